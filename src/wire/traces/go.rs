@@ -35,9 +35,7 @@ pub fn open(line: Line, recent: &Recent) -> Option<Opened> {
 }
 
 fn is_goroutine(text: &str) -> bool {
-    let id = text
-        .strip_prefix("goroutine ")
-        .and_then(|rest| rest.split(' ').next());
+    let id = text.strip_prefix("goroutine ").and_then(|rest| rest.split(' ').next());
     id.is_some_and(is_number) && text.ends_with("]:")
 }
 
@@ -120,11 +118,7 @@ impl Reader for Stack {
             return None;
         };
         // Any goroutine may be the one that notices a deadlock or a race.
-        let signature = if fatal {
-            without_values(headline)
-        } else {
-            signature("panic", self.function.as_deref())
-        };
+        let signature = if fatal { without_values(headline) } else { signature("panic", self.function.as_deref()) };
         Some(self.summary.into_trace(Runtime::Go, shape, signature))
     }
 }

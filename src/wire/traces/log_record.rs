@@ -23,11 +23,8 @@ pub fn reports_problem(text: &str) -> bool {
 fn level(text: &str) -> Option<&'static str> {
     // Without a timestamp or bracket, only capitals set a level apart from prose.
     let stamped = text.starts_with(|c: char| c.is_ascii_digit() || c == '[');
-    text.split(|c: char| !c.is_alphabetic())
-        .filter(|word| !word.is_empty())
-        .take(WORDS_BEFORE_LEVEL)
-        .find_map(|word| {
-            let mut levels = PROBLEM_LEVELS.into_iter().chain(ROUTINE_LEVELS);
-            levels.find(|level| word == *level || (stamped && word.eq_ignore_ascii_case(level)))
-        })
+    text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).take(WORDS_BEFORE_LEVEL).find_map(|word| {
+        let mut levels = PROBLEM_LEVELS.into_iter().chain(ROUTINE_LEVELS);
+        levels.find(|level| word == *level || (stamped && word.eq_ignore_ascii_case(level)))
+    })
 }

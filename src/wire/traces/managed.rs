@@ -32,11 +32,7 @@ fn uncaught(text: &str) -> Option<(Runtime, &str)> {
 /// Opens at the first frame, since a class name alone is no trace.
 fn logged(line: Line, recent: &Recent) -> Option<Opened> {
     method(line.text)?;
-    let runtime = if line.text.starts_with('\t') {
-        Runtime::Java
-    } else {
-        Runtime::Dotnet
-    };
+    let runtime = if line.text.starts_with('\t') { Runtime::Java } else { Runtime::Dotnet };
     let (header, kind) = recent
         .newest_first()
         .take_while(|earlier| !log_record::is_json(earlier.text))
@@ -50,9 +46,7 @@ fn logged(line: Line, recent: &Recent) -> Option<Opened> {
 fn class(error: &str) -> Option<&str> {
     let name = error.split(':').next()?.split(" (").next()?;
     let simple_name = name.rsplit('.').next()?;
-    let is_name = name
-        .chars()
-        .all(|c| c.is_alphanumeric() || "._$+`".contains(c));
+    let is_name = name.chars().all(|c| c.is_alphanumeric() || "._$+`".contains(c));
     (is_name && simple_name.starts_with(char::is_uppercase)).then_some(name)
 }
 
@@ -63,10 +57,7 @@ fn exception_class(word: &str) -> Option<&str> {
 
 /// `a.B.run` from an indented `at module/a.B.run(…)`.
 fn method(text: &str) -> Option<&str> {
-    let frame = text
-        .strip_prefix([' ', '\t'])?
-        .trim_start()
-        .strip_prefix("at ")?;
+    let frame = text.strip_prefix([' ', '\t'])?.trim_start().strip_prefix("at ")?;
     let name = frame.split_once('(')?.0.rsplit('/').next()?;
     (name.contains('.') && !name.contains(' ')).then_some(name)
 }
@@ -82,14 +73,7 @@ struct Exception {
 
 impl Exception {
     fn new(runtime: Runtime, shape: TraceShape, header: &str, kind: &str) -> Self {
-        Self {
-            runtime,
-            shape,
-            kind: kind.to_owned(),
-            method: None,
-            summary: Summary::new(header),
-            in_message: true,
-        }
+        Self { runtime, shape, kind: kind.to_owned(), method: None, summary: Summary::new(header), in_message: true }
     }
 }
 

@@ -26,15 +26,8 @@ use recent::{Line, Recent};
 
 type Opener = fn(Line, &Recent) -> Option<Opened>;
 
-const OPENERS: [Opener; 7] = [
-    python::open,
-    javascript::open,
-    rust::open,
-    go::open,
-    managed::open,
-    ruby::open,
-    native::open,
-];
+const OPENERS: [Opener; 7] =
+    [python::open, javascript::open, rust::open, go::open, managed::open, ruby::open, native::open];
 
 #[derive(Default)]
 pub struct TraceScanner {
@@ -85,11 +78,7 @@ impl TraceScanner {
             return Vec::new();
         };
         self.strays += 1;
-        if self.strays > open.reader.patience() {
-            self.close()
-        } else {
-            Vec::new()
-        }
+        if self.strays > open.reader.patience() { self.close() } else { Vec::new() }
     }
 
     /// The stream has ended: returns what was still open.
@@ -107,10 +96,7 @@ impl TraceScanner {
 
     fn close(&mut self) -> Vec<(Duration, Trace)> {
         self.strays = 0;
-        let closed = self
-            .open
-            .take()
-            .and_then(|open| Some((open.started, open.reader.finish()?)));
+        let closed = self.open.take().and_then(|open| Some((open.started, open.reader.finish()?)));
         match (self.unconfirmed.take(), closed) {
             (Some((at, mut first)), Some((_, second))) if confirms(&second, &first) => {
                 first.shape = TraceShape::Unhandled;
@@ -124,15 +110,9 @@ impl TraceScanner {
 /// A dying interpreter often meets the same error again, in its last flush or while it joins
 /// threads. That is still one crash.
 fn confirms(second: &Trace, first: &Trace) -> bool {
-    second.shape == TraceShape::Unhandled
-        && second.runtime == first.runtime
-        && second.signature == first.signature
+    second.shape == TraceShape::Unhandled && second.runtime == first.runtime && second.signature == first.signature
 }
 
 fn without_ansi(line: &str) -> Cow<'_, str> {
-    if line.contains('\x1b') {
-        Cow::Owned(anstream::adapter::strip_str(line).collect())
-    } else {
-        Cow::Borrowed(line)
-    }
+    if line.contains('\x1b') { Cow::Owned(anstream::adapter::strip_str(line).collect()) } else { Cow::Borrowed(line) }
 }

@@ -25,18 +25,11 @@ const LIBRARY_ABORTS: [&str; 14] = [
 pub fn open(line: Line, _: &Recent) -> Option<Opened> {
     let text = line.text;
     if let Some(kind) = sanitizer_error(text) {
-        let report = Report {
-            kind,
-            function: None,
-            summary: Summary::new(text),
-        };
+        let report = Report { kind, function: None, summary: Summary::new(text) };
         return Some(Opened::new(line.at, report));
     }
     if let Some(kind) = text.strip_prefix("terminate called after throwing an instance of '") {
-        let throw = Throw {
-            kind: kind.trim_end_matches('\'').to_owned(),
-            summary: Summary::new(text),
-        };
+        let throw = Throw { kind: kind.trim_end_matches('\'').to_owned(), summary: Summary::new(text) };
         return Some(Opened::new(line.at, throw));
     }
     let signature = if LIBRARY_ABORTS.iter().any(|start| text.starts_with(start)) {
@@ -49,9 +42,7 @@ pub fn open(line: Line, _: &Recent) -> Option<Opened> {
 
 /// ``program: file.c:5: function: Assertion `condition' failed.``
 fn assertion(text: &str) -> Option<String> {
-    let (place, condition) = text
-        .strip_suffix("' failed.")?
-        .split_once(": Assertion `")?;
+    let (place, condition) = text.strip_suffix("' failed.")?.split_once(": Assertion `")?;
     let mut parts = place.split(": ");
     let program = parts.next()?;
     let file = file_name(without_number(parts.next()?)?);
@@ -78,8 +69,7 @@ fn sanitizer_error(text: &str) -> Option<String> {
     };
     let (tool, what) = report.split_once(": ")?;
     let what = without_values(what.split(" on ").next()?.split(" (").next()?);
-    tool.ends_with("Sanitizer")
-        .then(|| format!("{tool}: {what}"))
+    tool.ends_with("Sanitizer").then(|| format!("{tool}: {what}"))
 }
 
 /// An uncaught C++ exception.

@@ -43,18 +43,8 @@ impl Opened {
     }
 
     /// A crash that `line` alone proves. Lines that `continues` accepts only add to the excerpt.
-    pub fn abort(
-        line: Line,
-        runtime: Runtime,
-        signature: String,
-        continues: fn(&str) -> bool,
-    ) -> Self {
-        let abort = Abort {
-            runtime,
-            signature,
-            summary: Summary::new(line.text),
-            continues,
-        };
+    pub fn abort(line: Line, runtime: Runtime, signature: String, continues: fn(&str) -> bool) -> Self {
+        let abort = Abort { runtime, signature, summary: Summary::new(line.text), continues };
         Self::new(line.at, abort)
     }
 }

@@ -16,8 +16,7 @@ pub fn open(line: Line, recent: &Recent) -> Option<Opened> {
     let Some(kind) = class(error) else {
         // `Logger` puts the error in its record and bare frames below.
         let record = record.filter(|_| error.is_empty())?;
-        let mut backtrace =
-            Backtrace::new(TraceShape::Handled, record, class(record.text)?, method);
+        let mut backtrace = Backtrace::new(TraceShape::Handled, record, class(record.text)?, method);
         backtrace.summary.show(line.text);
         return Some(Opened::new(record.at, backtrace));
     };
@@ -47,9 +46,7 @@ fn class(error: &str) -> Option<&str> {
         Some(rest) => rest.rsplit_once('(')?.1,
         None => error,
     };
-    let is_name = name
-        .chars()
-        .all(|c| c.is_alphanumeric() || "_:".contains(c));
+    let is_name = name.chars().all(|c| c.is_alphanumeric() || "_:".contains(c));
     (is_name && name.starts_with(char::is_uppercase)).then_some(name)
 }
 
@@ -99,9 +96,7 @@ impl Reader for Backtrace {
     }
 
     fn finish(self: Box<Self>) -> Option<Trace> {
-        let mut trace = self
-            .summary
-            .into_trace(Runtime::Ruby, self.shape, self.signature);
+        let mut trace = self.summary.into_trace(Runtime::Ruby, self.shape, self.signature);
         if self.interrupted {
             INTERRUPT.clone_into(&mut trace.signature);
         }

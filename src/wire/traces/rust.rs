@@ -6,10 +6,7 @@ use super::summary::{Summary, file_name, signature, without_number, without_valu
 use crate::model::{Runtime, Trace, TraceShape};
 
 /// The runtime raises these because of a panic that it has already printed.
-const FOLLOW_UPS: [&str; 2] = [
-    "panic in a destructor during cleanup",
-    "panic in a function that cannot unwind",
-];
+const FOLLOW_UPS: [&str; 2] = ["panic in a destructor during cleanup", "panic in a function that cannot unwind"];
 
 pub fn open(line: Line, _: &Recent) -> Option<Opened> {
     if line.text.starts_with("fatal runtime error: ") {

@@ -53,11 +53,7 @@ impl Summary {
         Trace {
             runtime,
             shape,
-            signature: clip(if self.broken_pipe {
-                BROKEN_PIPE
-            } else {
-                &signature
-            }),
+            signature: clip(if self.broken_pipe { BROKEN_PIPE } else { &signature }),
             headline: self.headline,
             excerpt: self.excerpt,
         }
@@ -66,14 +62,8 @@ impl Summary {
 
 pub fn is_broken_pipe(error: &str) -> bool {
     const PHRASES: [&str; 3] = ["Broken pipe", "broken pipe", "onnection reset by peer"];
-    const NAMES: [&str; 6] = [
-        "EPIPE",
-        "ECONNRESET",
-        "BrokenPipe",
-        "BrokenPipeError",
-        "ConnectionReset",
-        "ConnectionResetError",
-    ];
+    const NAMES: [&str; 6] =
+        ["EPIPE", "ECONNRESET", "BrokenPipe", "BrokenPipeError", "ConnectionReset", "ConnectionResetError"];
     let mut words = error.split(|c: char| !c.is_alphanumeric());
     PHRASES.iter().any(|phrase| error.contains(phrase)) || words.any(|word| NAMES.contains(&word))
 }

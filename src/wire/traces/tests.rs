@@ -148,10 +148,7 @@ fn scan_timed<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<(Duration, Trace)
 }
 
 fn scan(text: &str) -> Vec<Trace> {
-    scan_timed(text.lines())
-        .into_iter()
-        .map(|(_, trace)| trace)
-        .collect()
+    scan_timed(text.lines()).into_iter().map(|(_, trace)| trace).collect()
 }
 
 fn only_trace(text: &str) -> Trace {
@@ -190,32 +187,20 @@ fn samples_give_the_expected_traces() {
 fn carriage_returns_and_colours_change_nothing() {
     for name in sample_names() {
         let text = sample(&name);
-        let decorated: String = text
-            .lines()
-            .map(|l| format!("\x1b[31m{l}\x1b[0m\r\r\n"))
-            .collect();
+        let decorated: String = text.lines().map(|l| format!("\x1b[31m{l}\x1b[0m\r\r\n")).collect();
         assert_eq!(scan(&decorated), scan(&text), "{name}");
     }
 }
 
 #[test]
 fn earlier_output_does_not_change_a_verdict() {
-    let samples: Vec<_> = sample_names()
-        .iter()
-        .map(|name| (name.clone(), sample(name), expected(name)))
-        .collect();
+    let samples: Vec<_> = sample_names().iter().map(|name| (name.clone(), sample(name), expected(name))).collect();
     // What a server can print and still carry on.
-    let survived = samples
-        .iter()
-        .filter(|(_, _, rows)| rows.iter().all(|row| row.contains(" Handled ")));
+    let survived = samples.iter().filter(|(_, _, rows)| rows.iter().all(|row| row.contains(" Handled ")));
     for (first, before, earlier) in survived {
         for (second, after, later) in &samples {
             let text = format!("{before}INFO serving\n{after}");
-            assert_eq!(
-                verdicts(&text),
-                [&earlier[..], later].concat(),
-                "{first}, {second}"
-            );
+            assert_eq!(verdicts(&text), [&earlier[..], later].concat(), "{first}, {second}");
         }
     }
 }
@@ -264,11 +249,7 @@ fn a_trace_has_the_time_of_its_first_line() {
         "ruby-thread",
     ] {
         let text = format!("starting\nready\n{}", sample(name));
-        assert_eq!(
-            scan_timed(text.lines())[0].0,
-            Duration::from_millis(2),
-            "{name}"
-        );
+        assert_eq!(scan_timed(text.lines())[0].0, Duration::from_millis(2), "{name}");
     }
 }
 
@@ -280,11 +261,7 @@ fn another_threads_record_does_not_split_a_traceback() {
 
 #[test]
 fn a_programs_own_words_do_not_make_a_traceback_unhandled() {
-    for words in [
-        "Process failed:",
-        "Exception in thread worker:",
-        "Exception ignored in handler:",
-    ] {
+    for words in ["Process failed:", "Exception in thread worker:", "Exception ignored in handler:"] {
         let text = format!("{words}\n{}", sample("python-print-exc"));
         assert_eq!(only_trace(&text).shape, TraceShape::Handled, "{words}");
     }
@@ -305,15 +282,9 @@ fn the_order_of_group_members_does_not_matter() {
             "{head}  | ExceptionGroup: all (2 sub-exceptions)\n  +-+{rule} 1 {rule}\n    | {first}\n    +{rule} 2 {rule}\n    | {second}\n"
         ))
     };
-    assert_eq!(
-        group("KeyError: 1", "OSError"),
-        group("OSError", "KeyError: 1")
-    );
+    assert_eq!(group("KeyError: 1", "OSError"), group("OSError", "KeyError: 1"));
     assert_eq!(group("AError", "BrokenPipeError").signature, "broken pipe");
-    assert_eq!(
-        group("BrokenPipeError", "KeyboardInterrupt").signature,
-        "KeyboardInterrupt"
-    );
+    assert_eq!(group("BrokenPipeError", "KeyboardInterrupt").signature, "KeyboardInterrupt");
 }
 
 #[test]
@@ -322,11 +293,7 @@ fn a_groups_excerpt_shows_the_leaf_without_the_gutter() {
     assert_eq!(trace.headline, "OSError: b");
     assert_eq!(
         trace.excerpt,
-        [
-            "  File \"/app/server.py\", line 5, in b",
-            "    except KeyError: raise OSError(\"b\")",
-            "OSError: b"
-        ]
+        ["  File \"/app/server.py\", line 5, in b", "    except KeyError: raise OSError(\"b\")", "OSError: b"]
     );
 }
 
@@ -335,11 +302,7 @@ fn headlines_and_excerpts_are_short() {
     for name in sample_names() {
         for trace in scan(&sample(&name).replace("bad value", &"é".repeat(900))) {
             assert!((1..=6).contains(&trace.excerpt.len()), "{name}");
-            for text in trace
-                .excerpt
-                .iter()
-                .chain([&trace.headline, &trace.signature])
-            {
+            for text in trace.excerpt.iter().chain([&trace.headline, &trace.signature]) {
                 assert!((1..=200).contains(&text.chars().count()), "{name}: {text}");
             }
         }

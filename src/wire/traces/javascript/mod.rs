@@ -14,11 +14,8 @@ use super::summary::{Summary, signature, without_number};
 use crate::model::{Runtime, Trace, TraceShape};
 
 /// Source lines of Node's own that it only quotes for an uncaught error.
-const UNCAUGHT_SOURCES: [&str; 3] = [
-    "throw er; // Unhandled 'error' event",
-    "triggerUncaughtException(",
-    "new UnhandledPromiseRejection(",
-];
+const UNCAUGHT_SOURCES: [&str; 3] =
+    ["throw er; // Unhandled 'error' event", "triggerUncaughtException(", "new UnhandledPromiseRejection("];
 /// Node draws no caret beyond about this column, which minified code exceeds.
 const CARET_LIMIT: usize = 1000;
 /// Bun prints a cause like a second error. Only the time between them tells the two apart.
@@ -42,16 +39,8 @@ fn bun_thrown_value(line: Line, recent: &Recent) -> Option<Opened> {
     if !syntax::is_bun_version(line.text) || !recent.previous()?.text.is_empty() {
         return None;
     }
-    let error = recent
-        .newest_first()
-        .take(3)
-        .find(|line| line.text.starts_with("error: "))?;
-    Some(Opened::abort(
-        error,
-        Runtime::Bun,
-        THROWN_VALUE.to_owned(),
-        |_| false,
-    ))
+    let error = recent.newest_first().take(3).find(|line| line.text.starts_with("error: "))?;
+    Some(Opened::abort(error, Runtime::Bun, THROWN_VALUE.to_owned(), |_| false))
 }
 
 fn declared_uncaught(line: Line) -> Option<Opened> {
@@ -70,8 +59,7 @@ fn declared_uncaught(line: Line) -> Option<Opened> {
     let mut stack = Stack::new(runtime, line.at);
     stack.name_error(error);
     // A logger could print `error: Uncaught …` too, so that needs a source line with a caret.
-    stack.uncaught =
-        runtime == Runtime::Node || line.text.starts_with("error: Uncaught (in promise) ");
+    stack.uncaught = runtime == Runtime::Node || line.text.starts_with("error: Uncaught (in promise) ");
     Some(Opened::new(line.at, stack))
 }
 
@@ -92,10 +80,8 @@ fn quoted_source(line: Line, recent: &Recent) -> Option<Opened> {
     without_number(location.text)?;
     let mut stack = Stack::new(Runtime::Node, line.at);
     stack.quoted_source = true;
-    stack.uncaught = location.text.starts_with("node:")
-        && UNCAUGHT_SOURCES
-            .iter()
-            .any(|known| source.text.contains(known));
+    stack.uncaught =
+        location.text.starts_with("node:") && UNCAUGHT_SOURCES.iter().any(|known| source.text.contains(known));
     Some(Opened::new(location.at, stack))
 }
 
@@ -103,9 +89,7 @@ fn quoted_source(line: Line, recent: &Recent) -> Option<Opened> {
 fn logged(line: Line, recent: &Recent) -> Option<Opened> {
     syntax::frame(line.text)?;
     let header = recent.newest_first().find(|Line { text, .. }| {
-        syntax::is_notice(text)
-            || syntax::error_class(text).is_some()
-            || log_record::is_record(text)
+        syntax::is_notice(text) || syntax::error_class(text).is_some() || log_record::is_record(text)
     });
     let header = header.or(recent.previous())?;
     if syntax::is_notice(header.text) || log_record::is_json(header.text) {
@@ -190,8 +174,7 @@ impl Stack {
         self.part = Part::Frames;
         self.summary.show(text);
         if !frame.internal {
-            self.function
-                .get_or_insert_with(|| frame.function.to_owned());
+            self.function.get_or_insert_with(|| frame.function.to_owned());
         }
     }
 
@@ -228,10 +211,7 @@ impl Stack {
             self.summary.add_cause(text);
         }
         // Frames that do not parse, and the note on omitted ones, do not end the stack.
-        if !["at ", "... "]
-            .iter()
-            .any(|start| text.trim_start().starts_with(start))
-        {
+        if !["at ", "... "].iter().any(|start| text.trim_start().starts_with(start)) {
             self.part = Part::Details;
         }
         Claim::Mine
@@ -242,8 +222,7 @@ impl Stack {
         match (self.part, syntax::frame(text)) {
             (Part::Ended, _) => return Claim::Stray,
             (Part::Header, _) => {
-                if !text.is_empty() && !syntax::is_caret(text) && !syntax::is_numbered_source(text)
-                {
+                if !text.is_empty() && !syntax::is_caret(text) && !syntax::is_numbered_source(text) {
                     self.name_error(text);
                 }
             }

@@ -11,19 +11,13 @@ pub struct Frame<'a> {
 /// An indented `at function (location)` or `at location`.
 pub fn frame(text: &str) -> Option<Frame<'_>> {
     let call = text.strip_prefix("  ")?.trim_start().strip_prefix("at ")?;
-    let call = call
-        .trim_end_matches([' ', '{', ','])
-        .trim_start_matches("async ");
-    let named = call
-        .strip_suffix(')')
-        .and_then(|call| call.split_once(" ("));
+    let call = call.trim_end_matches([' ', '{', ',']).trim_start_matches("async ");
+    let named = call.strip_suffix(')').and_then(|call| call.split_once(" ("));
     let (function, location) = named.unwrap_or(("<anonymous>", call));
     let internal = match without_number(location).and_then(without_number) {
         // A Rust backtrace has lines of the same form.
         Some(file) if file.ends_with(".rs") => return None,
-        Some(file) => ["node:", "internal", "ext:", "native"]
-            .iter()
-            .any(|s| file.starts_with(s)),
+        Some(file) => ["node:", "internal", "ext:", "native"].iter().any(|s| file.starts_with(s)),
         None if ["<anonymous>", "native", "unknown"].contains(&location) => true,
         None => return None,
     };
@@ -50,11 +44,7 @@ pub fn leading_class(text: &str) -> Option<&str> {
 
 /// The code in `TypeError [ERR_CODE]: …`.
 pub fn bracketed_code(text: &str) -> Option<&str> {
-    let (_, code) = text
-        .split_once(": ")?
-        .0
-        .strip_suffix(']')?
-        .split_once(" [")?;
+    let (_, code) = text.split_once(": ")?.0.strip_suffix(']')?.split_once(" [")?;
     is_identifier(code).then_some(code)
 }
 
@@ -68,9 +58,7 @@ pub fn code_property(text: &str) -> Option<&str> {
 /// A warning or `console.trace`, whose frames show no error.
 pub fn is_notice(text: &str) -> bool {
     text.contains("(node:")
-        || text
-            .split(' ')
-            .any(|word| word == "Trace:" || word.ends_with("Warning:"))
+        || text.split(' ').any(|word| word == "Trace:" || word.ends_with("Warning:"))
         || text.trim_start() == "Trace"
 }
 
@@ -80,13 +68,11 @@ pub fn is_caret(text: &str) -> bool {
 
 /// Bun's `12 | source`.
 pub fn is_numbered_source(text: &str) -> bool {
-    text.split_once(" |")
-        .is_some_and(|(number, _)| is_number(number.trim_start()))
+    text.split_once(" |").is_some_and(|(number, _)| is_number(number.trim_start()))
 }
 
 pub fn is_node_version(text: &str) -> bool {
-    text.strip_prefix("Node.js v")
-        .is_some_and(|version| !version.contains(' '))
+    text.strip_prefix("Node.js v").is_some_and(|version| !version.contains(' '))
 }
 
 pub fn is_bun_version(text: &str) -> bool {
@@ -94,8 +80,5 @@ pub fn is_bun_version(text: &str) -> bool {
 }
 
 fn is_identifier(text: &str) -> bool {
-    !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_alphanumeric() || "_$".contains(c))
+    !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_$".contains(c))
 }

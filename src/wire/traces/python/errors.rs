@@ -18,11 +18,7 @@ impl Error {
     /// `frames` are the lines to show above the error's own.
     pub fn new(kind: &str, function: Option<&str>, line: &str, mut frames: Vec<String>) -> Self {
         frames.push(clip(line));
-        Self {
-            signature: clip(&signature(kind, function)),
-            headline: clip(line),
-            excerpt: frames,
-        }
+        Self { signature: clip(&signature(kind, function)), headline: clip(line), excerpt: frames }
     }
 
     pub fn into_trace(self, shape: TraceShape) -> Trace {
@@ -37,10 +33,7 @@ impl Error {
 
     fn signed(&self, signature: &str) -> Self {
         let signature = signature.to_owned();
-        Self {
-            signature,
-            ..self.clone()
-        }
+        Self { signature, ..self.clone() }
     }
 }
 
@@ -61,8 +54,7 @@ impl Errors {
         if syntax::error_type(line) == Some(INTERRUPT) {
             self.interrupt = Some(error.signed(INTERRUPT));
         } else if is_broken_pipe(line) {
-            self.broken_pipe
-                .get_or_insert_with(|| error.signed(BROKEN_PIPE));
+            self.broken_pipe.get_or_insert_with(|| error.signed(BROKEN_PIPE));
         }
         if syntax::is_group_error(line) {
             self.group = Some(error);
@@ -83,16 +75,12 @@ impl Errors {
     /// The errors so far in the chain at `depth` only led to the next one.
     pub fn supersede(&mut self, depth: usize) {
         self.members.retain(|&(outer, _)| outer <= depth);
-        self.leaves
-            .truncate(self.members.last().map_or(0, |&(_, start)| start));
+        self.leaves.truncate(self.members.last().map_or(0, |&(_, start)| start));
     }
 
     pub fn choose(self) -> Option<Error> {
         // Members are listed in the order in which they failed, which is a race.
-        let leaf = self
-            .leaves
-            .into_iter()
-            .min_by(|a, b| a.signature.cmp(&b.signature));
+        let leaf = self.leaves.into_iter().min_by(|a, b| a.signature.cmp(&b.signature));
         self.interrupt.or(self.broken_pipe).or(leaf).or(self.group)
     }
 }

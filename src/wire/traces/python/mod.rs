@@ -38,11 +38,7 @@ fn bare_traceback(line: Line, recent: &Recent) -> Option<Opened> {
     } else {
         return None;
     };
-    let origin = if margin > 0 || follows_record(recent) {
-        Origin::Logger
-    } else {
-        Origin::Unknown
-    };
+    let origin = if margin > 0 || follows_record(recent) { Origin::Logger } else { Origin::Unknown };
     let mut traceback = Traceback::new(origin, margin);
     traceback.read(line);
     Some(Opened::new(line.at, traceback))
@@ -51,10 +47,7 @@ fn bare_traceback(line: Line, recent: &Recent) -> Option<Opened> {
 fn follows_record(recent: &Recent) -> bool {
     let mut earlier = recent.newest_first().map(|line| line.text);
     // A chain can begin with an error that has no frames: its line, then the link between blanks.
-    let chained = recent
-        .newest_first()
-        .nth(1)
-        .is_some_and(|line| syntax::is_chain_link(line.text));
+    let chained = recent.newest_first().nth(1).is_some_and(|line| syntax::is_chain_link(line.text));
     earlier
         .nth(if chained { 4 } else { 0 })
         .is_some_and(|text| text == "--- Logging error ---" || log_record::reports_problem(text))
@@ -63,22 +56,10 @@ fn follows_record(recent: &Recent) -> bool {
 /// The line that the interpreter prints above an error it cannot raise any further.
 fn announcement(line: Line) -> Option<Opened> {
     let text = line.text;
-    let runtime = |certain| Origin::Runtime {
-        announcement: text.to_owned(),
-        certain,
-    };
+    let runtime = |certain| Origin::Runtime { announcement: text.to_owned(), certain };
     let origin = if let Some(rest) = text.strip_prefix("Exception ignored ") {
-        let starts = [
-            "in: ",
-            "in atexit ",
-            "in thread started ",
-            "on ",
-            "while ",
-            "when ",
-        ];
-        starts
-            .iter()
-            .find(|start| rest.starts_with(*start) && rest.contains(':'))?;
+        let starts = ["in: ", "in atexit ", "in thread started ", "on ", "while ", "when "];
+        starts.iter().find(|start| rest.starts_with(*start) && rest.contains(':'))?;
         runtime(rest.starts_with("in: <"))
     } else {
         let name = text.strip_suffix(':')?;
@@ -108,14 +89,9 @@ fn asyncio_report(line: Line, recent: &Recent) -> Option<Opened> {
         let trace = summary.into_trace(Runtime::Python, TraceShape::Handled, signature);
         return Some(Opened::new(first.at, Complete(trace)));
     }
-    let (words, _) = ASYNCIO_REPORTS
-        .iter()
-        .find(|(_, start)| detail.starts_with(start))?;
+    let (words, _) = ASYNCIO_REPORTS.iter().find(|(_, start)| detail.starts_with(start))?;
     let first = message(words)?;
-    let origin = Origin::Runtime {
-        announcement: first.text.to_owned(),
-        certain: true,
-    };
+    let origin = Origin::Runtime { announcement: first.text.to_owned(), certain: true };
     let traceback = Traceback::new(origin, syntax::indent(line.text));
     Some(Opened::new(first.at, traceback))
 }
@@ -123,21 +99,12 @@ fn asyncio_report(line: Line, recent: &Recent) -> Option<Opened> {
 fn fatal_error(line: Line) -> Option<Opened> {
     let message = line.text.strip_prefix("Fatal Python error: ")?;
     let signature = match message.split_once(": ") {
-        Some((function, _)) if !function.contains(' ') => {
-            signature("Fatal Python error", Some(function))
-        }
+        Some((function, _)) if !function.contains(' ') => signature("Fatal Python error", Some(function)),
         _ => without_values(line.text),
     };
     let continues = |text: &str| {
-        let starts = [
-            "  ",
-            "Python runtime state: ",
-            "Current thread ",
-            "Thread 0x",
-        ];
-        text.is_empty()
-            || syntax::is_plain_header(text)
-            || starts.iter().any(|start| text.starts_with(start))
+        let starts = ["  ", "Python runtime state: ", "Current thread ", "Thread 0x"];
+        text.is_empty() || syntax::is_plain_header(text) || starts.iter().any(|start| text.starts_with(start))
     };
     Some(Opened::abort(line, Runtime::Python, signature, continues))
 }

@@ -48,8 +48,7 @@ pub fn is_box_header(text: &str) -> bool {
 }
 
 pub fn is_chain_link(text: &str) -> bool {
-    text.starts_with("During handling of the above")
-        || text.starts_with("The above exception was the")
+    text.starts_with("During handling of the above") || text.starts_with("The above exception was the")
 }
 
 /// The depth of the group member that follows, if `content` is the rule above one.
@@ -67,9 +66,7 @@ pub fn member_depth(content: &Content) -> Option<usize> {
 /// The function in `File "x.py", line 3, in work`, or in rich's `x.py:3 in work`.
 pub fn frame_function(text: &str) -> Option<&str> {
     let (location, function) = text.rsplit_once(" in ")?;
-    let numbered = location
-        .trim_end_matches(',')
-        .ends_with(|c: char| c.is_ascii_digit());
+    let numbered = location.trim_end_matches(',').ends_with(|c: char| c.is_ascii_digit());
     (numbered && !function.contains(' ')).then_some(function)
 }
 
@@ -77,14 +74,11 @@ pub fn frame_function(text: &str) -> Option<&str> {
 pub fn error_type(text: &str) -> Option<&str> {
     let name = text.split(": ").next()?;
     let name = name.strip_suffix(':').unwrap_or(name);
-    let is_name = name
-        .chars()
-        .all(|c| c.is_alphanumeric() || "_.<>".contains(c))
+    let is_name = name.chars().all(|c| c.is_alphanumeric() || "_.<>".contains(c))
         && name.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && !name.ends_with('.');
     // Lower-case types such as `struct.error` come with their module.
-    let is_type =
-        name.contains('.') || name.trim_start_matches('_').starts_with(char::is_uppercase);
+    let is_type = name.contains('.') || name.trim_start_matches('_').starts_with(char::is_uppercase);
     (is_name && is_type && !log_record::is_record(name)).then_some(name)
 }
 

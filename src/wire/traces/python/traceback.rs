@@ -78,18 +78,9 @@ impl Traceback {
     fn read_header(&mut self, Content { text, depth }: Content) -> Claim {
         let boxed = syntax::is_box_header(text);
         if boxed || syntax::is_plain_header(text) || syntax::is_group_header(text) {
-            self.part = if boxed {
-                Part::Boxed { depth }
-            } else {
-                Part::Frames
-            };
-            self.block = Block {
-                outermost: depth == 0,
-                ..Block::default()
-            };
-        } else if syntax::is_evident_error(text)
-            || (depth > 0 && syntax::error_type(text).is_some())
-        {
+            self.part = if boxed { Part::Boxed { depth } } else { Part::Frames };
+            self.block = Block { outermost: depth == 0, ..Block::default() };
+        } else if syntax::is_evident_error(text) || (depth > 0 && syntax::error_type(text).is_some()) {
             self.read_error(text);
         } else if !text.is_empty() {
             return self.stray(text);
@@ -99,10 +90,7 @@ impl Traceback {
 
     fn read_frames(&mut self, text: &str) -> Claim {
         let trimmed = text.trim_start();
-        if let Some(frame) = text
-            .strip_prefix("> ")
-            .filter(|rest| rest.starts_with("File "))
-        {
+        if let Some(frame) = text.strip_prefix("> ").filter(|rest| rest.starts_with("File ")) {
             // loguru's mark on the frame that caught the error.
             self.read_location(frame);
             self.shape_by_frames = TraceShape::Handled;
@@ -129,13 +117,10 @@ impl Traceback {
             }
             self.block.location = None;
             self.part = Part::Frames;
-        } else if depth > box_depth + 1 || text.is_empty() || text.starts_with([' ', '╭', '╰'])
-        {
+        } else if depth > box_depth + 1 || text.is_empty() || text.starts_with([' ', '╭', '╰']) {
             self.block.location = None;
         } else if let Some(source) = text.strip_prefix('❱') {
-            self.show_source(
-                source.trim_start_matches(|c: char| c.is_ascii_digit() || " │".contains(c)),
-            );
+            self.show_source(source.trim_start_matches(|c: char| c.is_ascii_digit() || " │".contains(c)));
         } else {
             self.read_location(text);
         }
@@ -179,9 +164,7 @@ impl Traceback {
         if self.block.outermost && self.block.function.is_none() {
             self.shape_by_frames = match function {
                 "_shutdown" if location.contains("threading.py") => TraceShape::Unhandled,
-                "_bootstrap" | "_bootstrap_inner" if matches!(self.origin, Origin::Worker) => {
-                    TraceShape::Unhandled
-                }
+                "_bootstrap" | "_bootstrap_inner" if matches!(self.origin, Origin::Worker) => TraceShape::Unhandled,
                 "<module>" | "_run_module_as_main" => TraceShape::Ambiguous,
                 // typer hides the outer frames of an uncaught error.
                 _ if matches!(self.part, Part::Boxed { .. }) => TraceShape::Ambiguous,
@@ -233,11 +216,7 @@ impl Reader for Traceback {
         match (self.part, &self.origin) {
             (Part::Ended, _) => 0,
             // Words that anyone could have printed vouch only for what comes right after them.
-            (Part::Header, Origin::Worker | Origin::Runtime { certain: false, .. })
-                if !self.has_frames =>
-            {
-                0
-            }
+            (Part::Header, Origin::Worker | Origin::Runtime { certain: false, .. }) if !self.has_frames => 0,
             _ => LONG_MESSAGE,
         }
     }
@@ -245,10 +224,7 @@ impl Reader for Traceback {
     fn finish(self: Box<Self>) -> Option<Trace> {
         let error = self.errors.choose();
         let (shape, headline) = match &self.origin {
-            Origin::Runtime {
-                announcement,
-                certain,
-            } => {
+            Origin::Runtime { announcement, certain } => {
                 if !certain && !self.has_frames && error.is_none() {
                     return None;
                 }
@@ -256,20 +232,12 @@ impl Reader for Traceback {
             }
             _ if !self.has_frames => return None,
             // No program catches an error in `threading._shutdown`, whatever it logged before.
-            Origin::Logger if self.shape_by_frames != TraceShape::Unhandled => {
-                (TraceShape::Handled, CUT_SHORT)
-            }
+            Origin::Logger if self.shape_by_frames != TraceShape::Unhandled => (TraceShape::Handled, CUT_SHORT),
             _ => (self.shape_by_frames, CUT_SHORT),
         };
         let block = self.block;
-        let error = error.unwrap_or_else(|| {
-            Error::new(
-                "exception",
-                block.function.as_deref(),
-                headline,
-                block.excerpt,
-            )
-        });
+        let error =
+            error.unwrap_or_else(|| Error::new("exception", block.function.as_deref(), headline, block.excerpt));
         Some(error.into_trace(shape))
     }
 }

@@ -1,0 +1,51 @@
+//! What a campaign is asked to do.
+
+use crate::model::{Call, Case, Framing, Level, Protocol};
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Clone, Debug, Default)]
+pub struct Server {
+    /// Never empty.
+    pub command: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub cwd: Option<PathBuf>,
+    pub protocol: Protocol,
+    pub mcp_version: Option<String>,
+    /// Only plain JSON-RPC leaves the framing and the handshake to the user.
+    pub framing: Framing,
+    pub handshake: Option<Call>,
+    pub calls: Vec<Call>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub grace: Duration,
+    pub startup_timeout: Duration,
+    pub jobs: usize,
+    pub seed: u64,
+    pub fail_on: Level,
+    /// Rule ids and finding ids.
+    pub allow: Vec<String>,
+    /// Where replay files and logs go; `None` saves nothing.
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Work {
+    /// The cases, then generated runs.
+    Check { cases: Vec<Case>, runs: u64 },
+    /// Generated runs until either bound is met, each new failure shrunk.
+    Fuzz { runs: Option<u64>, time: Option<Duration> },
+    /// One case, until it fails or `repeat` is used up. By default its hit rate sets the number.
+    Replay { case: Box<Case>, path: PathBuf, repeat: Option<usize> },
+}
+
+/// What a running campaign tells its user.
+#[derive(Clone, Debug)]
+pub enum Progress {
+    /// A stage begins, such as "control run" or "confirming eof:exit-on-eof".
+    Stage(String),
+    /// A planned trial has ended.
+    Trial { done: usize, planned: Option<usize>, findings: usize },
+}

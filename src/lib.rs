@@ -1,0 +1,34 @@
+//! Checks that a stdio JSON-RPC server ends its life properly. The README describes the command.
+
+#![allow(dead_code, unused_imports, unused_macros)]
+
+// Each module imports only from those before it.
+mod model;
+
+mod wire;
+
+mod sys;
+
+mod protocol;
+
+mod specimen;
+
+mod rules;
+
+mod generate;
+
+mod config;
+
+mod driver;
+
+mod campaign;
+
+mod report;
+
+mod cli;
+
+/// Runs the `halfclose` command with this process's arguments. It must be all that `main` does,
+/// because halfclose starts its own helper processes by running the current executable again.
+pub fn run() -> std::process::ExitCode {
+    driver::serve_if_warden().unwrap_or_else(cli::main)
+}

@@ -1,0 +1,29 @@
+//! What a control run measured about a server when nothing was wrong.
+
+use super::RequestKind;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+/// Every time in it is charged time, so that a busy machine does not stretch it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    /// From the spawn to the first answer after the handshake.
+    pub startup: Duration,
+    /// The longest that a request of each kind took.
+    pub service: BTreeMap<RequestKind, Duration>,
+    /// From EOF to the exit; `None` if it did not exit.
+    pub exit: Option<Duration>,
+    /// Signatures of the tracebacks that it logs in normal operation.
+    pub usual_traces: BTreeSet<String>,
+    /// Codes of the errors that it answers with in normal operation.
+    pub usual_errors: BTreeSet<i64>,
+    pub launchers: Vec<String>,
+    pub memory_bytes: u64,
+}
+
+impl Baseline {
+    pub fn service_time(&self, kind: RequestKind) -> Duration {
+        self.service.get(&kind).copied().unwrap_or_default()
+    }
+}

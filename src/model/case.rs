@@ -1,0 +1,32 @@
+//! A scenario with a name: a built-in case, a user's own, or a saved finding.
+
+use super::{Call, HitRate, Protocol, Scenario};
+use std::time::Duration;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Case {
+    /// Its file's name, without the extension.
+    pub name: String,
+    /// The protocols that it applies to; empty for all.
+    pub protocols: Vec<Protocol>,
+    pub scenario: Scenario,
+    /// What its slow requests were. They are sent only where the user allows it.
+    pub calls: Vec<Call>,
+    pub replay: Option<Recorded>,
+}
+
+/// What a saved scenario showed when it was saved.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Recorded {
+    pub finding: String,
+    pub signature: String,
+    pub revision: String,
+    pub grace: Duration,
+    pub rate: HitRate,
+}
+
+impl Case {
+    pub fn applies_to(&self, protocol: Protocol) -> bool {
+        self.protocols.is_empty() || self.protocols.contains(&protocol)
+    }
+}

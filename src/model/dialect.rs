@@ -1,0 +1,67 @@
+//! Which protocol a server speaks, and the requests that its user allows.
+
+use super::text::display_as_serialized;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The first MCP revision without `initialize`. Revisions are dates, so they compare as text.
+pub const FIRST_MODERN_MCP: &str = "2026-07-28";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Protocol {
+    #[default]
+    Mcp,
+    Lsp,
+    Acp,
+    Jsonrpc,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Framing {
+    #[default]
+    Lines,
+    Headers,
+}
+
+display_as_serialized!(Protocol, Framing);
+
+/// One revision of one protocol.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dialect {
+    pub protocol: Protocol,
+    pub revision: String,
+    pub framing: Framing,
+}
+
+impl Dialect {
+    pub fn is_modern_mcp(&self) -> bool {
+        self.protocol == Protocol::Mcp && self.revision.as_str() >= FIRST_MODERN_MCP
+    }
+}
+
+/// A request that the user allows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    pub method: String,
+    pub params: Option<Value>,
+}
+
+impl Call {
+    const TOOL_METHOD: &str = "tools/call";
+
+    pub fn tool(name: &str, arguments: Value) -> Self {
+        let params = serde_json::json!({ "name": name, "arguments": arguments });
+        Self { method: Self::TOOL_METHOD.into(), params: Some(params) }
+    }
+
+    pub fn tool_name(&self) -> Option<&str> {
+        self.params.as_ref().filter(|_| self.method == Self::TOOL_METHOD)?.get("name")?.as_str()
+    }
+
+    /// The method, with the tool's name for a tool call.
+    pub fn label(&self) -> String {
+        self.tool_name().map_or_else(|| self.method.clone(), |name| format!("{} {name}", self.method))
+    }
+}

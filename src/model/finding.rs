@@ -1,0 +1,165 @@
+//! Faults, rules, levels, and the finding that joins them.
+
+use super::text::display_as_serialized;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+/// Something that a trial does to the server. In alphabetical order, the order within an id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fault {
+    BrokenStderr,
+    BrokenStdout,
+    Eof,
+    ExitRequest,
+    HostDeath,
+    Sighup,
+    Sigint,
+    Sigterm,
+}
+
+pub type Faults = BTreeSet<Fault>;
+
+impl Fault {
+    /// Whether the server has to exit after it.
+    pub fn ends_the_server(&self) -> bool {
+        !self.breaks_an_output()
+    }
+
+    pub fn breaks_an_output(&self) -> bool {
+        matches!(self, Self::BrokenStderr | Self::BrokenStdout)
+    }
+
+    pub fn is_signal(&self) -> bool {
+        matches!(self, Self::Sighup | Self::Sigint | Self::Sigterm)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RuleId {
+    ExitOnEof,
+    AnswersBeforeEof,
+    NoCrash,
+    ExitCode,
+    NoOrphans,
+    ExitOnSignal,
+    ExitOnHostDeath,
+    ExitOnRequest,
+    StaysAlive,
+    CleanStdout,
+    ValidResponses,
+}
+
+/// Who asks for a behaviour, from the mildest to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Level {
+    Advice,
+    Convention,
+    Should,
+    Must,
+}
+
+display_as_serialized!(Fault, RuleId, Level, Language);
+
+/// `fault:rule`. Nearly every trial ends in EOF, so it is named only when it is the sole fault.
+pub fn finding_id(faults: &Faults, rule: RuleId) -> String {
+    let named: Vec<String> =
+        faults.iter().filter(|fault| **fault != Fault::Eof || faults.len() == 1).map(Fault::to_string).collect();
+    match named.is_empty() {
+        true => format!("none:{rule}"),
+        false => format!("{}:{rule}", named.join("+")),
+    }
+}
+
+/// One cause of misbehaviour, with its evidence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: String,
+    pub signature: String,
+    pub rule: RuleId,
+    pub level: Level,
+    pub failing: bool,
+    /// Excused by `--allow`.
+    pub allowed: bool,
+    pub revisions: Vec<String>,
+    /// The trials that showed it.
+    pub trials: Vec<String>,
+    /// How many trials had its faults and exercised its rule.
+    pub chances: usize,
+    pub message: String,
+    /// The trial that `message` and `timeline` describe.
+    pub example: String,
+    pub timeline: Vec<Moment>,
+    /// Lines of the server's own output.
+    pub excerpt: Vec<String>,
+    pub fix: String,
+    /// The saved scenario.
+    pub replay: String,
+    /// The saved timeline and output.
+    pub log: String,
+    /// A shell command that shows it again.
+    pub again: String,
+    /// A shell pipeline that shows it without halfclose.
+    pub pipeline: Option<String>,
+    /// How often the saved scenario showed it, where that was measured.
+    pub replays: Option<HitRate>,
+    pub shrunk: Option<Shrunk>,
+    /// The runtime that the server was seen to use.
+    pub language: Option<Language>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HitRate {
+    pub hits: usize,
+    pub tries: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shrunk {
+    pub from_steps: usize,
+    pub to_steps: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[value(rename_all = "lower")]
+pub enum Language {
+    Python,
+    TypeScript,
+    Go,
+    Java,
+    Rust,
+}
+
+/// One line of a timeline.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Moment {
+    pub at_ms: u64,
+    pub lane: Lane,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Lane {
+    Host,
+    Stdin,
+    Stdout,
+    Stderr,
+    Process,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn eof_is_named_only_alone_and_the_rest_join_alphabetically() {
+        let id = |faults: &[Fault]| finding_id(&faults.iter().copied().collect(), RuleId::NoCrash);
+        assert_eq!(id(&[]), "none:no-crash");
+        assert_eq!(id(&[Fault::Eof]), "eof:no-crash");
+        assert_eq!(id(&[Fault::Sigint, Fault::Eof, Fault::BrokenStdout]), "broken-stdout+sigint:no-crash");
+    }
+}

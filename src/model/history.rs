@@ -1,0 +1,337 @@
+//! The timestamped record of one trial: what was done and what was seen. It holds no verdict.
+
+use super::{Fault, Faults, Language, RequestKind, Signal, Stream, Target, Trace, When};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::time::Duration;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    /// In order of time.
+    pub events: Vec<Event>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub at: Duration,
+    pub what: What,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum What {
+    Started {
+        pid: i32,
+    },
+    /// The last byte of a request was written.
+    Sent(Request),
+    SentPartOfAFrame,
+    Notified {
+        method: String,
+    },
+    Cancelled {
+        id: Id,
+    },
+    Closed(Stream),
+    Stalled(Stream),
+    Resumed(Stream),
+    Signalled {
+        signal: Signal,
+        to: Target,
+    },
+    HostKilled {
+        stderr_closed: bool,
+    },
+    /// LSP's `exit` was written.
+    ExitRequested {
+        after_shutdown: bool,
+    },
+    Ordering {
+        when: When,
+        reached: bool,
+    },
+
+    Answered(Response),
+    /// The server sent a request of its own.
+    Asked {
+        method: String,
+        answered: bool,
+    },
+    Stray {
+        kind: StrayKind,
+        text: String,
+    },
+    Traced(Trace),
+    /// The state of the process tree just before the first fault.
+    Surveyed(Survey),
+    /// `after` is the charged time since the server last had work to do.
+    Exited {
+        status: Status,
+        after: Duration,
+    },
+
+    /// The deadline passed with the server still running.
+    Overdue(Lingering),
+    /// The deadline passed with the server gone and descendants still running.
+    LeftBehind(Lingering),
+    /// A step of the ladder that follows a missed deadline.
+    Rung(Rung),
+    /// No process is left, and the sweep had no part in it.
+    Emptied,
+    /// The trial stopped before it could be judged.
+    Abandoned(Abandoned),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Id {
+    Number(i64),
+    Text(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub id: Id,
+    /// `None` for the handshake and for LSP's `shutdown`.
+    pub kind: Option<RequestKind>,
+    /// The method, with the tool's name for a tool call.
+    pub label: String,
+    pub terminated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Response {
+    /// `None` for a missing or null id.
+    pub id: Option<Id>,
+    pub error: Option<RpcError>,
+    pub bytes: usize,
+    /// Charged time since the spawn.
+    pub charged: Duration,
+    /// The JSON of the result. Only control runs keep it.
+    pub result: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RpcError {
+    pub code: i64,
+    pub message: String,
+}
+
+/// Ways in which bytes on stdout can fail to be a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum StrayKind {
+    Text,
+    BlankLine,
+    NotJsonRpc,
+    InvalidUtf8,
+    /// Headers without a usable `Content-Length`.
+    BadHeader,
+    TooLarge,
+    TooDeep,
+    /// The stream ended inside a message.
+    Cut,
+    /// The stream ended after a whole message and before its newline.
+    Unterminated,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Survey {
+    /// Every descendant seen so far, the server's own process aside.
+    pub descendants: usize,
+    /// The processes between the host and the one that reads stdin. Only control runs look.
+    pub launchers: Vec<String>,
+    /// The runtime of the process that reads stdin. Only control runs look.
+    pub language: Option<Language>,
+    pub memory_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lingering {
+    pub charged: Duration,
+    pub wall: Duration,
+    pub spinning: bool,
+    /// The top of each subtree that is still alive.
+    pub processes: Vec<Process>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: i32,
+    pub name: String,
+    pub command: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Rung {
+    CloseStdin,
+    Terminate,
+    Kill,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Abandoned {
+    CannotSpawn(String),
+    HandshakeRefused(RpcError),
+    HandshakeUnanswered,
+    /// A control run's request got no response.
+    Unanswered,
+    /// The wall-clock cap came before the deadline: the server got too little CPU time.
+    Starved,
+    /// halfclose itself failed.
+    Harness(String),
+    Interrupted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Status {
+    Code(i32),
+    Signal(i32),
+}
+
+impl Status {
+    pub const SUCCESS: Self = Self::Code(0);
+
+    /// The signal that ended it. Shells and the JVM report signal *n* as status 128+*n*.
+    pub fn signal(self) -> Option<i32> {
+        match self {
+            Self::Signal(number) => Some(number),
+            Self::Code(code @ 129..=192) => Some(code - 128),
+            Self::Code(_) => None,
+        }
+    }
+
+    pub fn is_ordinary(self) -> bool {
+        matches!(self, Self::Code(0..=125))
+    }
+
+    pub fn fatal_signal(self) -> Option<i32> {
+        const FATAL: [i32; 5] = [libc::SIGSEGV, libc::SIGABRT, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+        self.signal().filter(|number| FATAL.contains(number))
+    }
+}
+
+pub fn signal_name(number: i32) -> String {
+    nix::sys::signal::Signal::try_from(number).map_or_else(|_| format!("signal {number}"), |signal| signal.to_string())
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Code(code) => write!(f, "exit {code}"),
+            Self::Signal(number) => write!(f, "death by {}", signal_name(number)),
+        }
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => write!(f, "{number}"),
+            Self::Text(text) => write!(f, "{text:?}"),
+        }
+    }
+}
+
+impl fmt::Display for RpcError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "error {} ({})", self.code, self.message)
+    }
+}
+
+impl fmt::Display for Abandoned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CannotSpawn(cause) => f.write_str(cause),
+            Self::HandshakeRefused(error) => write!(f, "the server refused the handshake with {error}"),
+            Self::HandshakeUnanswered => f.write_str("the server did not answer the handshake"),
+            Self::Unanswered => f.write_str("the server left a request unanswered"),
+            Self::Starved => f.write_str("the server was stopped or got too little CPU time to be judged"),
+            Self::Harness(cause) => write!(f, "halfclose failed: {cause}"),
+            Self::Interrupted => f.write_str("the run was interrupted"),
+        }
+    }
+}
+
+impl What {
+    pub fn fault(&self) -> Option<Fault> {
+        match self {
+            Self::Closed(stream) => Some(stream.fault()),
+            Self::Signalled { signal, .. } => Some(signal.fault()),
+            Self::HostKilled { .. } => Some(Fault::HostDeath),
+            Self::ExitRequested { .. } => Some(Fault::ExitRequest),
+            _ => None,
+        }
+    }
+}
+
+/// The events of a history that match a pattern, each turned into a value.
+macro_rules! select {
+    ($events:expr, $pattern:pat $(if $guard:expr)? => $value:expr) => {
+        $events.iter().filter_map(|event| match (event.at, &event.what) {
+            $pattern $(if $guard)? => Some($value),
+            _ => None,
+        })
+    };
+}
+pub(crate) use select;
+
+impl History {
+    pub fn abandoned(&self) -> Option<&Abandoned> {
+        select!(self.events, (_, What::Abandoned(why)) => why).next()
+    }
+
+    pub fn faults_until(&self, until: Duration) -> Faults {
+        self.events.iter().filter(|event| event.at <= until).filter_map(|event| event.what.fault()).collect()
+    }
+
+    pub fn first_fault_at(&self) -> Option<Duration> {
+        select!(self.events, (at, what) if what.fault().is_some() => at).next()
+    }
+
+    pub fn requests(&self) -> impl Iterator<Item = (Duration, &Request)> {
+        select!(self.events, (at, What::Sent(request)) => (at, request))
+    }
+
+    pub fn responses(&self) -> impl Iterator<Item = (Duration, &Response)> {
+        select!(self.events, (at, What::Answered(response)) => (at, response))
+    }
+
+    pub fn response_to(&self, request: &Request) -> Option<&Response> {
+        self.responses().map(|(_, response)| response).find(|response| response.id.as_ref() == Some(&request.id))
+    }
+
+    pub fn traces(&self) -> impl Iterator<Item = (Duration, &Trace)> {
+        select!(self.events, (at, What::Traced(trace)) => (at, trace))
+    }
+
+    pub fn survey(&self) -> Option<&Survey> {
+        select!(self.events, (_, What::Surveyed(survey)) => survey).next()
+    }
+
+    pub fn overdue(&self) -> Option<(Duration, &Lingering)> {
+        select!(self.events, (at, What::Overdue(lingering)) => (at, lingering)).next()
+    }
+
+    /// The server's exit, unless it took the ladder to bring it about.
+    pub fn own_exit(&self) -> Option<Exit> {
+        let before_ladder = self.events.iter().take_while(|event| !matches!(event.what, What::Rung(_)));
+        before_ladder.filter_map(Event::exit).next()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Exit {
+    pub at: Duration,
+    pub status: Status,
+    pub after: Duration,
+}
+
+impl Event {
+    pub fn exit(&self) -> Option<Exit> {
+        match self.what {
+            What::Exited { status, after } => Some(Exit { at: self.at, status, after }),
+            _ => None,
+        }
+    }
+}

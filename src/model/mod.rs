@@ -1,0 +1,23 @@
+//! The plain data that flows through halfclose: scenario, history, finding, report.
+
+mod baseline;
+mod case;
+mod dialect;
+mod finding;
+mod history;
+mod pause;
+mod report;
+mod scenario;
+mod text;
+mod trace;
+
+pub use baseline::*;
+pub use case::*;
+pub use dialect::*;
+pub use finding::*;
+pub use history::*;
+pub use pause::*;
+pub use report::*;
+pub use scenario::*;
+pub use text::*;
+pub use trace::*;

@@ -1,0 +1,321 @@
+//! What one trial does: how stdio is wired, then steps. `docs/cases.md` describes its TOML form.
+
+use super::text::{display_as_serialized, is_default};
+use super::{Fault, Faults, Pause};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Scenario {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub about: String,
+    #[serde(default)]
+    pub stdio: Stdio,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stdin: Endpoint,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stdout: Endpoint,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub capabilities: Capabilities,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stdio {
+    #[default]
+    Pipe,
+    Socket,
+}
+
+/// What stands at the other end of stdin or stdout.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Endpoint {
+    #[default]
+    Host,
+    File,
+    Null,
+}
+
+/// The optional features that the client declares in its handshake.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Capabilities {
+    #[default]
+    None,
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "do", rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Step {
+    /// Spawns the server. Without this step it is spawned before the first.
+    Start {},
+    Handshake {
+        #[serde(default, skip_serializing_if = "is_default")]
+        mode: HandshakeMode,
+    },
+    Request {
+        kind: RequestKind,
+        #[serde(default = "one", skip_serializing_if = "is_one")]
+        count: u16,
+        #[serde(default, skip_serializing_if = "is_default")]
+        id: IdStyle,
+        #[serde(default, skip_serializing_if = "is_default")]
+        write: WriteStyle,
+    },
+    Notify {},
+    /// Cancels every request that is still unanswered.
+    Cancel {
+        #[serde(default, skip_serializing_if = "is_default")]
+        when: When,
+    },
+    Close {
+        stream: Stream,
+        #[serde(default, skip_serializing_if = "is_default")]
+        when: When,
+    },
+    Stall {
+        stream: Stream,
+    },
+    Resume {
+        stream: Stream,
+    },
+    Signal {
+        signal: Signal,
+        #[serde(default, skip_serializing_if = "is_default")]
+        to: Target,
+        #[serde(default, skip_serializing_if = "is_default")]
+        when: When,
+    },
+    KillHost {
+        #[serde(default, skip_serializing_if = "is_default")]
+        first: NoticedFirst,
+        /// A real host takes stderr with it. Keeping it open lets a traceback be seen.
+        #[serde(default, rename = "keep-stderr", skip_serializing_if = "is_default")]
+        keep_stderr: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        when: When,
+    },
+    /// Sends LSP's `shutdown` request.
+    Shutdown {},
+    /// Sends LSP's `exit`, after the reply to any `shutdown` while stdout is open and read.
+    Exit {},
+    Await {
+        until: When,
+    },
+    Wait {
+        #[serde(rename = "for")]
+        pause: Pause,
+    },
+}
+
+fn one() -> u16 {
+    1
+}
+
+fn is_one(count: &u16) -> bool {
+    *count == 1
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HandshakeMode {
+    #[default]
+    Full,
+    /// Only the opening request is written.
+    Begun,
+    /// Every message is written without waiting for a reply.
+    Batch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RequestKind {
+    Cheap,
+    List,
+    Padded,
+    Unknown,
+    Slow,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum IdStyle {
+    #[default]
+    Number,
+    String,
+}
+
+/// How the last request of a step is written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum WriteStyle {
+    #[default]
+    Whole,
+    /// In two halves, the second once the server has read the first.
+    Split,
+    /// The first half only.
+    Partial,
+    /// Without its final newline.
+    Unterminated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stream {
+    Stdin,
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Signal {
+    #[serde(rename = "SIGINT", alias = "sigint", alias = "INT", alias = "int")]
+    Int,
+    #[serde(rename = "SIGTERM", alias = "sigterm", alias = "TERM", alias = "term")]
+    Term,
+    #[serde(rename = "SIGHUP", alias = "sighup", alias = "HUP", alias = "hup")]
+    Hup,
+}
+
+impl Signal {
+    pub fn number(self) -> i32 {
+        match self {
+            Self::Hup => libc::SIGHUP,
+            Self::Int => libc::SIGINT,
+            Self::Term => libc::SIGTERM,
+        }
+    }
+
+    pub fn fault(self) -> Fault {
+        match self {
+            Self::Hup => Fault::Sighup,
+            Self::Int => Fault::Sigint,
+            Self::Term => Fault::Sigterm,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Target {
+    #[default]
+    Pid,
+    Group,
+}
+
+/// Which sign of a host's death reaches the server first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoticedFirst {
+    #[default]
+    Streams,
+    Parent,
+}
+
+/// A named ordering: a moment that the kernel can confirm, where a test would otherwise sleep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum When {
+    #[default]
+    Now,
+    /// The messages just before and this step all wait for the server before it reads any.
+    Queued,
+    /// The server has read every byte written so far.
+    Consumed,
+    /// The first byte of a reply has arrived and is still unread.
+    Replying,
+    /// Every request has its response.
+    Answered,
+    /// The server has more to write than a stalled stdout takes.
+    Blocked,
+}
+
+display_as_serialized!(Stdio, RequestKind, Stream, Signal, When);
+
+impl Step {
+    pub const HANDSHAKE: Self = Self::Handshake { mode: HandshakeMode::Full };
+    pub const AWAIT_ANSWERS: Self = Self::Await { until: When::Answered };
+
+    pub const fn request(kind: RequestKind) -> Self {
+        Self::Request { kind, count: 1, id: IdStyle::Number, write: WriteStyle::Whole }
+    }
+
+    pub fn fault(&self) -> Option<Fault> {
+        match self {
+            Self::Close { stream, .. } => Some(stream.fault()),
+            Self::Signal { signal, .. } => Some(signal.fault()),
+            Self::KillHost { .. } => Some(Fault::HostDeath),
+            Self::Exit {} => Some(Fault::ExitRequest),
+            _ => None,
+        }
+    }
+
+    pub fn when(&self) -> When {
+        match *self {
+            Self::Cancel { when }
+            | Self::Close { when, .. }
+            | Self::Signal { when, .. }
+            | Self::KillHost { when, .. }
+            | Self::Await { until: when } => when,
+            _ => When::Now,
+        }
+    }
+
+    pub fn writes(&self) -> bool {
+        matches!(self, Self::Handshake { .. } | Self::Request { .. } | Self::Notify {} | Self::Cancel { .. })
+            || matches!(self, Self::Shutdown {} | Self::Exit {})
+    }
+
+    /// Whether the step writes without waiting for anything from the server.
+    pub fn only_writes(&self) -> bool {
+        self.writes()
+            && self.when() == When::Now
+            && !matches!(
+                self,
+                Self::Handshake { mode: HandshakeMode::Full }
+                    | Self::Request { write: WriteStyle::Split, .. }
+                    | Self::Exit {}
+            )
+    }
+}
+
+impl Stream {
+    pub fn fault(self) -> Fault {
+        match self {
+            Self::Stdin => Fault::Eof,
+            Self::Stdout => Fault::BrokenStdout,
+            Self::Stderr => Fault::BrokenStderr,
+        }
+    }
+}
+
+impl Scenario {
+    pub fn of(steps: impl Into<Vec<Step>>) -> Self {
+        Self { steps: steps.into(), ..Self::default() }
+    }
+
+    /// Its faults, with the EOF that ends a scenario which nothing else ends.
+    pub fn faults(&self) -> Faults {
+        let mut faults: Faults = self.steps.iter().filter_map(Step::fault).collect();
+        if self.stdin != Endpoint::Host || !faults.iter().any(Fault::ends_the_server) {
+            faults.insert(Fault::Eof);
+        }
+        faults
+    }
+
+    /// The same scenario without one fault. The ordering that the fault waited for stays.
+    pub fn without(&self, fault: Fault) -> Self {
+        let steps = self.steps.iter().filter_map(|step| match step.when() {
+            _ if step.fault() != Some(fault) => Some(*step),
+            When::Now | When::Queued => None,
+            until => Some(Step::Await { until }),
+        });
+        Self { steps: steps.collect(), ..self.clone() }
+    }
+
+    pub fn sends(&self, wanted: RequestKind) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Request { kind, .. } if *kind == wanted))
+    }
+}

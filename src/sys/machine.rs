@@ -1,0 +1,46 @@
+//! What the checker needs from the machine: its size, this executable, and stop requests.
+
+use std::io;
+use tokio::signal::unix::{SignalKind, signal};
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub fn available_memory() -> Option<u64> {
+    let meminfo = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let line = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    let free = line.split_whitespace().next()?.parse::<u64>().ok()? * 1024;
+    let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|max| max.trim().parse().ok());
+    Some(container.map_or(free, |limit: u64| limit.min(free)))
+}
+
+/// A command that runs this executable, even after its file was replaced by a newer build.
+pub fn this_executable() -> tokio::process::Command {
+    let mut command = tokio::process::Command::new("/proc/self/exe");
+    command.arg0("halfclose");
+    command
+}
+
+/// Starts listening at once; resolves to the number of the first signal that asks us to stop.
+pub fn stop_request() -> io::Result<impl Future<Output = i32>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    // Under `nohup` the user has asked for hang-ups to be ignored.
+    let mut hangup = (!is_ignored(libc::SIGHUP)).then(|| signal(SignalKind::hangup())).transpose()?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => libc::SIGINT,
+            _ = terminate.recv() => libc::SIGTERM,
+            Some(()) = async { hangup.as_mut()?.recv().await } => libc::SIGHUP,
+        }
+    })
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: a zeroed sigaction is valid, and a null new action only reads the old one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}

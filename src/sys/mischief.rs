@@ -1,0 +1,60 @@
+//! What the specimen server needs in order to misbehave the way real servers do.
+
+use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+/// Runs `handler` on a thread of its own for each SIGINT, SIGTERM and SIGHUP. Call it before any
+/// other thread starts.
+pub fn on_signal(handler: impl Fn(i32) + Send + 'static) -> io::Result<()> {
+    let handled = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]);
+    handled.thread_block()?;
+    std::thread::spawn(move || {
+        while let Ok(received) = handled.wait() {
+            handler(received as i32);
+        }
+    });
+    Ok(())
+}
+
+/// Ends this process by the signal's default action.
+pub fn die_by(number: i32) -> ! {
+    if let Ok(fatal) = Signal::try_from(number) {
+        // SAFETY: the default action needs no handler.
+        let _ = unsafe { signal(fatal, SigHandler::SigDfl) };
+        let _ = SigSet::from(fatal).thread_unblock();
+        let _ = nix::sys::signal::raise(fatal);
+    }
+    std::process::exit(128 + number)
+}
+
+/// Starts a daemon that is as hard to trace as can be: a new session, a second fork, no
+/// environment and none of our streams.
+pub fn start_daemon(mut command: Command) -> io::Result<()> {
+    command.env_clear().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // SAFETY: `setsid`, `fork` and `_exit` are async-signal-safe.
+    unsafe {
+        command.pre_exec(|| {
+            nix::unistd::setsid()?;
+            SigSet::empty().thread_set_mask()?;
+            if libc::fork() > 0 {
+                libc::_exit(0);
+            }
+            Ok(())
+        })
+    };
+    command.status().map(drop)
+}
+
+pub fn parent_pid() -> u32 {
+    std::os::unix::process::parent_id()
+}
+
+pub fn stdin_is_a_socket() -> bool {
+    use std::os::unix::fs::FileTypeExt;
+    let stdin = io::stdin().as_fd().try_clone_to_owned().map(File::from);
+    stdin.and_then(|stdin| stdin.metadata()).is_ok_and(|stdin| stdin.file_type().is_socket())
+}

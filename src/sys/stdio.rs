@@ -1,0 +1,175 @@
+//! The host's ends of a server's stdin, stdout and stderr.
+
+use crate::model::{Endpoint, Stdio};
+use nix::fcntl::{FallocateFlags, FcntlArg, OFlag, fallocate, fcntl};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::socket::{Shutdown, setsockopt, shutdown, sockopt};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+
+/// The least that Linux grants. With it, even small replies fill a stalled stdout.
+const SMALL_BUFFER: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Pipe,
+    Socket,
+    File,
+}
+
+pub struct Writer {
+    file: File,
+    kind: Kind,
+}
+
+pub struct Reader {
+    file: File,
+    kind: Kind,
+    /// The server shares a file's position, so the reader keeps its own.
+    offset: u64,
+}
+
+/// A reading and a writing end, both blocking, as a server expects its own to be.
+fn channel(stdio: Stdio, endpoint: Endpoint) -> io::Result<(OwnedFd, OwnedFd, Kind)> {
+    let file = match (endpoint, stdio) {
+        (Endpoint::Host, Stdio::Pipe) => {
+            let (read, write) = io::pipe()?;
+            return Ok((read.into(), write.into(), Kind::Pipe));
+        }
+        (Endpoint::Host, Stdio::Socket) => {
+            let (read, write) = UnixStream::pair()?;
+            return Ok((read.into(), write.into(), Kind::Socket));
+        }
+        (Endpoint::File, _) => tempfile::tempfile()?,
+        (Endpoint::Null, _) => File::options().read(true).write(true).open("/dev/null")?,
+    };
+    Ok((file.try_clone()?.into(), file.into(), Kind::File))
+}
+
+pub fn set_nonblocking(fd: BorrowedFd) -> io::Result<()> {
+    let flags = OFlag::from_bits_retain(fcntl(fd, FcntlArg::F_GETFL)?);
+    fcntl(fd, FcntlArg::F_SETFL(flags | OFlag::O_NONBLOCK))?;
+    Ok(())
+}
+
+/// The host's end and the server's end of stdin.
+pub fn input(stdio: Stdio, endpoint: Endpoint) -> io::Result<(Writer, OwnedFd)> {
+    let (server, host, kind) = channel(stdio, endpoint)?;
+    if kind != Kind::File {
+        set_nonblocking(host.as_fd())?;
+    }
+    Ok((Writer { file: host.into(), kind }, server))
+}
+
+/// The host's end and the server's end of stdout or stderr.
+pub fn output(stdio: Stdio, endpoint: Endpoint, small: bool) -> io::Result<(Reader, OwnedFd)> {
+    let (host, server, kind) = channel(stdio, endpoint)?;
+    match kind {
+        Kind::Pipe if small => drop(fcntl(&server, FcntlArg::F_SETPIPE_SZ(SMALL_BUFFER as i32))?),
+        Kind::Socket if small => setsockopt(&server, sockopt::SndBuf, &SMALL_BUFFER)?,
+        _ => {}
+    }
+    if kind != Kind::File {
+        set_nonblocking(host.as_fd())?;
+    }
+    Ok((Reader { file: host.into(), kind, offset: 0 }, server))
+}
+
+fn queued_bytes(file: &File, request: libc::Ioctl) -> usize {
+    let mut count: libc::c_int = 0;
+    // SAFETY: both requests that are passed here write one int.
+    let status = unsafe { libc::ioctl(file.as_raw_fd(), request, &mut count) };
+    if status == 0 { count.max(0) as usize } else { 0 }
+}
+
+fn would_block(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)
+}
+
+fn peer_is_gone(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)
+}
+
+impl Writer {
+    /// How much was taken, or `None` once the server has closed its end.
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<Option<usize>> {
+        match self.file.write(bytes) {
+            Ok(count) => Ok(Some(count)),
+            Err(error) if would_block(&error) => Ok(Some(0)),
+            Err(error) if peer_is_gone(&error) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Whether the server has read all that was written. That proves a `read`, not a parse.
+    pub fn is_consumed(&self) -> bool {
+        match self.kind {
+            Kind::Pipe => queued_bytes(&self.file, libc::FIONREAD) == 0,
+            Kind::Socket => queued_bytes(&self.file, libc::TIOCOUTQ) == 0,
+            Kind::File => true,
+        }
+    }
+
+    pub fn has_reader(&self) -> bool {
+        let mut polled = [PollFd::new(self.file.as_fd(), PollFlags::empty())];
+        poll(&mut polled, PollTimeout::ZERO) != Ok(1)
+    }
+
+    /// Sends EOF. A socket is half-closed, as Node's `end()` does, and is returned to be kept open.
+    pub fn end(mut self) -> io::Result<Option<OwnedFd>> {
+        match self.kind {
+            Kind::Pipe => Ok(None),
+            Kind::File => self.file.rewind().map(|()| None),
+            Kind::Socket => match shutdown(self.file.as_raw_fd(), Shutdown::Write) {
+                Ok(()) | Err(nix::Error::ENOTCONN) => Ok(Some(self.file.into())),
+                Err(error) => Err(error.into()),
+            },
+        }
+    }
+
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+}
+
+impl Reader {
+    /// How much was there, or `None` at the end of the stream. A file never ends.
+    pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<Option<usize>> {
+        if self.kind == Kind::File {
+            return self.read_file(buffer).map(Some);
+        }
+        match self.file.read(buffer) {
+            Ok(0) => Ok(None),
+            Ok(count) => Ok(Some(count)),
+            Err(error) if would_block(&error) => Ok(Some(0)),
+            Err(error) if peer_is_gone(&error) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn read_file(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read_at(buffer, self.offset)?;
+        self.offset += count as u64;
+        if count == buffer.len() {
+            // Endless output must not fill the disk. Not every file system can do this.
+            let punch = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+            let _ = fallocate(&self.file, punch, 0, self.offset as libc::off_t);
+        }
+        Ok(count)
+    }
+
+    pub fn unread_bytes(&self) -> usize {
+        match self.kind {
+            Kind::File => self.file.metadata().map_or(0, |file| file.len().saturating_sub(self.offset) as usize),
+            _ => queued_bytes(&self.file, libc::FIONREAD),
+        }
+    }
+
+    /// `None` for a file, which is always ready and so has to be read on a timer.
+    pub fn pollable(&self) -> Option<BorrowedFd<'_>> {
+        (self.kind != Kind::File).then(|| self.file.as_fd())
+    }
+}

@@ -1,0 +1,8 @@
+//! Turns a server's bytes into lines, messages and stack traces, in bounded memory.
+
+pub mod capture;
+pub mod frames;
+pub mod lines;
+pub mod message;
+pub mod redact;
+pub mod traces;
