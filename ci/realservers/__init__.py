@@ -1,0 +1,1 @@
+"""Installs pinned real servers outside the tree and checks them with halfclose."""

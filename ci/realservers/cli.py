@@ -1,0 +1,102 @@
+"""The command line of ci/interop."""
+
+import argparse
+import os
+import shlex
+import sys
+import time
+
+from . import install, places, table
+from .check import check
+from .compare import differences
+from .errors import SetupError
+from .table import Row
+
+USAGE = """\
+ci/interop [--all] [--repeat N] [ROW...]   check rows (default: those marked for CI)
+       ci/interop install [--all] [ROW...]        only install them
+       ci/interop command ROW                     print the server's shell command
+       ci/interop list                            print the rows
+       ci/interop prefix PACKAGE                  install a package and print its folder
+       ci/interop lock PACKAGE...                 pin a package's dependencies again"""
+ENVIRONMENT = (
+    "Servers are installed in $HALFCLOSE_SERVERS (default: ~/.cache/halfclose/servers) and checked with "
+    "$HALFCLOSE (default: target/debug/halfclose). Status: 0 all rows agree, 1 some differ, 2 anything else."
+)
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="ci/interop", usage=USAGE, epilog=ENVIRONMENT)
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("--all", action="store_true", help="every row, not only those marked for CI")
+    parser.add_argument("--repeat", type=int, default=1, metavar="N", help="check each row N times")
+    options = parser.parse_intermixed_args(arguments)
+    if options.repeat < 1:
+        parser.error("--repeat needs 1 or more")
+    try:
+        return _dispatch(options.words, options.all, options.repeat)
+    except SetupError as error:
+        print(f"ci/interop: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _dispatch(words: list[str], everything: bool, repeat: int) -> int:
+    match words:
+        case ["install", *names]:
+            _install(_choose(names, everything))
+        case ["command", name]:
+            [row] = _choose([name], everything)
+            _install([row])
+            print(shlex.join(row.argv()))
+        case ["list"]:
+            for row in table.rows().values():
+                print(f"{row.name:40}{row.protocol:6}{'CI' if row.ci else 'on demand'}")
+        case ["prefix", name]:
+            [package] = table.pick(table.packages(), [name])
+            install.ensure(package)
+            print(package.prefix)
+        case ["lock", first, *others]:
+            for package in table.pick(table.packages(), [first, *others]):
+                install.lock(package)
+        case ["command" | "list" | "prefix" | "lock", *_]:
+            raise SetupError(f"wrong number of arguments\nusage: {USAGE}")
+        case names:
+            return _check_all(_choose(names, everything), repeat)
+    return 0
+
+
+def _choose(names: list[str], everything: bool) -> list[Row]:
+    rows = table.rows()
+    if names and everything:
+        raise SetupError("give either --all or names")
+    return table.pick(rows, names) if names else [row for row in rows.values() if everything or row.ci]
+
+
+def _install(rows: list[Row]) -> None:
+    for package in table.pick(table.packages(), [row.package for row in rows]):
+        install.ensure(package)
+
+
+def _check_all(rows: list[Row], repeat: int) -> int:
+    if not os.access(places.binary(), os.X_OK):
+        raise SetupError(f"no program at {places.binary()}; run `cargo build` or set HALFCLOSE")
+    _install(rows)
+    agreed = [_check_one(row) for row in rows for _ in range(repeat)]
+    print(f"interop: {agreed.count(True)} passed, {agreed.count(False)} failed")
+    return 0 if agreed and all(agreed) else 1
+
+
+def _check_one(row: Row) -> bool:
+    began = time.monotonic()
+    outcome = check(row)
+    found = differences(row, outcome)
+    seen = " ".join(sorted(outcome.failing)) or f"status {outcome.status}"
+    if found:
+        print(outcome.text)
+    print(f"{'DIFFERS' if found else 'ok':8}{row.name} ({time.monotonic() - began:.0f} s): {seen}")
+    for difference in found:
+        print(f"{'':8}{difference}")
+    sys.stdout.flush()
+    return not found

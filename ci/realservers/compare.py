@@ -1,0 +1,24 @@
+"""Decides whether an outcome is the one that its row expects."""
+
+from .check import Outcome
+from .table import Row
+
+PASSED, FAILED, COULD_NOT_JUDGE = 0, 1, 3
+
+
+def differences(row: Row, outcome: Outcome) -> list[str]:
+    """Each way in which the outcome departs from the row; empty if they agree."""
+    found = [f"missing {name}" for name in sorted(set(row.required) - outcome.failing)]
+    found += [f"unexpected {name}" for name in sorted(outcome.failing - {*row.required, *row.races})]
+    if row.cannot_start:
+        status = COULD_NOT_JUDGE
+        if row.cannot_start not in (outcome.error or ""):
+            found.append(f"no start-up error that mentions {row.cannot_start}")
+    else:
+        status = FAILED if outcome.failing else PASSED
+        found += [f"inconclusive {rule}" for rule in sorted(outcome.inconclusive)]
+        if outcome.error:
+            found.append("could not be judged")
+    if outcome.status != status:
+        found.append(f"status {outcome.status}, not {status}")
+    return found

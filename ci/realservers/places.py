@@ -1,0 +1,20 @@
+"""Where the inputs, the installed servers and the binary are."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+FIXTURES = ROOT / "fixtures"
+LOCKS = ROOT / "ci" / "locks"
+PACKAGES = ROOT / "ci" / "packages.toml"
+SERVERS = ROOT / "ci" / "servers.toml"
+
+
+def cache() -> Path:
+    if chosen := os.environ.get("HALFCLOSE_SERVERS"):
+        return Path(chosen).resolve()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "halfclose" / "servers"
+
+
+def binary() -> Path:
+    return Path(os.environ.get("HALFCLOSE") or ROOT / "target" / "debug" / "halfclose").resolve()
