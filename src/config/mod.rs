@@ -1,31 +1,16 @@
 //! Reads and writes the files that users keep.
 
-use crate::model::Case;
-use std::path::Path;
+mod built_in;
+mod case_reader;
+mod case_writer;
+mod file;
+#[cfg(test)]
+mod tests;
 
-/// Displays as `file:line: cause`.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct FileError(String);
+pub use built_in::built_in_cases;
+pub use case_reader::{load_case, load_cases, parse_case};
+pub use case_writer::case_to_toml;
+pub use file::{FileError, read_text};
 
-/// In the order in which they run: the simplest first.
-pub fn built_in_cases() -> Vec<Case> {
-    todo!()
-}
-
-pub fn load_case(_path: &Path) -> Result<Case, FileError> {
-    todo!()
-}
-
-pub fn load_cases(_folder: &Path) -> Result<Vec<Case>, FileError> {
-    todo!()
-}
-
-pub fn case_to_toml(_case: &Case) -> String {
-    todo!()
-}
-
-/// The text of a file, whatever its encoding and within the size limit.
-pub fn read_text(_path: &Path) -> Result<String, FileError> {
-    todo!()
-}
+/// The `version` of the case format.
+const CASE_VERSION: i64 = 1;

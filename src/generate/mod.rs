@@ -1,5 +1,9 @@
 //! Makes scenarios from a seed, and simpler scenarios from a failing one.
 
+mod legal;
+
+pub use legal::{Illegal, check_legal};
+
 use crate::model::{Covered, Protocol, Scenario};
 
 /// What generated scenarios may use.

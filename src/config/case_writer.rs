@@ -1,0 +1,52 @@
+//! Writes a case as a person would: one step to a line, and no key that has its default.
+
+use super::CASE_VERSION;
+use crate::model::{Call, Case, Pause, Recorded};
+use serde::Serialize;
+use toml::{Table, Value};
+
+pub fn case_to_toml(case: &Case) -> String {
+    let mut keys = Table::try_from(&case.scenario).expect("a scenario is a TOML table");
+    keys.retain(|key, _| key != "steps");
+    if !case.protocols.is_empty() {
+        keys.insert("protocols".into(), value(&case.protocols));
+    }
+    let mut text = assignment("version", CASE_VERSION);
+    text.extend(keys.iter().map(|(key, value)| assignment(key, value)));
+    text += &list("steps", case.scenario.steps.iter().map(value));
+    if !case.calls.is_empty() {
+        text += &list("calls", case.calls.iter().map(call));
+    }
+    text.extend(case.replay.as_ref().map(replay_table));
+    text
+}
+
+fn value(data: impl Serialize) -> Value {
+    Value::try_from(data).expect("a case holds only what TOML can")
+}
+
+fn assignment(key: &str, data: impl Serialize) -> String {
+    format!("{key} = {}\n", value(data))
+}
+
+fn list(key: &str, items: impl Iterator<Item = Value>) -> String {
+    format!("{key} = [\n{}]\n", items.map(|item| format!("  {item},\n")).collect::<String>())
+}
+
+fn call(call: &Call) -> Value {
+    let params = call.params.as_ref().map(|params| ("params".to_owned(), params.to_string().into()));
+    Value::Table([("method".to_owned(), value(&call.method))].into_iter().chain(params).collect())
+}
+
+fn replay_table(recorded: &Recorded) -> String {
+    [
+        "\n[replay]\n".into(),
+        assignment("finding", &recorded.finding),
+        assignment("signature", &recorded.signature),
+        assignment("revision", &recorded.revision),
+        assignment("grace", Pause::Fixed(recorded.grace)),
+        assignment("hits", recorded.rate.hits),
+        assignment("tries", recorded.rate.tries),
+    ]
+    .concat()
+}

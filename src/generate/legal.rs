@@ -1,0 +1,198 @@
+//! But for its faults, a scenario does only what its protocol lets a client do.
+
+use crate::model::{Endpoint, HandshakeMode, Protocol, RequestKind, Scenario, Step, Stream, When, WriteStyle};
+
+const MAX_COUNT: u16 = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Illegal {
+    /// The index of the step at fault; `None` when the wiring is.
+    pub step: Option<usize>,
+    pub cause: &'static str,
+}
+
+pub fn check_legal(scenario: &Scenario, protocol: Protocol) -> Result<(), Illegal> {
+    require(scenario.stdout != Endpoint::Null, "stdout cannot be \"null\": the replies would be lost")
+        .map_err(|cause| Illegal { step: None, cause })?;
+    let mut client = Client::new(scenario, protocol);
+    let mut steps = scenario.steps.iter().enumerate();
+    steps.try_for_each(|(index, step)| client.take(*step).map_err(|cause| Illegal { step: Some(index), cause }))
+}
+
+type Allowed = Result<(), &'static str>;
+
+fn require(condition: bool, otherwise: &'static str) -> Allowed {
+    if condition { Ok(()) } else { Err(otherwise) }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flow {
+    Open,
+    Stalled,
+    Closed,
+}
+
+/// How far the conversation has come.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Silent,
+    Greeting,
+    Talking,
+    CutShort,
+    ShuttingDown,
+    Exited,
+}
+
+struct Client<'a> {
+    scenario: &'a Scenario,
+    protocol: Protocol,
+    started: bool,
+    host_alive: bool,
+    stage: Stage,
+    flows: [Flow; 3],
+    /// Whether the steps just taken only wrote, and if so whether a pipe holds what they wrote.
+    last_writes_fit: Option<bool>,
+}
+
+impl<'a> Client<'a> {
+    fn new(scenario: &'a Scenario, protocol: Protocol) -> Self {
+        Self {
+            scenario,
+            protocol,
+            started: !scenario.steps.contains(&Step::Start {}),
+            host_alive: true,
+            stage: Stage::Silent,
+            flows: [Flow::Open; 3],
+            last_writes_fit: None,
+        }
+    }
+
+    fn flow(&self, stream: Stream) -> Flow {
+        self.flows[stream as usize]
+    }
+
+    fn take(&mut self, step: Step) -> Allowed {
+        self.order(step.when())?;
+        if step.writes() {
+            self.may_write()?;
+        }
+        let fits = !matches!(step, Step::Request { kind: RequestKind::Padded, .. });
+        self.last_writes_fit = step.only_writes().then(|| fits && self.last_writes_fit != Some(false));
+        match step {
+            Step::Start {} => require(!std::mem::replace(&mut self.started, true), "the server is already started"),
+            Step::Handshake { mode } => self.handshake(mode),
+            Step::Request { kind, count, write, .. } => self.request(kind, count, write),
+            Step::Notify {} | Step::Cancel { .. } => self.may_talk(),
+            Step::Close { stream, .. } => self.turn(stream, Flow::Closed),
+            Step::Stall { stream } => self.turn(stream, Flow::Stalled),
+            Step::Resume { stream } => self.turn(stream, Flow::Open),
+            Step::Signal { .. } => require(self.started, "a signal cannot come before `start`"),
+            Step::KillHost { .. } => self.kill_host(),
+            Step::Shutdown {} => self.shutdown(),
+            Step::Exit {} => self.exit(),
+            Step::Await { until } => require(
+                !matches!(until, When::Now | When::Queued),
+                "`await` takes \"consumed\", \"replying\", \"answered\" or \"blocked\"",
+            ),
+            Step::Wait { .. } => Ok(()),
+        }
+    }
+
+    fn order(&self, when: When) -> Allowed {
+        require(self.started || when == When::Now, "an ordering cannot come before `start`")?;
+        match when {
+            When::Now | When::Consumed | When::Answered => Ok(()),
+            When::Queued => match self.last_writes_fit {
+                Some(fits) => require(fits, "a padded request is larger than the pipe, so it cannot be \"queued\""),
+                None => Err("\"queued\" must directly follow a step that writes without waiting"),
+            },
+            When::Replying => require(self.flow(Stream::Stdout) != Flow::Closed, "\"replying\" needs an open stdout"),
+            When::Blocked => require(self.flow(Stream::Stdout) == Flow::Stalled, "\"blocked\" needs a stalled stdout"),
+        }
+    }
+
+    fn may_write(&self) -> Allowed {
+        match self.scenario.stdin {
+            Endpoint::Host => {}
+            Endpoint::File => require(!self.started, "with stdin = \"file\", every write must come before `start`")?,
+            Endpoint::Null => return Err("nothing can be written with stdin = \"null\""),
+        }
+        require(self.host_alive, "nothing can be written after `kill-host`")?;
+        require(self.flow(Stream::Stdin) == Flow::Open, "nothing can be written after stdin is closed")?;
+        match self.stage {
+            Stage::Greeting => Err("nothing can be written after a handshake that is only begun"),
+            Stage::CutShort => Err("nothing can be written after a partial or unterminated request"),
+            Stage::Exited => Err("nothing can be written after `exit`"),
+            Stage::Silent | Stage::Talking | Stage::ShuttingDown => Ok(()),
+        }
+    }
+
+    fn may_talk(&self) -> Allowed {
+        require(self.stage != Stage::ShuttingDown, "only `exit` can be written after `shutdown`")?;
+        require(self.stage == Stage::Talking, "a `handshake` must come first")
+    }
+
+    fn handshake(&mut self, mode: HandshakeMode) -> Allowed {
+        require(self.stage == Stage::Silent, "there can be only one `handshake`")?;
+        self.stage = if mode == HandshakeMode::Begun { Stage::Greeting } else { Stage::Talking };
+        match mode {
+            HandshakeMode::Full => {
+                require(self.started, "a full handshake waits for a reply, so it cannot come before `start`")?;
+                require(self.flow(Stream::Stdout) == Flow::Open, "a full handshake needs stdout open and not stalled")
+            }
+            HandshakeMode::Begun => Ok(()),
+            HandshakeMode::Batch => require(self.protocol == Protocol::Mcp, "only MCP has a \"batch\" handshake"),
+        }
+    }
+
+    fn request(&mut self, kind: RequestKind, count: u16, write: WriteStyle) -> Allowed {
+        require((1..=MAX_COUNT).contains(&count), "`count` must be from 1 to 1000")?;
+        self.may_talk()?;
+        require(
+            self.started || kind != RequestKind::Padded || self.scenario.stdin == Endpoint::File,
+            "a padded request is larger than the pipe, so it cannot come before `start`",
+        )?;
+        require(self.started || write != WriteStyle::Split, "a split write cannot come before `start`")?;
+        if matches!(write, WriteStyle::Partial | WriteStyle::Unterminated) {
+            self.stage = Stage::CutShort;
+        }
+        require(
+            write != WriteStyle::Unterminated || self.protocol != Protocol::Lsp,
+            "LSP messages end without a newline, so none can be \"unterminated\"",
+        )
+    }
+
+    fn turn(&mut self, stream: Stream, to: Flow) -> Allowed {
+        require(stream != Stream::Stdin || to == Flow::Closed, "only stdout and stderr can be stalled or resumed")?;
+        let endpoint = match stream {
+            Stream::Stdin => self.scenario.stdin,
+            Stream::Stdout => self.scenario.stdout,
+            Stream::Stderr => Endpoint::Host,
+        };
+        require(endpoint == Endpoint::Host, "a stream that is \"file\" or \"null\" cannot be closed or stalled")?;
+        require(self.host_alive, "the streams are gone after `kill-host`")?;
+        match (std::mem::replace(&mut self.flows[stream as usize], to), to) {
+            (Flow::Closed, _) => Err("this stream is already closed"),
+            (Flow::Stalled, Flow::Stalled) => Err("this stream is already stalled"),
+            (Flow::Open, Flow::Open) => Err("this stream is not stalled"),
+            _ => Ok(()),
+        }
+    }
+
+    fn kill_host(&mut self) -> Allowed {
+        require(self.started, "`kill-host` cannot come before `start`")?;
+        self.flows = [Flow::Closed; 3];
+        require(std::mem::take(&mut self.host_alive), "the host is already dead")
+    }
+
+    fn shutdown(&mut self) -> Allowed {
+        self.may_talk()?;
+        self.stage = Stage::ShuttingDown;
+        require(self.protocol == Protocol::Lsp, "only LSP has `shutdown`")
+    }
+
+    fn exit(&mut self) -> Allowed {
+        self.stage = Stage::Exited;
+        require(self.protocol == Protocol::Lsp, "only LSP has `exit`")
+    }
+}
