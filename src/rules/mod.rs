@@ -1,8 +1,25 @@
 //! Pure functions from a history to a verdict, one file for each rule.
 
+mod answers_before_eof;
+mod clean_stdout;
+mod deadline;
+mod exit_code;
+mod exit_on_eof;
+mod exit_on_host_death;
+mod exit_on_request;
+mod exit_on_signal;
+mod no_crash;
+mod no_orphans;
+mod stays_alive;
+mod trial;
+mod valid_responses;
+
+pub use no_crash::usual_traces;
+
 use crate::model::{Baseline, Dialect, Faults, History, Level, Protocol, RuleId, Scenario};
 use std::collections::BTreeMap;
 use std::time::Duration;
+use trial::Trial;
 
 /// All that a rule may look at.
 #[derive(Clone, Copy)]
@@ -53,15 +70,90 @@ pub struct Rule {
     pub exercised_by: &'static str,
 }
 
+/// What one rule made of a trial that exercised it.
+#[derive(Default)]
+struct Outcome {
+    took: Option<Duration>,
+    violations: Vec<Violation>,
+}
+
+/// Gives `None` if the trial did not exercise the rule.
+type Check = fn(&Trial) -> Option<Outcome>;
+
+const RULES: [(&Rule, Check); 11] = [
+    (&exit_on_eof::RULE, exit_on_eof::check),
+    (&answers_before_eof::RULE, answers_before_eof::check),
+    (&no_crash::RULE, no_crash::check),
+    (&exit_code::RULE, exit_code::check),
+    (&no_orphans::RULE, no_orphans::check),
+    (&exit_on_signal::RULE, exit_on_signal::check),
+    (&exit_on_host_death::RULE, exit_on_host_death::check),
+    (&exit_on_request::RULE, exit_on_request::check),
+    (&stays_alive::RULE, stays_alive::check),
+    (&clean_stdout::RULE, clean_stdout::check),
+    (&valid_responses::RULE, valid_responses::check),
+];
+
+impl Rule {
+    fn applies_to(&self, protocol: Protocol) -> bool {
+        self.id != RuleId::ExitOnRequest || protocol == Protocol::Lsp
+    }
+}
+
+impl Violation {
+    fn convention(rule: RuleId, faults: Faults, signature: impl Into<String>, message: String, fix: &str) -> Self {
+        Self {
+            rule,
+            level: Level::Convention,
+            faults,
+            signature: signature.into(),
+            message,
+            excerpt: Vec::new(),
+            fix: fix.into(),
+            needs_confirming: false,
+        }
+    }
+
+    fn advice(rule: RuleId, faults: Faults, signature: impl Into<String>, message: String, fix: &str) -> Self {
+        Self { level: Level::Advice, ..Self::convention(rule, faults, signature, message, fix) }
+    }
+}
+
+impl Outcome {
+    fn of(violations: impl IntoIterator<Item = Violation>) -> Self {
+        Self { took: None, violations: violations.into_iter().collect() }
+    }
+}
+
 /// In the order of a report.
-pub fn for_protocol(_protocol: Protocol) -> Vec<&'static Rule> {
-    todo!()
+pub fn for_protocol(protocol: Protocol) -> Vec<&'static Rule> {
+    all().into_iter().filter(|rule| rule.applies_to(protocol)).collect()
 }
 
 pub fn all() -> Vec<&'static Rule> {
-    todo!()
+    RULES.iter().map(|(rule, _)| *rule).collect()
 }
 
-pub fn judge(_evidence: Evidence) -> Judgement {
-    todo!()
+pub fn judge(evidence: Evidence) -> Judgement {
+    let trial = Trial::new(evidence);
+    let mut judgement = Judgement::default();
+    for (rule, check) in RULES.iter().filter(|(rule, _)| rule.applies_to(trial.protocol())) {
+        let Some(outcome) = check(&trial) else { continue };
+        judgement.exercised.insert(rule.id, outcome.took);
+        judgement.violations.extend(outcome.violations.into_iter().map(|violation| in_context(violation, &trial)));
+    }
+    judgement
+}
+
+/// Applies what holds for a whole trial. No circumstance excuses what a server writes to stdout.
+fn in_context(mut violation: Violation, trial: &Trial) -> Violation {
+    if matches!(violation.rule, RuleId::CleanStdout | RuleId::ValidResponses) {
+        return violation;
+    }
+    violation.needs_confirming |= trial.exited_early();
+    if let Some(reason) = trial.advice_only().filter(|_| violation.level > Level::Advice) {
+        violation.level = Level::Advice;
+        violation.message += &format!(" This is only advice, because {reason}.");
+    }
+    violation
 }

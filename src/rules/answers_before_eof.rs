@@ -1,0 +1,113 @@
+use super::{Outcome, Rule, Trial, Violation, no_crash};
+use crate::model::{
+    Fault, Faults, Id, Level, Protocol, Request, Response, RpcError, RuleId, StrayKind, Stream, What, counted, shorten,
+};
+use std::collections::HashSet;
+
+pub const RULE: Rule = Rule {
+    id: RuleId::AnswersBeforeEof,
+    holds_when: "each whole request written before EOF gets a whole response while stdout is open",
+    levels: "convention; advice in LSP",
+    why: "EOF on stdin says that no more requests will come, not that nobody is listening. A server that drops work \
+          at EOF breaks `cat requests | server`, and leaves a host unsure whether its last call ran.",
+    clause: "JSON-RPC 2.0, section 5, has every request answered, but neither it nor MCP, LSP or ACP says whether \
+             that duty outlasts EOF. So this is a convention.",
+    exceptions: &[
+        "An error response is an answer. One that only says the request was aborted is advice.",
+        "In MCP a cancelled request is owed nothing. In LSP and ACP it is still owed an answer.",
+        "In LSP, nothing is owed for requests sent after shutdown, or once exit has been sent.",
+        "A lost reply to a last request without its newline is advice.",
+        "It is advice where stdin or stdout is a file.",
+        "It is not judged after a crash, a hang, a signal, the host's death or a broken output.",
+    ],
+    fix: "Close the two directions separately. At EOF stop reading, wait for running handlers up to a deadline, wait \
+          until stdout has taken every byte, and only then exit.",
+    exercised_by: "a trial that sends a request, then closes stdin and nothing else",
+};
+
+const ABORT_WORDS: [&str; 9] = [
+    "abort",
+    "cancel",
+    "connection closed",
+    "connection lost",
+    "disconnect",
+    "is closing",
+    "shut down",
+    "shutting down",
+    "transport closed",
+];
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    let (exit, _) = trial.own_exit?;
+    let eof = trial.first(|what| *what == What::Closed(Stream::Stdin)).filter(|eof| *eof < exit)?;
+    // A frame that could not be read may have been the reply.
+    let unreadable = |what: &What| matches!(what, What::Stray { kind: StrayKind::TooLarge | StrayKind::BadHeader, .. });
+    if trial.faults() != Faults::from([Fault::Eof]) || trial.has(unreadable) || no_crash::crashed(trial) {
+        return None;
+    }
+    let cancelled = trial.events().filter_map(|(_, what)| match what {
+        What::Cancelled { id } => Some(id),
+        _ => None,
+    });
+    let cancelled: HashSet<&Id> = cancelled.collect();
+    let last = trial.shutdown().map_or(eof, |(shutdown, _)| shutdown);
+    let owed: Vec<&Request> = trial
+        .requests()
+        .filter(|(position, _)| *position <= last)
+        .map(|(_, request)| request)
+        .filter(|request| trial.protocol() != Protocol::Mcp || !cancelled.contains(&request.id))
+        .collect();
+    let wanted = owed.iter().map(|request| &request.id).filter(|id| !cancelled.contains(id)).collect();
+    let found = [lost(trial, &owed).or_else(|| lost_last_line(trial, &owed)), aborted(trial, eof, &wanted)];
+    (!owed.is_empty()).then(|| Outcome::of(found.into_iter().flatten()))
+}
+
+fn lost(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
+    let lost: Vec<_> = owed.iter().filter(|request| request.terminated && !trial.is_answered(request)).collect();
+    let first = lost.first()?;
+    let count = format!("{} of {} written before EOF", lost.len(), counted(owed.len(), "request"));
+    let (message, fix) = if trial.has(|what| matches!(what, What::Stray { kind: StrayKind::Cut, .. })) {
+        (
+            format!("{count} got no whole answer: stdout ended in the middle of a message."),
+            "wait until stdout has taken every byte, then exit",
+        )
+    } else {
+        let verdict = match lost.len() {
+            1 => format!("was never answered ({})", first.label),
+            _ => "were never answered".into(),
+        };
+        (format!("{count} {verdict}."), "finish the requests already read, then close")
+    };
+    let level = if trial.protocol() == Protocol::Lsp { Level::Advice } else { Level::Convention };
+    Some(Violation { level, ..Violation::convention(RULE.id, trial.faults(), "lost replies", message, fix) })
+}
+
+fn lost_last_line(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
+    let request = owed.iter().find(|request| !request.terminated && !trial.is_answered(request))?;
+    let refused = trial.has(|what| matches!(what, What::Answered(Response { id: None, error: Some(_), .. })));
+    let message = format!("The last request ({}) had no newline before EOF and was never answered.", request.label);
+    let fix = "parse what is left in the read buffer when stdin ends";
+    (!refused).then(|| Violation::advice(RULE.id, trial.faults(), "unterminated request", message, fix))
+}
+
+fn aborted(trial: &Trial, eof: usize, wanted: &HashSet<&Id>) -> Option<Violation> {
+    let errors = trial.events().skip(eof).filter_map(|(_, what)| match what {
+        What::Answered(Response { id: Some(id), error: Some(error), .. }) if wanted.contains(id) => Some(error),
+        _ => None,
+    });
+    let aborts: Vec<&RpcError> =
+        errors.filter(|error| !trial.baseline.usual_errors.contains(&error.code) && says_aborted(error)).collect();
+    let message = format!(
+        "After EOF the server gave up on {} of {}, answering with {}.",
+        aborts.len(),
+        counted(wanted.len(), "request"),
+        shorten(&aborts.first()?.to_string(), 160),
+    );
+    let fix = "let running handlers finish at EOF instead of cancelling them";
+    Some(Violation::advice(RULE.id, trial.faults(), "aborted", message, fix))
+}
+
+fn says_aborted(error: &RpcError) -> bool {
+    let message = error.message.to_lowercase();
+    ABORT_WORDS.iter().any(|word| message.contains(word))
+}

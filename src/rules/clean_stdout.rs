@@ -1,0 +1,103 @@
+use super::trial::{Trial, excerpt};
+use super::{Outcome, Rule, Violation, no_crash};
+use crate::model::{Fault, Level, Protocol, RuleId, StrayKind, What, counted};
+use crate::wire::frames::{MAX_DEPTH, MAX_FRAME_BYTES};
+
+pub const RULE: Rule = Rule {
+    id: RuleId::CleanStdout,
+    holds_when: "stdout carries only protocol frames, from first byte to last",
+    levels: "must in MCP and ACP, otherwise convention",
+    why: "The host parses every byte of stdout. A banner, a log line or a farewell makes some hosts drop the \
+          connection, and one without a newline takes the next message with it.",
+    clause: "MCP, every revision (Transports, stdio), and ACP 1 (Transports): the server MUST NOT write anything but \
+             protocol messages to stdout. LSP 3.17 and JSON-RPC 2.0 have no such clause, though stray bytes break \
+             their framing too.",
+    exceptions: &[
+        "A whole last message without its newline is advice.",
+        "A message cut short is not reported here if a lost reply, a signal or a crash explains it.",
+        "The limits on a frame's size and depth are halfclose's own, so passing one counts as a convention.",
+    ],
+    fix: "Log to stderr. Keep the real stdout for the transport alone and point everything else at stderr, before any \
+          library is loaded, and give child processes outputs of their own.",
+    exercised_by: "a trial in which the server writes to stdout",
+};
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    trial.first(|what| matches!(what, What::Answered(_) | What::Asked { .. } | What::Stray { .. }))?;
+    let mut kinds: Vec<(StrayKind, usize, Vec<&str>)> = Vec::new();
+    for (position, what) in trial.events() {
+        let What::Stray { kind, text } = what else { continue };
+        match kinds.iter_mut().find(|(seen, ..)| seen == kind) {
+            Some((.., lines)) => lines.push(text),
+            None => kinds.push((*kind, position, vec![text])),
+        }
+    }
+    kinds.retain(|(kind, ..)| !is_explained(trial, *kind));
+    Some(Outcome::of(kinds.into_iter().map(|(kind, position, lines)| stray(trial, kind, position, &lines))))
+}
+
+fn is_explained(trial: &Trial, kind: StrayKind) -> bool {
+    let interrupted = || trial.faults().iter().any(Fault::is_signal) || no_crash::crashed(trial);
+    match kind {
+        StrayKind::Cut => interrupted() || trial.requests().any(|(_, request)| !trial.is_answered(request)),
+        StrayKind::Unterminated => interrupted(),
+        _ => false,
+    }
+}
+
+fn stray(trial: &Trial, kind: StrayKind, position: usize, lines: &[&str]) -> Violation {
+    let (signature, wrote, fix) = describe(kind, lines.len());
+    let level = match (kind, trial.protocol()) {
+        (StrayKind::Unterminated, _) => Level::Advice,
+        (StrayKind::TooLarge | StrayKind::TooDeep, _) | (_, Protocol::Lsp | Protocol::Jsonrpc) => Level::Convention,
+        (_, Protocol::Mcp | Protocol::Acp) => Level::Must,
+    };
+    let message = format!("The server's stdout held {wrote}.");
+    Violation {
+        level,
+        excerpt: excerpt(lines.iter().copied().filter(|line| !line.trim().is_empty())),
+        ..Violation::convention(RULE.id, trial.faults_before(position), signature, message, fix)
+    }
+}
+
+/// The signature, what was written, and the fix.
+fn describe(kind: StrayKind, count: usize) -> (String, String, &'static str) {
+    let (lines, frames) = (counted(count, "line"), counted(count, "frame"));
+    match kind {
+        StrayKind::Text => ("text".into(), format!("{lines} of plain text"), "print banners and logs to stderr"),
+        StrayKind::BlankLine => {
+            ("blank line".into(), counted(count, "blank line"), "write nothing between one message and the next")
+        }
+        StrayKind::NotJsonRpc => (
+            "not JSON-RPC".into(),
+            format!("{lines} of JSON that is not a JSON-RPC 2.0 message"),
+            "send JSON logs to stderr, and give each message \"jsonrpc\":\"2.0\" and a method, result or error",
+        ),
+        StrayKind::InvalidUtf8 => {
+            ("invalid UTF-8".into(), format!("{frames} with invalid UTF-8"), "write UTF-8 whatever the locale")
+        }
+        StrayKind::BadHeader => (
+            "bad header".into(),
+            format!("{frames} without a usable Content-Length"),
+            "start each message with its Content-Length in bytes, and print everything else to stderr",
+        ),
+        StrayKind::TooLarge => {
+            let limit = format!("over {} MiB", MAX_FRAME_BYTES >> 20);
+            (format!("frame {limit}"), format!("{frames} {limit}, halfclose's limit"), "split the result into pages")
+        }
+        StrayKind::TooDeep => {
+            let limit = format!("nested over {MAX_DEPTH} deep");
+            (format!("frame {limit}"), format!("{frames} {limit}, halfclose's limit"), "flatten the message")
+        }
+        StrayKind::Cut => (
+            "cut message".into(),
+            "the start of a message whose end never came".into(),
+            "wait until stdout has taken every byte, then exit",
+        ),
+        StrayKind::Unterminated => (
+            "no final newline".into(),
+            "a last message without its newline".into(),
+            "write the newline with each message, not before the next",
+        ),
+    }
+}

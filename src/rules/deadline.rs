@@ -1,0 +1,59 @@
+//! What the four `exit-on-…` rules share: one deadline, charged to one of them.
+
+use super::trial::{Trial, in_words};
+use super::{Outcome, Violation};
+use crate::model::{Fault, Faults, Level, Lingering, RuleId, Rung, What, seconds};
+
+/// How one rule reports a missed deadline.
+pub struct Hang {
+    pub rule: RuleId,
+    pub level: Level,
+    pub fix_asleep: &'static str,
+    pub fix_spinning: &'static str,
+}
+
+fn charged_to(faults: &Faults) -> Option<RuleId> {
+    if faults.contains(&Fault::HostDeath) {
+        Some(RuleId::ExitOnHostDeath)
+    } else if faults.contains(&Fault::Eof) {
+        Some(RuleId::ExitOnEof)
+    } else if faults.contains(&Fault::ExitRequest) {
+        Some(RuleId::ExitOnRequest)
+    } else {
+        faults.iter().any(Fault::is_signal).then_some(RuleId::ExitOnSignal)
+    }
+}
+
+pub fn check(trial: &Trial, hang: Hang) -> Option<Outcome> {
+    if let Some((position, exit)) = trial.own_exit {
+        let faults = trial.faults_before(position);
+        let met = charged_to(&faults) == Some(hang.rule) && !faults.iter().any(Fault::breaks_an_output);
+        return met.then(|| Outcome { took: Some(exit.after), ..Outcome::default() });
+    }
+    let (faults, lingering) = trial.events().find_map(|(position, what)| match what {
+        What::Overdue(lingering) => Some((trial.faults_before(position), lingering)),
+        _ => None,
+    })?;
+    (charged_to(&faults) == Some(hang.rule)).then(|| Outcome::of([missed(trial, hang, faults, lingering)]))
+}
+
+fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> Violation {
+    let (state, fix) = if lingering.spinning { ("spinning", hang.fix_spinning) } else { ("asleep", hang.fix_asleep) };
+    let ending = match trial.last_rung() {
+        Some(Rung::CloseStdin) => "it left only once stdin closed",
+        Some(Rung::Terminate) => "it took SIGTERM to end it",
+        Some(Rung::Kill) => "SIGTERM did not end it, so it took SIGKILL",
+        None => "it left just afterwards",
+    };
+    let message = format!(
+        "The server was still there, {state}, {} after {} ({} on the clock); {ending}.",
+        seconds(lingering.charged),
+        in_words(faults.iter().copied()),
+        seconds(lingering.wall),
+    );
+    Violation {
+        level: hang.level,
+        needs_confirming: true,
+        ..Violation::convention(hang.rule, faults, state, message, fix)
+    }
+}

@@ -1,0 +1,99 @@
+use super::trial::{Trial, occasion};
+use super::{Outcome, Rule, Violation, no_crash};
+use crate::model::{Fault, Faults, Level, Protocol, Response, RuleId, Signal, Status, What};
+
+pub const RULE: Rule = Rule {
+    id: RuleId::ExitCode,
+    holds_when: "the exit status fits the way the server was stopped",
+    levels: "should for LSP's exit, otherwise convention",
+    why: "Hosts, shells and service managers read the status to tell a stop from a failure. An error status after an \
+          orderly end shows the user a crash that never was, and can set off a restart.",
+    clause: "LSP 3.17, Exit Notification: the server should exit with 0 if shutdown came before, and with 1 otherwise. \
+             No specification names a status for any other ending.",
+    exceptions: &[
+        "After EOF between messages 0 fits; in LSP, so does any ordinary status (0 to 125).",
+        "After EOF inside a frame, any ordinary status fits.",
+        "After a broken stdout or stderr, any ordinary status or SIGPIPE fits.",
+        "After signal n, death by that signal, status 128+n or 0 fits. Exit 0 after SIGINT alone is advice.",
+        "After the host's death, anything but a crash fits.",
+        "With several faults, a status that fits any one of them is fine.",
+        "It is advice where a launcher had the signal, because the status is then the launcher's.",
+        "A crash is reported by no-crash alone, and the status after a hang is not judged.",
+    ],
+    fix: "Treat a disconnect as a normal end and exit 0. After cleaning up on a signal, restore its default action and \
+          raise it again, or exit with 128 plus its number.",
+    exercised_by: "a trial in which the server exits by itself after a fault, without crashing",
+};
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    let (position, exit) = trial.own_exit?;
+    let faults = trial.faults_before(position);
+    if faults.is_empty() || no_crash::crashed(trial) {
+        return None;
+    }
+    let violation = if !faults.iter().any(|fault| fits(trial, *fault, exit.status)) {
+        Some(misfit(trial, faults, exit.status))
+    } else if exit.status == Status::SUCCESS && faults == Faults::from([Fault::Sigint]) {
+        let message = "The server exited 0 after SIGINT, so a shell script that runs it carries on after Ctrl-C.";
+        let fix = "after cleaning up, restore SIGINT's default action and raise it again";
+        Some(Violation::advice(RULE.id, faults, exit.status.to_string(), message.into(), fix))
+    } else {
+        None
+    };
+    Some(Outcome::of(violation))
+}
+
+fn fits(trial: &Trial, fault: Fault, status: Status) -> bool {
+    let by_signal = |signal: Signal| status == Status::SUCCESS || status.signal() == Some(signal.number());
+    match fault {
+        Fault::Eof if trial.protocol() == Protocol::Lsp || trial.input_ends_inside_a_frame() => status.is_ordinary(),
+        Fault::Eof => status == Status::SUCCESS,
+        Fault::BrokenStdout | Fault::BrokenStderr => status.is_ordinary() || status.signal() == Some(libc::SIGPIPE),
+        Fault::Sighup => by_signal(Signal::Hup),
+        Fault::Sigint => by_signal(Signal::Int),
+        Fault::Sigterm => by_signal(Signal::Term),
+        Fault::HostDeath => true,
+        Fault::ExitRequest => matches!(status, Status::Code(code) if codes_due_on_exit(trial).contains(&code)),
+    }
+}
+
+/// A server that had not accepted `shutdown` when `exit` was written may go either way.
+pub fn codes_due_on_exit(trial: &Trial) -> &'static [i32] {
+    let Some(exit) = trial.first(|what| *what == What::ExitRequested { after_shutdown: true }) else { return &[1] };
+    let accepted = trial.shutdown().and_then(|(_, shutdown)| {
+        trial.first(
+            |what| matches!(what, What::Answered(Response { id: Some(id), error: None, .. }) if *id == shutdown.id),
+        )
+    });
+    if accepted.is_some_and(|accepted| accepted < exit) { &[0] } else { &[0, 1] }
+}
+
+fn misfit(trial: &Trial, faults: Faults, status: Status) -> Violation {
+    let signalled = faults.iter().any(Fault::is_signal);
+    let (level, due, fix) = if faults == Faults::from([Fault::ExitRequest]) {
+        let due = match codes_due_on_exit(trial) {
+            [1] => "1, as no shutdown came before",
+            _ => "0, as shutdown came before",
+        };
+        (Level::Should, due, "on exit, use status 0 if shutdown came before and 1 otherwise")
+    } else if signalled {
+        (Level::Convention, "death by the signal, or 0", "after cleaning up, raise the signal again or exit 0")
+    } else if faults.iter().any(|fault| fits(trial, *fault, Status::Code(2))) {
+        (Level::Convention, "one from 0 to 125", "treat a disconnect as a normal end and exit 0")
+    } else {
+        (Level::Convention, "0", "treat the end of stdin as a normal end and exit 0")
+    };
+    let ending = format!("ended with {status} {}", occasion(&faults));
+    let violation = match trial.launcher().filter(|_| signalled) {
+        Some(launcher) => {
+            let message = format!("The launcher {launcher} {ending}, which hides the server's own status.");
+            let fix = format!("start the server without {launcher}, or make it exec the server");
+            Violation::advice(RULE.id, faults, status.to_string(), message, &fix)
+        }
+        None => {
+            let message = format!("The server {ending}; the status that fits is {due}.");
+            Violation { level, ..Violation::convention(RULE.id, faults, status.to_string(), message, fix) }
+        }
+    };
+    Violation { excerpt: trial.last_stderr_lines(), ..violation }
+}

@@ -1,0 +1,33 @@
+use super::deadline::{self, Hang};
+use super::{Outcome, Rule, Trial};
+use crate::model::{Level, RuleId};
+
+pub const RULE: Rule = Rule {
+    id: RuleId::ExitOnEof,
+    holds_when: "the server exits within the grace after stdin ends",
+    levels: "should in MCP 2026-07-28, otherwise convention",
+    why: "Closing stdin is how most hosts ask a server to stop, and all that a host which crashed can do. A server \
+          that stays delays every shutdown until the host kills it, and where nobody kills it, copies pile up.",
+    clause: "MCP 2026-07-28, stdio transport, Shutdown: a server SHOULD exit promptly when its stdin ends. Earlier \
+             revisions (Lifecycle, Shutdown) only tell the client to close stdin and wait. LSP 3.17, ACP 1 and \
+             JSON-RPC 2.0 say nothing of EOF.",
+    exceptions: &[
+        "Start-up and service time that is still owed is added to the grace.",
+        "Time spent waiting for a CPU, or for a stalled reader, is not charged.",
+        "A hang in a trial that also kills the host is charged to exit-on-host-death.",
+        "It is advice where stdin is a file or /dev/null, or stdout is a file.",
+    ],
+    fix: "Treat the end of stdin as the order to shut down: finish the requests already read, stop timers, watchers \
+          and connection pools, flush stdout, then exit. A read of zero bytes is EOF, not a blank line.",
+    exercised_by: "a trial that closes stdin and leaves both outputs open",
+};
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    let hang = Hang {
+        rule: RULE.id,
+        level: if trial.dialect.is_modern_mcp() { Level::Should } else { Level::Convention },
+        fix_asleep: "shut down when stdin ends, and stop the timers and handles that keep the process alive",
+        fix_spinning: "leave the read loop on a read of zero bytes, and never retry a write that failed",
+    };
+    deadline::check(trial, hang)
+}

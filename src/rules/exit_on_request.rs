@@ -1,0 +1,29 @@
+use super::deadline::{self, Hang};
+use super::{Outcome, Rule, Trial};
+use crate::model::{Level, RuleId};
+
+pub const RULE: Rule = Rule {
+    id: RuleId::ExitOnRequest,
+    holds_when: "the server exits on LSP's exit notification, with stdin still open",
+    levels: "should, in LSP only",
+    why: "Some editors send exit and keep stdin open while they wait. A server that also needs EOF then stays until \
+          it is killed, or for as long as the editor runs.",
+    clause: "LSP 3.17, Exit Notification: the notification asks the server to exit its process, and the server should \
+             exit with 0 if shutdown came before and with 1 otherwise.",
+    exceptions: &[
+        "A hang in a trial that also closes stdin is charged to exit-on-eof.",
+        "Start-up and service time that is still owed is added to the grace.",
+    ],
+    fix: "End the read loop when exit arrives, and do not wait for a thread that is blocked reading stdin.",
+    exercised_by: "a trial with an exit step that leaves every stream open",
+};
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    let hang = Hang {
+        rule: RULE.id,
+        level: Level::Should,
+        fix_asleep: "exit when the exit notification arrives, without waiting for stdin to end",
+        fix_spinning: "leave the message loop when the exit notification arrives",
+    };
+    deadline::check(trial, hang)
+}

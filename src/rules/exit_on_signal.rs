@@ -1,0 +1,45 @@
+use super::deadline::{self, Hang};
+use super::{Outcome, Rule, Trial};
+use crate::model::{Level, RuleId, Rung, What};
+
+pub const RULE: Rule = Rule {
+    id: RuleId::ExitOnSignal,
+    holds_when: "SIGINT or SIGTERM ends the server within the grace, with stdin still open",
+    levels: "convention",
+    why: "Ctrl-C, service managers and some hosts send a signal without closing stdin first. A server that is still \
+          blocked reading stdin seems to ignore it, and is then killed with no chance to clean up.",
+    clause: "No specification says how a server reacts to a signal. MCP (Lifecycle, Shutdown, up to 2025-11-25) tells \
+             the client to send SIGTERM before SIGKILL.",
+    exceptions: &[
+        "A hang in a trial that also closes stdin, sends LSP's exit or kills the host is charged to that rule.",
+        "It is advice for SIGHUP, and for a signal that comes before the first response.",
+        "It is advice where the signal went only to a launcher and everything left once stdin closed.",
+    ],
+    fix: "Keep the default action, or clean up in a handler and then exit explicitly. Read stdin in a way that can be \
+          cancelled or abandoned, so that the exit does not wait for the next line.",
+    exercised_by: "a trial that sends a signal and leaves every stream open",
+};
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    let hang = Hang {
+        rule: RULE.id,
+        level: Level::Convention,
+        fix_asleep: "exit from the signal handler's cleanup, without waiting for a blocked read of stdin",
+        fix_spinning: "leave the main loop when the signal arrives",
+    };
+    let mut outcome = deadline::check(trial, hang)?;
+    let Some(launcher) = trial.signalled_launcher() else { return Some(outcome) };
+    if trial.has(|what| matches!(what, What::LeftBehind(_))) {
+        // The launcher's own exit says nothing about the server, which may never have had the signal.
+        return (!outcome.violations.is_empty()).then_some(outcome);
+    }
+    if trial.last_rung() == Some(Rung::CloseStdin) {
+        for hang in &mut outcome.violations {
+            hang.level = Level::Advice;
+            hang.signature = format!("launcher {launcher}");
+            hang.message += &format!(" The signal went to the launcher {launcher}, which may not have passed it on.");
+            hang.fix = format!("start the server without {launcher}, or make it exec the server or forward signals");
+        }
+    }
+    Some(outcome)
+}

@@ -1,0 +1,174 @@
+use super::trial::{Trial, occasion};
+use super::{Outcome, Rule, Violation, exit_code};
+use crate::model::{
+    Fault, Faults, History, Level, Protocol, RuleId, Status, Stream, Trace, TraceShape, What, shorten, signal_name,
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+pub const RULE: Rule = Rule {
+    id: RuleId::NoCrash,
+    holds_when: "there is no unhandled error, traceback, panic or fatal signal, in any thread",
+    levels: "convention",
+    why: "A host that goes away and a user who presses Ctrl-C are everyday events. A crash on one skips the cleanup, \
+          and leaves a trace in the host's log that users report as a bug and that hides the real ones.",
+    clause: "No specification asks for it. MCP (Transports, stdio) lets a server write anything to stderr, so only \
+             whole traces and fatal signals count, never alarming words.",
+    exceptions: &[
+        "A logged trace is nothing if the control run also printed it before its end began.",
+        "Any other logged trace is advice, unless the server then exits with an error.",
+        "Death by the signal that was sent is no error, and nor is the status 1 that LSP servers use on purpose.",
+        "With stderr closed no trace can be seen. Status 101 or 120, which suggests one, is advice.",
+        "It is advice after SIGHUP, after a signal that comes before the first response, and with files as stdio.",
+    ],
+    fix: "Catch the error where the server starts and treat it as a disconnect: a broken pipe on either output, an \
+          interrupt, or a write to a transport that has closed. Let running handlers finish before the transport closes.",
+    exercised_by: "a trial in which stderr stays open or the server exits by itself",
+};
+
+/// The statuses of a Rust panic and of Python's failed last flush.
+const STATUSES_OF_UNSEEN_CRASHES: [Status; 2] = [Status::Code(101), Status::Code(120)];
+
+/// The traces that a control run logged before its end began.
+pub fn usual_traces(control: &History) -> BTreeSet<String> {
+    let before_the_end = control.events.iter().take_while(|event| event.what.fault().is_none());
+    let logged = before_the_end.filter_map(|event| match &event.what {
+        What::Traced(trace) if trace.shape != TraceShape::Unhandled => Some(trace.signature.clone()),
+        _ => None,
+    });
+    logged.collect()
+}
+
+/// Other rules stay silent about what a crash explains.
+pub fn crashed(trial: &Trial) -> bool {
+    violations(trial).iter().any(is_crash)
+}
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    let could_see = trial.unforced_exit().is_some() || !trial.has(closes_stderr);
+    let violations = violations(trial);
+    (could_see || !violations.is_empty()).then(|| Outcome::of(violations))
+}
+
+fn is_crash(violation: &Violation) -> bool {
+    violation.level > Level::Advice
+}
+
+fn closes_stderr(what: &What) -> bool {
+    matches!(what, What::Closed(Stream::Stderr) | What::HostKilled { stderr_closed: true })
+}
+
+fn violations(trial: &Trial) -> Vec<Violation> {
+    let mut violations = traces(trial);
+    if !violations.iter().any(is_crash) {
+        violations.extend(fatal_signal(trial).or_else(|| unseen_crash(trial)));
+    }
+    violations
+}
+
+/// What a trace amounts to, from the mildest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reading {
+    Logged,
+    LoggedThenFailed,
+    Unhandled,
+}
+
+fn traces(trial: &Trial) -> Vec<Violation> {
+    let exit = trial.unforced_exit().map(|(_, exit)| exit.status);
+    let last_response = trial.events().rfind(|(_, what)| matches!(what, What::Answered(_)));
+    let logged = if exits_with_an_error(trial) { Reading::LoggedThenFailed } else { Reading::Logged };
+    let mut worst: BTreeMap<&str, (Reading, usize, &Trace)> = BTreeMap::new();
+    for (position, what) in trial.events() {
+        let What::Traced(trace) = what else { continue };
+        let survived = exit == Some(Status::SUCCESS) || last_response.is_some_and(|(response, _)| response > position);
+        let reading = match trace.shape {
+            TraceShape::Unhandled => Reading::Unhandled,
+            _ if trial.baseline.usual_traces.contains(&trace.signature) => continue,
+            TraceShape::Ambiguous if !survived => Reading::Unhandled,
+            TraceShape::Ambiguous | TraceShape::Handled => logged,
+        };
+        let kept = worst.entry(&trace.signature).or_insert((reading, position, trace));
+        if reading > kept.0 {
+            *kept = (reading, position, trace);
+        }
+    }
+    let report = |(reading, position, trace)| traced(reading, trace, trial.faults_before(position), exit);
+    worst.into_values().map(report).collect()
+}
+
+fn traced(reading: Reading, trace: &Trace, faults: Faults, exit: Option<Status>) -> Violation {
+    let (level, did) = match reading {
+        Reading::Logged => (Level::Advice, "logged a stack trace"),
+        Reading::LoggedThenFailed => (Level::Convention, "logged a stack trace"),
+        Reading::Unhandled => (Level::Convention, "hit an unhandled error"),
+    };
+    let end = exit.filter(|_| reading != Reading::Logged).map(|status| format!(" and ended with {status}"));
+    let headline = shorten(trace.headline.trim().trim_end_matches('.'), 160);
+    let message = format!("The server {did} {} ({headline}){}.", occasion(&faults), end.unwrap_or_default());
+    let fix = match reading {
+        Reading::Logged => "log an expected error in one line, without a stack trace",
+        Reading::LoggedThenFailed | Reading::Unhandled => fix_after(&faults),
+    };
+    Violation {
+        level,
+        excerpt: trace.excerpt.clone(),
+        ..Violation::convention(RULE.id, faults, &trace.signature, message, fix)
+    }
+}
+
+fn fix_after(faults: &Faults) -> &'static str {
+    if faults.iter().any(|fault| fault.breaks_an_output() || *fault == Fault::HostDeath) {
+        "handle a failed write to stdout or stderr as a disconnect, and exit quietly"
+    } else if faults.iter().any(Fault::is_signal) {
+        "catch the signal at the entry point, clean up, and exit quietly"
+    } else if faults.is_empty() {
+        "catch the error, or remove its cause"
+    } else {
+        "let running handlers finish before the transport closes, and catch the errors of closing"
+    }
+}
+
+/// Whether the exit marks a logged trace as the server's last words.
+fn exits_with_an_error(trial: &Trial) -> bool {
+    if trial.unforced_exit().is_some_and(|(_, exit)| exit.status.fatal_signal().is_some()) {
+        return true;
+    }
+    let Some((position, exit)) = trial.own_exit else { return false };
+    let (status, faults) = (exit.status, trial.faults_before(position));
+    let deliberate = trial.protocol() == Protocol::Lsp && status == Status::Code(1);
+    let explains = |fault: &Fault| match fault {
+        Fault::Sighup | Fault::Sigint | Fault::Sigterm if trial.launcher().is_some() => true,
+        Fault::Sighup => status.signal() == Some(libc::SIGHUP),
+        Fault::Sigint => status.signal() == Some(libc::SIGINT),
+        Fault::Sigterm => status.signal() == Some(libc::SIGTERM),
+        Fault::BrokenStdout | Fault::BrokenStderr => status.signal() == Some(libc::SIGPIPE),
+        // A server can ask the kernel for any signal when its parent dies.
+        Fault::HostDeath => deliberate || status.signal().is_some(),
+        Fault::Eof => deliberate,
+        Fault::ExitRequest => deliberate && exit_code::codes_due_on_exit(trial).contains(&1),
+    };
+    status != Status::SUCCESS && !faults.iter().any(explains)
+}
+
+fn fatal_signal(trial: &Trial) -> Option<Violation> {
+    let (position, exit) = trial.unforced_exit()?;
+    let name = signal_name(exit.status.fatal_signal()?);
+    let faults = trial.faults_before(position);
+    let message = format!("The server died of {name} {}.", occasion(&faults));
+    let fix = match trial.has(closes_stderr) {
+        true => "make sure that a failed write to stderr cannot abort, even in a panic hook",
+        false => "find the abort or bad access in a debugger or a core dump",
+    };
+    Some(Violation { excerpt: trial.last_stderr_lines(), ..Violation::convention(RULE.id, faults, name, message, fix) })
+}
+
+fn unseen_crash(trial: &Trial) -> Option<Violation> {
+    let (position, exit) = trial.own_exit.filter(|(_, exit)| STATUSES_OF_UNSEEN_CRASHES.contains(&exit.status))?;
+    trial.first(closes_stderr).filter(|closed| *closed < position)?;
+    let message = format!(
+        "The server ended with {} while stderr was closed, which suggests a Rust panic or a failed flush in Python.",
+        exit.status
+    );
+    let fix = "ignore failed writes to stderr, and exit quietly when stdout breaks";
+    Some(Violation::advice(RULE.id, trial.faults_before(position), exit.status.to_string(), message, fix))
+}

@@ -1,0 +1,74 @@
+use super::trial::{Trial, in_words, occasion};
+use super::{Outcome, Rule, Violation};
+use crate::model::{Fault, Lingering, Process, RuleId, Rung, What, counted, seconds, shorten};
+use std::collections::BTreeMap;
+
+pub const RULE: Rule = Rule {
+    id: RuleId::NoOrphans,
+    holds_when: "once the server has gone, so has every descendant, within the grace",
+    levels: "convention",
+    why: "Most hosts watch and signal only the process that they spawned. A browser, compiler or worker that outlives \
+          it keeps its memory, ports and locks, and one that holds stdout open can make the host wait for ever.",
+    clause: "No specification speaks of a server's child processes.",
+    exceptions: &[
+        "A descendant has one grace, from the server's exit, in which to follow it.",
+        "Descendants are not judged after a hang, because halfclose then ended the server itself.",
+        "It is advice where a signal went only to a launcher and everything left once stdin closed.",
+        "It is advice after SIGHUP, or after a signal that comes before the first response.",
+    ],
+    fix: "Stop each child, or its process group, on every way out: EOF, signals and errors. A child that reads a pipe \
+          from the server and exits when it ends is safe even from SIGKILL.",
+    exercised_by: "a trial in which the server exits by itself",
+};
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    trial.own_exit?;
+    let mut sightings = trial.events().filter_map(|(position, what)| match what {
+        What::LeftBehind(lingering) => Some((position, lingering)),
+        _ => None,
+    });
+    let Some(first) = sightings.next() else { return Some(Outcome::default()) };
+    let Some(launcher) = trial.signalled_launcher() else { return Some(orphans(trial, first)) };
+    // Behind a launcher the first leftover is the server itself, so what counts is who outlives EOF too.
+    Some(match sightings.next() {
+        Some(second) => orphans(trial, second),
+        None if trial.last_rung() == Some(Rung::CloseStdin) => Outcome::of([not_passed_on(trial, launcher, first)]),
+        None => orphans(trial, first),
+    })
+}
+
+fn orphans(trial: &Trial, (position, lingering): (usize, &Lingering)) -> Outcome {
+    let faults = trial.faults_before(position);
+    let fix = match faults.iter().any(Fault::is_signal) {
+        true => "stop child processes in the signal handler before exiting",
+        false => "stop child processes, or their process group, before exiting",
+    };
+    let mut by_name: BTreeMap<&str, Vec<&Process>> = BTreeMap::new();
+    for process in &lingering.processes {
+        by_name.entry(&process.name).or_default().push(process);
+    }
+    Outcome::of(by_name.into_iter().map(|(name, processes)| {
+        let message = format!(
+            "The server exited {}, and {} later {} named {name} still ran ({}).",
+            occasion(&faults),
+            seconds(lingering.wall),
+            counted(processes.len(), "process"),
+            shorten(&processes[0].command, 120),
+        );
+        Violation { needs_confirming: true, ..Violation::convention(RULE.id, faults.clone(), name, message, fix) }
+    }))
+}
+
+fn not_passed_on(trial: &Trial, launcher: &str, (position, lingering): (usize, &Lingering)) -> Violation {
+    let faults = trial.faults_before(position);
+    let message = format!(
+        "The launcher {launcher} exited after {} and left {} running. Everything left once stdin closed.",
+        in_words(faults.iter().copied().filter(Fault::is_signal)),
+        counted(lingering.processes.len(), "process"),
+    );
+    let fix = format!("start the server without {launcher}, or make it exec the server or forward signals");
+    Violation {
+        needs_confirming: true,
+        ..Violation::advice(RULE.id, faults, format!("launcher {launcher}"), message, &fix)
+    }
+}

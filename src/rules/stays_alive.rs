@@ -1,0 +1,41 @@
+use super::{Outcome, Rule, Trial, Violation, no_crash};
+use crate::model::{Exit, Faults, RuleId, seconds};
+
+pub const RULE: Rule = Rule {
+    id: RuleId::StaysAlive,
+    holds_when: "the server keeps running while stdin is open and nothing is wrong",
+    levels: "convention",
+    why: "A host keeps one server for a whole conversation, with long silences in it. A server that leaves when idle, \
+          or whose parent check misfires, loses its state and fails the next request.",
+    clause: "No specification forbids it: MCP (Lifecycle, Shutdown; in 2026-07-28 the stdio transport) lets a server \
+             close stdout and exit. LSP 3.17, Shutdown Request, describes shutdown as asking the server not to exit \
+             yet.",
+    exceptions: &["A quiet exit after stdout or stderr breaks is fine.", "A crash is reported by no-crash alone."],
+    fix: "Exit only on EOF, a signal, a broken output or LSP's exit. Use no idle timeout on stdio, and skip a parent \
+          check if the parent's pid was never visible.",
+    exercised_by: "a trial in which the server answers a request before any fault",
+};
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    if let Some((_, exit)) = trial.own_exit.filter(|(position, _)| trial.faults_before(*position).is_empty()) {
+        return (!no_crash::crashed(trial)).then(|| Outcome::of([left(trial, exit)]));
+    }
+    trial.faults_before(trial.first_response()?).is_empty().then(Outcome::default)
+}
+
+fn left(trial: &Trial, Exit { at, status, .. }: Exit) -> Violation {
+    let (signature, moment, fix) = match trial.shutdown() {
+        Some(_) => (
+            format!("{status} after shutdown"),
+            "after shutdown but before the exit notification",
+            "answer shutdown, then keep running until exit arrives",
+        ),
+        None => (status.to_string(), "while nothing was wrong", "keep running until stdin ends or a signal arrives"),
+    };
+    let message = format!("The server ended with {status} at {}, {moment}, with stdin still open.", seconds(at));
+    Violation {
+        excerpt: trial.last_stderr_lines(),
+        needs_confirming: true,
+        ..Violation::convention(RULE.id, Faults::new(), signature, message, fix)
+    }
+}

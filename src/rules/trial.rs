@@ -1,0 +1,171 @@
+//! Facts about one history that several rules share. A position is an index into its events.
+
+use super::Evidence;
+use crate::model::{
+    Baseline, Dialect, Endpoint, Event, Exit, Fault, Faults, Id, Protocol, Request, Rung, Target, What, shorten,
+};
+use std::collections::HashSet;
+
+const EXCERPT_LINES: usize = 5;
+const EXCERPT_WIDTH: usize = 200;
+
+pub struct Trial<'a> {
+    evidence: Evidence<'a>,
+    pub baseline: &'a Baseline,
+    pub dialect: &'a Dialect,
+    /// What rules judge: all up to the ladder's first signal.
+    events: &'a [Event],
+    /// The server's exit and its position, if it came in time and without the ladder.
+    pub own_exit: Option<(usize, Exit)>,
+    answered: HashSet<&'a Id>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(evidence: Evidence<'a>) -> Self {
+        let all = evidence.history.events.as_slice();
+        let forced = all.iter().position(|event| matches!(event.what, What::Rung(Rung::Terminate | Rung::Kill)));
+        let events = &all[..forced.unwrap_or(all.len())];
+        let in_time = events.iter().take_while(|event| !matches!(event.what, What::Overdue(_) | What::Rung(_)));
+        Self {
+            evidence,
+            baseline: evidence.baseline,
+            dialect: evidence.dialect,
+            events,
+            own_exit: in_time.enumerate().find_map(|(position, event)| Some((position, event.exit()?))),
+            answered: evidence.history.responses().filter_map(|(_, response)| response.id.as_ref()).collect(),
+        }
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        self.dialect.protocol
+    }
+
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = (usize, &'a What)> + use<'a> {
+        self.events.iter().map(|event| &event.what).enumerate()
+    }
+
+    pub fn first(&self, wanted: impl Fn(&What) -> bool) -> Option<usize> {
+        self.events.iter().position(|event| wanted(&event.what))
+    }
+
+    pub fn has(&self, wanted: impl Fn(&What) -> bool) -> bool {
+        self.first(wanted).is_some()
+    }
+
+    /// Closing stdin on the ladder counts as EOF.
+    pub fn faults_before(&self, position: usize) -> Faults {
+        let fault = |what: &What| if *what == What::Rung(Rung::CloseStdin) { Some(Fault::Eof) } else { what.fault() };
+        self.events[..position].iter().filter_map(|event| fault(&event.what)).collect()
+    }
+
+    pub fn faults(&self) -> Faults {
+        self.faults_before(self.events.len())
+    }
+
+    pub fn requests(&self) -> impl Iterator<Item = (usize, &'a Request)> + use<'a> {
+        self.events().filter_map(|(position, what)| match what {
+            What::Sent(request) => Some((position, request)),
+            _ => None,
+        })
+    }
+
+    pub fn is_answered(&self, request: &Request) -> bool {
+        self.answered.contains(&request.id)
+    }
+
+    pub fn first_response(&self) -> Option<usize> {
+        self.first(|what| matches!(what, What::Answered(_)))
+    }
+
+    /// LSP's `shutdown`.
+    pub fn shutdown(&self) -> Option<(usize, &'a Request)> {
+        self.requests().find(|(_, request)| request.kind.is_none() && request.label == "shutdown")
+    }
+
+    /// Whether the input stopped before the end of a frame.
+    pub fn input_ends_inside_a_frame(&self) -> bool {
+        self.has(|what| matches!(what, What::SentPartOfAFrame | What::Sent(Request { terminated: false, .. })))
+    }
+
+    /// The exit, also where it took the closing of stdin on the ladder.
+    pub fn unforced_exit(&self) -> Option<(usize, Exit)> {
+        self.events.iter().enumerate().find_map(|(position, event)| Some((position, event.exit()?)))
+    }
+
+    pub fn last_rung(&self) -> Option<Rung> {
+        self.evidence.history.events.iter().rev().find_map(|event| match event.what {
+            What::Rung(rung) => Some(rung),
+            _ => None,
+        })
+    }
+
+    /// Whether it left before any fault or any response, as a second copy does when it finds a lock.
+    pub fn exited_early(&self) -> bool {
+        self.own_exit
+            .is_some_and(|(position, _)| self.faults_before(position).is_empty() || self.first_response().is_none())
+    }
+
+    /// The process that was spawned, if it is not the real server.
+    pub fn launcher(&self) -> Option<&'a str> {
+        self.baseline.launchers.first().map(String::as_str)
+    }
+
+    /// The launcher, if a signal went to it and not to the server behind it.
+    pub fn signalled_launcher(&self) -> Option<&'a str> {
+        self.launcher().filter(|_| self.has(|what| matches!(what, What::Signalled { to: Target::Pid, .. })))
+    }
+
+    /// Why the way in which this trial ended the server is one that servers need not handle.
+    pub fn advice_only(&self) -> Option<&'static str> {
+        let scenario = self.evidence.scenario;
+        let signal = self.first(|what| matches!(what, What::Signalled { .. }));
+        if signal.is_some_and(|signal| self.first_response().is_none_or(|response| signal < response)) {
+            Some("the signal came before the first response")
+        } else if self.faults().contains(&Fault::Sighup) {
+            Some("hosts do not send SIGHUP")
+        } else if scenario.stdin != Endpoint::Host {
+            Some("hosts do not give a server a file or /dev/null as stdin")
+        } else if scenario.stdout != Endpoint::Host {
+            Some("hosts do not give a server a file as stdout")
+        } else {
+            None
+        }
+    }
+
+    pub fn last_stderr_lines(&self) -> Vec<String> {
+        let lines = self.evidence.history.stderr.lines().rev().filter(|line| !line.trim().is_empty());
+        let mut last = excerpt(lines);
+        last.reverse();
+        last
+    }
+}
+
+pub fn excerpt<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
+    lines.take(EXCERPT_LINES).map(|line| shorten(line.trim_end(), EXCERPT_WIDTH)).collect()
+}
+
+/// `SIGINT`, `EOF and a broken stdout`.
+pub fn in_words(faults: impl IntoIterator<Item = Fault>) -> String {
+    let words = faults.into_iter().map(|fault| match fault {
+        Fault::BrokenStderr => "a broken stderr",
+        Fault::BrokenStdout => "a broken stdout",
+        Fault::Eof => "EOF",
+        Fault::ExitRequest => "the exit notification",
+        Fault::HostDeath => "the host's death",
+        Fault::Sighup => "SIGHUP",
+        Fault::Sigint => "SIGINT",
+        Fault::Sigterm => "SIGTERM",
+    });
+    match words.collect::<Vec<_>>().as_slice() {
+        [rest @ .., last] if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        words => words.concat(),
+    }
+}
+
+/// `after SIGINT`, or that nothing had been done to the server.
+pub fn occasion(faults: &Faults) -> String {
+    match faults.is_empty() {
+        true => "while nothing was wrong".into(),
+        false => format!("after {}", in_words(faults.iter().copied())),
+    }
+}

@@ -1,0 +1,87 @@
+use super::{Outcome, Rule, Trial, Violation};
+use crate::model::{Id, Level, Response, RuleId, What, counted, shorten};
+use std::collections::{BTreeMap, HashSet};
+
+pub const RULE: Rule = Rule {
+    id: RuleId::ValidResponses,
+    holds_when: "no request is answered twice, and none that was not sent",
+    levels: "must",
+    why: "A host matches responses to requests by id alone. A second answer, often sent by cancellation or shutdown \
+          code racing the handler, or an answer to nothing, is a protocol error to some hosts and a wrong result to \
+          others.",
+    clause: "JSON-RPC 2.0, section 5: a response is one object whose id MUST be that of its request, and null only \
+             when the id could not be read. Section 4.1: a notification MUST NOT be answered. MCP, LSP and ACP all \
+             build on it.",
+    exceptions: &[
+        "An error with a null id is fine after a partial frame, a line without its newline, or a notification that \
+         the server may not know.",
+        "An error that carries the id of a partial frame is fine.",
+        "A late answer to a cancelled request is fine.",
+    ],
+    fix: "Send each response from one place that marks its id as answered, echo the id with its type unchanged, and \
+          never answer a message that has no id.",
+    exercised_by: "a trial in which the server sends a response",
+};
+
+/// The notifications of a handshake, which every server of their protocol knows.
+const KNOWN_NOTIFICATIONS: [&str; 2] = ["initialized", "notifications/initialized"];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Flaw {
+    Repeated,
+    UnknownId,
+    NoId,
+}
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    trial.first_response()?;
+    // A request is recorded with its last byte, which a server need not wait for, so order is no evidence.
+    let sent: HashSet<&Id> = trial.requests().map(|(_, request)| &request.id).collect();
+    let partial = trial.has(|what| *what == What::SentPartOfAFrame);
+    let mut may_be_puzzled = trial.input_ends_inside_a_frame();
+    let mut answered = HashSet::new();
+    let mut flawed: BTreeMap<Flaw, Vec<(usize, &Response)>> = BTreeMap::new();
+    for (position, what) in trial.events() {
+        may_be_puzzled |= is_optional_notification(what);
+        let What::Answered(response) = what else { continue };
+        let flaw = match &response.id {
+            None if may_be_puzzled && response.error.is_some() => continue,
+            None => Flaw::NoId,
+            Some(id) if !sent.contains(id) && (!partial || response.error.is_none()) => Flaw::UnknownId,
+            Some(id) if !answered.insert(id) => Flaw::Repeated,
+            Some(_) => continue,
+        };
+        flawed.entry(flaw).or_default().push((position, response));
+    }
+    Some(Outcome::of(flawed.into_iter().map(|(flaw, responses)| invalid(trial, flaw, &responses))))
+}
+
+fn is_optional_notification(what: &What) -> bool {
+    match what {
+        What::Notified { method } => !KNOWN_NOTIFICATIONS.contains(&method.as_str()),
+        What::Cancelled { .. } => true,
+        _ => false,
+    }
+}
+
+fn invalid(trial: &Trial, flaw: Flaw, responses: &[(usize, &Response)]) -> Violation {
+    let (position, first) = responses[0];
+    let (signature, which, fix) = match flaw {
+        Flaw::Repeated => {
+            ("answered twice", "to a request that it had already answered", "mark an id as answered when it is sent")
+        }
+        Flaw::UnknownId => ("unknown id", "with an id that no request had", "echo each request's id, type and all"),
+        Flaw::NoId => ("no id", "with a null or missing id", "echo each request's id, and never answer a notification"),
+    };
+    let id = first.id.iter().map(|id| format!("id {id}"));
+    let details: Vec<String> = id.chain(first.error.iter().map(ToString::to_string)).collect();
+    let example = match details.is_empty() {
+        true => String::new(),
+        false => format!(", starting with {}", shorten(&details.join(", "), 160)),
+    };
+    let message = format!("The server sent {} {which}{example}.", counted(responses.len(), "response"));
+    Violation {
+        level: Level::Must,
+        ..Violation::convention(RULE.id, trial.faults_before(position), signature, message, fix)
+    }
+}
