@@ -11,6 +11,8 @@ mod exit_on_signal;
 mod no_crash;
 mod no_orphans;
 mod stays_alive;
+#[cfg(test)]
+mod tests;
 mod trial;
 mod valid_responses;
 

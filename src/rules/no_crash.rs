@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule {
         "It is advice after SIGHUP, after a signal that comes before the first response, and with files as stdio.",
     ],
     fix: "Catch the error where the server starts and treat it as a disconnect: a broken pipe on either output, an \
-          interrupt, or a write to a transport that has closed. Let running handlers finish before the transport closes.",
+          interrupt, or a write to a transport that has closed. Let running handlers finish before closing it.",
     exercised_by: "a trial in which stderr stays open or the server exits by itself",
 };
 

@@ -1,0 +1,64 @@
+mod answers;
+mod crashes;
+mod deadlines;
+mod orphans;
+mod script;
+mod statuses;
+mod stdout;
+
+use super::*;
+use crate::model::{RuleId::*, *};
+use libc::{SIGABRT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGSEGV, SIGTERM};
+use script::*;
+
+#[test]
+fn only_lsp_has_exit_on_request() {
+    let ids = |protocol| for_protocol(protocol).iter().map(|rule| rule.id).collect::<Vec<_>>();
+    let mut expected = ids(Protocol::Lsp);
+    assert!(expected.is_sorted_by(|a, b| a < b) && expected.len() == all().len());
+    expected.retain(|id| *id != ExitOnRequest);
+    for protocol in [Protocol::Mcp, Protocol::Acp, Protocol::Jsonrpc] {
+        assert_eq!(ids(protocol), expected);
+    }
+}
+
+#[test]
+fn an_orderly_conversation_exercises_only_what_it_tested() {
+    let judgement = mcp().request(1).answer(1).eof().exit(0).then(What::Emptied).judged();
+    let untimed = [AnswersBeforeEof, NoCrash, ExitCode, NoOrphans, StaysAlive, CleanStdout, ValidResponses];
+    let exercised = untimed.into_iter().map(|rule| (rule, None)).chain([(ExitOnEof, Some(EXIT_TIME))]).collect();
+    assert_eq!(judgement, Judgement { exercised, violations: Vec::new() });
+}
+
+#[test]
+fn a_signal_before_the_first_response_leaves_only_stdout_failing() {
+    let early = started(Protocol::Mcp).stray(StrayKind::Text, "hello").signal(Signal::Int).answer(9);
+    let found = early.trace(TraceShape::Unhandled, "KeyboardInterrupt").die(SIGINT).leave(&["sleep"]).shows(&[
+        "advice sigint:no-crash KeyboardInterrupt",
+        "advice sigint:no-orphans sleep",
+        "must none:clean-stdout text",
+        "must sigint:valid-responses unknown id",
+    ]);
+    assert!(found[0].message.ends_with("because the signal came before the first response."));
+}
+
+#[test]
+fn sighup_and_files_as_stdio_give_advice_under_the_same_signature() {
+    mcp().signal(Signal::Hup).hang().terminated().shows_only("advice sighup:exit-on-signal asleep");
+    let wirings =
+        [(Endpoint::File, Endpoint::Host), (Endpoint::Null, Endpoint::Host), (Endpoint::Host, Endpoint::File)];
+    for (stdin, stdout) in wirings {
+        let wired = mcp().with(|script| script.scenario = Scenario { stdin, stdout, ..Scenario::default() });
+        wired.eof().hang().terminated().shows_only("advice eof:exit-on-eof asleep");
+    }
+}
+
+#[test]
+fn what_a_second_copy_that_found_a_lock_would_show_needs_confirming() {
+    let refused = started(Protocol::Mcp).request(1).eof().exit(1);
+    let found = refused.shows(&["convention eof:answers-before-eof lost replies", "convention eof:exit-code exit 1"]);
+    assert!(found.iter().all(|violation| violation.needs_confirming));
+    let crashed = mcp().trace(TraceShape::Unhandled, "AddrInUse").exit(1);
+    assert!(crashed.shows_only("convention none:no-crash AddrInUse").needs_confirming);
+    assert!(!mcp().eof().exit(1).shows_only("convention eof:exit-code exit 1").needs_confirming);
+}
