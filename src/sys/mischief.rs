@@ -1,11 +1,13 @@
 //! What the specimen server needs in order to misbehave the way real servers do.
 
+use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 /// Runs `handler` on a thread of its own for each SIGINT, SIGTERM and SIGHUP. Call it before any
 /// other thread starts.
@@ -57,4 +59,28 @@ pub fn stdin_is_a_socket() -> bool {
     use std::os::unix::fs::FileTypeExt;
     let stdin = io::stdin().as_fd().try_clone_to_owned().map(File::from);
     stdin.and_then(|stdin| stdin.metadata()).is_ok_and(|stdin| stdin.file_type().is_socket())
+}
+
+pub fn user_id() -> u32 {
+    // SAFETY: `getuid` touches no memory and cannot fail.
+    unsafe { libc::getuid() }
+}
+
+/// Whether nobody holds the other end of an output any more. It writes nothing.
+pub fn closes_within(output: impl AsFd, timeout: Duration) -> bool {
+    becomes_ready(output, PollFlags::empty(), timeout)
+}
+
+pub fn is_full(output: impl AsFd) -> bool {
+    !becomes_ready(output, PollFlags::POLLOUT, Duration::ZERO)
+}
+
+/// Whether bytes or EOF arrive in time.
+pub fn stdin_stirs_within(timeout: Duration) -> bool {
+    becomes_ready(io::stdin(), PollFlags::POLLIN, timeout)
+}
+
+/// A hang-up or an error counts as ready, whatever `events` asks for.
+fn becomes_ready(stream: impl AsFd, events: PollFlags, timeout: Duration) -> bool {
+    ppoll(&mut [PollFd::new(stream.as_fd(), events)], Some(timeout.into()), None) != Ok(0)
 }

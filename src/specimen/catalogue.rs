@@ -1,0 +1,190 @@
+//! Every named way to run the specimen, and the findings that it has to give.
+
+use crate::model::Protocol;
+use serde::Serialize;
+
+/// One way to run the specimen, and what `check` has to say about it.
+#[derive(Serialize)]
+pub struct Specimen {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub protocol: Protocol,
+    /// Exactly the ids of the failing findings; empty for a near miss.
+    pub findings: &'static [&'static str],
+    /// The cases that `demo` runs on it: few, and enough to show the first finding or the near miss.
+    pub cases: &'static [&'static str],
+    #[serde(skip)]
+    pub(super) quirk: Quirk,
+}
+
+pub fn catalogue() -> &'static [Specimen] {
+    CATALOGUE
+}
+
+pub(super) fn as_json() -> String {
+    format!("{:#}", serde_json::json!({ "version": 1, "specimens": CATALOGUE }))
+}
+
+/// Declares each quirk together with its entry, so that neither can exist without the other.
+macro_rules! specimens {
+    ($($quirk:ident, $name:literal, $protocol:ident, $about:literal, $cases:tt => $findings:tt;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(super) enum Quirk {
+            $($quirk),+
+        }
+
+        const CATALOGUE: &[Specimen] = &[$(Specimen {
+            name: $name,
+            about: $about,
+            protocol: Protocol::$protocol,
+            findings: &$findings,
+            cases: &$cases,
+            quirk: Quirk::$quirk,
+        }),+];
+    };
+}
+
+specimens! {
+    Correct, "correct", Mcp,
+        "Does everything right",
+        ["eof-idle", "eof-burst"] => [];
+
+    // Defects
+    IgnoresEof, "ignores-eof", Mcp,
+        "Stays asleep after stdin ends",
+        ["eof-idle"] => ["eof:exit-on-eof", "host-death:exit-on-host-death"];
+    SpinsOnEof, "spins-on-eof", Mcp,
+        "Spins, waiting for the rest, when stdin ends inside a frame",
+        ["eof-mid-frame"] => ["eof:exit-on-eof"];
+    MissesSocketEof, "misses-socket-eof", Mcp,
+        "Sees EOF on a pipe and misses it on a socket",
+        ["eof-idle-socket"] => ["eof:exit-on-eof"];
+    DropsReplies, "drops-replies", Mcp,
+        "Abandons the requests in flight at EOF",
+        ["eof-burst"] => ["eof:answers-before-eof"];
+    ExitsBeforeFlush, "exits-before-flush", Mcp,
+        "Exits at EOF while a slow reader still has replies to take",
+        ["eof-slow-reader"] => ["eof:answers-before-eof"];
+    PanicsOnEpipe, "panics-on-epipe", Mcp,
+        "Panics when stdout is closed",
+        ["broken-stdout"] => ["broken-stdout:no-crash"];
+    LoopsOnEpipe, "loops-on-epipe", Mcp,
+        "Logs a failed write to a closed stderr, which fails, for ever",
+        ["broken-both"] => ["broken-stderr+broken-stdout:exit-on-eof"];
+    AbortsOnBrokenStderr, "aborts-on-broken-stderr", Mcp,
+        "Aborts when it cannot log a request",
+        ["broken-stderr"] => ["broken-stderr:no-crash"];
+    PanicsInThread, "panics-in-thread", Mcp,
+        "A worker thread panics at EOF, and the status is still 0",
+        ["eof-idle"] => ["eof:no-crash"];
+    AbortsOnEof, "aborts-on-eof", Mcp,
+        "Aborts at EOF without a word",
+        ["eof-idle"] => ["eof:no-crash"];
+    FailsOnEof, "fails-on-eof", Mcp,
+        "Takes EOF for an error and exits 1",
+        ["eof-idle"] => ["eof:exit-code"];
+    FailsOnSigterm, "fails-on-sigterm", Mcp,
+        "Exits 1 on SIGTERM",
+        ["sigterm"] => ["sigterm:exit-code"];
+    IgnoresSigterm, "ignores-sigterm", Mcp,
+        "Ignores SIGTERM",
+        ["sigterm"] => ["sigterm:exit-on-signal"];
+    BlockedRead, "blocked-read", Mcp,
+        "Logs a shutdown on SIGINT, but stays in its read of stdin",
+        ["sigint"] => ["sigint:exit-on-signal"];
+    SurvivesHost, "survives-host", Mcp,
+        "Hangs at EOF if its parent has died",
+        ["host-death"] => ["host-death:exit-on-host-death"];
+    LeavesChild, "leaves-child", Mcp,
+        "Starts a clean-up job at EOF and leaves it running",
+        ["eof-idle"] => ["eof:no-orphans"];
+    LeaksDaemon, "leaks-daemon", Mcp,
+        "Leaves a daemon with its own session, no environment and no stdio",
+        ["eof-idle"] => ["eof:no-orphans", "host-death:no-orphans", "sigint:no-orphans", "sigterm:no-orphans"];
+    ExitsWhenIdle, "exits-when-idle", Mcp,
+        "Exits after 0.6 s without a request",
+        ["idle-second"] => ["none:stays-alive"];
+    Banner, "banner", Mcp,
+        "Prints a banner on stdout",
+        ["eof-idle"] => ["none:clean-stdout"];
+    Farewell, "farewell", Mcp,
+        "Prints a farewell on stdout at EOF",
+        ["eof-idle"] => ["eof:clean-stdout"];
+    AnswersTwice, "answers-twice", Mcp,
+        "Answers its first request twice",
+        ["eof-idle"] => ["none:valid-responses"];
+    AnswersUnasked, "answers-unasked", Mcp,
+        "Answers an id that was never sent",
+        ["eof-idle"] => ["none:valid-responses"];
+    LspIgnoresExit, "lsp-ignores-exit", Lsp,
+        "Stays until EOF after `exit`",
+        ["lsp-shutdown-exit"] => ["exit-request:exit-on-request"];
+    LspAlwaysZero, "lsp-always-zero", Lsp,
+        "Exits 0 on an `exit` that no `shutdown` came before",
+        ["lsp-exit-alone"] => ["exit-request:exit-code"];
+    LspExitsOnShutdown, "lsp-exits-on-shutdown", Lsp,
+        "Exits on `shutdown`, without waiting for `exit`",
+        ["lsp-shutdown-pause"] => ["none:stays-alive"];
+
+    // Near misses
+    SlowStart, "slow-start", Mcp,
+        "Takes 3 s to start",
+        ["eof-before-start"] => [];
+    SlowExit, "slow-exit", Mcp,
+        "Exits 1 s after EOF",
+        ["eof-idle", "host-death"] => [];
+    LateReplies, "late-replies", Mcp,
+        "Answers late and out of order, also after EOF",
+        ["eof-burst"] => [];
+    LargeReply, "large-reply", Mcp,
+        "Answers the list request with 400 kB",
+        ["eof-slow-reader"] => [];
+    AlarmingWords, "alarming-words", Mcp,
+        "Writes \"panic\", \"fatal\" and \"Traceback\" on stderr, in prose",
+        ["eof-idle"] => [];
+    LoggedTraceback, "logged-traceback", Mcp,
+        "Logs a Python traceback for an error that it handled",
+        ["eof-idle"] => [];
+    Exits143, "exits-143", Mcp,
+        "Exits 143 on SIGTERM, as the JVM does",
+        ["sigterm"] => [];
+    CleansUpOnSigterm, "cleans-up-on-sigterm", Mcp,
+        "Takes 0.5 s to clean up on SIGTERM, then exits 0",
+        ["sigterm"] => [];
+    HelperFollows, "helper-follows", Mcp,
+        "Has a helper that leaves 0.3 s after it",
+        ["eof-idle"] => [];
+    FailsOnHostDeath, "fails-on-host-death", Mcp,
+        "Exits 1 when its host has died",
+        ["host-death"] => [];
+    QuitsOnBrokenStderr, "quits-on-broken-stderr", Mcp,
+        "Exits quietly, with stdin open, when it cannot log a request",
+        ["broken-stderr"] => [];
+    Chatty, "chatty", Mcp,
+        "Sends a notification before each reply, and writes frames in pieces",
+        ["eof-burst"] => [];
+    AsksClient, "asks-client", Mcp,
+        "Sends requests of its own, and holds lists back until they are answered",
+        ["full-capabilities"] => [];
+    SingleCopy, "single-copy", Mcp,
+        "Holds a lock, so that a second copy exits 1",
+        ["eof-idle", "sigterm"] => [];
+    LegacyOnly, "legacy-only", Mcp,
+        "Speaks only the MCP revisions with `initialize`",
+        ["eof-idle"] => [];
+    ModernOnly, "modern-only", Mcp,
+        "Speaks only the stateless MCP revision",
+        ["eof-idle"] => [];
+    IgnoresUnknown, "ignores-unknown", Mcp,
+        "Never answers an unknown method, like some older SDKs",
+        ["eof-idle"] => [];
+    DiesOnUnknown, "dies-on-unknown", Mcp,
+        "Exits 1 on an unknown method, like some older SDKs",
+        ["eof-idle"] => [];
+    LspFailsOnEof, "lsp-fails-on-eof", Lsp,
+        "Exits 1 at an EOF that no `shutdown` came before",
+        ["eof-idle"] => [];
+    LspSlowExit, "lsp-slow-exit", Lsp,
+        "Exits 1 s after `exit`",
+        ["lsp-shutdown-exit"] => [];
+}

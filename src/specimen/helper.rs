@@ -1,0 +1,38 @@
+//! The processes that a specimen starts.
+
+use super::options::Options;
+use std::io;
+use std::process::{Command, ExitCode, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Role {
+    /// Outlives its parent.
+    Stay,
+    /// Leaves shortly after its parent, whose end it sees as the end of stdin.
+    Follow,
+}
+
+pub fn command(role: Role, options: &Options) -> io::Result<Command> {
+    let (name, stdin) = match role {
+        Role::Stay => ("stay", Stdio::null()),
+        Role::Follow => ("follow", Stdio::piped()),
+    };
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["specimen", "--helper", name]).args(options.tag.iter().map(|tag| format!("--tag={tag}")));
+    command.stdin(stdin).stdout(Stdio::null()).stderr(Stdio::null());
+    Ok(command)
+}
+
+pub fn play(role: Role) -> ExitCode {
+    super::end_after_lifetime();
+    match role {
+        Role::Stay => sleep(super::LIFETIME),
+        Role::Follow => {
+            let _ = io::copy(&mut io::stdin(), &mut io::sink());
+            sleep(Duration::from_millis(300));
+        }
+    }
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,77 @@
+//! All that a specimen does before its first read.
+
+use super::catalogue::Quirk;
+use super::combination::Ingredient;
+use super::conversation::Conversation;
+use super::helper::{self, Role};
+use super::options::Options;
+use super::server::Server;
+use super::{end_after_lifetime, log};
+use crate::sys::mischief;
+use std::convert::Infallible;
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, io, thread};
+
+const ALARMING_WORDS: &str = "\
+ERROR: no configuration found, using the defaults
+fatal: not a git repository (continuing without one)
+panic: disabled by default, see the manual
+Traceback printing is on; an unhandled exception or Segmentation fault would be logged here
+{\"level\":\"error\",\"stack\":\"Error: write EPIPE\\n    at afterWrite (node:net:1:1)\"}";
+
+const LOGGED_TRACEBACK: &str = "\
+ERROR:specimen:could not load the cache, starting without it
+Traceback (most recent call last):
+  File \"/app/specimen.py\", line 21, in start
+    load_cache()
+  File \"/app/specimen.py\", line 9, in load_cache
+    raise ValueError(\"stale cache\")
+ValueError: stale cache";
+
+pub fn run(options: Options) -> io::Result<Infallible> {
+    let server: &'static Server = Box::leak(Box::new(Server::new(options)));
+    let options = &server.options;
+    let _lock = options.has(Quirk::SingleCopy).then(take_the_lock).transpose()?;
+    // Helpers come first, or they would inherit the blocked signals.
+    if options.has(Quirk::LeaksDaemon) {
+        mischief::start_daemon(helper::command(Role::Stay, options)?)?;
+    }
+    let follower = || helper::command(Role::Follow, options)?.spawn();
+    let _follower = options.has(Quirk::HelperFollows).then(follower).transpose()?;
+    if server.handles_signals() {
+        mischief::on_signal(|number| server.on_signal(number))?;
+    }
+    end_after_lifetime();
+    thread::Builder::new().name("writer".into()).spawn(|| server.outbox.deliver(|frame| server.write(frame)))?;
+    if server.combinations.are_armed() {
+        server.combinations.saw_if(mischief::stdin_is_a_socket(), Ingredient::Socket);
+        thread::spawn(|| server.combinations.watch(&server.host));
+    }
+    if options.has(Quirk::SlowStart) {
+        thread::sleep(Duration::from_secs(3));
+    }
+    if options.has(Quirk::Banner) {
+        server.outbox.push("Specimen server running on stdio\n".into());
+    }
+    if options.has(Quirk::AlarmingWords) {
+        log(ALARMING_WORDS);
+    }
+    if options.has(Quirk::LoggedTraceback) {
+        log(LOGGED_TRACEBACK);
+    }
+    Conversation::new(server).run()
+}
+
+fn take_the_lock() -> io::Result<File> {
+    let usual = || env::temp_dir().join(format!("halfclose-specimen-{}.lock", mischief::user_id()));
+    let path = env::var_os("SPECIMEN_LOCK").map_or_else(usual, PathBuf::from);
+    let failed = |cause: &dyn std::fmt::Display| io::Error::other(format!("cannot lock {}: {cause}", path.display()));
+    let file = File::options().create(true).append(true).open(&path).map_err(|error| failed(&error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(failed(&"another copy is running")),
+        Err(TryLockError::Error(error)) => Err(failed(&error)),
+    }
+}
