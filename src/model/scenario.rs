@@ -263,6 +263,19 @@ impl Step {
         }
     }
 
+    /// The same step at another moment. One that takes no ordering is unchanged.
+    pub fn with_when(mut self, moment: When) -> Self {
+        if let Self::Cancel { when }
+        | Self::Close { when, .. }
+        | Self::Signal { when, .. }
+        | Self::KillHost { when, .. }
+        | Self::Await { until: when } = &mut self
+        {
+            *when = moment;
+        }
+        self
+    }
+
     pub fn writes(&self) -> bool {
         matches!(self, Self::Handshake { .. } | Self::Request { .. } | Self::Notify {} | Self::Cancel { .. })
             || matches!(self, Self::Shutdown {} | Self::Exit {})
