@@ -1,4 +1,5 @@
 use super::*;
+use crate::generate::{Palette, scenario};
 use crate::model::*;
 use serde_json::json;
 use std::fs;
@@ -175,5 +176,16 @@ fn built_in_cases_are_distinct_described_and_start_with_the_plainest() {
         assert_eq!(scenario.about.lines().count(), 1, "{name}");
         assert_eq!(name.starts_with("lsp-"), protocols == [Protocol::Lsp], "{name}");
         assert!(seen.insert(Scenario { about: String::new(), ..scenario }), "{name} repeats another case");
+    }
+}
+
+#[test]
+fn any_generated_scenario_survives_a_round_trip() {
+    for protocol in [Protocol::Mcp, Protocol::Lsp] {
+        for index in 0..300 {
+            let scenario = scenario(3, index, Palette { protocol, slow: true });
+            let case = Case { name: "a".into(), protocols: vec![protocol], scenario, ..Case::default() };
+            assert_eq!(parse(&case_to_toml(&case)), Ok(case));
+        }
     }
 }

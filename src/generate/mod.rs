@@ -1,10 +1,22 @@
 //! Makes scenarios from a seed, and simpler scenarios from a failing one.
 
+mod coverage;
+mod dice;
 mod legal;
+mod shrink;
+mod swarm;
+#[cfg(test)]
+mod tests;
 
+pub use coverage::Coverage;
 pub use legal::{Illegal, check_legal};
+pub use shrink::simpler;
+pub use swarm::scenario;
 
-use crate::model::{Covered, Protocol, Scenario};
+use crate::model::{Fault, Protocol, RequestKind};
+use std::time::Duration;
+
+const IDLE_TIME: Duration = Duration::from_secs(1);
 
 /// What generated scenarios may use.
 #[derive(Clone, Copy, Debug)]
@@ -14,28 +26,27 @@ pub struct Palette {
     pub slow: bool,
 }
 
-/// Run `index` of a seed. It depends on nothing else, so runs can be made in any order.
-pub fn scenario(_seed: u64, _index: u64, _palette: Palette) -> Scenario {
-    todo!()
-}
-
-/// Legal scenarios that are one move simpler, the boldest move first.
-pub fn simpler(_scenario: &Scenario, _protocol: Protocol) -> Vec<Scenario> {
-    todo!()
-}
-
-pub struct Coverage {}
-
-impl Coverage {
-    pub fn new(_palette: Palette) -> Self {
-        todo!()
+impl Palette {
+    fn kinds(self) -> Vec<RequestKind> {
+        use RequestKind::*;
+        [Cheap, List, Padded, Unknown].into_iter().chain(self.slow.then_some(Slow)).collect()
     }
 
-    pub fn add(&mut self, _scenario: &Scenario) {
-        todo!()
+    fn faults(self) -> Vec<Fault> {
+        use Fault::*;
+        let common = [BrokenStderr, BrokenStdout, Eof, HostDeath, Sighup, Sigint, Sigterm];
+        common.into_iter().chain(self.has_shutdown().then_some(ExitRequest)).collect()
     }
 
-    pub fn covered(&self) -> Covered {
-        todo!()
+    fn has_notifications(self) -> bool {
+        self.protocol != Protocol::Jsonrpc
+    }
+
+    fn has_batch(self) -> bool {
+        self.protocol == Protocol::Mcp
+    }
+
+    fn has_shutdown(self) -> bool {
+        self.protocol == Protocol::Lsp
     }
 }
