@@ -55,7 +55,7 @@ impl Conversation {
             frames.feed(&chunk[..count]);
             while let Some(body) = frames.next_body() {
                 self.saw_if(body.len() > LARGE, Ingredient::Padded);
-                self.saw_if(std::mem::take(&mut was_split), Ingredient::SplitWrite);
+                self.saw_if(std::mem::take(&mut was_split) && body.len() <= LARGE, Ingredient::SplitWrite);
                 self.on_frame(body);
             }
             was_split |= count < LARGE && (1..LARGE).contains(&frames.rest().len());

@@ -1,0 +1,205 @@
+//! Runs the real `halfclose check` on every specimen, and every built-in case on the correct one.
+
+use libtest_mimic::{Arguments, Trial};
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+const PROTOCOLS: [&str; 4] = ["mcp", "lsp", "acp", "jsonrpc"];
+
+fn main() {
+    let mut tests = vec![
+        test("catalogue_has_a_defect_for_each_rule_and_names_real_cases", catalogue_is_complete),
+        test("cancellation_is_answered_as_each_protocol_says", cancellation_follows_the_protocol),
+        test("combination_needs_every_ingredient", combination_needs_every_ingredient),
+        test("unknown_name_is_bad_usage", unknown_name_is_bad_usage),
+    ];
+    for protocol in PROTOCOLS {
+        tests.push(test(format!("correct::{protocol}"), move || correct_passes_every_rule(protocol)));
+    }
+    for entry in catalogue() {
+        let group = if texts(&entry["findings"]).is_empty() { "near_miss" } else { "defect" };
+        tests.push(test(format!("{group}::{}", text(&entry["name"])), move || gives_exactly_its_findings(&entry)));
+    }
+    for path in case_files() {
+        tests.push(test(format!("case::{}", case_name(&path)), move || correct_passes_case(&path)));
+    }
+    libtest_mimic::run(&Arguments::from_args(), tests).exit()
+}
+
+fn test(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        body();
+        Ok(())
+    })
+}
+
+fn gives_exactly_its_findings(entry: &Value) {
+    let expected = texts(&entry["findings"]);
+    let run = check(text(&entry["protocol"]), &[], text(&entry["name"]));
+    let failing = run.findings().iter().filter(|finding| finding["failing"] == true);
+    let found: BTreeSet<&str> = failing.map(|finding| text(&finding["id"])).collect();
+    assert_eq!(found, expected, "{}", run.summary());
+    assert_eq!(run.status, Some(i32::from(!expected.is_empty())), "{}", run.summary());
+}
+
+fn correct_passes_every_rule(protocol: &str) {
+    let run = check(protocol, &slow_call(protocol), "correct");
+    run.assert_spotless();
+    let verdicts = list(&run.server["rules"]).iter().map(|rule| (text(&rule["rule"]), text(&rule["verdict"])));
+    let not_passed: Vec<_> = verdicts.filter(|(_, verdict)| *verdict != "pass").collect();
+    let only_in_lsp: &[_] = if protocol == "lsp" { &[] } else { &[("exit-on-request", "skip")] };
+    assert_eq!(not_passed, only_in_lsp);
+    assert_eq!(run.server["thin"], Value::Null);
+}
+
+fn correct_passes_case(path: &Path) {
+    let case: Value = toml::from_str(&fs::read_to_string(path).unwrap()).unwrap();
+    let protocol = case["protocols"][0].as_str().unwrap_or("mcp");
+    let [flag, call] = slow_call(protocol);
+    let run = check(protocol, &["--only", case_name(path), "--runs", "0", flag, call], "correct");
+    run.assert_spotless();
+    assert!(!list(&run.server["trials"]).is_empty(), "the case did not run: {}", run.server["skipped"]);
+}
+
+fn catalogue_is_complete() {
+    let (catalogue, files) = (catalogue(), case_files());
+    let known: BTreeSet<&str> = files.iter().map(|path| case_name(path)).collect();
+    for entry in &catalogue {
+        let cases = texts(&entry["cases"]);
+        assert!(!cases.is_empty() && cases.is_subset(&known), "{entry}");
+    }
+    let ids = catalogue.iter().flat_map(|entry| texts(&entry["findings"]));
+    let broken: BTreeSet<&str> = ids.map(|id| id.split_once(':').unwrap().1).collect();
+    let run = check("lsp", &["--only", "eof-idle", "--runs", "0"], "correct");
+    assert_eq!(broken, list(&run.server["rules"]).iter().map(|rule| text(&rule["rule"])).collect());
+}
+
+fn cancellation_follows_the_protocol() {
+    let ends_with = |protocol, messages: &[Value]| {
+        let output = converse(&["--protocol", protocol, "--framing", "lines"], messages);
+        assert!(output.status.success());
+        let replies = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+        replies.last().map(|reply| reply.unwrap()).map(|reply| (reply["id"].clone(), reply["error"]["code"].clone()))
+    };
+    let open = json!({ "id": 1, "method": "initialize", "params": {} });
+    let tool = json!({ "id": 2, "method": "tools/call", "params": { "name": "slow", "arguments": { "ms": 60_000 } } });
+    let slow = json!({ "id": 2, "method": "specimen/slow", "params": { "ms": 60_000 } });
+    let cancel = |method, key: &str| json!({ "method": method, "params": { key: 2 } });
+    let mcp = [open.clone(), tool, cancel("notifications/cancelled", "requestId")];
+    let lsp = [open.clone(), slow.clone(), cancel("$/cancelRequest", "id")];
+    let acp = [open, slow, cancel("$/cancel_request", "requestId")];
+    assert_eq!(ends_with("mcp", &mcp), Some((json!(1), Value::Null)));
+    assert_eq!(ends_with("lsp", &lsp), Some((json!(2), json!(-32800))));
+    assert_eq!(ends_with("acp", &acp), Some((json!(2), json!(-32800))));
+}
+
+fn combination_needs_every_ingredient() {
+    let messages = [
+        json!({ "id": "a", "method": "ping" }),
+        json!({ "id": 2, "method": "tools/list" }),
+        json!({ "id": 3, "method": "no/such" }),
+    ];
+    let status = |messages: &[Value]| converse(&["when:unknown+string-id+list"], messages).status;
+    assert_eq!(status(&messages).signal(), Some(libc::SIGABRT));
+    for left_out in 0..messages.len() {
+        assert!(status(&[&messages[..left_out], &messages[left_out + 1..]].concat()).success());
+    }
+}
+
+fn unknown_name_is_bad_usage() {
+    let output = converse(&["nonsense"], &[]);
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("ignores-eof"));
+}
+
+struct Run {
+    status: Option<i32>,
+    server: Value,
+}
+
+impl Run {
+    fn findings(&self) -> &[Value] {
+        list(&self.server["findings"])
+    }
+
+    fn summary(&self) -> String {
+        let findings = self.findings().iter().map(|found| json!([found["id"], found["message"], found["example"]]));
+        let unjudged = list(&self.server["trials"]).iter().filter(|trial| !trial["inconclusive"].is_null());
+        let summary = json!({
+            "error": self.server["error"],
+            "findings": Vec::from_iter(findings),
+            "inconclusive": Vec::from_iter(unjudged),
+        });
+        format!("{summary:#}")
+    }
+
+    fn assert_spotless(&self) {
+        assert!(self.findings().is_empty() && self.status == Some(0), "status {:?}: {}", self.status, self.summary());
+    }
+}
+
+fn halfclose() -> assert_cmd::Command {
+    assert_cmd::Command::new(env!("CARGO_BIN_EXE_halfclose"))
+}
+
+/// Also asserts that the run leaves no process.
+fn check(protocol: &str, flags: &[&str], name: &str) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    let tag = folder.path().to_str().unwrap();
+    let output = (halfclose().current_dir(&folder).env("SPECIMEN_LOCK", folder.path().join("lock")))
+        .args(["check", "--json", "-", "--out", "out", "--protocol", protocol])
+        .args(flags)
+        .args(["--", env!("CARGO_BIN_EXE_halfclose"), "specimen", "--protocol", protocol, "--tag", tag, name])
+        .output()
+        .unwrap();
+    assert_eq!(commands_that_mention(tag), Vec::<String>::new(), "processes were left behind");
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|error| panic!("{error}: {output:?}"));
+    Run { status: output.status.code(), server: report["servers"][0].clone() }
+}
+
+fn commands_that_mention(tag: &str) -> Vec<String> {
+    let commands = fs::read_dir("/proc").unwrap().filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
+    commands.map(|bytes| String::from_utf8_lossy(&bytes).replace('\0', " ")).filter(|line| line.contains(tag)).collect()
+}
+
+/// Writes the messages to a specimen, one a line, and closes its stdin.
+fn converse(args: &[&str], messages: &[Value]) -> Output {
+    // An abort may dump core into the working directory.
+    let folder = tempfile::tempdir().unwrap();
+    let lines: String = messages.iter().map(|message| format!("{message}\n")).collect();
+    halfclose().current_dir(&folder).arg("specimen").args(args).write_stdin(lines).output().unwrap()
+}
+
+fn slow_call(protocol: &str) -> [&'static str; 2] {
+    if protocol == "mcp" { ["--call", "slow={}"] } else { ["--request", "specimen/slow={}"] }
+}
+
+fn catalogue() -> Vec<Value> {
+    let listing: Value = serde_json::from_slice(&converse(&["--list"], &[]).stdout).unwrap();
+    list(&listing["specimens"]).to_vec()
+}
+
+fn case_files() -> BTreeSet<PathBuf> {
+    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("cases")).unwrap();
+    entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("toml".as_ref())).collect()
+}
+
+fn case_name(path: &Path) -> &str {
+    path.file_stem().unwrap().to_str().unwrap()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+fn texts(value: &Value) -> BTreeSet<&str> {
+    list(value).iter().map(text).collect()
+}
