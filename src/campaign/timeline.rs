@@ -1,7 +1,238 @@
 //! Condenses a history into the few lines that tell its story.
 
-use crate::model::{History, Moment};
+use crate::model::{
+    Event, History, Lane, Lingering, Moment, Request, Response, Rung, StrayKind, Stream, Target, What, When, counted,
+    select, shorten,
+};
+use std::time::Duration;
 
-pub fn of(_history: &History) -> Vec<Moment> {
-    todo!()
+const KEPT_AT_START: usize = 9;
+const KEPT_AT_END: usize = 15;
+/// Requests that are further apart than this are not one burst.
+const BURST_GAP: Duration = Duration::from_millis(100);
+const LONGEST_QUOTE: usize = 60;
+
+pub fn of(history: &History) -> Vec<Moment> {
+    let spawn = select!(history.events, (at, What::Started { .. }) => at).next().unwrap_or_default();
+    let mut groups: Vec<Group> = Vec::new();
+    for event in &history.events {
+        let Some((lane, text)) = describe(history, &event.what) else { continue };
+        match group_to_join(&mut groups, event, &text) {
+            Some(group) => group.events.push(event),
+            None => groups.push(Group { lane, text, events: vec![event] }),
+        }
+    }
+    without_the_middle(groups.iter().map(|group| group.moment(spawn)).collect())
+}
+
+/// Events that share one line.
+struct Group<'a> {
+    lane: Lane,
+    /// Describes the first of them.
+    text: String,
+    events: Vec<&'a Event>,
+}
+
+impl Group<'_> {
+    fn latest(&self) -> &Event {
+        self.events[self.events.len() - 1]
+    }
+
+    fn moment(&self, spawn: Duration) -> Moment {
+        let (first, count) = (self.events[0], self.events.len());
+        let (at, text) = match first.what {
+            _ if count == 1 => (first.at, self.text.clone()),
+            What::Answered(_) => {
+                let errors = select!(self.events, (_, What::Answered(Response { error: Some(_), .. })) => ()).count();
+                let errors = if errors == 0 { String::new() } else { format!(" ({})", counted(errors, "error")) };
+                (self.latest().at, format!("{count} responses{errors}"))
+            }
+            What::Stray { .. } => (first.at, format!("{}, and {} more", self.text, count - 1)),
+            _ => (first.at, format!("{count} × {}", self.text)),
+        };
+        Moment { at_ms: at.saturating_sub(spawn).as_millis() as u64, lane: self.lane, text }
+    }
+}
+
+fn group_to_join<'g, 'a>(groups: &'g mut [Group<'a>], event: &Event, text: &str) -> Option<&'g mut Group<'a>> {
+    if let What::Sent(request) = &event.what {
+        // Early responses overtake the rest of a burst, and do not end it.
+        let traffic = |group: &&mut Group| matches!(group.latest().what, What::Sent(_) | What::Answered(_));
+        return groups.iter_mut().rev().take_while(traffic).find(|group| {
+            matches!(&group.latest().what, What::Sent(earlier) if earlier.kind == request.kind)
+                && group.text == text
+                && event.at.saturating_sub(group.latest().at) <= BURST_GAP
+        });
+    }
+    groups.last_mut().filter(|group| match (&group.latest().what, &event.what) {
+        (What::Answered(_), What::Answered(_)) => true,
+        (What::Stray { kind: earlier, .. }, What::Stray { kind, .. }) => earlier == kind,
+        // The pause between two signals matters.
+        (_, What::Signalled { .. }) => false,
+        _ => group.text == text,
+    })
+}
+
+fn without_the_middle(mut moments: Vec<Moment>) -> Vec<Moment> {
+    if moments.len() > KEPT_AT_START + 1 + KEPT_AT_END {
+        let middle = KEPT_AT_START..moments.len() - KEPT_AT_END;
+        let text = format!("… {} left out", counted(middle.len(), "line"));
+        let gap = Moment { at_ms: moments[middle.start].at_ms, lane: Lane::Host, text };
+        moments.splice(middle, [gap]);
+    }
+    moments
+}
+
+fn describe(history: &History, what: &What) -> Option<(Lane, String)> {
+    Some(match what {
+        What::Started { .. } => (Lane::Process, "started".into()),
+        What::Sent(request) => (Lane::Stdin, sent(request)),
+        What::SentPartOfAFrame => (Lane::Stdin, "half a request".into()),
+        What::Notified { method } => (Lane::Stdin, method.clone()),
+        What::Cancelled { .. } => (Lane::Stdin, "cancellation".into()),
+        What::Closed(Stream::Stdin) => (Lane::Stdin, "stdin closed".into()),
+        What::Closed(stream) => (Lane::Host, format!("the host closes its end of {stream}")),
+        What::Stalled(stream) => (Lane::Host, format!("the host stops reading {stream}")),
+        What::Resumed(stream) => (Lane::Host, format!("the host reads {stream} again")),
+        What::Signalled { signal, to: Target::Pid } => (Lane::Host, format!("{signal} to the process")),
+        What::Signalled { signal, to: Target::Group } => (Lane::Host, format!("{signal} to the process group")),
+        What::HostKilled { stderr_closed: true } => (Lane::Host, "host killed; stdin, stdout and stderr close".into()),
+        What::HostKilled { stderr_closed: false } => (Lane::Host, "host killed; stdin and stdout close".into()),
+        What::ExitRequested { after_shutdown: true } => (Lane::Stdin, "exit".into()),
+        What::ExitRequested { after_shutdown: false } => (Lane::Stdin, "exit, without shutdown".into()),
+        What::Ordering { when, reached } => (Lane::Host, ordering(*when, *reached)?.into()),
+        What::Answered(response) => (Lane::Stdout, answered(history, response)),
+        What::Asked { method, answered: true } => (Lane::Stdout, format!("request {}", quoted(method))),
+        What::Asked { method, answered: false } => (Lane::Stdout, format!("request {}, unanswered", quoted(method))),
+        What::Stray { kind, text } => (Lane::Stdout, stray(*kind, text)),
+        What::Traced(trace) => (Lane::Stderr, quoted(&trace.headline)),
+        What::Surveyed(_) => return None,
+        What::Exited { status, .. } => (Lane::Process, status.to_string()),
+        What::Overdue(lingering) => {
+            let state = if lingering.spinning { "spinning" } else { "asleep" };
+            (Lane::Process, format!("still running at the deadline, {state}"))
+        }
+        What::LeftBehind(lingering) => (Lane::Process, format!("left behind: {}", names(lingering))),
+        What::Rung(Rung::CloseStdin) => (Lane::Host, "halfclose closes stdin to end it".into()),
+        What::Rung(Rung::Terminate) => (Lane::Host, "halfclose sends SIGTERM to end it".into()),
+        What::Rung(Rung::Kill) => (Lane::Host, "halfclose sends SIGKILL to end it".into()),
+        What::Emptied if had_descendants(history) => (Lane::Process, "no process is left".into()),
+        What::Emptied => return None,
+        What::Abandoned(why) => (Lane::Host, format!("given up: {why}")),
+    })
+}
+
+fn sent(request: &Request) -> String {
+    match request.terminated {
+        true => request.label.clone(),
+        false => format!("{}, without its newline", request.label),
+    }
+}
+
+fn answered(history: &History, response: &Response) -> String {
+    let request = history.requests().map(|(_, request)| request).find(|sent| response.id.as_ref() == Some(&sent.id));
+    let subject = match (request, &response.id) {
+        (Some(request), _) => format!("to {}", request.label),
+        (None, Some(id)) => format!("to unknown id {}", quoted(&id.to_string())),
+        (None, None) => "without an id".into(),
+    };
+    match &response.error {
+        Some(error) => format!("response {subject}: {}", quoted(&error.to_string())),
+        None => format!("response {subject}"),
+    }
+}
+
+fn ordering(when: When, reached: bool) -> Option<&'static str> {
+    Some(match (when, reached) {
+        (When::Now, _) | (When::Answered, true) => return None,
+        (When::Queued, true) => "the server is held, so that it finds the writes and the next step all at once",
+        (When::Queued, false) => "the server could not be held back from reading",
+        (When::Consumed, true) => "the server has read every byte",
+        (When::Consumed, false) => "the server did not read every byte",
+        (When::Replying, true) => "a reply has begun",
+        (When::Replying, false) => "no reply began",
+        (When::Answered, false) => "not every request was answered",
+        (When::Blocked, true) => "stdout is full",
+        (When::Blocked, false) => "stdout did not fill up",
+    })
+}
+
+fn stray(kind: StrayKind, text: &str) -> String {
+    let what = match kind {
+        StrayKind::Text => "stray text",
+        StrayKind::BlankLine => "a blank line",
+        StrayKind::NotJsonRpc => "JSON that is not JSON-RPC",
+        StrayKind::InvalidUtf8 => "invalid UTF-8",
+        StrayKind::BadHeader => "a bad header",
+        StrayKind::TooLarge => "a frame past the size limit",
+        StrayKind::TooDeep => "a frame past the nesting limit",
+        StrayKind::Cut => "a message cut short",
+        StrayKind::Unterminated => "a last message without its newline",
+    };
+    if text.trim().is_empty() { what.into() } else { format!("{what}: {}", quoted(text)) }
+}
+
+fn names(lingering: &Lingering) -> String {
+    quoted(&lingering.processes.iter().map(|process| process.name.as_str()).collect::<Vec<_>>().join(", "))
+}
+
+fn had_descendants(history: &History) -> bool {
+    select!(history.events, (_, What::Surveyed(survey)) => survey).any(|survey| survey.descendants > 0)
+}
+
+fn quoted(text: &str) -> String {
+    shorten(text.trim_end(), LONGEST_QUOTE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Id, RequestKind, Status};
+
+    fn request(id: i64) -> What {
+        let kind = Some(RequestKind::List);
+        What::Sent(Request { id: Id::Number(id), kind, label: "tools/list".into(), terminated: true })
+    }
+
+    fn response(id: i64) -> What {
+        let charged = Duration::ZERO;
+        What::Answered(Response { id: Some(Id::Number(id)), error: None, bytes: 9, charged, result: None })
+    }
+
+    fn lines(events: impl IntoIterator<Item = (u64, What)>) -> Vec<String> {
+        let events = events.into_iter().map(|(ms, what)| Event { at: Duration::from_millis(ms), what }).collect();
+        let moments = of(&History { events, ..History::default() });
+        moments.iter().map(|moment| format!("{} {}", moment.at_ms, moment.text)).collect()
+    }
+
+    const STARTED: What = What::Started { pid: 7 };
+    const EXITED: What = What::Exited { status: Status::SUCCESS, after: Duration::ZERO };
+
+    #[test]
+    fn a_burst_is_one_line_even_where_responses_overtake_it() {
+        let mut events = vec![(100, STARTED)];
+        events.extend(
+            (0..20).flat_map(|id| [(101, request(id))].into_iter().chain((id < 3).then(|| (101, response(id))))),
+        );
+        events.extend((3..11).map(|id| (114, response(id))));
+        events.extend([(115, What::Closed(Stream::Stdin)), (312, EXITED), (312, What::Emptied)]);
+        assert_eq!(
+            lines(events),
+            ["0 started", "1 20 × tools/list", "14 11 responses", "15 stdin closed", "212 exit 0"]
+        );
+    }
+
+    #[test]
+    fn steps_before_the_spawn_are_at_zero() {
+        let events = [(3, request(1)), (9, STARTED), (20, response(1)), (21, What::Emptied)];
+        assert_eq!(lines(events), ["0 tools/list", "0 started", "11 response to tools/list"]);
+    }
+
+    #[test]
+    fn a_long_story_keeps_its_start_and_its_end() {
+        let exchanges = (1..=40).flat_map(|id| [request(id), response(id)].map(|what| (id as u64 * 1000, what)));
+        let lines = lines([(0, STARTED)].into_iter().chain(exchanges).chain([(50_000, EXITED)]));
+        assert_eq!(lines.len(), 25);
+        assert_eq!([&lines[0], &lines[9], &lines[24]], ["0 started", "5000 … 58 lines left out", "50000 exit 0"]);
+    }
 }

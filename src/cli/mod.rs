@@ -1,5 +1,88 @@
 //! The command line.
 
-pub fn main() -> std::process::ExitCode {
-    crate::specimen::main(&std::env::args().skip(2).collect::<Vec<_>>())
+mod check;
+mod console;
+mod exit;
+mod flags;
+mod fuzz;
+mod json_file;
+mod progress;
+mod replay;
+mod run;
+mod values;
+
+use clap::error::ErrorKind;
+use clap::{Parser, Subcommand};
+use console::Console;
+use exit::{Exit, Failure};
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Examples:
+  halfclose demo                                  see what it finds, with nothing installed
+  halfclose check -- python server.py             check an MCP server
+  halfclose check --protocol lsp -- ruff server   check a language server
+  halfclose fuzz --time 5m -- node server.js      look for rarer failures
+
+Exit status: 0 passed, 1 failing findings, 2 bad usage, 3 could not judge.";
+
+/// Checks that a stdio JSON-RPC server ends its life properly: EOF, signals, EPIPE, orphans
+#[derive(Parser)]
+#[command(name = "halfclose", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", help_heading = "Output")]
+    color: clap::ColorChoice,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Check(check::Check),
+    Fuzz(fuzz::Fuzz),
+    Replay(replay::Replay),
+}
+
+pub fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    // The specimen's defects need a process without a runtime or signal handlers.
+    if let Some(("specimen", rest)) = args.split_first().map(|(first, rest)| (first.as_str(), rest)) {
+        return crate::specimen::main(rest);
+    }
+    // Known before parsing, because git would take bad usage or a panic for a bad commit.
+    let bisecting = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--bisect");
+    let exit = std::panic::catch_unwind(|| parse_and_run(&args)).unwrap_or(Exit::Broken);
+    ExitCode::from(if bisecting { exit.bisect_status() } else { exit.status() })
+}
+
+fn parse_and_run(args: &[String]) -> Exit {
+    console::choose_colour(clap::ColorChoice::Auto);
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse(&error, args),
+    };
+    console::choose_colour(cli.color);
+    let outcome = match cli.command {
+        Command::Check(check) => check.run(),
+        Command::Fuzz(fuzz) => fuzz.run(),
+        Command::Replay(replay) => replay.run(),
+    };
+    outcome.unwrap_or_else(|Failure { exit, message }| {
+        console::complain(&message);
+        exit
+    })
+}
+
+fn refuse(error: &clap::Error, args: &[String]) -> Exit {
+    // With the stream gone there is nobody left to tell.
+    let _ = error.print();
+    let launches = args.iter().find(|arg| ["check", "fuzz", "replay"].contains(&arg.as_str()));
+    let misplaced = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::MissingRequiredArgument);
+    if let Some(command) = launches.filter(|_| misplaced && !args.iter().any(|arg| arg == "--")) {
+        let file = if command == "replay" { " FILE" } else { "" };
+        let tip = format!("\nThe server's command goes after `--`: halfclose {command}{file} -- python server.py\n");
+        let _ = Console::Stderr.print(&tip);
+    }
+    if error.use_stderr() { Exit::BadUsage } else { Exit::Passed }
 }

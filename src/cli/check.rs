@@ -1,0 +1,83 @@
+//! `halfclose check`
+
+use super::exit::{Exit, Failure};
+use super::flags::Flags;
+use super::run::Run;
+use crate::campaign::Work;
+use crate::config;
+use crate::model::{Case, Protocol};
+use std::path::PathBuf;
+use wildmatch::WildMatch;
+
+const DEFAULT_RUNS: u64 = 20;
+
+const EXAMPLES: &str = r#"Examples:
+  halfclose check -- python server.py
+  halfclose check --call 'search={"query":"x"}' -- node server.js
+  halfclose check --only '*sigint*' --json report.json -- ./server
+  halfclose check --protocol lsp -- ruff server
+  git bisect run halfclose check --bisect -- ./build-and-run.sh"#;
+
+/// Run the fixed cases against a server, then a few generated ones
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Check {
+    /// Run only the cases whose names match, with * and ? as wildcards; repeatable
+    #[arg(long, value_name = "PATTERN")]
+    only: Vec<String>,
+    /// Add the case files in this folder; repeatable
+    #[arg(long, value_name = "DIR")]
+    cases: Vec<PathBuf>,
+    /// Send the requests that those case files name
+    #[arg(long, requires = "cases")]
+    allow_calls: bool,
+    /// How many generated runs follow the cases [default: 20, or 0 with --only]
+    #[arg(long, value_name = "N")]
+    runs: Option<u64>,
+    /// The seed of the generated runs
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Exit as `git bisect run` expects: 0 good, 1 bad, 125 cannot be judged
+    #[arg(long)]
+    bisect: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Check {
+    pub fn run(self) -> Result<Exit, Failure> {
+        let run = Run::prepare(&self.flags, self.seed)?;
+        let mut cases = matching(with_built_in(&self.cases)?, &self.only, run.server.protocol)?;
+        if !self.allow_calls {
+            cases.iter_mut().for_each(|case| case.calls.clear());
+        }
+        let runs = self.runs.unwrap_or(if self.only.is_empty() { DEFAULT_RUNS } else { 0 });
+        run.carry_out(&Work::Check { cases, runs }, |report| report.verdict.into())
+    }
+}
+
+/// The built-in cases, then those in the folders.
+pub fn with_built_in(folders: &[PathBuf]) -> Result<Vec<Case>, Failure> {
+    let mut cases = config::built_in_cases();
+    for folder in folders {
+        for case in config::load_cases(folder)? {
+            if cases.iter().any(|known| known.name == case.name) {
+                let (folder, name) = (folder.display(), case.name);
+                return Err(Failure::usage(format!("{folder}: there is already a case named {name}; rename the file")));
+            }
+            cases.push(case);
+        }
+    }
+    Ok(cases)
+}
+
+fn matching(mut cases: Vec<Case>, only: &[String], protocol: Protocol) -> Result<Vec<Case>, Failure> {
+    cases.retain(|case| case.applies_to(protocol));
+    let matches = |pattern: &String, case: &Case| WildMatch::new(pattern).matches(&case.name);
+    if let Some(pattern) = only.iter().find(|pattern| !cases.iter().any(|case| matches(pattern, case))) {
+        let message = format!("--only '{pattern}' matches no {protocol} case; `halfclose list` shows their names");
+        return Err(Failure::usage(message));
+    }
+    cases.retain(|case| only.is_empty() || only.iter().any(|pattern| matches(pattern, case)));
+    Ok(cases)
+}

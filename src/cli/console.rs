@@ -1,0 +1,50 @@
+//! halfclose's own stdout and stderr.
+
+use super::exit::Failure;
+use crate::report::page::{BAD, PLAIN, Page};
+use anstream::ColorChoice;
+use std::io::{ErrorKind, Write};
+
+#[derive(Clone, Copy)]
+pub enum Console {
+    Stdout,
+    Stderr,
+}
+
+impl Console {
+    /// A reader that has left, as `head` does, is no error.
+    pub fn print(self, text: &str) -> Result<(), Failure> {
+        let mut stream: Box<dyn Write> = match self {
+            Self::Stdout => Box::new(anstream::stdout().lock()),
+            Self::Stderr => Box::new(anstream::stderr().lock()),
+        };
+        match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Failure::broken(format!("cannot write the output: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn complain(message: &str) {
+    let mut page = Page::default();
+    for (index, line) in message.lines().enumerate() {
+        page.line(&[if index == 0 { (BAD, "error: ") } else { (PLAIN, "  ") }, (PLAIN, line)]);
+    }
+    // With stderr gone there is nobody left to tell.
+    let _ = Console::Stderr.print(&page.finish());
+}
+
+pub fn choose_colour(flag: clap::ColorChoice) {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    // anstream reads every convention but this one.
+    let forced = variable("FORCE_COLOR").is_some_and(|value| value != "0") && variable("NO_COLOR").is_none();
+    let choice = match flag {
+        clap::ColorChoice::Always => ColorChoice::Always,
+        clap::ColorChoice::Never => ColorChoice::Never,
+        clap::ColorChoice::Auto if forced => ColorChoice::Always,
+        clap::ColorChoice::Auto => ColorChoice::Auto,
+    };
+    choice.write_global();
+}

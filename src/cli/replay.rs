@@ -1,0 +1,113 @@
+//! `halfclose replay`
+
+use super::exit::{Exit, Failure};
+use super::flags::Flags;
+use super::run::Run;
+use super::values;
+use crate::campaign::Work;
+use crate::config;
+use crate::model::{Call, Case, Protocol, Recorded, RequestKind, RuleVerdict, ServerReport, Verdict, shorten};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+const LONGEST_PARAMS: usize = 400;
+
+const EXAMPLES: &str = "\
+The file sets the defaults of --protocol, --mcp-version and --grace.
+
+Examples:
+  halfclose replay .halfclose/probe/eof-exit-on-eof.toml -- python server.py
+  halfclose replay race.toml --repeat 50 --allow-calls -- node server.js
+  git bisect run halfclose replay race.toml --bisect -- ./build-and-run.sh";
+
+/// Run one saved scenario again
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Replay {
+    /// A replay file or a case
+    file: PathBuf,
+    /// Try at most this often [default: as often as the recorded hit rate needs]
+    #[arg(long, value_name = "N")]
+    repeat: Option<NonZeroUsize>,
+    /// Send the requests that the file names
+    #[arg(long)]
+    allow_calls: bool,
+    /// Exit as `git bisect run` expects: 1 for the recorded finding, 0 without it, 125 if it cannot be told
+    #[arg(long)]
+    bisect: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Replay {
+    pub fn run(mut self) -> Result<Exit, Failure> {
+        let mut case = config::load_case(&self.file)?;
+        self.take_defaults_from(&case)?;
+        let mut run = Run::prepare(&self.flags, 0)?;
+        let named = std::mem::take(&mut case.calls);
+        if self.allow_calls {
+            run.server.calls.retain(|call| !named.contains(call));
+            run.server.calls.splice(..0, named.iter().cloned());
+        }
+        if case.scenario.sends(RequestKind::Slow) && run.server.calls.is_empty() {
+            return Err(self.needs_calls(&named));
+        }
+        let sought = case.replay.clone().filter(|_| self.bisect);
+        let work = Work::Replay { case: Box::new(case), path: self.file, repeat: self.repeat.map(usize::from) };
+        run.carry_out(&work, |report| sought.map_or(report.verdict.into(), |sought| look_for(&sought, report)))
+    }
+
+    fn take_defaults_from(&mut self, case: &Case) -> Result<(), Failure> {
+        let flags = &mut self.flags;
+        if let [only] = case.protocols[..] {
+            flags.protocol.get_or_insert(only);
+        }
+        let protocol = flags.protocol.unwrap_or_default();
+        if !case.applies_to(protocol) {
+            let fitting = case.protocols.iter().map(Protocol::to_string).collect::<Vec<_>>().join(" or ");
+            return Err(Failure::usage(format!("{} is for --protocol {fitting}, not {protocol}", self.file.display())));
+        }
+        if let Some(recorded) = &case.replay {
+            if !recorded.grace.is_zero() {
+                flags.grace.get_or_insert(recorded.grace);
+            }
+            if protocol == Protocol::Mcp && flags.mcp_version.is_none() {
+                flags.mcp_version = values::mcp_revision(&recorded.revision).ok();
+            }
+        }
+        Ok(())
+    }
+
+    fn needs_calls(&self, named: &[Call]) -> Failure {
+        let file = self.file.display();
+        if named.is_empty() {
+            return Failure::usage(format!("{file} needs a slow request; name one with --call or --request"));
+        }
+        let lines = named.iter().map(|call| {
+            let params = call.params.as_ref().map(ToString::to_string).unwrap_or_default();
+            format!("  {} {}\n", call.method.escape_debug(), shorten(&params, LONGEST_PARAMS))
+        });
+        Failure::usage(format!(
+            "{file} would send:\n{}Add --allow-calls to send that, or name your own with --call or --request.",
+            lines.collect::<String>()
+        ))
+    }
+}
+
+/// Whether a commit has the recorded finding. What else it gets wrong is not what git is asked about.
+fn look_for(sought: &Recorded, report: &ServerReport) -> Exit {
+    let same_id: Vec<_> = report.findings.iter().filter(|finding| finding.id == sought.finding).collect();
+    let rule = values::rule_of(&sought.finding).ok();
+    let judged = report
+        .rules
+        .iter()
+        .any(|judged| Some(judged.rule) == rule && matches!(judged.verdict, RuleVerdict::Pass | RuleVerdict::Fail));
+    if same_id.iter().any(|finding| sought.signature.is_empty() || finding.signature == sought.signature) {
+        Exit::Failed
+    } else if judged && same_id.is_empty() && report.verdict != Verdict::Error {
+        Exit::Passed
+    } else {
+        // Another signature may be another cause, or the same one in a renamed function.
+        Exit::Unjudged
+    }
+}

@@ -1,0 +1,108 @@
+//! Parsers for the values of flags.
+
+use crate::model::{Call, Fault, Faults, RuleId, finding_id};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+const LONGEST_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(time) if time < Duration::from_millis(1) => Err("it has to be at least 1ms".into()),
+        Ok(time) if time > LONGEST_TIME => Err("it has to be at most a year".into()),
+        Ok(time) => Ok(time),
+        Err(_) => Err("write a number and a unit, such as 500ms, 2s or 5m".into()),
+    }
+}
+
+/// `TOOL` or `TOOL={json}`.
+pub fn tool_call(text: &str) -> Result<Call, String> {
+    match named_json(text)? {
+        (tool, None) => Ok(Call::tool(tool, json!({}))),
+        (tool, Some(arguments @ Value::Object(_))) => Ok(Call::tool(tool, arguments)),
+        _ => Err(r#"a tool's arguments are a JSON object, as in 'search={"query":"x"}'"#.into()),
+    }
+}
+
+/// `METHOD` or `METHOD={json}`.
+pub fn request(text: &str) -> Result<Call, String> {
+    match named_json(text)? {
+        (method, params @ (None | Some(Value::Object(_) | Value::Array(_)))) => {
+            Ok(Call { method: method.into(), params })
+        }
+        _ => Err("params are a JSON object or array".into()),
+    }
+}
+
+fn named_json(text: &str) -> Result<(&str, Option<Value>), String> {
+    let (name, json) = text.split_once('=').map_or((text, None), |(name, json)| (name, Some(json)));
+    if name.trim().is_empty() || name.contains(['{', '[']) {
+        return Err("write 'NAME={json}', or NAME alone".into());
+    }
+    let json = json.map(serde_json::from_str).transpose();
+    Ok((name, json.map_err(|error| format!("what follows `=` is not JSON ({error}); is it in single quotes?"))?))
+}
+
+pub fn variable(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
+        _ => Err("write NAME=VALUE".into()),
+    }
+}
+
+pub fn mcp_revision(text: &str) -> Result<String, String> {
+    match humantime::parse_rfc3339(&format!("{text}T00:00:00Z")) {
+        Ok(_) => Ok(text.into()),
+        Err(_) => Err("an MCP revision is a date, such as 2025-06-18".into()),
+    }
+}
+
+/// A rule id, or a finding id in the one spelling that reports use.
+pub fn rule_or_finding(text: &str) -> Result<String, String> {
+    let rule = rule_of(text)?;
+    let Some((faults, _)) = text.split_once(':') else { return Ok(text.into()) };
+    let faults: Faults = match faults {
+        "none" => Faults::new(),
+        _ => faults.split('+').map(|name| named::<Fault>("fault", name)).collect::<Result<_, _>>()?,
+    };
+    Ok(finding_id(&faults, rule))
+}
+
+/// The rule that a rule id or a finding id names.
+pub fn rule_of(text: &str) -> Result<RuleId, String> {
+    named("rule", text.split_once(':').map_or(text, |(_, rule)| rule))
+}
+
+fn named<T: DeserializeOwned>(noun: &str, name: &str) -> Result<T, String> {
+    T::deserialize(name.into_deserializer())
+        .map_err(|error: value::Error| error.to_string().replacen("variant", noun, 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_alone_means_no_arguments() {
+        assert_eq!(tool_call("now"), Ok(Call::tool("now", json!({}))));
+        assert_eq!(request("ping"), Ok(Call { method: "ping".into(), params: None }));
+        assert_eq!(tool_call(r#"find={"q":"a=b"}"#), Ok(Call::tool("find", json!({"q": "a=b"}))));
+    }
+
+    #[test]
+    fn malformed_calls_are_refused() {
+        for text in ["", "={}", r#"{"a":1}"#, "t=", "t={a:1}", "t=3", "t=[]"] {
+            assert!(tool_call(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn finding_ids_are_checked_and_respelled() {
+        assert_eq!(rule_or_finding("no-crash").unwrap(), "no-crash");
+        assert_eq!(rule_or_finding("none:stays-alive").unwrap(), "none:stays-alive");
+        assert_eq!(rule_or_finding("sigint+broken-stdout:no-crash").unwrap(), "broken-stdout+sigint:no-crash");
+        assert!(rule_or_finding("sigquit:no-crash").unwrap_err().starts_with("unknown fault `sigquit`"));
+        assert!(rule_or_finding("eof:nocrash").unwrap_err().starts_with("unknown rule `nocrash`"));
+    }
+}

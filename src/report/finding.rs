@@ -1,0 +1,81 @@
+//! One finding, with its evidence and its fix.
+
+use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG, WIDTH};
+use crate::model::{Finding, Lane, Level, Moment, counted};
+
+pub fn in_full(page: &mut Page, finding: &Finding) {
+    heading(page, finding);
+    timeline(page, &finding.timeline);
+    page.quote(4, &finding.excerpt);
+    fix(page, finding);
+    again(page, finding);
+    let shrunk = finding
+        .shrunk
+        .map(|shrunk| format!("shrunk from {} to {}", counted(shrunk.from_steps, "step"), shrunk.to_steps));
+    let replays = finding.replays.map(|rate| format!("shows in {} of {}", rate.hits, counted(rate.tries, "replay")));
+    let measured: Vec<String> = [shrunk, replays].into_iter().flatten().collect();
+    if !measured.is_empty() {
+        page.paragraph(LABEL_WIDTH, &measured.join("; "));
+    }
+    if let Some(pipeline) = &finding.pipeline {
+        page.command("  Shell: ", pipeline);
+    }
+    if !finding.log.is_empty() {
+        page.line(&[(STRONG, "  Log:   "), (PLAIN, &finding.log)]);
+    }
+}
+
+pub fn in_brief(page: &mut Page, finding: &Finding) {
+    heading(page, finding);
+    fix(page, finding);
+    again(page, finding);
+}
+
+pub fn timeline(page: &mut Page, moments: &[Moment]) {
+    for moment in moments {
+        let arrow = match moment.lane {
+            Lane::Stdin => "→ ",
+            Lane::Stdout => "← ",
+            Lane::Stderr => "! ",
+            Lane::Host => "· ",
+            Lane::Process => "  ",
+        };
+        page.wrapped(&[(FAINT, &format!("{:>7} ms ", moment.at_ms)), (PLAIN, arrow)], &moment.text);
+    }
+}
+
+const LABEL_WIDTH: usize = "  Again: ".len();
+
+fn heading(page: &mut Page, finding: &Finding) {
+    let mark = match finding.level {
+        _ if finding.failing => (BAD, "FAIL "),
+        _ if finding.allowed => (DOUBTFUL, "allowed "),
+        Level::Advice => (DOUBTFUL, "advice "),
+        _ => (DOUBTFUL, "warning "),
+    };
+    let level = if mark.1 == "advice " { String::new() } else { format!(" ({})", finding.level) };
+    let shown = finding.trials.len();
+    let share = format!("{level} in {shown} of {}", counted(finding.chances.max(shown), "trial"));
+    page.gap();
+    page.line(&[mark, (STRONG, &finding.id), (PLAIN, &share)]);
+    page.paragraph(2, &finding.message);
+}
+
+/// All that a report says about mending a finding, whatever the server's language.
+fn fix(page: &mut Page, finding: &Finding) {
+    let label = [(STRONG, "  Fix:   ")];
+    let pointer = format!("(halfclose explain {})", finding.rule);
+    let together = format!("{} {pointer}", finding.fix);
+    if LABEL_WIDTH + together.chars().count() <= WIDTH {
+        page.wrapped(&label, &together);
+    } else {
+        page.wrapped(&label, &finding.fix);
+        page.paragraph(LABEL_WIDTH, &pointer);
+    }
+}
+
+fn again(page: &mut Page, finding: &Finding) {
+    if !finding.again.is_empty() {
+        page.command("  Again: ", &finding.again);
+    }
+}

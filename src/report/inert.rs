@@ -1,0 +1,82 @@
+//! Keeps text from a server or a user from acting on the terminal or the CI log that shows it.
+
+use std::fmt::Write;
+
+/// GitHub Actions obeys this anywhere in a line.
+const OLD_LOG_COMMAND: &str = "##[";
+
+/// Part of one line, with whatever could move the cursor, hide or reorder text shown as an escape.
+pub fn text(text: &str) -> String {
+    let escaped = replace_active(text, |out, c| match c {
+        '\t' => write!(out, "    "),
+        '\n' => write!(out, "\\n"),
+        '\r' => write!(out, "\\r"),
+        _ if c.is_ascii() => write!(out, "\\x{:02x}", c as u32),
+        _ => write!(out, "{}", c.escape_unicode()),
+    });
+    escaped.replace(OLD_LOG_COMMAND, "##\\[")
+}
+
+/// A shell command that still means the same. It relies on odd characters being in single quotes.
+pub fn command(command: &str) -> String {
+    let escaped = replace_active(command, |out, c| {
+        let bytes: String = c.to_string().bytes().map(|byte| format!("\\x{byte:02x}")).collect();
+        write!(out, "'$'{bytes}''")
+    });
+    escaped.replace(OLD_LOG_COMMAND, "##''[")
+}
+
+/// Serialized JSON that still means the same. What it replaces can only stand inside a string.
+pub fn json(json: &str) -> String {
+    let escaped = replace_active(json, |out, c| match c {
+        '\n' => writeln!(out),
+        _ => c.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}")),
+    });
+    escaped.replace(OLD_LOG_COMMAND, "#\\u0023[")
+}
+
+/// Whether GitHub Actions would obey a line that begins so.
+pub fn starts_a_log_command(line: &str) -> bool {
+    line.trim_start().starts_with("::")
+}
+
+fn replace_active(text: &str, escape: impl Fn(&mut String, char) -> std::fmt::Result) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        match is_active(c) {
+            true => escape(&mut out, c).expect("a String takes any text"),
+            false => out.push(c),
+        }
+    }
+    out
+}
+
+fn is_active(c: char) -> bool {
+    let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let hides = matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+    c.is_control() || reorders || hides || matches!(c, '\u{2028}' | '\u{2029}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ACTIVE: &str = "a\x1b[2J\r\n\u{9b}\u{202e}\u{e0041}é###[error]";
+
+    #[test]
+    fn active_characters_become_visible() {
+        assert_eq!(text(ACTIVE), r"a\x1b[2J\r\n\u{9b}\u{202e}\u{e0041}é###\[error]");
+    }
+
+    #[test]
+    fn json_keeps_its_meaning() {
+        let printed = json(&serde_json::to_string_pretty(&[ACTIVE]).unwrap());
+        assert!(!printed.contains(OLD_LOG_COMMAND) && !printed.contains(|c| c != '\n' && is_active(c)), "{printed}");
+        assert_eq!(serde_json::from_str::<[String; 1]>(&printed).unwrap(), [ACTIVE]);
+    }
+
+    #[test]
+    fn a_command_keeps_its_meaning() {
+        assert_eq!(command("echo 'a\nb##[c'"), r"echo 'a'$'\x0a''b##''[c'");
+    }
+}

@@ -1,0 +1,161 @@
+//! The report that a person reads.
+
+use super::finding;
+use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
+use crate::model::{
+    Finding, Mode, Moment, Protocol, Report, RuleVerdict, ServerReport, Unjudged, Verdict, counted, seconds, shorten,
+};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+const LONGEST_NAME: usize = 40;
+const CASES_NAMED_PER_REASON: usize = 3;
+
+/// `replayed` is the timeline of a replay's last trial, shown where no finding brings its own.
+pub fn terminal(report: &Report, replayed: &[Moment]) -> String {
+    let mut page = Page::default();
+    for server in &report.servers {
+        server_report(&mut page, server, &report.seed, replayed);
+    }
+    page.finish()
+}
+
+pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replayed: &[Moment]) {
+    page.gap();
+    header(page, server, seed);
+    if server.trials_run > 0 {
+        rules(page, server);
+    }
+    let is_shown_in_full = |finding: &&Finding| finding.failing || finding.allowed;
+    let (mut full, brief): (Vec<_>, Vec<_>) = server.findings.iter().partition(is_shown_in_full);
+    if full.is_empty() {
+        page.gap();
+        finding::timeline(page, replayed);
+    }
+    full.sort_by_key(|finding| !finding.failing);
+    full.into_iter().for_each(|found| finding::in_full(page, found));
+    brief.into_iter().for_each(|found| finding::in_brief(page, found));
+    remarks(page, server);
+    if let Some(unjudged) = &server.error {
+        error(page, unjudged);
+    }
+    summary(page, server);
+}
+
+fn header(page: &mut Page, server: &ServerReport, seed: &str) {
+    let mut name = shorten(&server.name, LONGEST_NAME);
+    if let Some(version) = &server.version {
+        name = format!("{name} {}", shorten(version, LONGEST_NAME));
+    }
+    let protocol = match server.protocol {
+        Protocol::Mcp => "MCP",
+        Protocol::Lsp => "LSP",
+        Protocol::Acp => "ACP",
+        Protocol::Jsonrpc => "JSON-RPC",
+    };
+    let time = |ms| seconds(Duration::from_millis(ms));
+    let facts = [
+        Some(format!("{protocol} {}", server.revisions.join(", ")).trim_end().to_owned()),
+        server.startup_ms.map(|ms| format!("starts in {}", time(ms.max(1)))),
+        (server.trials_run > 0)
+            .then(|| format!("{} in {}", counted(server.trials_run, "trial"), time(server.duration_ms))),
+        (server.mode != Mode::Replay).then(|| format!("seed {seed}")),
+    ];
+    let facts: String = facts.into_iter().flatten().map(|fact| format!(" · {fact}")).collect();
+    page.line(&[(STRONG, &name), (PLAIN, &facts)]);
+}
+
+fn rules(page: &mut Page, server: &ServerReport) {
+    page.gap();
+    // One scenario leaves most rules untouched, and saying so of each would bury the rest.
+    for rule in server.rules.iter().filter(|rule| server.mode != Mode::Replay || rule.verdict != RuleVerdict::Skip) {
+        let mark = match rule.verdict {
+            RuleVerdict::Pass => (GOOD, "pass"),
+            RuleVerdict::Fail => (BAD, "FAIL"),
+            RuleVerdict::Skip => (FAINT, "skip"),
+            RuleVerdict::Inconclusive => (DOUBTFUL, "????"),
+        };
+        let detail = match rule.verdict {
+            RuleVerdict::Inconclusive if !rule.detail.contains("inconclusive") => {
+                format!("inconclusive: {}", rule.detail)
+            }
+            _ => rule.detail.clone(),
+        };
+        page.wrapped(&[(PLAIN, "  "), mark, (PLAIN, &format!("  {:<21}", rule.rule))], &detail);
+    }
+}
+
+fn remarks(page: &mut Page, server: &ServerReport) {
+    page.gap();
+    if let Some(thin) = &server.thin {
+        page.wrapped(&[(DOUBTFUL, "Thin:     ")], &thin.reason);
+        if let Some(flag) = &thin.suggestion {
+            page.paragraph(10, "If this request is safe to repeat, and takes a moment, add:");
+            page.command("            ", flag);
+        }
+    }
+    if !server.skipped.is_empty() {
+        page.wrapped(&[(STRONG, "Skipped:  ")], &skipped(server));
+    }
+    for note in &server.notes {
+        page.wrapped(&[(STRONG, "Note:     ")], note);
+    }
+    if let Some(covered) = server.coverage {
+        let text =
+            format!("{} of {} pairs of fault, moment and traffic in generated runs", covered.pairs, covered.possible);
+        page.wrapped(&[(STRONG, "Covered:  ")], &text);
+    }
+}
+
+fn skipped(server: &ServerReport) -> String {
+    let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for case in &server.skipped {
+        by_reason.entry(&case.reason).or_default().push(&case.id);
+    }
+    let groups = by_reason.into_iter().map(|(reason, ids)| match ids.len() {
+        ..=CASES_NAMED_PER_REASON => format!("{} ({reason})", ids.join(", ")),
+        count => format!("{count} cases ({reason})"),
+    });
+    groups.collect::<Vec<_>>().join("; ")
+}
+
+fn error(page: &mut Page, unjudged: &Unjudged) {
+    page.gap();
+    page.wrapped(&[(BAD, "ERROR ")], &unjudged.message);
+    for (stream, lines) in [("stdout", &unjudged.stdout), ("stderr", &unjudged.stderr)] {
+        if !lines.is_empty() {
+            page.paragraph(2, &format!("The end of its {stream}:"));
+            page.quote(4, lines);
+        }
+    }
+}
+
+fn summary(page: &mut Page, server: &ServerReport) {
+    let findings = |wanted: fn(&Finding) -> bool| server.findings.iter().filter(|finding| wanted(finding)).count();
+    let rules = |verdict| server.rules.iter().filter(|rule| rule.verdict == verdict).count();
+    let counts = [
+        (findings(|finding| finding.failing), "failing finding", ""),
+        (findings(|finding| finding.allowed), "allowed finding", ""),
+        (findings(|finding| !finding.failing && !finding.allowed), "finding", " below --fail-on"),
+        (rules(RuleVerdict::Pass), "rule", " passed"),
+        (rules(RuleVerdict::Inconclusive), "rule", " inconclusive"),
+        (rules(RuleVerdict::Skip), "rule", " not exercised"),
+    ];
+    let counts = counts.into_iter().filter(|(count, ..)| *count > 0);
+    let counts: Vec<String> = counts.map(|(count, noun, rest)| counted(count, noun) + rest).collect();
+    let mark = match server.verdict {
+        _ if server.interrupted => (DOUBTFUL, "INTERRUPTED "),
+        Verdict::Pass if server.thin.is_some() => (GOOD.bold(), "PASSED (thin) "),
+        Verdict::Pass => (GOOD.bold(), "PASSED "),
+        Verdict::Fail => (BAD, "FAILED "),
+        Verdict::Inconclusive => (DOUBTFUL, "INCONCLUSIVE "),
+        Verdict::Error => (BAD, "NOT JUDGED "),
+    };
+    let text = match server.trials_run {
+        0 => "no trial was judged".into(),
+        _ if server.interrupted => format!("so far: {}", counts.join(", ")),
+        _ => counts.join(", "),
+    };
+    page.gap();
+    page.wrapped(&[mark], &text);
+}
