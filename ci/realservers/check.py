@@ -39,7 +39,8 @@ def results(row: Row) -> Path:
     return places.cache() / "results" / row.name
 
 
-def check(row: Row) -> Outcome:
+def check(row: Row, fuzz_runs: int | None) -> Outcome:
+    """Run `halfclose check`, or `halfclose fuzz` if given a number of runs."""
     folder = results(row)
     folder.mkdir(parents=True, exist_ok=True)
     report = folder / "report.json"
@@ -47,7 +48,8 @@ def check(row: Row) -> Outcome:
     flags = ["--protocol", row.protocol, "--json", str(report), "--out", str(folder)]
     if row.call:
         flags += ["--call", row.call]
-    done = _run_isolated([str(places.binary()), "check", *flags, "--", *row.argv()])
+    job = ["check"] if fuzz_runs is None else ["fuzz", "--runs", str(fuzz_runs)]
+    done = _run_isolated([str(places.binary()), *job, *flags, "--", *row.argv()])
     try:
         [server] = json.loads(report.read_text(encoding="utf-8"))["servers"]
     except (OSError, ValueError) as error:

@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 import time
+from dataclasses import replace
 
 from . import install, places, table
 from .check import check
@@ -14,6 +15,7 @@ from .table import Row
 
 USAGE = """\
 ci/interop [--all] [--repeat N] [ROW...]   check rows (default: those marked for CI)
+       ci/interop --fuzz RUNS [ROW...]            fuzz them instead; only unlisted findings differ
        ci/interop install [--all] [ROW...]        only install them
        ci/interop command ROW                     print the server's shell command
        ci/interop list                            print the rows
@@ -30,11 +32,12 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("--all", action="store_true", help="every row, not only those marked for CI")
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="check each row N times")
+    parser.add_argument("--fuzz", type=int, metavar="RUNS", help="run `halfclose fuzz` from a fresh seed")
     options = parser.parse_intermixed_args(arguments)
     if options.repeat < 1:
         parser.error("--repeat needs 1 or more")
     try:
-        return _dispatch(options.words, options.all, options.repeat)
+        return _dispatch(options.words, options.all, options.repeat, options.fuzz)
     except SetupError as error:
         print(f"ci/interop: {error}", file=sys.stderr)
         return 2
@@ -42,7 +45,7 @@ def main(arguments: list[str]) -> int:
         return 130
 
 
-def _dispatch(words: list[str], everything: bool, repeat: int) -> int:
+def _dispatch(words: list[str], everything: bool, repeat: int, fuzz_runs: int | None) -> int:
     match words:
         case ["install", *names]:
             _install(_choose(names, everything))
@@ -63,7 +66,7 @@ def _dispatch(words: list[str], everything: bool, repeat: int) -> int:
         case ["command" | "list" | "prefix" | "lock", *_]:
             raise SetupError(f"wrong number of arguments\nusage: {USAGE}")
         case names:
-            return _check_all(_choose(names, everything), repeat)
+            return _check_all(_choose(names, everything), repeat, fuzz_runs)
     return 0
 
 
@@ -79,18 +82,21 @@ def _install(rows: list[Row]) -> None:
         install.ensure(package)
 
 
-def _check_all(rows: list[Row], repeat: int) -> int:
+def _check_all(rows: list[Row], repeat: int, fuzz_runs: int | None) -> int:
     if not os.access(places.binary(), os.X_OK):
         raise SetupError(f"no program at {places.binary()}; run `cargo build` or set HALFCLOSE")
     _install(rows)
-    agreed = [_check_one(row) for row in rows for _ in range(repeat)]
+    agreed = [_check_one(row, fuzz_runs) for row in rows for _ in range(repeat)]
     print(f"interop: {agreed.count(True)} passed, {agreed.count(False)} failed")
     return 0 if agreed and all(agreed) else 1
 
 
-def _check_one(row: Row) -> bool:
+def _check_one(row: Row, fuzz_runs: int | None) -> bool:
     began = time.monotonic()
-    outcome = check(row)
+    outcome = check(row, fuzz_runs)
+    if fuzz_runs is not None:
+        # Generated runs need not reach every known finding.
+        row = replace(row, required=(), races=(*row.required, *row.races))
     found = differences(row, outcome)
     seen = " ".join(sorted(outcome.failing)) or f"status {outcome.status}"
     if found:

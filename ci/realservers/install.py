@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import npm, pip, places, table
+from . import compilers, npm, pip, places, table
 from .errors import SetupError
 from .table import Package
 
@@ -30,6 +30,9 @@ REGISTRIES = {
 }
 BUILDERS: dict[str, Callable[[Package], None]] = {
     "npm": npm.compile_typescript,
+    "go": compilers.go,
+    "maven": compilers.maven,
+    "cargo": compilers.cargo,
 }
 
 
