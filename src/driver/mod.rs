@@ -1,5 +1,23 @@
 //! Runs one scenario against one fresh process, and only records.
+//!
+//! The checker starts a [`Warden`] for each trial. Everything else here runs inside that process.
 
-pub fn serve_if_warden() -> Option<std::process::ExitCode> {
-    None
-}
+mod clock;
+mod conversation;
+mod ending;
+mod family;
+mod handle;
+mod listener;
+mod orderings;
+mod outbox;
+mod plan;
+mod recorder;
+mod speaking;
+mod steps;
+mod survey;
+mod trial;
+mod warden;
+
+pub use handle::{Warden, Wardens};
+pub use plan::{Launch, Notice, Plan, Purpose};
+pub use warden::serve_if_warden;

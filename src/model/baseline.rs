@@ -12,6 +12,8 @@ pub struct Baseline {
     pub startup: Duration,
     /// The longest that a request of each kind took.
     pub service: BTreeMap<RequestKind, Duration>,
+    /// The size of a reply of each kind.
+    pub reply_bytes: BTreeMap<RequestKind, usize>,
     /// From EOF to the exit; `None` if it did not exit.
     pub exit: Option<Duration>,
     /// Signatures of the tracebacks that it logs in normal operation.

@@ -63,7 +63,7 @@ pub enum What {
         text: String,
     },
     Traced(Trace),
-    /// The state of the process tree just before the first fault.
+    /// The state of the process tree at the end, and in a control run also before the first fault.
     Surveyed(Survey),
     /// `after` is the charged time since the server last had work to do.
     Exited {
@@ -174,6 +174,8 @@ pub enum Abandoned {
     CannotSpawn(String),
     HandshakeRefused(RpcError),
     HandshakeUnanswered,
+    /// The reply to the handshake is not of this protocol.
+    HandshakeForeign,
     /// A control run's request got no response.
     Unanswered,
     /// The wall-clock cap came before the deadline: the server got too little CPU time.
@@ -245,6 +247,7 @@ impl fmt::Display for Abandoned {
             Self::CannotSpawn(cause) => f.write_str(cause),
             Self::HandshakeRefused(error) => write!(f, "the server refused the handshake with {error}"),
             Self::HandshakeUnanswered => f.write_str("the server did not answer the handshake"),
+            Self::HandshakeForeign => f.write_str("the reply to the handshake is not of this protocol"),
             Self::Unanswered => f.write_str("the server left a request unanswered"),
             Self::Starved => f.write_str("the server was stopped or got too little CPU time to be judged"),
             Self::Harness(cause) => write!(f, "halfclose failed: {cause}"),
@@ -277,6 +280,10 @@ macro_rules! select {
 pub(crate) use select;
 
 impl History {
+    pub fn only(why: Abandoned) -> Self {
+        Self { events: vec![Event { at: Duration::ZERO, what: What::Abandoned(why) }], ..Self::default() }
+    }
+
     pub fn abandoned(&self) -> Option<&Abandoned> {
         select!(self.events, (_, What::Abandoned(why)) => why).next()
     }

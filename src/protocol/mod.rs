@@ -1,1 +1,216 @@
-//! protocol
+//! Turns protocol-neutral steps into messages. Each protocol is one module.
+
+mod acp;
+mod jsonrpc;
+mod lsp;
+mod mcp;
+mod mcp_tools;
+
+pub use mcp::LATEST_LEGACY_MCP;
+pub use mcp_tools::{suggest_call, tool_names};
+
+use crate::model::{Call, Capabilities, Dialect, Framing, Id, Protocol, RequestKind, RpcError};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub const METHOD_NOT_FOUND: i64 = -32601;
+
+/// What halfclose may say to one server in one dialect.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Phrasebook {
+    pub dialect: Dialect,
+    /// The user's own opening request, in plain JSON-RPC.
+    pub handshake: Option<Call>,
+    pub requests: BTreeMap<RequestKind, Vec<Call>>,
+}
+
+/// Who the client is in one trial.
+pub struct Client {
+    pub capabilities: Capabilities,
+    pub pid: i32,
+    pub workspace: Option<PathBuf>,
+}
+
+/// What a server says of itself in its reply to the handshake.
+#[derive(Debug, Default)]
+pub struct Introduction {
+    pub name: Option<String>,
+    pub version: Option<String>,
+    pub revision: String,
+    /// Requests without side effects that it claims to support.
+    pub cheap: Vec<Call>,
+    pub lists: Vec<Call>,
+}
+
+pub trait Speaker {
+    fn opening(&self, client: &Client) -> Call;
+
+    /// `None` if the reply is not of this protocol.
+    fn introduction(&self, reply: Result<&Value, &RpcError>) -> Option<Introduction>;
+
+    fn unknown(&self) -> Call;
+
+    /// The notification that completes the handshake.
+    fn greeted(&self) -> Option<Call> {
+        None
+    }
+
+    /// A notification without side effects.
+    fn notification(&self, _client: &Client) -> Option<Call> {
+        None
+    }
+
+    fn cancellation(&self, _id: &Id) -> Option<Call> {
+        None
+    }
+
+    /// Adds what the protocol wants on every request.
+    fn dress(&self, call: Call, _client: &Client) -> Call {
+        call
+    }
+
+    /// A neutral result for a request of the server's; `None` if the client has no such method.
+    fn answer(&self, _method: &str, _params: &Value, _client: &Client) -> Option<Value> {
+        None
+    }
+
+    fn allows_batches(&self) -> bool {
+        false
+    }
+
+    fn needs_a_workspace(&self) -> bool {
+        false
+    }
+}
+
+impl Phrasebook {
+    /// For the first contact, in the revision that halfclose would offer.
+    pub fn opening(protocol: Protocol) -> Self {
+        let (revision, framing) = match protocol {
+            Protocol::Mcp => (LATEST_LEGACY_MCP, Framing::Lines),
+            Protocol::Lsp => (lsp::REVISION, Framing::Headers),
+            Protocol::Acp => (acp::REVISION, Framing::Lines),
+            Protocol::Jsonrpc => (jsonrpc::REVISION, Framing::Lines),
+        };
+        Self { dialect: Dialect { protocol, revision: revision.into(), framing }, ..Self::default() }
+    }
+
+    pub fn speaker(&self) -> Box<dyn Speaker> {
+        let revision = self.dialect.revision.clone();
+        match self.dialect.protocol {
+            Protocol::Mcp if self.dialect.is_modern_mcp() => Box::new(mcp::Modern { revision }),
+            Protocol::Mcp => Box::new(mcp::Legacy { revision }),
+            Protocol::Lsp => Box::new(lsp::Lsp),
+            Protocol::Acp => Box::new(acp::Acp),
+            Protocol::Jsonrpc => Box::new(jsonrpc::Plain { handshake: self.handshake.clone() }),
+        }
+    }
+
+    /// Takes up the requests that a server offers. A kind that is already settled stays as it is.
+    pub fn learn(&mut self, introduction: Introduction) {
+        let unknown = vec![self.speaker().unknown()];
+        let cheap = if introduction.cheap.is_empty() { unknown.clone() } else { introduction.cheap };
+        let offered = [
+            (RequestKind::Padded, cheap.clone()),
+            (RequestKind::Cheap, cheap),
+            (RequestKind::List, introduction.lists),
+            (RequestKind::Unknown, unknown),
+        ];
+        for (kind, calls) in offered {
+            self.requests.entry(kind).or_insert(calls);
+        }
+    }
+
+    pub fn calls(&self, kind: RequestKind) -> &[Call] {
+        self.requests.get(&kind).map_or(&[], Vec::as_slice)
+    }
+
+    /// The kind itself, or the nearest that the server takes. The user's calls never stand in.
+    pub fn stand_in(&self, kind: RequestKind) -> Option<RequestKind> {
+        let nearest = [kind, RequestKind::Cheap, RequestKind::List, RequestKind::Unknown];
+        nearest.into_iter().find(|kind| !self.calls(*kind).is_empty())
+    }
+}
+
+pub fn shutdown() -> Call {
+    bare("shutdown")
+}
+
+pub fn exit() -> Call {
+    bare("exit")
+}
+
+/// A request, or without an id a notification.
+pub fn message(id: Option<&Id>, call: &Call) -> String {
+    let mut message = json!({ "jsonrpc": "2.0" });
+    if let Some(id) = id {
+        message["id"] = json!(id);
+    }
+    message["method"] = json!(call.method);
+    if let Some(params) = &call.params {
+        message["params"] = params.clone();
+    }
+    message.to_string()
+}
+
+/// `id` is the JSON text of the request's id.
+pub fn response(id: &str, result: Option<Value>) -> String {
+    match result {
+        Some(result) => format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#),
+        None => {
+            format!(
+                r#"{{"jsonrpc":"2.0","id":{id},"error":{{"code":{METHOD_NOT_FOUND},"message":"Method not found"}}}}"#
+            )
+        }
+    }
+}
+
+fn bare(method: &str) -> Call {
+    Call { method: method.into(), params: None }
+}
+
+fn call(method: &str, params: Value) -> Call {
+    Call { method: method.into(), params: Some(params) }
+}
+
+fn client_info() -> Value {
+    json!({ "name": "halfclose", "version": env!("CARGO_PKG_VERSION") })
+}
+
+/// `info` is an object with a name and a version, in every protocol that has one.
+fn introduced(info: &Value, revision: &str) -> Introduction {
+    let text = |key: &str| info[key].as_str().filter(|text| !text.trim().is_empty()).map(String::from);
+    Introduction { name: text("name"), version: text("version"), revision: revision.into(), ..Introduction::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_protocol_knows_only_its_own_handshake_reply() {
+        let replies = [
+            (Protocol::Mcp, json!({ "protocolVersion": "2025-06-18", "capabilities": {} })),
+            (Protocol::Lsp, json!({ "capabilities": {} })),
+            (Protocol::Acp, json!({ "protocolVersion": 1, "agentCapabilities": {} })),
+        ];
+        for (speaker, _) in &replies {
+            for (server, reply) in &replies {
+                let known = Phrasebook::opening(*speaker).speaker().introduction(Ok(reply)).is_some();
+                assert_eq!(known, speaker == server, "{speaker} given a reply of {server}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_advertised_lists_are_sent_and_a_dropped_kind_stays_dropped() {
+        let mut book = Phrasebook::opening(Protocol::Mcp);
+        book.requests.insert(RequestKind::Cheap, Vec::new());
+        let reply = json!({ "protocolVersion": "2025-06-18", "capabilities": { "prompts": {} } });
+        book.learn(book.speaker().introduction(Ok(&reply)).unwrap());
+        assert_eq!(book.calls(RequestKind::List), [bare("prompts/list")]);
+        assert_eq!(book.stand_in(RequestKind::Cheap), Some(RequestKind::List));
+    }
+}

@@ -9,6 +9,7 @@ pub mod machine;
 pub mod mischief;
 pub mod procs;
 pub mod reaper;
+pub mod runtime;
 pub mod spawn;
 pub mod stdio;
 pub mod wait;

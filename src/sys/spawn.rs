@@ -64,6 +64,11 @@ fn be_the_host(mut command: Command, mut to_warden: io::PipeWriter) -> ! {
     }
 }
 
+/// Whether a spawn failed for want of processes, descriptors or memory, and not because of its command.
+pub fn is_exhaustion(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EMFILE | libc::ENFILE | libc::ENOMEM))
+}
+
 fn open_descriptors() -> impl Iterator<Item = RawFd> {
     super::procs::numbered_entries("/proc/self/fd").into_iter()
 }

@@ -1,8 +1,9 @@
-//! Cuts stdout into messages, one per line, and whatever else stands between them.
+//! Cuts stdout into messages and whatever else stands between them.
 
+use super::headers::{Headers, Part};
 use super::lines::Lines;
 use super::message::{self, Message, Parsed};
-use crate::model::StrayKind;
+use crate::model::{Framing, StrayKind};
 use serde_json::value::RawValue;
 
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
@@ -14,43 +15,71 @@ pub enum Piece<'a> {
     Stray(StrayKind, &'a [u8]),
 }
 
-pub struct Frames {
-    lines: Lines,
-    /// Whether a line may hold an array of messages.
-    batches: bool,
+pub enum Frames {
+    /// `batches` says whether a line may hold an array of messages.
+    Lines {
+        lines: Lines,
+        batches: bool,
+    },
+    Headers(Headers),
 }
 
-pub fn encode(json: &str) -> Vec<u8> {
-    format!("{json}\n").into_bytes()
+pub fn encode(framing: Framing, json: &str) -> Vec<u8> {
+    match framing {
+        Framing::Lines => format!("{json}\n"),
+        Framing::Headers => format!("Content-Length: {}\r\n\r\n{json}", json.len()),
+    }
+    .into_bytes()
 }
 
 impl Frames {
-    pub fn new(batches: bool) -> Self {
-        Self { lines: Lines::new(MAX_FRAME_BYTES), batches }
+    pub fn new(framing: Framing, batches: bool) -> Self {
+        match framing {
+            Framing::Lines => Self::Lines { lines: Lines::new(MAX_FRAME_BYTES), batches },
+            Framing::Headers => Self::Headers(Headers::default()),
+        }
     }
 
     pub fn feed(&mut self, bytes: &[u8], each: &mut dyn FnMut(Piece)) {
-        self.lines.feed(bytes, |line| match line.overflowed {
-            true => each(Piece::Stray(StrayKind::TooLarge, line.bytes)),
-            false => read_line(line.bytes, self.batches, each),
-        });
+        match self {
+            Self::Lines { lines, batches } => lines.feed(bytes, |line| match line.overflowed {
+                true => each(Piece::Stray(StrayKind::TooLarge, line.bytes)),
+                false => read_frame(line.bytes, *batches, each),
+            }),
+            Self::Headers(headers) => headers.feed(bytes, &mut |part| read_part(part, each)),
+        }
     }
 
     /// The stream has ended.
     pub fn finish(&mut self, each: &mut dyn FnMut(Piece)) {
-        let Some(rest) = self.lines.finish() else { return };
-        match message::parse(&String::from_utf8_lossy(&rest)) {
-            Parsed::Valid(message) => {
-                each(Piece::Message(message));
-                each(Piece::Stray(StrayKind::Unterminated, &rest));
+        match self {
+            Self::Lines { lines, batches } => {
+                lines.finish().into_iter().for_each(|rest| read_rest(&rest, *batches, each))
             }
-            Parsed::NotJson if rest.starts_with(b"{") => each(Piece::Stray(StrayKind::Cut, &rest)),
-            _ => read_line(&rest, self.batches, each),
+            Self::Headers(headers) => headers.finish(&mut |part| read_part(part, each)),
         }
     }
 }
 
-fn read_line(bytes: &[u8], batches: bool, each: &mut dyn FnMut(Piece)) {
+fn read_part(part: Part, each: &mut dyn FnMut(Piece)) {
+    match part {
+        Part::Body(bytes) => read_frame(bytes, false, each),
+        Part::Stray(kind, bytes) => each(Piece::Stray(kind, bytes)),
+    }
+}
+
+fn read_rest(rest: &[u8], batches: bool, each: &mut dyn FnMut(Piece)) {
+    match message::parse(&String::from_utf8_lossy(rest)) {
+        Parsed::Valid(message) => {
+            each(Piece::Message(message));
+            each(Piece::Stray(StrayKind::Unterminated, rest));
+        }
+        Parsed::NotJson if rest.starts_with(b"{") => each(Piece::Stray(StrayKind::Cut, rest)),
+        _ => read_frame(rest, batches, each),
+    }
+}
+
+fn read_frame(bytes: &[u8], batches: bool, each: &mut dyn FnMut(Piece)) {
     let text = String::from_utf8_lossy(bytes);
     let parsed = message::parse(&text);
     let flaw = match &parsed {
@@ -101,6 +130,10 @@ mod tests {
     const REPLY: &str = r#"{"jsonrpc":"2.0","id":7,"result":null}"#;
 
     fn pieces(bytes: impl AsRef<[u8]>, batches: bool) -> Vec<String> {
+        read(Frames::new(Framing::Lines, batches), [bytes.as_ref()])
+    }
+
+    fn read<'a>(mut frames: Frames, chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<String> {
         let mut seen = Vec::new();
         let mut each = |piece: Piece| {
             seen.push(match piece {
@@ -111,8 +144,7 @@ mod tests {
                 Piece::Message(Message::Notification) => "notification".into(),
             })
         };
-        let mut frames = Frames::new(batches);
-        frames.feed(bytes.as_ref(), &mut each);
+        chunks.into_iter().for_each(|chunk| frames.feed(chunk, &mut each));
         frames.finish(&mut each);
         seen
     }
@@ -154,5 +186,42 @@ mod tests {
             pieces(b"{\"jsonrpc\":\"2.0\",\"id\":7,\"result\":\"\xe9\"}\n", false),
             ["InvalidUtf8", "response 7"]
         );
+    }
+
+    #[test]
+    fn headers_are_told_from_what_stands_between_them() {
+        let frame = String::from_utf8(encode(Framing::Headers, REPLY)).unwrap();
+        let table: &[(String, &[&str])] = &[
+            (frame.repeat(2), &["response 7", "response 7"]),
+            (format!("Content-Type: application/json\r\n{}", frame.to_lowercase()), &["response 7"]),
+            (format!("INFO: ready\n{frame}bye"), &["Text", "response 7", "Text"]),
+            (format!("ready{frame}"), &["Text", "response 7"]),
+            (format!("{frame}\r\n"), &["response 7", "BlankLine"]),
+            (frame[..30].into(), &["Cut"]),
+            (frame[..9].into(), &["Cut"]),
+            ("Content-Length: many\r\n\r\n".into(), &["BadHeader"]),
+            (format!("Content-Length: {}\r\n\r\n{{", MAX_FRAME_BYTES + 1), &["TooLarge"]),
+        ];
+        for (text, expected) in table {
+            assert_eq!(read(Frames::new(Framing::Headers, false), [text.as_bytes()]), *expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn any_split_of_a_stream_gives_the_same_frames() {
+        use proptest::prelude::*;
+        use proptest::test_runner::TestRunner;
+
+        let fragments =
+            vec![REPLY, "\n", "\r\n", "Content-Length: 38\r\n\r\n", "Content-Length: ", "2", "é", "{\"", "["];
+        let streams = prop::collection::vec(prop::sample::select(fragments), 0..16).prop_map(|parts| parts.concat());
+        let outcome = TestRunner::deterministic().run(&(streams, 1..50usize), |(stream, size)| {
+            for framing in [Framing::Lines, Framing::Headers] {
+                let whole = read(Frames::new(framing, true), [stream.as_bytes()]);
+                prop_assert_eq!(read(Frames::new(framing, true), stream.as_bytes().chunks(size)), whole);
+            }
+            Ok(())
+        });
+        outcome.unwrap();
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod capture;
 pub mod frames;
+mod headers;
 pub mod lines;
 pub mod message;
 pub mod redact;

@@ -1,0 +1,84 @@
+//! Charged time: what a server spent running or asleep, but never waiting for a CPU.
+
+use crate::sys::Pid;
+use crate::sys::procs::{State, Thread};
+use std::collections::HashMap;
+use std::time::Duration;
+
+/// A longer gap between samples means that we were held up ourselves, as in a paused machine.
+const LONGEST_TRUSTED_GAP: Duration = Duration::from_millis(250);
+const LOAD_WINDOW: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Clock {
+    pub charged: Duration,
+    /// For how long the server has been asleep, timers aside.
+    pub quiet: Duration,
+    /// Whether it used a CPU for most of the last window.
+    pub spinning: bool,
+    threads: HashMap<Pid, Thread>,
+    was_busy: bool,
+    window_charged: Duration,
+    window_ran: Duration,
+}
+
+impl Clock {
+    /// Errs low. "Wall time minus waiting time" would not: the kernel books a wait only once it is
+    /// over, and the waits of several threads overlap.
+    pub fn advance(&mut self, interval: Duration, threads: impl IntoIterator<Item = Thread>) {
+        let threads: HashMap<Pid, Thread> = threads.into_iter().map(|thread| (thread.id, thread)).collect();
+        let grown = |time: fn(&Thread) -> Duration| -> Duration {
+            let before = |id| self.threads.get(id).map(time).unwrap_or_default();
+            threads.iter().map(|(id, thread)| time(thread).saturating_sub(before(id))).sum()
+        };
+        let (ran, waited) = (grown(|thread| thread.ran).min(interval), grown(|thread| thread.waited));
+        let busy = threads.values().any(|thread| matches!(thread.state, State::Busy | State::Stopped));
+        let slept = !(busy || self.was_busy || interval > LONGEST_TRUSTED_GAP);
+        let charge = if slept { ran.max(interval.saturating_sub(waited)) } else { ran };
+
+        self.charged += charge;
+        self.quiet = match ran < interval / 10 {
+            true if slept => self.quiet + charge,
+            true => self.quiet,
+            false => Duration::ZERO,
+        };
+        self.window_charged += charge;
+        self.window_ran += ran;
+        if self.window_charged >= LOAD_WINDOW {
+            self.spinning = std::mem::take(&mut self.window_ran) > std::mem::take(&mut self.window_charged) * 3 / 4;
+        }
+        (self.threads, self.was_busy) = (threads, busy);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A hundred samples of one thread, which in each ran and waited for so many milliseconds.
+    fn after(interval: u64, state: State, ran: u64, waited: u64) -> Clock {
+        let (mut clock, ms) = (Clock::default(), Duration::from_millis);
+        for sample in 1..=100 {
+            clock.advance(ms(interval), [Thread { id: 7, state, ran: ms(ran * sample), waited: ms(waited * sample) }]);
+        }
+        clock
+    }
+
+    #[test]
+    fn sleep_and_cpu_time_are_charged_and_told_apart() {
+        let (asleep, spinning) = (after(10, State::Asleep, 0, 0), after(10, State::Busy, 10, 0));
+        assert_eq!((asleep.charged.as_millis(), asleep.quiet.as_millis(), asleep.spinning), (1000, 1000, false));
+        assert_eq!((spinning.charged.as_millis(), spinning.quiet.as_millis(), spinning.spinning), (1000, 0, true));
+    }
+
+    #[test]
+    fn waiting_for_a_cpu_is_free_whether_or_not_it_is_booked_yet() {
+        assert_eq!(after(10, State::Busy, 0, 0).charged, Duration::ZERO);
+        assert_eq!(after(10, State::Asleep, 1, 8).charged.as_millis(), 200);
+    }
+
+    #[test]
+    fn a_paused_machine_is_not_sleep() {
+        assert_eq!(after(5000, State::Asleep, 0, 0).charged, Duration::ZERO);
+    }
+}

@@ -1,0 +1,130 @@
+//! The client's side of JSON-RPC: which requests are open, and what to do with each message.
+
+use super::outbox::Outbox;
+use super::plan::{Plan, Purpose};
+use super::recorder::Recorder;
+use crate::model::{Abandoned, Call, Id, IdStyle, Request, RequestKind, Response, RpcError, What};
+use crate::protocol::{self, Client, Phrasebook, Speaker};
+use crate::wire::frames;
+use crate::wire::message::Message;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use std::time::Duration;
+
+/// Larger than a pipe. The padding is JSON white space, so it means nothing in any protocol.
+const PADDING: usize = 100_000;
+/// A result or a request's parameters are read as a tree only up to this size.
+const LARGEST_TREE: usize = 2 << 20;
+
+pub struct Open {
+    pub id: Id,
+    pub kind: Option<RequestKind>,
+    /// Whether an answer is due while stdin is open.
+    pub awaited: bool,
+}
+
+pub struct Conversation {
+    pub phrasebook: Phrasebook,
+    pub speaker: Box<dyn Speaker>,
+    pub client: Client,
+    pub open: Vec<Open>,
+    /// The reply to the handshake; `None` while there is none.
+    pub greeting: Option<Result<(), Abandoned>>,
+    /// Whether a request after the handshake was answered. Many servers start up until then.
+    pub warm: bool,
+    /// The charged time of the last response to an open request.
+    pub last_answer: Duration,
+    issued: i64,
+    is_control: bool,
+}
+
+impl Conversation {
+    pub fn new(plan: &Plan, speaker: Box<dyn Speaker>, client: Client) -> Self {
+        Self {
+            phrasebook: plan.phrasebook.clone(),
+            speaker,
+            client,
+            open: Vec::new(),
+            greeting: None,
+            warm: false,
+            last_answer: Duration::ZERO,
+            issued: 0,
+            is_control: plan.purpose != Purpose::Trial,
+        }
+    }
+
+    /// The frame of a new request, which is open from now on.
+    pub fn request(&mut self, call: Call, kind: Option<RequestKind>, style: IdStyle) -> (Vec<u8>, Request) {
+        self.issued += 1;
+        let id = match style {
+            IdStyle::Number => Id::Number(self.issued),
+            IdStyle::String => Id::Text(format!("request-{}", self.issued)),
+        };
+        let label = call.label();
+        let mut json = protocol::message(Some(&id), &self.speaker.dress(call, &self.client));
+        if kind == Some(RequestKind::Padded) {
+            json.insert_str(1, &" ".repeat(PADDING));
+        }
+        self.open.push(Open { id: id.clone(), kind, awaited: true });
+        (self.frame(&json), Request { id, kind, label, terminated: true })
+    }
+
+    pub fn frame(&self, json: &str) -> Vec<u8> {
+        frames::encode(self.phrasebook.dialect.framing, json)
+    }
+
+    pub fn awaits_answers(&self) -> bool {
+        self.open.iter().any(|open| open.awaited)
+    }
+
+    pub fn hear(&mut self, message: Message, charged: Duration, outbox: &mut Outbox, recorder: &mut Recorder) {
+        match message {
+            Message::Notification => {}
+            Message::Request { id, method, params } => {
+                let result = self.speaker.answer(&method, &params.map(tree).unwrap_or_default(), &self.client);
+                // A modern MCP client must not write responses.
+                let may_answer = !self.phrasebook.dialect.is_modern_mcp();
+                let answered = may_answer && outbox.push_answer(&self.frame(&protocol::response(id.get(), result)));
+                if recorder.has_room_for("request") {
+                    recorder.record(What::Asked { method: recorder.quote(&method), answered });
+                }
+            }
+            Message::Response { id, outcome, bytes } => {
+                let outcome = outcome.map_err(|error| RpcError { message: recorder.quote(&error.message), ..error });
+                let was_open = self.settle(id.as_ref(), &outcome, charged);
+                if was_open || recorder.has_room_for(if id.is_some() { "response" } else { "response without id" }) {
+                    let id = id.map(|id| if let Id::Text(text) = id { Id::Text(recorder.quote(&text)) } else { id });
+                    let kept = outcome.as_ref().ok().filter(|_| self.is_control && was_open && bytes <= LARGEST_TREE);
+                    let result = kept.map(|result| recorder.redactor.redact(result.get()));
+                    recorder.record(What::Answered(Response { id, error: outcome.err(), bytes, charged, result }));
+                }
+            }
+        }
+    }
+
+    fn settle(&mut self, id: Option<&Id>, outcome: &Result<&RawValue, RpcError>, charged: Duration) -> bool {
+        let Some(position) = self.open.iter().position(|open| Some(&open.id) == id) else { return false };
+        let is_handshake = self.open.remove(position).id == Id::Number(1);
+        self.last_answer = charged;
+        self.warm |= !is_handshake;
+        if is_handshake {
+            self.greeting = Some(self.greet(outcome));
+        }
+        true
+    }
+
+    fn greet(&mut self, outcome: &Result<&RawValue, RpcError>) -> Result<(), Abandoned> {
+        let result = outcome.as_ref().map(|result| tree(result));
+        match (self.speaker.introduction(result.as_ref().map_err(|error| *error)), outcome) {
+            (Some(introduction), _) if self.is_control => self.phrasebook.learn(introduction),
+            (Some(_), _) => {}
+            (None, Ok(_)) => return Err(Abandoned::HandshakeForeign),
+            (None, Err(error)) => return Err(Abandoned::HandshakeRefused(error.clone())),
+        }
+        Ok(())
+    }
+}
+
+fn tree(raw: &RawValue) -> Value {
+    Some(raw.get()).filter(|json| json.len() <= LARGEST_TREE).and_then(|json| json.parse().ok()).unwrap_or_default()
+}

@@ -1,0 +1,99 @@
+//! What follows the last step: the server's exit, its descendants' exits, or the ladder.
+
+use super::trial::{Progress, Trial};
+use crate::model::{Lingering, Rung, Stream, Target, What};
+use crate::sys::reaper;
+use std::time::{Duration, Instant};
+
+/// What a server that cannot be judged gets to clean up in, after EOF and again after SIGTERM.
+const DISMISSAL: Duration = Duration::from_millis(500);
+
+impl Trial<'_> {
+    pub fn see_it_out(&mut self) -> Progress {
+        self.set_stalled(Stream::Stdout, false);
+        self.set_stalled(Stream::Stderr, false);
+        if !self.is_over() && !self.ended && !self.closing {
+            self.wait_for_answers()?;
+        }
+        if !self.is_over() && (!self.ended || self.closing) {
+            self.close_stdin()?;
+        }
+
+        let began = Instant::now();
+        if !self.wait(Self::deadline, |trial| trial.family.server.is_none())? {
+            let lingering = self.lingering(began);
+            self.recorder.record(What::Overdue(lingering));
+            self.climb_the_ladder()?;
+        } else if !self.sees_descendants_leave()? && self.outbox.is_open() {
+            self.first_rung()?;
+            self.sees_descendants_leave()?;
+        }
+        self.catch_up()?;
+        self.survey_descendants();
+        Ok(())
+    }
+
+    fn sees_descendants_leave(&mut self) -> Progress<bool> {
+        let began = Instant::now();
+        if self.wait(Self::deadline, |trial| trial.family.empty)? {
+            return Ok(true);
+        }
+        let lingering = self.lingering(began);
+        // The last one may have left in this instant.
+        self.catch_up()?;
+        if !self.family.empty {
+            self.recorder.record(What::LeftBehind(lingering));
+        }
+        Ok(self.family.empty)
+    }
+
+    fn lingering(&mut self, since: Instant) -> Lingering {
+        self.sample();
+        let mut processes = self.family.tops();
+        for process in &mut processes {
+            (process.name, process.command) =
+                (self.recorder.quote(&process.name), self.recorder.quote(&process.command));
+        }
+        let charged = self.clock.charged.saturating_sub(self.anchor.max(self.conversation.last_answer));
+        Lingering { charged, wall: since.elapsed().max(charged), spinning: self.clock.spinning, processes }
+    }
+
+    fn first_rung(&mut self) -> Progress {
+        self.recorder.record(What::Rung(Rung::CloseStdin));
+        self.outbox.end(&mut self.recorder)?;
+        self.restart_the_grace();
+        Ok(())
+    }
+
+    fn climb_the_ladder(&mut self) -> Progress {
+        if self.outbox.is_open() {
+            self.first_rung()?;
+            self.wait(Self::deadline, |trial| trial.family.empty)?;
+        }
+        for (rung, signal) in [(Rung::Terminate, reaper::TERMINATE), (Rung::Kill, reaper::KILL)] {
+            if self.family.server.is_some() {
+                // What our own signals make it print is no evidence.
+                self.recorder.record(What::Rung(rung));
+                self.recorder.ignore_output();
+                self.family.signal(Target::Group, signal);
+                let deadline = self.clock.charged + self.plan.grace;
+                self.wait(|_| deadline, |trial| trial.family.server.is_none())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// SIGKILL alone could leave a lock file that keeps the next copy from starting.
+    pub fn dismiss(&mut self) -> Progress {
+        self.set_frozen(false)?;
+        self.first_rung()?;
+        for _ in 0..2 {
+            let began = Instant::now();
+            while self.family.server.is_some() && began.elapsed() < DISMISSAL {
+                self.pump(DISMISSAL)?;
+            }
+            self.family.signal(Target::Group, reaper::TERMINATE);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! The server's stdout and stderr: read, kept in part, and scanned for messages and stack traces.
+
+use super::recorder::Recorder;
+use crate::model::{StrayKind, Trace, What};
+use crate::sys::stdio::Reader;
+use crate::wire::capture::Capture;
+use crate::wire::frames::{Frames, Piece};
+use crate::wire::lines::Lines;
+use crate::wire::message::Message;
+use crate::wire::traces::TraceScanner;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+const CHUNK: usize = 64 * 1024;
+/// More than any pipe or socket holds, and little enough that a flood cannot stop the clock.
+const CHUNKS_AT_ONCE: usize = 16;
+const LONGEST_LOG_LINE: usize = 4096;
+
+pub struct Output {
+    reader: Option<Reader>,
+    pub stalled: bool,
+    capture: Capture,
+    scanner: TraceScanner,
+}
+
+/// What became of an output in one round of reading.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    Dry,
+    Flowing,
+    Ended,
+}
+
+impl Output {
+    fn new(reader: Reader) -> Self {
+        Self { reader: Some(reader), stalled: false, capture: Capture::default(), scanner: TraceScanner::default() }
+    }
+
+    pub fn is_read(&self) -> bool {
+        self.reader.is_some() && !self.stalled
+    }
+
+    pub fn unread_bytes(&self) -> usize {
+        self.reader.as_ref().map_or(0, Reader::unread_bytes)
+    }
+
+    pub fn pollable(&self) -> Option<BorrowedFd<'_>> {
+        self.reader.as_ref().filter(|_| !self.stalled)?.pollable()
+    }
+
+    pub fn into_text(self) -> String {
+        self.capture.into_text()
+    }
+
+    fn read(&mut self, mut each: impl FnMut(&[u8], &mut TraceScanner)) -> io::Result<Flow> {
+        let Some(reader) = self.reader.as_mut().filter(|_| !self.stalled) else { return Ok(Flow::Dry) };
+        let (mut buffer, mut flow) = ([0; CHUNK], Flow::Dry);
+        for _ in 0..CHUNKS_AT_ONCE {
+            match reader.read(&mut buffer)? {
+                None => return Ok(Flow::Ended),
+                Some(0) => break,
+                Some(count) => {
+                    self.capture.feed(&buffer[..count]);
+                    each(&buffer[..count], &mut self.scanner);
+                    flow = Flow::Flowing;
+                }
+            }
+        }
+        Ok(flow)
+    }
+
+    fn close(&mut self, recorder: &mut Recorder) {
+        self.reader = None;
+        record_traces(self.scanner.finish(), recorder);
+    }
+}
+
+pub struct Stderr {
+    pub output: Output,
+    lines: Lines,
+}
+
+impl Stderr {
+    pub fn new(reader: Reader) -> Self {
+        Self { output: Output::new(reader), lines: Lines::new(LONGEST_LOG_LINE) }
+    }
+
+    pub fn read(&mut self, recorder: &mut Recorder) -> io::Result<Flow> {
+        let flow =
+            self.output.read(|bytes, scanner| self.lines.feed(bytes, |line| scan(line.bytes, scanner, recorder)))?;
+        if flow == Flow::Ended {
+            self.close(recorder);
+        }
+        Ok(flow)
+    }
+
+    pub fn close(&mut self, recorder: &mut Recorder) {
+        if let Some(rest) = self.lines.finish() {
+            scan(&rest, &mut self.output.scanner, recorder);
+        }
+        self.output.close(recorder);
+    }
+}
+
+pub struct Stdout {
+    pub output: Output,
+    frames: Frames,
+}
+
+impl Stdout {
+    pub fn new(reader: Reader, frames: Frames) -> Self {
+        Self { output: Output::new(reader), frames }
+    }
+
+    /// `writers_gone` ends a file, which has no end of its own.
+    pub fn read(
+        &mut self,
+        writers_gone: bool,
+        recorder: &mut Recorder,
+        mut hear: impl FnMut(Message, &mut Recorder),
+    ) -> io::Result<Flow> {
+        let mut take = |piece: Piece, scanner: &mut TraceScanner| match piece {
+            Piece::Message(message) => hear(message, recorder),
+            Piece::Stray(kind, bytes) => {
+                record_stray(kind, &bytes[..bytes.len().min(LONGEST_LOG_LINE)], scanner, recorder)
+            }
+        };
+        let flow = self.output.read(|bytes, scanner| self.frames.feed(bytes, &mut |piece| take(piece, scanner)))?;
+        if flow == Flow::Ended || (flow == Flow::Dry && writers_gone && self.output.is_read()) {
+            self.frames.finish(&mut |piece| take(piece, &mut self.output.scanner));
+            self.close(recorder);
+        }
+        Ok(flow)
+    }
+
+    pub fn close(&mut self, recorder: &mut Recorder) {
+        self.output.close(recorder);
+    }
+}
+
+fn record_stray(kind: StrayKind, bytes: &[u8], scanner: &mut TraceScanner, recorder: &mut Recorder) {
+    if recorder.has_room_for(&format!("{kind:?}")) {
+        let text = recorder.quote(&String::from_utf8_lossy(bytes));
+        recorder.record(What::Stray { kind, text });
+    }
+    // The JVM reports its own crash on stdout.
+    scan(bytes, scanner, recorder);
+}
+
+fn scan(line: &[u8], scanner: &mut TraceScanner, recorder: &mut Recorder) {
+    let line = recorder.redactor.redact(&String::from_utf8_lossy(line));
+    record_traces(scanner.line(recorder.now(), &line), recorder);
+}
+
+fn record_traces(traces: Vec<(Duration, Trace)>, recorder: &mut Recorder) {
+    for (at, trace) in traces {
+        if recorder.has_room_for(&format!("{:?} {}", trace.shape, trace.signature)) {
+            recorder.record_at(at, What::Traced(trace));
+        }
+    }
+}

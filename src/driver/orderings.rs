@@ -1,0 +1,96 @@
+//! Waits for named orderings, and records whether they came about.
+
+use super::trial::{Progress, Trial};
+use crate::model::{Target, What, When};
+use crate::sys::reaper;
+use std::time::{Duration, Instant};
+
+/// A server that has slept for this long has done what it can.
+const SETTLED: Duration = Duration::from_millis(50);
+const FREEZE_LIMIT: Duration = Duration::from_secs(2);
+
+impl Trial<'_> {
+    pub fn reach(&mut self, when: When) -> Progress {
+        let reached = match when {
+            When::Now => return Ok(()),
+            When::Queued => {
+                self.outbox.is_flushed() && (!self.family.started || (self.frozen && self.family.is_frozen()))
+            }
+            When::Consumed => self.wait_for(|trial| trial.outbox.is_consumed())?,
+            When::Replying => self.wait_for_a_reply()?,
+            When::Answered => self.wait_for_answers()?,
+            When::Blocked => self.wait_for_work()? && self.is_blocked(),
+        };
+        self.recorder.record(What::Ordering { when, reached });
+        Ok(())
+    }
+
+    /// Gives up at the deadline, or as soon as the moment cannot come.
+    fn wait_for(&mut self, moment: impl Fn(&Self) -> bool) -> Progress<bool> {
+        // The wait has a deadline of its own, which must not move that of the server's exit.
+        let since = self.clock.charged + self.unsampled();
+        let deadline =
+            |trial: &Self| trial.deadline() + since.saturating_sub(trial.anchor.max(trial.conversation.last_answer));
+        let deadline_after_the_end = |trial: &Self| if trial.ended { trial.deadline() } else { deadline(trial) };
+        self.wait(deadline_after_the_end, |trial| moment(trial) || trial.is_stuck() || trial.is_over())?;
+        Ok(moment(self))
+    }
+
+    fn wait_for_a_reply(&mut self) -> Progress<bool> {
+        let is_open = self.stdout.output.is_read() || self.stdout.output.stalled;
+        if !is_open || !self.conversation.awaits_answers() {
+            return Ok(false);
+        }
+        let stalled = std::mem::replace(&mut self.stdout.output.stalled, true);
+        let reached = self.wait_for(|trial| trial.stdout.output.unread_bytes() > 0);
+        self.stdout.output.stalled = stalled;
+        reached
+    }
+
+    pub fn wait_for_answers(&mut self) -> Progress<bool> {
+        match self.stdout.output.is_read() || !self.conversation.awaits_answers() {
+            true => self.wait_for(|trial| !trial.conversation.awaits_answers()),
+            false => self.wait_for_work(),
+        }
+    }
+
+    /// Where replies cannot be seen: until the server has read all, had its time, and sleeps.
+    fn wait_for_work(&mut self) -> Progress<bool> {
+        self.wait_for(|trial| trial.outbox.is_consumed())?;
+        let service = self.work_ends().saturating_sub(self.anchor.max(self.conversation.last_answer));
+        let due = self.clock.charged + service;
+        let worked = self.wait_for(|trial| trial.clock.charged >= due && trial.clock.quiet >= SETTLED)?;
+        // A server that leaves because its reply could not be written has tried to write it.
+        Ok(worked || self.is_stuck() || self.is_over())
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.stdout.output.stalled || self.stderr.output.stalled
+    }
+
+    /// The server sleeps behind output that the host does not take.
+    pub fn is_stuck(&self) -> bool {
+        let backed_up =
+            [&self.stdout.output, &self.stderr.output].iter().any(|output| output.stalled && output.unread_bytes() > 0);
+        backed_up && self.clock.quiet >= SETTLED
+    }
+
+    fn is_blocked(&self) -> bool {
+        let kinds = self.conversation.open.iter().filter(|open| open.awaited).filter_map(|open| open.kind);
+        let owed: usize = kinds.filter_map(|kind| self.plan.baseline.reply_bytes.get(&kind)).sum();
+        self.is_stuck() && self.stdout.output.unread_bytes() < owed
+    }
+
+    pub fn set_frozen(&mut self, frozen: bool) -> Progress {
+        if frozen == self.frozen {
+            return Ok(());
+        }
+        let signalled = self.family.signal(Target::Group, if frozen { reaper::STOP } else { reaper::CONTINUE });
+        self.frozen = frozen && signalled;
+        let began = Instant::now();
+        while self.frozen && !self.family.is_frozen() && began.elapsed() < FREEZE_LIMIT {
+            self.pump(began.elapsed() / 4)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! What the checker and a warden say to each other, one JSON line at a time.
+
+use crate::model::{Baseline, History, Scenario};
+use crate::protocol::Phrasebook;
+use crate::wire::redact::Redactor;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub const WARDEN_FLAG: &str = "--internal-warden";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    pub command: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub cwd: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub launch: Launch,
+    pub scenario: Scenario,
+    pub phrasebook: Phrasebook,
+    pub baseline: Baseline,
+    pub grace: Duration,
+    pub startup_timeout: Duration,
+    pub purpose: Purpose,
+    pub redactor: Redactor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    Trial,
+    /// Learns what the server offers, keeps results, and waits for each answer.
+    Control {
+        /// Gives up when the server has read the handshake and then sleeps for this long.
+        patience: Option<Duration>,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Notice {
+    /// The server is asleep, so the trial needs no CPU slot. Sent once.
+    Idle,
+    /// The server has read the handshake and sleeps without answering. Sent once.
+    Silent,
+    /// A control run has reached a `wait` step, which a line from the checker ends.
+    Paused,
+    /// Sent last, after the sweep.
+    Done(Box<History>),
+}

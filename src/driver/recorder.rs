@@ -1,0 +1,69 @@
+//! Collects the events of a trial, in bounded memory and without secrets.
+
+use crate::model::{Event, What, shorten};
+use crate::wire::redact::Redactor;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+const MOST_OF_A_SORT: usize = 10;
+const MOST_SORTS: usize = 100;
+const LONGEST_TEXT: usize = 400;
+
+pub struct Recorder<'a> {
+    began: Instant,
+    events: Vec<Event>,
+    sorts: HashMap<String, usize>,
+    ignores_output_from: Option<Duration>,
+    pub redactor: &'a Redactor,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(redactor: &'a Redactor) -> Self {
+        Self { began: Instant::now(), events: Vec::new(), sorts: HashMap::new(), ignores_output_from: None, redactor }
+    }
+
+    pub fn now(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    pub fn record(&mut self, what: What) {
+        self.record_at(self.now(), what);
+    }
+
+    pub fn record_at(&mut self, at: Duration, what: What) {
+        let is_output = matches!(what, What::Answered(_) | What::Asked { .. } | What::Stray { .. } | What::Traced(_));
+        if !(is_output && self.ignores_output_from.is_some_and(|from| at >= from)) {
+            self.events.push(Event { at, what });
+        }
+    }
+
+    pub fn ignore_output(&mut self) {
+        self.ignores_output_from.get_or_insert(self.began.elapsed());
+    }
+
+    /// A server can cause some sorts of event without end. Says whether one more is worth keeping.
+    pub fn has_room_for(&mut self, sort: &str) -> bool {
+        if self.sorts.len() < MOST_SORTS && !self.sorts.contains_key(sort) {
+            self.sorts.insert(sort.into(), 0);
+        }
+        self.sorts.get_mut(sort).is_some_and(|count| {
+            *count += 1;
+            *count <= MOST_OF_A_SORT
+        })
+    }
+
+    /// A fault starts a new story, which a flood before it must not crowd out.
+    pub fn make_room(&mut self) {
+        self.sorts.clear();
+    }
+
+    pub fn quote(&self, text: &str) -> String {
+        shorten(&self.redactor.redact(text), LONGEST_TEXT)
+    }
+
+    pub fn into_events(mut self) -> Vec<Event> {
+        // A trace is recorded when it ends, with the time when it began.
+        self.events.sort_by_key(|event| event.at);
+        self.events
+    }
+}

@@ -1,0 +1,52 @@
+//! Finds the process that really speaks, by looking at which one reads stdin.
+
+use super::trial::Trial;
+use crate::model::{Survey, What};
+use crate::sys::procs::{self, Member};
+use crate::sys::{Pid, runtime};
+use std::collections::HashMap;
+
+/// How much each process had read, and how much the host had written, after the handshake.
+#[derive(Default)]
+pub struct ReadCounts {
+    read: HashMap<Pid, u64>,
+    written: usize,
+}
+
+impl ReadCounts {
+    pub fn start(&mut self, members: &[Member], written: usize) {
+        self.read = members.iter().filter_map(|member| Some((member.pid, procs::bytes_read(member.pid)?))).collect();
+        self.written = written;
+    }
+
+    /// The highest process that has since read as much as was written.
+    fn reader<'a>(&self, members: &'a [Member], written: usize) -> Option<&'a Member> {
+        let grown = |pid| procs::bytes_read(pid)?.checked_sub(*self.read.get(&pid)?);
+        members.iter().find(|member| grown(member.pid).is_some_and(|grown| grown as usize >= written - self.written))
+    }
+}
+
+impl Trial<'_> {
+    pub fn survey(&mut self) {
+        self.family.look();
+        let members = &self.family.members;
+        let reader = self.read_counts.reader(members, self.outbox.written).or(members.first());
+        let parent = |child: &&Member| members.iter().find(|member| member.pid == child.parent);
+        let above = std::iter::successors(reader, parent).skip(1);
+        let mut launchers: Vec<_> =
+            above.map(|member| self.recorder.quote(&procs::describe(member.pid).name)).collect();
+        launchers.reverse();
+        let survey = Survey {
+            descendants: self.family.descendants_seen(),
+            launchers,
+            language: reader.and_then(|member| runtime::language(member.pid)),
+            memory_bytes: members.iter().map(|member| procs::resident_bytes(member.pid)).sum(),
+        };
+        self.recorder.record(What::Surveyed(survey));
+    }
+
+    pub fn survey_descendants(&mut self) {
+        let survey = Survey { descendants: self.family.descendants_seen(), ..Survey::default() };
+        self.recorder.record(What::Surveyed(survey));
+    }
+}

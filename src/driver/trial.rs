@@ -1,0 +1,235 @@
+//! The state of a running trial, and the one loop that moves it: wait, write, read, reap, sample.
+
+use super::clock::Clock;
+use super::conversation::Conversation;
+use super::family::Family;
+use super::listener::{Flow, Stderr, Stdout};
+use super::outbox::Outbox;
+use super::plan::{Notice, Plan};
+use super::recorder::Recorder;
+use super::survey::ReadCounts;
+use super::warden::tell;
+use crate::model::{Abandoned, Endpoint, History, Step, Stream, What};
+use crate::protocol::Client;
+use crate::sys::reaper::Reaper;
+use crate::sys::wait::{self, Interest};
+use crate::sys::{procs, stdio};
+use crate::wire::frames::Frames;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
+use tempfile::TempDir;
+
+/// Why a trial stops short.
+pub type Progress<T = ()> = Result<T, Abandoned>;
+
+const SAMPLE_PERIOD: Duration = Duration::from_millis(10);
+const SLEEPY_SAMPLE_PERIOD: Duration = Duration::from_millis(40);
+const IDLE_AFTER: Duration = Duration::from_millis(30);
+
+pub struct Trial<'a> {
+    pub plan: &'a Plan,
+    pub recorder: Recorder<'a>,
+    pub clock: Clock,
+    pub family: Family<'a>,
+    pub conversation: Conversation,
+    pub outbox: Outbox,
+    pub stdout: Stdout,
+    pub stderr: Stderr,
+    /// The server's ends of its stdio, until it starts.
+    pub server_ends: Option<[OwnedFd; 3]>,
+    pub read_counts: ReadCounts,
+    /// The charged time at which the host last gave the server a reason or a chance to exit.
+    pub anchor: Duration,
+    pub faulted: bool,
+    /// A fault has told the server to exit.
+    pub ended: bool,
+    pub frozen: bool,
+    /// Stdin closes as soon as what is queued has been written.
+    pub closing: bool,
+    pub sent_shutdown: bool,
+    pub woken: bool,
+    pub told_silent: bool,
+    told_idle: bool,
+    sampled: Instant,
+    _workspace: Option<TempDir>,
+}
+
+impl From<io::Error> for Abandoned {
+    fn from(error: io::Error) -> Self {
+        Self::Harness(error.to_string())
+    }
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(plan: &'a Plan, reaper: &'a Reaper) -> io::Result<Self> {
+        let scenario = &plan.scenario;
+        let stalls = |stream| scenario.steps.contains(&Step::Stall { stream });
+        let (writer, stdin) = stdio::input(scenario.stdio, scenario.stdin)?;
+        let (out_reader, stdout) = stdio::output(scenario.stdio, scenario.stdout, stalls(Stream::Stdout))?;
+        let (err_reader, stderr) = stdio::output(scenario.stdio, Endpoint::Host, stalls(Stream::Stderr))?;
+        let speaker = plan.phrasebook.speaker();
+        let frames = Frames::new(plan.phrasebook.dialect.framing, speaker.allows_batches());
+        let workspace = speaker.needs_a_workspace().then(|| TempDir::with_prefix("halfclose-")).transpose()?;
+        let client = Client {
+            capabilities: scenario.capabilities,
+            pid: procs::own_pid(),
+            workspace: workspace.as_ref().map(|folder| folder.path().to_owned()),
+        };
+        Ok(Self {
+            plan,
+            recorder: Recorder::new(&plan.redactor),
+            clock: Clock::default(),
+            family: Family::new(reaper),
+            conversation: Conversation::new(plan, speaker, client),
+            outbox: Outbox::new(writer),
+            stdout: Stdout::new(out_reader, frames),
+            stderr: Stderr::new(err_reader),
+            server_ends: Some([stdin, stdout, stderr]),
+            read_counts: ReadCounts::default(),
+            anchor: Duration::ZERO,
+            faulted: false,
+            ended: false,
+            frozen: false,
+            closing: false,
+            sent_shutdown: false,
+            woken: false,
+            told_silent: false,
+            told_idle: false,
+            sampled: Instant::now(),
+            _workspace: workspace,
+        })
+    }
+
+    pub fn run(mut self) -> History {
+        if let Err(why) = self.take_steps().and_then(|()| self.see_it_out()) {
+            let _ = self.read_outputs();
+            let is_ours = matches!(why, Abandoned::Interrupted | Abandoned::Harness(_));
+            self.recorder.record(What::Abandoned(why));
+            if !is_ours {
+                let _ = self.dismiss();
+            }
+        }
+        // The streams stay open until now, because closing them would tell an orphan to leave.
+        if let Err(error) = self.family.reaper.sweep() {
+            self.recorder.record(What::Abandoned(error.into()));
+        }
+        self.stdout.close(&mut self.recorder);
+        self.stderr.close(&mut self.recorder);
+        let [stdout, stderr] =
+            [self.stdout.output, self.stderr.output].map(|output| self.plan.redactor.redact(&output.into_text()));
+        History { events: self.recorder.into_events(), stdout, stderr }
+    }
+
+    /// Waits for at most `timeout`, then deals with whatever has happened.
+    pub fn pump(&mut self, timeout: Duration) -> Progress {
+        let period = if self.clock.quiet > 5 * SLEEPY_SAMPLE_PERIOD { SLEEPY_SAMPLE_PERIOD } else { SAMPLE_PERIOD };
+        let lifeline = io::stdin();
+        let interests = [
+            Some(Interest::Read(lifeline.as_fd())),
+            Some(Interest::Read(self.family.reaper.fd())),
+            self.outbox.pollable().map(Interest::Write),
+            self.stdout.output.pollable().map(Interest::Read),
+            self.stderr.output.pollable().map(Interest::Read),
+        ];
+        let [checker, signalled, ..] =
+            wait::for_any(interests, timeout.min(period.saturating_sub(self.sampled.elapsed())))?;
+        if checker {
+            self.woken = lifeline.read_line(&mut String::new())? > 0;
+        }
+        if (checker && !self.woken) || (signalled && self.family.reaper.take_stop_request()?) {
+            return Err(Abandoned::Interrupted);
+        }
+        if self.sampled.elapsed() >= period {
+            self.sample();
+        }
+        self.catch_up()
+    }
+
+    /// Writes, reads and reaps all that is ready, without waiting.
+    pub fn catch_up(&mut self) -> Progress {
+        // Reaping first means that all the server ever wrote is read before its exit is recorded.
+        let (was_empty, exited) = (self.family.empty, self.family.reap());
+        while self.read_outputs()? && self.family.empty {}
+        if let Some(status) = exited {
+            self.sample();
+            let after = self.clock.charged.saturating_sub(self.work_ends());
+            self.recorder.record(What::Exited { status, after });
+            self.anchor = self.clock.charged;
+        }
+        if self.family.empty && !was_empty {
+            self.recorder.record(What::Emptied);
+        }
+        self.outbox.flush(&mut self.recorder)?;
+        if self.closing && self.outbox.is_flushed() {
+            self.close_stdin_now()?;
+        }
+        Ok(())
+    }
+
+    /// Says whether anything came.
+    fn read_outputs(&mut self) -> io::Result<bool> {
+        if self.plan.purpose != super::Purpose::Trial && self.stdout.output.unread_bytes() > 0 {
+            self.sample();
+        }
+        let stdout = self.stdout.read(self.family.empty, &mut self.recorder, |message, recorder| {
+            self.conversation.hear(message, self.clock.charged, &mut self.outbox, recorder);
+        })?;
+        let stderr = self.stderr.read(&mut self.recorder)?;
+        Ok(stdout == Flow::Flowing || stderr == Flow::Flowing)
+    }
+
+    pub fn sample(&mut self) {
+        self.family.look();
+        let interval = std::mem::replace(&mut self.sampled, Instant::now()).elapsed();
+        self.clock.advance(interval, self.family.members.iter().flat_map(|member| member.threads.iter().copied()));
+        if !self.told_idle && self.clock.quiet >= IDLE_AFTER {
+            self.told_idle = true;
+            tell(&Notice::Idle);
+        }
+    }
+
+    /// The most that the next sample can charge.
+    pub fn unsampled(&self) -> Duration {
+        self.sampled.elapsed().min(SLEEPY_SAMPLE_PERIOD)
+    }
+
+    pub fn deadline(&self) -> Duration {
+        self.work_ends() + self.plan.grace
+    }
+
+    /// The charged time by which the server can have done all that it was asked.
+    pub fn work_ends(&self) -> Duration {
+        let baseline = &self.plan.baseline;
+        let startup = if self.conversation.warm { Duration::ZERO } else { baseline.startup * 3 / 2 };
+        let service: Duration =
+            self.conversation.open.iter().filter_map(|open| open.kind).map(|kind| baseline.service_time(kind)).sum();
+        self.anchor.max(self.conversation.last_answer).max(startup) + service
+    }
+
+    /// Pumps until `done`, or until the charged time passes `deadline`. Says whether it was done.
+    pub fn wait(
+        &mut self,
+        deadline: impl Fn(&Self) -> Duration,
+        mut done: impl FnMut(&mut Self) -> bool,
+    ) -> Progress<bool> {
+        let (began, charged_before) = (Instant::now(), self.clock.charged);
+        while !done(self) {
+            let deadline = deadline(self);
+            if self.clock.charged >= deadline {
+                self.catch_up()?;
+                return Ok(done(self));
+            }
+            if began.elapsed() > wall_clock_cap(deadline.saturating_sub(charged_before)) {
+                return Err(Abandoned::Starved);
+            }
+            // Some orderings wake no descriptor. Most come about at once, so look often at first.
+            self.pump((began.elapsed() / 8).max(Duration::from_micros(100)))?;
+        }
+        Ok(true)
+    }
+}
+
+fn wall_clock_cap(charged_limit: Duration) -> Duration {
+    charged_limit * 10 + Duration::from_secs(10)
+}

@@ -1,0 +1,36 @@
+//! The entry point of a warden process. Its stdin is the lifeline and its stdout carries notices.
+
+use super::plan::{Notice, Plan, WARDEN_FLAG};
+use super::trial::Trial;
+use crate::model::{Abandoned, History};
+use crate::sys::reaper::Reaper;
+use crate::sys::spawn;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+/// `None` unless this process was started as a warden.
+pub fn serve_if_warden() -> Option<ExitCode> {
+    (std::env::args_os().nth(1)? == WARDEN_FLAG).then(|| {
+        let history = serve().unwrap_or_else(|error| History::only(Abandoned::Harness(error.to_string())));
+        tell(&Notice::Done(Box::new(history)));
+        ExitCode::SUCCESS
+    })
+}
+
+fn serve() -> io::Result<History> {
+    let reaper = Reaper::install()?;
+    spawn::mark_stray_descriptors();
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    let plan: Plan = serde_json::from_str(&line)?;
+    let history = Trial::new(&plan, &reaper).map(Trial::run);
+    reaper.sweep()?;
+    history
+}
+
+/// All notices but the last fit the pipe together, so a checker that is stopped blocks no trial.
+pub(super) fn tell(notice: &Notice) {
+    let line = serde_json::to_string(notice).expect("notices have only string keys") + "\n";
+    // A checker that has gone has closed the lifeline too.
+    let _ = io::stdout().write_all(line.as_bytes());
+}

@@ -1,0 +1,96 @@
+//! The Language Server Protocol.
+
+use super::{Client, Introduction, Speaker, call, client_info, introduced};
+use crate::model::{Call, Capabilities, Id, RpcError};
+use serde_json::{Value, json};
+use std::os::unix::ffi::OsStrExt;
+
+pub const REVISION: &str = "3.17";
+
+pub struct Lsp;
+
+fn root_uri(client: &Client) -> Option<String> {
+    let escaped = client.workspace.as_ref()?.as_os_str().as_bytes().iter().map(|&byte| match byte {
+        b'/' | b'-' | b'_' | b'.' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    });
+    Some(format!("file://{}", escaped.collect::<String>()))
+}
+
+fn folders(client: &Client) -> Value {
+    root_uri(client).map_or(Value::Null, |uri| json!([{ "uri": uri, "name": "workspace" }]))
+}
+
+impl Speaker for Lsp {
+    fn opening(&self, client: &Client) -> Call {
+        let capabilities = match client.capabilities {
+            Capabilities::None => json!({}),
+            Capabilities::Full => json!({
+                "window": { "workDoneProgress": true },
+                "workspace": {
+                    "configuration": true,
+                    "workspaceFolders": true,
+                    "didChangeWatchedFiles": { "dynamicRegistration": true },
+                },
+            }),
+        };
+        let params = json!({
+            "processId": client.pid,
+            "clientInfo": client_info(),
+            "rootUri": root_uri(client),
+            "workspaceFolders": folders(client),
+            "capabilities": capabilities,
+        });
+        call("initialize", params)
+    }
+
+    fn introduction(&self, reply: Result<&Value, &RpcError>) -> Option<Introduction> {
+        let result =
+            reply.ok().filter(|result| result["capabilities"].is_object() && result["protocolVersion"].is_null())?;
+        let provider = &result["capabilities"]["workspaceSymbolProvider"];
+        let symbols = |query| {
+            Vec::from_iter(
+                (provider.is_object() || provider == true).then(|| call("workspace/symbol", json!({ "query": query }))),
+            )
+        };
+        Some(Introduction {
+            cheap: symbols("halfclose"),
+            lists: symbols(""),
+            ..introduced(&result["serverInfo"], REVISION)
+        })
+    }
+
+    fn unknown(&self) -> Call {
+        call("$/halfclose/unknown", json!({}))
+    }
+
+    fn greeted(&self) -> Option<Call> {
+        Some(call("initialized", json!({})))
+    }
+
+    fn notification(&self, _client: &Client) -> Option<Call> {
+        Some(call("$/setTrace", json!({ "value": "off" })))
+    }
+
+    fn cancellation(&self, id: &Id) -> Option<Call> {
+        Some(call("$/cancelRequest", json!({ "id": id })))
+    }
+
+    fn answer(&self, method: &str, params: &Value, client: &Client) -> Option<Value> {
+        match method {
+            "workspace/configuration" => Some(json!(vec![Value::Null; params["items"].as_array().map_or(0, Vec::len)])),
+            "workspace/workspaceFolders" => Some(folders(client)),
+            "workspace/applyEdit" => Some(json!({ "applied": false })),
+            "window/showDocument" => Some(json!({ "success": false })),
+            "client/registerCapability"
+            | "client/unregisterCapability"
+            | "window/workDoneProgress/create"
+            | "window/showMessageRequest" => Some(Value::Null),
+            _ => method.ends_with("/refresh").then_some(Value::Null),
+        }
+    }
+
+    fn needs_a_workspace(&self) -> bool {
+        true
+    }
+}

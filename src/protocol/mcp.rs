@@ -1,0 +1,127 @@
+//! MCP in its two eras: with `initialize`, and stateless.
+
+use super::{Client, Introduction, Speaker, bare, call, client_info, introduced};
+use crate::model::{Call, Capabilities, Id, RpcError};
+use serde_json::{Value, json};
+
+pub const LATEST_LEGACY_MCP: &str = "2025-11-25";
+const ONLY_REVISION_WITH_BATCHES: &str = "2025-03-26";
+
+pub struct Legacy {
+    pub revision: String,
+}
+
+pub struct Modern {
+    pub revision: String,
+}
+
+fn capabilities(client: &Client) -> Value {
+    match client.capabilities {
+        Capabilities::None => json!({}),
+        Capabilities::Full => json!({ "roots": { "listChanged": true }, "sampling": {}, "elicitation": {} }),
+    }
+}
+
+fn lists(result: &Value) -> Vec<Call> {
+    let offered = ["tools", "prompts", "resources"].into_iter().filter(|name| result["capabilities"][name].is_object());
+    offered.map(|name| bare(&format!("{name}/list"))).collect()
+}
+
+fn unknown() -> Call {
+    bare("halfclose/unknown")
+}
+
+fn cancellation(id: &Id) -> Option<Call> {
+    Some(call("notifications/cancelled", json!({ "requestId": id })))
+}
+
+/// Every revision has it, and a receiver has to ignore it for an id that it does not know.
+fn harmless_notification() -> Option<Call> {
+    cancellation(&Id::Number(0))
+}
+
+impl Speaker for Legacy {
+    fn opening(&self, client: &Client) -> Call {
+        let params = json!({ "protocolVersion": self.revision, "capabilities": capabilities(client), "clientInfo": client_info() });
+        call("initialize", params)
+    }
+
+    fn introduction(&self, reply: Result<&Value, &RpcError>) -> Option<Introduction> {
+        let result = reply.ok().filter(|result| result.get("agentCapabilities").is_none())?;
+        let introduction = introduced(&result["serverInfo"], result["protocolVersion"].as_str()?);
+        Some(Introduction { cheap: vec![bare("ping")], lists: lists(result), ..introduction })
+    }
+
+    fn unknown(&self) -> Call {
+        unknown()
+    }
+
+    fn greeted(&self) -> Option<Call> {
+        Some(bare("notifications/initialized"))
+    }
+
+    fn notification(&self, client: &Client) -> Option<Call> {
+        match client.capabilities {
+            Capabilities::Full => Some(bare("notifications/roots/list_changed")),
+            Capabilities::None => harmless_notification(),
+        }
+    }
+
+    fn cancellation(&self, id: &Id) -> Option<Call> {
+        cancellation(id)
+    }
+
+    fn answer(&self, method: &str, _params: &Value, client: &Client) -> Option<Value> {
+        match method {
+            "ping" => Some(json!({})),
+            _ if client.capabilities == Capabilities::None => None,
+            "roots/list" => Some(json!({ "roots": [] })),
+            "elicitation/create" => Some(json!({ "action": "decline" })),
+            "sampling/createMessage" => {
+                Some(json!({ "role": "assistant", "model": "none", "content": { "type": "text", "text": "" } }))
+            }
+            _ => None,
+        }
+    }
+
+    fn allows_batches(&self) -> bool {
+        self.revision == ONLY_REVISION_WITH_BATCHES
+    }
+}
+
+impl Speaker for Modern {
+    fn opening(&self, _client: &Client) -> Call {
+        bare("server/discover")
+    }
+
+    fn introduction(&self, reply: Result<&Value, &RpcError>) -> Option<Introduction> {
+        let result = reply.ok().filter(|result| result["supportedVersions"].is_array())?;
+        let introduction = introduced(&result["_meta"]["io.modelcontextprotocol/serverInfo"], &self.revision);
+        Some(Introduction { cheap: vec![bare("server/discover")], lists: lists(result), ..introduction })
+    }
+
+    fn unknown(&self) -> Call {
+        unknown()
+    }
+
+    fn notification(&self, _client: &Client) -> Option<Call> {
+        harmless_notification()
+    }
+
+    fn cancellation(&self, id: &Id) -> Option<Call> {
+        cancellation(id)
+    }
+
+    fn dress(&self, mut call: Call, client: &Client) -> Call {
+        let params = call.params.get_or_insert_with(|| json!({})).as_object_mut();
+        if let Some(Value::Object(meta)) = params.map(|params| params.entry("_meta").or_insert_with(|| json!({}))) {
+            let required = [
+                ("protocolVersion", json!(self.revision)),
+                ("clientCapabilities", capabilities(client)),
+                ("clientInfo", client_info()),
+            ];
+            meta.extend(required.map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value)));
+        }
+        call
+    }
+}

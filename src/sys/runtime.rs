@@ -1,0 +1,34 @@
+//! Tells from a process's executable which language it is written in.
+
+use super::Pid;
+use crate::model::Language;
+use std::fs::{self, File};
+use std::io::Read;
+
+const MOST_SEARCHED: u64 = 64 << 20;
+
+pub fn language(pid: Pid) -> Option<Language> {
+    let link = format!("/proc/{pid}/exe");
+    let path = fs::read_link(&link).ok()?;
+    match path.file_name()?.to_str()? {
+        name if name.starts_with("python") || name.starts_with("pypy") => Some(Language::Python),
+        "node" | "nodejs" | "bun" | "deno" => Some(Language::TypeScript),
+        "java" => Some(Language::Java),
+        // The specimen stands for servers in any language.
+        _ if std::env::current_exe().is_ok_and(|own| own == path) => None,
+        _ => compiled_language(File::open(link).ok()?),
+    }
+}
+
+/// Each toolchain leaves a mark in what it builds, even when that is stripped.
+fn compiled_language(executable: File) -> Option<Language> {
+    const MARKS: [(&[u8], Language); 2] = [(b"\xff Go buildinf:", Language::Go), (b"/rustc/", Language::Rust)];
+    let (mut executable, mut chunk) = (executable.take(MOST_SEARCHED), Vec::new());
+    while executable.by_ref().take(1 << 20).read_to_end(&mut chunk).ok()? > 0 {
+        if let Some((_, language)) = MARKS.iter().find(|(mark, _)| memchr::memmem::find(&chunk, mark).is_some()) {
+            return Some(*language);
+        }
+        chunk.drain(..chunk.len().saturating_sub(16));
+    }
+    None
+}
