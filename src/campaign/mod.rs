@@ -1,11 +1,28 @@
 //! Everything between a command line and a report: control runs, scheduling, grouping, shrinking.
 
+mod cause;
+mod control;
+mod course;
+mod ledger;
+mod pipeline;
+mod probes;
 mod request;
+mod runner;
+mod save;
+mod schedule;
+mod settle;
+mod shrink;
+mod summary;
 mod timeline;
+mod unjudged;
 
+pub use probes::self_test;
 pub use request::*;
 
 use crate::model::{Moment, ServerReport};
+use course::Campaign;
+use runner::Runner;
+use std::time::Instant;
 
 pub struct Outcome {
     pub report: ServerReport,
@@ -13,18 +30,22 @@ pub struct Outcome {
     pub timeline: Vec<Moment>,
 }
 
-/// Proves that a leaked process can be seen on this machine.
-pub async fn self_test() -> Result<(), String> {
-    todo!()
-}
-
 /// Once `stop` resolves, it ends every trial and returns what was judged so far.
 pub async fn run(
-    _server: &Server,
-    _settings: &Settings,
-    _work: &Work,
-    _progress: &dyn Fn(Progress),
-    _stop: impl Future<Output = ()>,
+    server: &Server,
+    settings: &Settings,
+    work: &Work,
+    progress: &dyn Fn(Progress),
+    stop: impl Future<Output = ()>,
 ) -> Outcome {
-    todo!()
+    let began = Instant::now();
+    let runner = Runner::new(server, settings);
+    let mut campaign = Campaign::new(&runner, work, progress);
+    let ending = tokio::select! {
+        ending = campaign.conduct() => Some(ending),
+        () = stop => None,
+    };
+    runner.wardens.wait_for_sweeps().await;
+    let timeline = std::mem::take(&mut campaign.last_timeline);
+    Outcome { report: summary::report(campaign, ending, began.elapsed()), timeline }
 }

@@ -56,10 +56,7 @@ impl Conversation {
     /// The frame of a new request, which is open from now on.
     pub fn request(&mut self, call: Call, kind: Option<RequestKind>, style: IdStyle) -> (Vec<u8>, Request) {
         self.issued += 1;
-        let id = match style {
-            IdStyle::Number => Id::Number(self.issued),
-            IdStyle::String => Id::Text(format!("request-{}", self.issued)),
-        };
+        let id = Id::nth(self.issued, style);
         let label = call.label();
         let mut json = protocol::message(Some(&id), &self.speaker.dress(call, &self.client));
         if kind == Some(RequestKind::Padded) {

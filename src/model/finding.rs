@@ -61,7 +61,7 @@ pub enum Level {
     Must,
 }
 
-display_as_serialized!(Fault, RuleId, Level, Language);
+display_as_serialized!(Fault, RuleId, Level, Language, Lane);
 
 /// `fault:rule`. Nearly every trial ends in EOF, so it is named only when it is the sole fault.
 pub fn finding_id(faults: &Faults, rule: RuleId) -> String {
@@ -83,9 +83,13 @@ pub struct Finding {
     pub failing: bool,
     /// Excused by `--allow`.
     pub allowed: bool,
+    /// Why it is neither a failure nor a pass.
+    pub unconfirmed: Option<String>,
     pub revisions: Vec<String>,
-    /// The trials that showed it.
+    /// The first 100 trials that showed it.
     pub trials: Vec<String>,
+    /// How many trials showed it.
+    pub hits: usize,
     /// How many trials had its faults and exercised its rule.
     pub chances: usize,
     pub message: String,

@@ -1,6 +1,6 @@
 //! The timestamped record of one trial: what was done and what was seen. It holds no verdict.
 
-use super::{Fault, Faults, Language, RequestKind, Signal, Stream, Target, Trace, When};
+use super::{Fault, Faults, IdStyle, Language, RequestKind, Signal, Stream, Target, Trace, When};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::Duration;
@@ -222,6 +222,16 @@ impl fmt::Display for Status {
         match *self {
             Self::Code(code) => write!(f, "exit {code}"),
             Self::Signal(number) => write!(f, "death by {}", signal_name(number)),
+        }
+    }
+}
+
+impl Id {
+    /// The id of a client's request, counted from 1.
+    pub fn nth(number: i64, style: IdStyle) -> Self {
+        match style {
+            IdStyle::Number => Self::Number(number),
+            IdStyle::String => Self::Text(format!("request-{number}")),
         }
     }
 }

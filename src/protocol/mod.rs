@@ -34,7 +34,7 @@ pub struct Client {
 }
 
 /// What a server says of itself in its reply to the handshake.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Introduction {
     pub name: Option<String>,
     pub version: Option<String>,

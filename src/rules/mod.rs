@@ -49,6 +49,12 @@ pub struct Violation {
     pub needs_confirming: bool,
 }
 
+impl Violation {
+    pub fn has_the_cause_of(&self, other: &Self) -> bool {
+        self.rule == other.rule && self.signature == other.signature
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Judgement {
     /// The rules that this trial put to the test, with the time taken where a deadline was met.

@@ -15,9 +15,11 @@ pub fn available_memory() -> Option<u64> {
     Some(container.map_or(free, |limit: u64| limit.min(free)))
 }
 
-/// A command that runs this executable, even after its file was replaced by a newer build.
+/// Runs this executable, even after its file was replaced by a newer build.
+pub const THIS_EXECUTABLE: &str = "/proc/self/exe";
+
 pub fn this_executable() -> tokio::process::Command {
-    let mut command = tokio::process::Command::new("/proc/self/exe");
+    let mut command = tokio::process::Command::new(THIS_EXECUTABLE);
     command.arg0("halfclose");
     command
 }

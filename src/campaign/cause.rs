@@ -1,0 +1,129 @@
+//! One cause of misbehaviour, and the trials that showed it.
+
+use super::runner::{Run, Subject};
+use super::schedule::Planned;
+use crate::model::{Fault, Faults, History, HitRate, Level, Scenario, Shrunk, TrialReport, finding_id};
+use crate::rules::Violation;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+const MOST_CITED: usize = 100;
+
+/// One trial in which a violation was seen.
+#[derive(Clone)]
+pub struct Example {
+    pub trial: String,
+    pub subject: Rc<Subject>,
+    pub scenario: Scenario,
+    pub history: Rc<History>,
+    pub violation: Violation,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Standing {
+    /// Its faults are still all those that were applied.
+    Unsettled,
+    /// It is known which faults it needs.
+    Attributed,
+    Settled,
+    /// It did not hold up when looked at again, for this reason.
+    Doubtful(String),
+}
+
+#[derive(Clone)]
+pub struct Cause {
+    pub faults: Faults,
+    pub example: Example,
+    pub hits: usize,
+    /// By their place in the schedule.
+    pub trials: BTreeMap<usize, TrialReport>,
+    pub revisions: BTreeSet<String>,
+    pub standing: Standing,
+    /// How often the example's scenario has shown it.
+    pub rate: HitRate,
+    pub shrunk: Option<Shrunk>,
+    pub pipeline: Option<String>,
+}
+
+/// The faults that an id can name beside EOF.
+pub fn named(faults: &Faults) -> impl Iterator<Item = Fault> {
+    faults.iter().copied().filter(|fault| *fault != Fault::Eof)
+}
+
+/// Whether a trial with `applied` had all that a finding with `needed` takes.
+pub fn suffices(applied: &Faults, needed: &Faults) -> bool {
+    match named(needed).next() {
+        Some(_) => named(needed).all(|fault| applied.contains(&fault)),
+        None => needed.is_subset(applied),
+    }
+}
+
+impl Example {
+    /// The same violation in another run, unless it is only advice there.
+    pub fn again(&self, scenario: &Scenario, run: Run) -> Option<Self> {
+        let least = self.violation.level.min(Level::Convention);
+        let mut violations = run.judgement.violations.into_iter();
+        let violation = violations.find(|other| other.has_the_cause_of(&self.violation) && other.level >= least)?;
+        let (trial, subject) = (self.trial.clone(), self.subject.clone());
+        Some(Self { trial, subject, scenario: scenario.clone(), history: Rc::new(run.history), violation })
+    }
+
+    /// The best example is the strictest, and then the simplest.
+    fn rank(&self) -> impl Ord + '_ {
+        let Violation { level, faults, .. } = &self.violation;
+        (
+            std::cmp::Reverse(*level),
+            named(faults).count(),
+            self.trial.starts_with("run-"),
+            self.scenario.steps.len(),
+            &self.trial,
+        )
+    }
+}
+
+impl Cause {
+    pub fn new(planned: &Planned, report: TrialReport, history: Rc<History>, violation: Violation) -> Self {
+        let Planned { id, subject, scenario, index, .. } = planned.clone();
+        Self {
+            faults: violation.faults.clone(),
+            revisions: [subject.revision().to_owned()].into(),
+            example: Example { trial: id, subject, scenario, history, violation },
+            hits: 1,
+            trials: [(index, report)].into(),
+            standing: Standing::Unsettled,
+            rate: HitRate { hits: 1, tries: 1 },
+            shrunk: None,
+            pipeline: None,
+        }
+    }
+
+    pub fn violation(&self) -> &Violation {
+        &self.example.violation
+    }
+
+    pub fn id(&self) -> String {
+        finding_id(&self.faults, self.violation().rule)
+    }
+
+    /// Whether `other` is this cause again, seen with more faults than it needs.
+    pub fn explains(&self, other: &Self) -> bool {
+        let as_serious = self.violation().level >= other.violation().level.min(Level::Convention);
+        let same_faults = self.id() == other.id() || (as_serious && suffices(&other.faults, &self.faults));
+        same_faults && self.violation().has_the_cause_of(other.violation())
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        if other.id() == self.id() && other.example.rank() < self.example.rank() {
+            (self.example, self.rate) = (other.example, other.rate);
+        } else if other.violation().level > self.violation().level {
+            self.example.violation.level = other.violation().level;
+        }
+        self.hits += other.hits;
+        self.revisions.extend(other.revisions);
+        self.trials.extend(other.trials);
+        while self.trials.len() > MOST_CITED {
+            let uncited = self.trials.iter().rev().find(|(_, trial)| trial.id != self.example.trial);
+            uncited.map(|(index, _)| *index).and_then(|index| self.trials.remove(&index));
+        }
+    }
+}

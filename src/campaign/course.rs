@@ -1,0 +1,238 @@
+//! The course of a campaign: control runs, the planned trials, then a second look at each cause.
+
+use super::cause::{Cause, Standing};
+use super::control::{self, Control};
+use super::ledger::Ledger;
+use super::runner::{Company, Run, Runner};
+use super::schedule::{Planned, Schedule};
+use super::{Progress, Work, pipeline, probes, settle, shrink, timeline, unjudged};
+use crate::generate::Coverage;
+use crate::model::{Case, HitRate, Level, Moment, Recorded, SkippedCase, Unjudged};
+use futures_util::{StreamExt, stream};
+use std::rc::Rc;
+use std::time::Instant;
+
+const FUZZ_TRIALS_LISTED: usize = 1000;
+/// Each trial that cannot be judged costs a long timeout, twice.
+const MOST_UNJUDGED_IN_A_ROW: usize = 3;
+const MOST_REPEATS: usize = 200;
+
+pub struct Campaign<'a> {
+    pub runner: &'a Runner<'a>,
+    pub work: &'a Work,
+    progress: &'a dyn Fn(Progress),
+    pub controls: Vec<Control>,
+    pub skipped: Vec<SkippedCase>,
+    pub ledger: Ledger,
+    pub notes: Vec<String>,
+    pub last_timeline: Vec<Moment>,
+}
+
+/// The planned trials have to be run again, one at a time.
+struct Crowded;
+
+impl<'a> Campaign<'a> {
+    pub fn new(runner: &'a Runner<'a>, work: &'a Work, progress: &'a dyn Fn(Progress)) -> Self {
+        let (controls, skipped, notes, last_timeline) = Default::default();
+        Self { runner, work, progress, controls, skipped, ledger: Ledger::default(), notes, last_timeline }
+    }
+
+    fn stage(&self, name: impl Into<String>) {
+        (self.progress)(Progress::Stage(name.into()));
+    }
+
+    pub async fn conduct(&mut self) -> Result<(), Unjudged> {
+        self.stage("control run");
+        self.controls = control::discover(self.runner).await?;
+        if self.runner.settings.jobs > 1 && !matches!(self.work, Work::Replay { .. }) {
+            self.make_room().await;
+        }
+        let subjects = self.controls.iter().map(|control| Rc::new(control.subject.clone())).collect();
+        let schedule = Schedule::new(self.work, subjects, self.runner.settings.seed);
+        self.skipped = schedule.skipped.clone();
+        if schedule.len() == Some(0) {
+            let skipped = self.skipped.first().map(|case| format!("{} {}", case.id, case.reason));
+            let why = skipped.unwrap_or_else(|| format!("no chosen case applies to {}", self.runner.server.protocol));
+            return Err(unjudged::because(format!("there is nothing to run: {why}")));
+        }
+        while self.run_and_settle(&schedule).await.is_err() {
+            self.run_one_at_a_time();
+            self.runner.wardens.wait_for_sweeps().await;
+        }
+        self.refine().await;
+        Ok(())
+    }
+
+    async fn make_room(&mut self) {
+        let subject = &mut self.controls[0].subject;
+        match probes::side_by_side(self.runner, subject).await {
+            Some(warm_start) => {
+                // The first start may have filled caches or downloaded packages.
+                subject.baseline.startup = subject.baseline.startup.min(warm_start * 2);
+                self.runner.widen(subject.baseline.memory_bytes);
+            }
+            None => self.run_one_at_a_time(),
+        }
+    }
+
+    fn run_one_at_a_time(&mut self) {
+        self.runner.narrow();
+        self.notes.push("Copies of this server cannot run side by side, so trials ran one at a time.".into());
+    }
+
+    async fn run_and_settle(&mut self, schedule: &Schedule) -> Result<(), Crowded> {
+        let is_fuzz = matches!(self.work, Work::Fuzz { .. });
+        self.ledger =
+            Ledger::new(is_fuzz.then_some(FUZZ_TRIALS_LISTED), is_fuzz.then(|| Coverage::new(schedule.palette)));
+        match self.work {
+            Work::Replay { case, repeat, .. } => self.repeat(schedule, case, *repeat).await,
+            _ => self.run_all(schedule).await,
+        }
+        self.attribute().await;
+        self.confirm().await
+    }
+
+    async fn run_all(&mut self, schedule: &Schedule) {
+        let (runner, began) = (self.runner, Instant::now());
+        let time = if let Work::Fuzz { time, .. } = self.work { *time } else { None };
+        let trials = schedule
+            .trials()
+            .take_while(|planned| planned.index == 0 || time.is_none_or(|time| began.elapsed() < time));
+        let mut runs = stream::iter(trials)
+            .map(async |planned| (run(runner, &planned).await, planned))
+            .buffer_unordered(runner.width());
+        let mut unjudged_in_a_row = 0;
+        while let Some((run, planned)) = runs.next().await {
+            unjudged_in_a_row = if run.history.abandoned().is_some() { unjudged_in_a_row + 1 } else { 0 };
+            self.enter(&planned, run, schedule.len());
+            if unjudged_in_a_row == MOST_UNJUDGED_IN_A_ROW {
+                return self.notes.push(format!(
+                    "The run stopped after {unjudged_in_a_row} trials in a row that could not be judged."
+                ));
+            }
+        }
+    }
+
+    async fn repeat(&mut self, schedule: &Schedule, case: &Case, repeat: Option<usize>) {
+        let rate = case.replay.as_ref().map_or(HitRate { hits: 1, tries: 1 }, |recorded| recorded.rate);
+        let times = repeat.unwrap_or(shrink::tries_for(rate, 0.999).min(MOST_REPEATS));
+        let eras = schedule.trials().count();
+        let trials = (0..times).flat_map(|round| schedule.trials().map(move |planned| (round, planned)));
+        for (index, (round, planned)) in trials.enumerate() {
+            let planned = Planned { index, id: format!("{}#{}", planned.id, round + 1), ..planned };
+            let run = run(self.runner, &planned).await;
+            let gave_up = run.history.abandoned().is_some();
+            self.last_timeline = timeline::of(&run.history);
+            self.enter(&planned, run, Some(times * eras));
+            // The user who sets the number wants a rate; otherwise one sighting is the answer.
+            if gave_up || (repeat.is_none() && self.ledger.causes.iter().any(|cause| self.counts(cause))) {
+                break;
+            }
+        }
+    }
+
+    fn enter(&mut self, planned: &Planned, run: Run, planned_trials: Option<usize>) {
+        self.ledger.add(planned, run);
+        let findings = self.ledger.distinct_causes(|cause| self.counts(cause));
+        (self.progress)(Progress::Trial { done: self.ledger.trials_run, planned: planned_trials, findings });
+    }
+
+    /// Simple causes go first, because each may explain others and save their reruns.
+    async fn attribute(&mut self) {
+        loop {
+            self.ledger.merge_causes();
+            let unsettled =
+                || self.ledger.causes.iter().enumerate().filter(|(_, cause)| cause.standing == Standing::Unsettled);
+            let Some(fewest) = unsettled().map(|(_, cause)| cause.faults.len()).min() else { return };
+            let batch: Vec<(usize, Cause)> = unsettled()
+                .filter(|(_, cause)| cause.faults.len() == fewest)
+                .map(|(index, cause)| (index, cause.clone()))
+                .collect();
+            if fewest > 1 {
+                self.stage("finding which faults matter");
+            }
+            let runner = self.runner;
+            let attributed = stream::iter(batch).map(async |(index, mut cause)| {
+                settle::attribute(runner, &mut cause).await;
+                (index, cause)
+            });
+            for (index, cause) in attributed.buffer_unordered(runner.width()).collect::<Vec<_>>().await {
+                self.ledger.causes[index] = cause;
+            }
+        }
+    }
+
+    async fn confirm(&mut self) -> Result<(), Crowded> {
+        for index in 0..self.ledger.causes.len() {
+            let cause = &self.ledger.causes[index];
+            if !(cause.violation().needs_confirming && self.counts(cause)) {
+                self.ledger.causes[index].standing = Standing::Settled;
+                continue;
+            }
+            self.stage(format!("confirming {}", cause.id()));
+            let cause = &mut self.ledger.causes[index];
+            settle::confirm(self.runner, cause).await;
+            let failed_to_start = cause.faults.is_empty() && cause.example.history.responses().next().is_none();
+            if failed_to_start && cause.rate.hits == 1 && self.runner.width() > 1 {
+                return Err(Crowded);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes each failing finding easier to act on.
+    async fn refine(&mut self) {
+        let is_failing = |cause: &Cause| self.counts(cause) && cause.standing == Standing::Settled;
+        let failing: Vec<usize> =
+            (0..self.ledger.causes.len()).filter(|index| is_failing(&self.ledger.causes[*index])).collect();
+        for index in failing {
+            if matches!(self.work, Work::Fuzz { .. }) {
+                self.stage(format!("shrinking {}", self.ledger.causes[index].id()));
+                shrink::shrink(self.runner, &mut self.ledger.causes[index]).await;
+            }
+        }
+        let (runner, causes) = (self.runner, &self.ledger.causes);
+        let wanted = causes.iter().map(async |cause| {
+            let is_wanted = self.counts(cause) && cause.standing == Standing::Settled && runner.settings.out.is_some();
+            if is_wanted { pipeline::find(runner, cause).await } else { None }
+        });
+        let pipelines: Vec<_> = stream::iter(wanted).buffered(runner.width()).collect().await;
+        self.ledger.causes.iter_mut().zip(pipelines).for_each(|(cause, pipeline)| cause.pipeline = pipeline);
+    }
+
+    pub fn recorded(&self) -> Option<&'a Recorded> {
+        match self.work {
+            Work::Replay { case, .. } => case.replay.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn is_allowed(&self, cause: &Cause) -> bool {
+        let names = [cause.id(), cause.violation().rule.to_string()];
+        self.runner.settings.allow.iter().any(|allowed| names.contains(allowed))
+    }
+
+    /// A saved finding is replayed to ask about that finding, whatever else the server does wrong.
+    pub fn is_sought(&self, cause: &Cause) -> bool {
+        self.recorded().is_none_or(|recorded| {
+            let violation = cause.violation();
+            let same_rule = recorded.finding.ends_with(&format!(":{}", violation.rule));
+            same_rule && (recorded.signature == violation.signature || recorded.finding == cause.id())
+        })
+    }
+
+    /// Whether a cause fails the run, if it holds up.
+    pub fn counts(&self, cause: &Cause) -> bool {
+        let fail_on: Level = self.runner.settings.fail_on;
+        cause.violation().level >= fail_on && !self.is_allowed(cause) && self.is_sought(cause)
+    }
+}
+
+/// A trial that could not be judged gets one more try, alone.
+async fn run(runner: &Runner<'_>, planned: &Planned) -> Run {
+    let run = runner.run(&planned.subject, &planned.scenario, Company::Shared).await;
+    match run.history.abandoned() {
+        Some(_) => runner.run(&planned.subject, &planned.scenario, Company::Alone).await,
+        None => run,
+    }
+}

@@ -1,0 +1,153 @@
+//! Adds up trials as they end, in memory that does not grow with their number.
+
+use super::cause::{Cause, suffices};
+use super::runner::Run;
+use super::schedule::Planned;
+use crate::generate::Coverage;
+use crate::model::{Fault, Faults, History, RuleId, Scenario, TrialReport, What, select};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+/// A server that prints a new kind of error every time could otherwise fill any memory.
+const MOST_CAUSES: usize = 300;
+const CAUSES_WITH_WHOLE_OUTPUT: usize = 20;
+const TRIMMED_OUTPUT: usize = 32 * 1024;
+
+#[derive(Clone, Default)]
+pub struct Tally {
+    pub exercised: usize,
+    pub slowest: Option<Duration>,
+    /// Why a trial that bears on the rule could not be judged.
+    pub inconclusive: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub trials_run: usize,
+    /// By their place in the schedule.
+    pub trials: BTreeMap<usize, TrialReport>,
+    /// Trials from this place on are listed only if they are inconclusive or a finding cites them.
+    pub most_listed: Option<usize>,
+    pub tallies: BTreeMap<RuleId, Tally>,
+    pub causes: Vec<Cause>,
+    pub overflowed: bool,
+    pub saw_descendants: bool,
+    pub coverage: Option<Coverage>,
+    inconclusive_listed: usize,
+    chances: BTreeMap<(RuleId, Faults), usize>,
+}
+
+impl Ledger {
+    pub fn new(most_listed: Option<usize>, coverage: Option<Coverage>) -> Self {
+        Self { most_listed, coverage, ..Self::default() }
+    }
+
+    pub fn add(&mut self, planned: &Planned, run: Run) {
+        let Run { mut history, judgement } = run;
+        let report = TrialReport {
+            id: planned.id.clone(),
+            revision: planned.subject.revision().into(),
+            scenario: planned.scenario.clone(),
+            orderings_reached: select!(history.events, (_, What::Ordering { reached, .. }) => *reached)
+                .all(|reached| reached),
+            inconclusive: history.abandoned().map(ToString::to_string),
+        };
+        self.trials_run += 1;
+        self.inconclusive_listed += usize::from(report.inconclusive.is_some());
+        let listed = |place| self.most_listed.is_none_or(|most| place < most);
+        if listed(planned.index) || (report.inconclusive.is_some() && listed(self.inconclusive_listed)) {
+            self.trials.insert(planned.index, report.clone());
+        }
+        if let Some(why) = &report.inconclusive {
+            for rule in rules_at_stake(&planned.scenario) {
+                self.tallies.entry(rule).or_default().inconclusive.get_or_insert(format!("{}: {why}", planned.id));
+            }
+            return;
+        }
+        if let Some(coverage) = self.coverage.as_mut().filter(|_| planned.generated) {
+            coverage.add(&planned.scenario);
+        }
+        self.saw_descendants |=
+            select!(history.events, (_, What::Surveyed(survey)) => survey.descendants).any(|count| count > 0);
+        for (rule, took) in judgement.exercised {
+            let tally = self.tallies.entry(rule).or_default();
+            tally.exercised += 1;
+            tally.slowest = tally.slowest.max(took);
+            *self.chances.entry((rule, history.faults_until(Duration::MAX))).or_default() += 1;
+        }
+        if self.causes.len() >= CAUSES_WITH_WHOLE_OUTPUT {
+            trim(&mut history);
+        }
+        let history = Rc::new(history);
+        for violation in judgement.violations {
+            self.enter(Cause::new(planned, report.clone(), history.clone(), violation));
+        }
+    }
+
+    fn enter(&mut self, cause: Cause) {
+        let same = |known: &Cause| known.id() == cause.id() && known.violation().has_the_cause_of(cause.violation());
+        match self.causes.iter().position(same) {
+            Some(known) => self.causes[known].absorb(cause),
+            None if self.causes.len() < MOST_CAUSES => self.causes.push(cause),
+            None => self.overflowed = true,
+        }
+    }
+
+    /// Folds each cause into a simpler one that explains it.
+    pub fn merge_causes(&mut self) {
+        let mut causes = std::mem::take(&mut self.causes);
+        causes.sort_by_cached_key(|cause| {
+            (super::cause::named(&cause.faults).count(), !cause.faults.is_empty(), cause.id())
+        });
+        for cause in causes {
+            let twin = self.causes.iter().position(|known| known.id() == cause.id() && known.explains(&cause));
+            // A fault that is enough on its own keeps its own finding.
+            let stands_alone = cause.faults.len() == 1 && !cause.faults.contains(&Fault::Eof);
+            let simpler = |known: &Cause| known.explains(&cause) && !(stands_alone && !known.faults.is_empty());
+            match twin.or_else(|| self.causes.iter().position(simpler)) {
+                Some(known) => self.causes[known].absorb(cause),
+                None => self.causes.push(cause),
+            }
+        }
+    }
+
+    /// How many causes would be left if all were merged now.
+    pub fn distinct_causes(&self, counts: impl Fn(&Cause) -> bool) -> usize {
+        let is_explained =
+            |cause: &Cause| self.causes.iter().any(|other| other.id() != cause.id() && other.explains(cause));
+        self.causes.iter().filter(|cause| counts(cause) && !is_explained(cause)).count()
+    }
+
+    /// How many trials had a cause's faults and exercised its rule.
+    pub fn chances(&self, cause: &Cause) -> usize {
+        let fitting = self
+            .chances
+            .iter()
+            .filter(|((rule, faults), _)| *rule == cause.violation().rule && suffices(faults, &cause.faults));
+        fitting.map(|(_, count)| count).sum::<usize>().max(cause.hits)
+    }
+}
+
+fn rules_at_stake(scenario: &Scenario) -> Vec<RuleId> {
+    use RuleId::*;
+    let by_fault = scenario.faults().into_iter().flat_map(|fault| match fault {
+        Fault::Eof => &[ExitOnEof, AnswersBeforeEof][..],
+        Fault::HostDeath => &[ExitOnHostDeath],
+        Fault::ExitRequest => &[ExitOnRequest],
+        Fault::Sighup | Fault::Sigint | Fault::Sigterm => &[ExitOnSignal],
+        Fault::BrokenStderr | Fault::BrokenStdout => &[],
+    });
+    by_fault.copied().chain([NoCrash, ExitCode, NoOrphans]).collect()
+}
+
+fn trim(history: &mut History) {
+    for text in [&mut history.stdout, &mut history.stderr] {
+        if let Some(start) = (text.len().saturating_sub(TRIMMED_OUTPUT)..text.len())
+            .find(|at| text.is_char_boundary(*at))
+            .filter(|at| *at > 0)
+        {
+            *text = format!("[… {start} bytes dropped …]\n{}", &text[start..]);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Runs trials, as many at once as the machine and the server allow.
+
+use super::{Server, Settings};
+use crate::driver::{Launch, Notice, Plan, Purpose, Wardens};
+use crate::model::{Baseline, History, Scenario};
+use crate::protocol::Phrasebook;
+use crate::rules::{self, Evidence, Judgement};
+use crate::sys::machine;
+use crate::wire::redact::Redactor;
+use std::cell::Cell;
+use tokio::sync::{RwLock, Semaphore};
+
+/// The most servers alive at once, unless `--jobs` asks for more.
+const MOST_ALIVE: usize = 24;
+
+/// One dialect of the server, as its control run found it.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    pub phrasebook: Phrasebook,
+    pub baseline: Baseline,
+    /// What the control run broke before any fault.
+    pub faultless: Vec<rules::Violation>,
+}
+
+impl Subject {
+    pub fn revision(&self) -> &str {
+        &self.phrasebook.dialect.revision
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Company {
+    Shared,
+    Alone,
+}
+
+pub struct Run {
+    pub history: History,
+    /// Empty if the trial was abandoned.
+    pub judgement: Judgement,
+}
+
+pub struct Runner<'a> {
+    pub server: &'a Server,
+    pub settings: &'a Settings,
+    pub redactor: Redactor,
+    pub wardens: Wardens,
+    cpus: Semaphore,
+    company: RwLock<()>,
+    most_alive: Cell<usize>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(server: &'a Server, settings: &'a Settings) -> Self {
+        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let inherited = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value)));
+        Self {
+            server,
+            settings,
+            redactor: Redactor::new(server.env.iter().cloned().chain(inherited), &server.command),
+            wardens: Wardens::default(),
+            cpus: Semaphore::new(settings.jobs),
+            company: RwLock::new(()),
+            most_alive: Cell::new(1),
+        }
+    }
+
+    /// How many trials may be under way, those that only wait included.
+    pub fn width(&self) -> usize {
+        self.most_alive.get()
+    }
+
+    /// Lets trials overlap, as far as half of the free memory goes.
+    pub fn widen(&self, memory_per_server: u64) {
+        let fit = machine::available_memory().map_or(MOST_ALIVE, |free| (free / 2 / memory_per_server.max(1)) as usize);
+        self.most_alive.set(fit.min(MOST_ALIVE).max(self.settings.jobs));
+    }
+
+    pub fn narrow(&self) {
+        self.most_alive.set(1);
+    }
+
+    pub fn plan(&self, phrasebook: &Phrasebook, baseline: &Baseline, scenario: Scenario, purpose: Purpose) -> Plan {
+        let Server { command, env, cwd, .. } = self.server.clone();
+        Plan {
+            launch: Launch { command, env, cwd },
+            scenario,
+            phrasebook: phrasebook.clone(),
+            baseline: baseline.clone(),
+            grace: self.settings.grace,
+            startup_timeout: self.settings.startup_timeout,
+            purpose,
+            redactor: self.redactor.clone(),
+        }
+    }
+
+    pub async fn run(&self, subject: &Subject, scenario: &Scenario, company: Company) -> Run {
+        let alone = company == Company::Alone || self.width() == 1;
+        let _turn = match alone {
+            true => (Some(self.company.write().await), None),
+            false => (None, Some(self.company.read().await)),
+        };
+        if alone {
+            self.wardens.wait_for_sweeps().await;
+        }
+        let mut cpu = self.cpus.acquire().await.ok();
+        let plan = self.plan(&subject.phrasebook, &subject.baseline, scenario.clone(), Purpose::Trial);
+        let history = self.wardens.run(&plan, |notice| drop(cpu.take_if(|_| matches!(notice, Notice::Idle)))).await;
+        let judgement = self.judge(subject, scenario, &history);
+        Run { history, judgement }
+    }
+
+    pub fn judge(&self, subject: &Subject, scenario: &Scenario, history: &History) -> Judgement {
+        if history.abandoned().is_some() {
+            return Judgement::default();
+        }
+        let Subject { phrasebook: Phrasebook { dialect, .. }, baseline, faultless } = subject;
+        let mut judgement = rules::judge(Evidence { scenario, history, baseline, dialect, grace: self.settings.grace });
+        // A banner is not EOF's doing, even where stdin was closed before it was printed.
+        for violation in &mut judgement.violations {
+            if faultless.iter().any(|known| known.has_the_cause_of(violation)) {
+                violation.faults.clear();
+            }
+        }
+        judgement
+    }
+}

@@ -1,0 +1,133 @@
+//! Saves each finding's scenario and log, and writes the command that shows it again.
+
+use super::cause::Cause;
+use super::runner::Runner;
+use super::timeline;
+use crate::config;
+use crate::model::{Call, Case, Framing, Protocol, Recorded, RequestKind};
+use crate::wire::redact::quote;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+pub struct Folder {
+    path: PathBuf,
+    used: Vec<String>,
+}
+
+/// A name that is safe as a folder or a file, on any system.
+fn slug(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let slug: String = words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(80).collect();
+    if slug.is_empty() { "server".into() } else { slug }
+}
+
+impl Folder {
+    pub fn create(out: &Path, server: &str) -> io::Result<Self> {
+        // A folder that the user made may be meant for git.
+        let is_new = !out.exists();
+        let path = out.join(slug(server));
+        std::fs::create_dir_all(&path)?;
+        if is_new {
+            std::fs::write(out.join(".gitignore"), "*\n")?;
+        }
+        Ok(Self { path, used: Vec::new() })
+    }
+
+    /// A path without extension. Causes that share an id are numbered.
+    pub fn claim(&mut self, id: &str) -> PathBuf {
+        self.used.push(id.into());
+        match self.used.iter().filter(|used| *used == id).count() {
+            1 => self.path.join(slug(id)),
+            number => self.path.join(format!("{}-{number}", slug(id))),
+        }
+    }
+}
+
+/// Whole or not at all, also when two runs share a folder.
+pub fn write(path: &Path, text: &str) -> io::Result<String> {
+    let create = |path: &Path| std::fs::File::create_new(path);
+    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
+    file.write_all(text.as_bytes())?;
+    file.persist(path)?;
+    Ok(path.display().to_string())
+}
+
+fn slow_calls(cause: &Cause) -> &[Call] {
+    let example = &cause.example;
+    if example.scenario.sends(RequestKind::Slow) { example.subject.phrasebook.calls(RequestKind::Slow) } else { &[] }
+}
+
+pub fn replay_file(runner: &Runner, cause: &Cause) -> String {
+    let (example, dialect) = (&cause.example, &cause.example.subject.phrasebook.dialect);
+    let recorded = Recorded {
+        finding: cause.id(),
+        signature: example.violation.signature.clone(),
+        revision: dialect.revision.clone(),
+        grace: runner.settings.grace,
+        rate: cause.rate,
+    };
+    let mut calls = slow_calls(cause).to_vec();
+    for params in calls.iter_mut().filter_map(|call| call.params.as_mut()) {
+        *params = runner.redactor.redact(&params.to_string()).parse().unwrap_or_default();
+    }
+    let (protocols, scenario) = (vec![dialect.protocol], example.scenario.clone());
+    config::case_to_toml(&Case { name: String::new(), protocols, scenario, calls, replay: Some(recorded) })
+}
+
+pub fn log(cause: &Cause) -> String {
+    let example = &cause.example;
+    let moments = timeline::of(&example.history).into_iter();
+    let timeline: String =
+        moments.map(|moment| format!("{:>7} ms  {:<8} {}\n", moment.at_ms, moment.lane, moment.text)).collect();
+    let (history, message) = (&example.history, &example.violation.message);
+    let text = format!(
+        "{}\n{message}\n\n{timeline}\n== stdout ==\n{}\n== stderr ==\n{}",
+        cause.id(),
+        history.stdout,
+        history.stderr
+    );
+    // People `cat` logs, so nothing in one may drive a terminal.
+    let inert = text
+        .chars()
+        .map(|c| if c.is_control() && !matches!(c, '\n' | '\t') { c.escape_default().to_string() } else { c.into() });
+    inert.collect()
+}
+
+/// The server's command as a shell would take it.
+pub fn command_line(runner: &Runner) -> String {
+    runner.server.command.iter().map(|word| runner.redactor.shell_word(word)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn again(runner: &Runner, cause: &Cause, replay: &str) -> String {
+    let server = runner.server;
+    let program = std::env::args_os().next().map_or("halfclose".into(), |name| name.to_string_lossy().into_owned());
+    let mut words = vec![quote(&program), "replay".into(), quote(replay)];
+    let mut flag = |name: &str, value: &str| words.extend([name.into(), runner.redactor.shell_word(value)]);
+    if server.protocol == Protocol::Jsonrpc && server.framing != Framing::Lines {
+        flag("--framing", &server.framing.to_string());
+    }
+    if let Some(Call { method, params }) = &server.handshake {
+        flag("--handshake", &params.as_ref().map_or(method.clone(), |params| format!("{method}={params}")));
+    }
+    server.env.iter().for_each(|(name, value)| flag("--env", &format!("{name}={value}")));
+    server.cwd.iter().for_each(|cwd| flag("--cwd", &cwd.to_string_lossy()));
+    if runner.settings.fail_on < crate::model::Level::Convention
+        || cause.violation().level < crate::model::Level::Convention
+    {
+        flag("--fail-on", "advice");
+    }
+    if !slow_calls(cause).is_empty() {
+        words.push("--allow-calls".into());
+    }
+    format!("{} -- {}", words.join(" "), command_line(runner))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_leave_its_folder() {
+        assert_eq!(["../../etc/x", "..", "eof+x:No"].map(slug), ["etc-x", "server", "eof-x-no"]);
+    }
+}

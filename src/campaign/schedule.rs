@@ -1,0 +1,83 @@
+//! Lists the trials that a campaign plans. The list depends on the seed and never on `--jobs`.
+
+use super::Work;
+use super::runner::Subject;
+use crate::generate::{self, Palette};
+use crate::model::{Case, Protocol, RequestKind, Scenario, SkippedCase, Step};
+use std::rc::Rc;
+
+#[derive(Clone)]
+pub struct Planned {
+    /// Its place in the list.
+    pub index: usize,
+    pub id: String,
+    pub subject: Rc<Subject>,
+    pub scenario: Scenario,
+    pub generated: bool,
+}
+
+pub struct Schedule {
+    subjects: Vec<Rc<Subject>>,
+    fixed: Vec<Planned>,
+    seed: u64,
+    /// `None` is without end.
+    runs: Option<u64>,
+    pub palette: Palette,
+    pub skipped: Vec<SkippedCase>,
+}
+
+impl Schedule {
+    pub fn new(work: &Work, subjects: Vec<Rc<Subject>>, seed: u64) -> Self {
+        let book = &subjects[0].phrasebook;
+        let palette = Palette { protocol: book.dialect.protocol, slow: !book.calls(RequestKind::Slow).is_empty() };
+        let (cases, runs) = match work {
+            Work::Check { cases, runs } => (cases.as_slice(), Some(*runs)),
+            Work::Fuzz { runs, .. } => (&[][..], *runs),
+            Work::Replay { case, .. } => (std::slice::from_ref(&**case), Some(0)),
+        };
+        let mut schedule = Self { subjects, fixed: Vec::new(), seed, runs, palette, skipped: Vec::new() };
+        cases.iter().filter(|case| case.applies_to(palette.protocol)).for_each(|case| schedule.add(case));
+        schedule
+    }
+
+    fn add(&mut self, case: &Case) {
+        if case.scenario.sends(RequestKind::Slow) && !self.palette.slow && case.calls.is_empty() {
+            let flag = if self.palette.protocol == Protocol::Mcp { "--call" } else { "--request" };
+            return self.skipped.push(SkippedCase { id: case.name.clone(), reason: format!("needs {flag}") });
+        }
+        // A server that is told nothing cannot know which era is meant.
+        let eras = if case.scenario.steps.iter().any(Step::writes) { self.subjects.len() } else { 1 };
+        for mut subject in self.subjects[..eras].iter().cloned() {
+            if !case.calls.is_empty() {
+                Rc::make_mut(&mut subject).phrasebook.requests.insert(RequestKind::Slow, case.calls.clone());
+            }
+            let (index, id) = (self.fixed.len(), trial_id(&case.name, &subject));
+            self.fixed.push(Planned { index, id, subject, scenario: case.scenario.clone(), generated: false });
+        }
+    }
+
+    pub fn len(&self) -> Option<usize> {
+        self.runs.map(|runs| self.fixed.len().saturating_add(runs as usize))
+    }
+
+    pub fn trials(&self) -> impl Iterator<Item = Planned> {
+        let generated = (0..self.runs.unwrap_or(u64::MAX)).map(|run| {
+            let subject = self.subjects[run as usize % self.subjects.len()].clone();
+            Planned {
+                index: self.fixed.len() + run as usize,
+                id: trial_id(&format!("run-{run}"), &subject),
+                subject,
+                scenario: generate::scenario(self.seed, run, self.palette),
+                generated: true,
+            }
+        });
+        self.fixed.iter().cloned().chain(generated)
+    }
+}
+
+fn trial_id(name: &str, subject: &Subject) -> String {
+    match subject.phrasebook.dialect.protocol {
+        Protocol::Mcp => format!("{name}@{}", subject.revision()),
+        _ => name.into(),
+    }
+}

@@ -1,0 +1,105 @@
+//! Makes a failing scenario smaller while the same finding still appears, races included.
+
+use super::cause::{Cause, Example};
+use super::runner::{Company, Runner};
+use super::settle::rerun;
+use crate::generate;
+use crate::model::{HitRate, Scenario, Shrunk, finding_id};
+use futures_util::{StreamExt, stream};
+use std::collections::HashSet;
+use std::time::Duration;
+use tokio::time::{Instant, timeout_at};
+
+const BUDGET: Duration = Duration::from_secs(30);
+const MOST_TRIES: usize = 60;
+/// Each candidate under way is wasted if one before it succeeds.
+const CANDIDATES_AT_ONCE: usize = 6;
+const REPLAYS: usize = 10;
+
+/// How many tries show a finding with the given confidence. Few observations count for little.
+pub fn tries_for(rate: HitRate, confidence: f64) -> usize {
+    let chance = (rate.hits as f64 + 1.0) / (rate.tries.max(rate.hits) as f64 + 2.0);
+    (((1.0 - confidence).ln() / (1.0 - chance).ln()).ceil() as usize).max(1)
+}
+
+pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
+    let from_steps = cause.example.scenario.steps.len();
+    let deadline = Instant::now() + BUDGET;
+    cause.rate = measure(runner, cause).await;
+    let (id, protocol) = (cause.id(), cause.example.subject.phrasebook.dialect.protocol);
+    let is_steady = cause.rate.hits == cause.rate.tries;
+    let tries = if is_steady { 1 } else { tries_for(cause.rate, 0.98).min(MOST_TRIES) };
+
+    let mut rejected = HashSet::new();
+    let mut changed = false;
+    loop {
+        let mut candidates = generate::simpler(&cause.example.scenario, protocol);
+        candidates.retain(|candidate| !rejected.contains(candidate));
+        let example = cause.example.clone();
+        let attempts = stream::iter(candidates)
+            .map(async |candidate| (holds(runner, &example, &id, &candidate, tries).await, candidate));
+        let mut attempts = attempts.buffered(CANDIDATES_AT_ONCE.min(runner.width()));
+        let accepted = loop {
+            match timeout_at(deadline, attempts.next()).await {
+                Ok(Some((None, candidate))) => drop(rejected.insert(candidate)),
+                Ok(Some((accepted, _))) => break accepted,
+                Ok(None) | Err(_) => break None,
+            }
+        };
+        let Some(accepted) = accepted else { break };
+        (cause.example, changed) = (accepted, true);
+    }
+    runner.wardens.wait_for_sweeps().await;
+    if changed {
+        cause.rate = measure(runner, cause).await;
+    }
+    cause.shrunk = Some(Shrunk { from_steps, to_steps: cause.example.scenario.steps.len() });
+}
+
+async fn shows(runner: &Runner<'_>, example: &Example, id: &str, scenario: &Scenario) -> Option<Example> {
+    let again = rerun(runner, example, scenario, Company::Shared).await?;
+    (finding_id(&again.violation.faults, again.violation.rule) == id).then_some(again)
+}
+
+/// One lucky hit would trade a dependable scenario for a rare one, so a candidate needs two.
+async fn holds(
+    runner: &Runner<'_>,
+    example: &Example,
+    id: &str,
+    candidate: &Scenario,
+    tries: usize,
+) -> Option<Example> {
+    let hit = async || {
+        for _ in 0..tries {
+            if let Some(again) = shows(runner, example, id, candidate).await {
+                return Some(again);
+            }
+        }
+        None
+    };
+    hit().await?;
+    hit().await
+}
+
+/// Replays in rounds, until there are a few hits to go by.
+async fn measure(runner: &Runner<'_>, cause: &Cause) -> HitRate {
+    let mut rate = HitRate::default();
+    while rate.hits < 3 && rate.tries < MOST_TRIES / 2 {
+        let replays =
+            stream::iter(0..REPLAYS).map(|_| rerun(runner, &cause.example, &cause.example.scenario, Company::Shared));
+        rate.hits += replays.buffer_unordered(runner.width()).filter_map(std::future::ready).count().await;
+        rate.tries += REPLAYS;
+    }
+    rate
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rarer_or_less_studied_finding_gets_more_tries() {
+        let tries = [(10, 10), (1, 1), (2, 10), (0, 30)].map(|(hits, tries)| tries_for(HitRate { hits, tries }, 0.99));
+        assert_eq!(tries, [2, 5, 17, 146]);
+    }
+}

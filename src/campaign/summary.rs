@@ -1,0 +1,226 @@
+//! Turns a finished or interrupted campaign into its report.
+
+use super::cause::{Cause, Standing};
+use super::control::Control;
+use super::course::Campaign;
+use super::save::{self, Folder};
+use super::{Work, timeline};
+use crate::model::*;
+use crate::protocol;
+use crate::rules::{self, Rule};
+use std::io;
+use std::time::Duration;
+
+/// A request that is answered faster is hardly ever in flight when a fault comes.
+const SLOW_ENOUGH: Duration = Duration::from_millis(20);
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis() as u64
+}
+
+/// `ending` is `None` if the campaign was interrupted.
+pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took: Duration) -> ServerReport {
+    campaign.ledger.merge_causes();
+    let (runner, first) = (campaign.runner, campaign.controls.first());
+    let command: Vec<String> = runner.server.command.iter().map(|word| runner.redactor.redact(word)).collect();
+    let name = first.and_then(|control| control.introduction.name.clone()).unwrap_or_else(|| command.join(" "));
+    let mut report = ServerReport {
+        name: shorten(&name, 200),
+        version: first.and_then(|control| Some(shorten(control.introduction.version.as_ref()?, 80))),
+        command,
+        mode: match campaign.work {
+            Work::Check { .. } => Mode::Check,
+            Work::Fuzz { .. } => Mode::Fuzz,
+            Work::Replay { .. } => Mode::Replay,
+        },
+        protocol: runner.server.protocol,
+        revisions: campaign.controls.iter().map(|control| control.subject.revision().into()).collect(),
+        interrupted: ending.is_none(),
+        startup_ms: campaign.controls.iter().map(|control| millis(control.subject.baseline.startup)).min(),
+        duration_ms: millis(took),
+        grace_ms: millis(runner.settings.grace),
+        calls: runner.server.calls.iter().map(|call| runner.redactor.redact(&call.label())).collect(),
+        trials_run: campaign.ledger.trials_run,
+        skipped: campaign.skipped.clone(),
+        coverage: campaign.ledger.coverage.as_ref().map(|coverage| coverage.covered()),
+        ..ServerReport::default()
+    };
+    if let Some(Err(unjudged)) = ending {
+        let message = runner.redactor.redact(&unjudged.message);
+        return ServerReport { verdict: Verdict::Error, error: Some(Unjudged { message, ..unjudged }), ..report };
+    }
+
+    report.thin = first.filter(|_| report.mode != Mode::Replay).and_then(thinness);
+    report.notes = notes(&campaign);
+    add_findings(&campaign, &mut report);
+    let mut trials = campaign.ledger.trials.clone();
+    trials.extend(campaign.ledger.causes.iter().flat_map(|cause| cause.trials.clone()));
+    report.trials = trials.into_values().collect();
+    report.rules = rules::for_protocol(report.protocol)
+        .into_iter()
+        .map(|rule| rule_report(&campaign, rule, &report.findings))
+        .collect();
+    report.verdict = verdict(&campaign, &mut report);
+    report
+}
+
+fn verdict(campaign: &Campaign, report: &mut ServerReport) -> Verdict {
+    let any = |verdict| report.rules.iter().any(|rule| rule.verdict == verdict);
+    if any(RuleVerdict::Fail) {
+        return Verdict::Fail;
+    }
+    if report.interrupted || any(RuleVerdict::Inconclusive) || !any(RuleVerdict::Pass) {
+        return Verdict::Inconclusive;
+    }
+    let recorded = campaign.recorded().map(|recorded| &recorded.finding);
+    let untested = |rule: &RuleReport| {
+        rule.verdict == RuleVerdict::Skip && recorded.is_some_and(|id| id.ends_with(&format!(":{}", rule.rule)))
+    };
+    if let Some(rule) = report.rules.iter().find(|rule| untested(rule)) {
+        report
+            .notes
+            .push(format!("No replay put {} to the test, so it is not known whether the finding is gone.", rule.rule));
+        return Verdict::Inconclusive;
+    }
+    Verdict::Pass
+}
+
+fn notes(campaign: &Campaign) -> Vec<String> {
+    let mut notes = Vec::new();
+    for control in &campaign.controls {
+        let baseline = &control.subject.baseline;
+        let logged = baseline.usual_traces.iter().map(|trace| {
+            format!("The server logs a handled error while nothing is wrong ({trace}); it is not held against it.")
+        });
+        let launched = (!baseline.launchers.is_empty())
+            .then(|| format!("The server runs behind {}.", baseline.launchers.join(" and ")));
+        for note in control.notes.iter().cloned().chain(logged).chain(launched) {
+            if !notes.contains(&note) {
+                notes.push(note);
+            }
+        }
+    }
+    notes.extend(campaign.notes.iter().cloned());
+    if campaign.ledger.overflowed {
+        notes.push("There were too many distinct findings to keep them all.".into());
+    }
+    let others = campaign
+        .ledger
+        .causes
+        .iter()
+        .any(|cause| !campaign.is_sought(cause) && cause.violation().level > Level::Advice);
+    if let Some(recorded) = campaign.recorded().filter(|_| others) {
+        notes.push(format!(
+            "This file asks only about {}. The other findings would fail `halfclose check`.",
+            recorded.finding
+        ));
+    }
+    notes
+}
+
+fn thinness(control: &Control) -> Option<Thin> {
+    let subject = &control.subject;
+    let took = subject.baseline.service_time(RequestKind::Slow);
+    let suggestion =
+        || Some(format!("--call {}", crate::wire::redact::quote(&protocol::suggest_call(control.tools.as_ref()?)?)));
+    let (reason, suggestion) = match &control.refused_call {
+        _ if subject.phrasebook.calls(RequestKind::Slow).is_empty() => {
+            let flag = if subject.phrasebook.dialect.protocol == Protocol::Mcp { "--call" } else { "--request" };
+            (format!("no slow request could be in flight, because none was allowed with {flag}"), suggestion())
+        }
+        _ if took >= SLOW_ENOUGH && control.refused_call.is_none() => return None,
+        Some(refusal) => (refusal.clone(), None),
+        None => (
+            format!("the allowed requests took only {} ms, so they were hardly ever in flight", took.as_millis()),
+            None,
+        ),
+    };
+    Some(Thin { reason, suggestion })
+}
+
+fn add_findings(campaign: &Campaign, report: &mut ServerReport) {
+    let mut causes: Vec<&Cause> = campaign.ledger.causes.iter().collect();
+    causes.sort_by_key(|cause| (cause.violation().rule, cause.id(), &cause.violation().signature));
+    report.findings = causes.iter().map(|cause| finding(campaign, cause)).collect();
+    let Some(out) = campaign.runner.settings.out.as_ref().filter(|_| !causes.is_empty()) else { return };
+    let saved = Folder::create(out, &report.name).and_then(|mut folder| {
+        causes
+            .iter()
+            .zip(&mut report.findings)
+            .try_for_each(|(cause, finding)| save_files(campaign, cause, &mut folder, finding))
+    });
+    if let Err(error) = saved {
+        report.notes.push(format!("Replay files could not be saved in {}: {error}.", out.display()));
+    }
+}
+
+fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
+    let violation = cause.violation().clone();
+    let counts = campaign.counts(cause);
+    let doubt = match &cause.standing {
+        Standing::Doubtful(why) => Some(why.clone()),
+        Standing::Settled => None,
+        _ => (counts && violation.needs_confirming)
+            .then(|| "the run was interrupted before it could be confirmed".into()),
+    };
+    Finding {
+        id: cause.id(),
+        signature: violation.signature,
+        rule: violation.rule,
+        level: violation.level,
+        failing: counts && doubt.is_none(),
+        allowed: campaign.is_allowed(cause),
+        unconfirmed: doubt,
+        revisions: cause.revisions.iter().cloned().collect(),
+        trials: cause.trials.values().map(|trial| trial.id.clone()).collect(),
+        hits: cause.hits,
+        chances: campaign.ledger.chances(cause),
+        message: violation.message,
+        example: cause.example.trial.clone(),
+        timeline: timeline::of(&cause.example.history),
+        excerpt: violation.excerpt,
+        fix: violation.fix,
+        replay: String::new(),
+        log: String::new(),
+        again: String::new(),
+        pipeline: cause.pipeline.clone(),
+        replays: cause.shrunk.map(|_| cause.rate),
+        shrunk: cause.shrunk,
+        language: campaign.controls.first().and_then(|control| control.language),
+    }
+}
+
+fn save_files(campaign: &Campaign, cause: &Cause, folder: &mut Folder, finding: &mut Finding) -> io::Result<()> {
+    let stem = folder.claim(&finding.id);
+    finding.replay = match campaign.work {
+        // The file that is being replayed may be this very one, and it knows its hit rate better.
+        Work::Replay { path, .. } => path.display().to_string(),
+        _ => save::write(&stem.with_extension("toml"), &save::replay_file(campaign.runner, cause))?,
+    };
+    finding.log = save::write(&stem.with_extension("log"), &save::log(cause))?;
+    finding.again = save::again(campaign.runner, cause, &finding.replay);
+    Ok(())
+}
+
+fn rule_report(campaign: &Campaign, rule: &Rule, findings: &[Finding]) -> RuleReport {
+    let tally = campaign.ledger.tallies.get(&rule.id).cloned().unwrap_or_default();
+    let findings: Vec<_> = findings.iter().filter(|finding| finding.rule == rule.id).collect();
+    let failing = findings.iter().filter(|finding| finding.failing).count();
+    let doubt = findings.iter().find_map(|finding| Some(format!("{}: {}", finding.id, finding.unconfirmed.as_ref()?)));
+    let excused = findings.iter().filter(|finding| finding.level > Level::Advice).count();
+    let grace = campaign.runner.settings.grace;
+    let (verdict, detail) = match (doubt.or(tally.inconclusive), tally.slowest) {
+        _ if failing > 0 => (RuleVerdict::Fail, counted(failing, "finding")),
+        (Some(why), _) => (RuleVerdict::Inconclusive, why),
+        _ if tally.exercised == 0 && findings.is_empty() => (RuleVerdict::Skip, format!("needs {}", rule.exercised_by)),
+        _ if excused > 0 => (RuleVerdict::Pass, format!("but for {} not counted", counted(excused, "finding"))),
+        _ if rule.id == RuleId::NoOrphans && !campaign.ledger.saw_descendants => {
+            (RuleVerdict::Pass, "the server started no process".into())
+        }
+        (_, Some(slowest)) if rule.id != RuleId::NoOrphans => {
+            (RuleVerdict::Pass, format!("slowest {} of {}", seconds(slowest), seconds(grace)))
+        }
+        _ => (RuleVerdict::Pass, counted(tally.exercised, "trial")),
+    };
+    RuleReport { rule: rule.id, verdict, exercised: tally.exercised, slowest_ms: tally.slowest.map(millis), detail }
+}

@@ -1,0 +1,61 @@
+//! Says why a server cannot be judged.
+
+use super::control;
+use super::runner::Runner;
+use crate::model::{Abandoned, History, Protocol, Unjudged, seconds, shorten};
+use crate::protocol::Phrasebook;
+use std::time::Duration;
+
+const LINES_SHOWN: usize = 12;
+
+pub fn because(message: impl Into<String>) -> Unjudged {
+    Unjudged { message: message.into(), ..Unjudged::default() }
+}
+
+pub fn with_output(message: String, history: &History) -> Unjudged {
+    let tail = |text: &str| {
+        let lines = text.lines().rev().filter(|line| !line.trim().is_empty()).take(LINES_SHOWN);
+        let mut lines: Vec<_> = lines.map(|line| shorten(line, 200)).collect();
+        lines.reverse();
+        lines
+    };
+    Unjudged { message, stdout: tail(&history.stdout), stderr: tail(&history.stderr) }
+}
+
+/// Whether another opening could fare better: the server ran, and answered or left.
+pub fn was_listening(history: &History) -> bool {
+    matches!(history.abandoned(), None | Some(Abandoned::HandshakeRefused(_) | Abandoned::HandshakeForeign))
+}
+
+pub async fn failed_handshake(runner: &Runner<'_>, history: &History, patience: Duration) -> Unjudged {
+    if was_listening(history)
+        && let Some(unjudged) = other_protocol(runner, patience).await
+    {
+        return unjudged;
+    }
+    let message = match (history.abandoned(), history.own_exit()) {
+        (Some(Abandoned::HandshakeUnanswered), _) => format!(
+            "the server did not answer the handshake within {}. Check that the command serves on stdio \
+             (many need a flag such as --stdio) and flushes its replies, or raise --startup-timeout",
+            seconds(runner.settings.startup_timeout)
+        ),
+        (Some(why), _) => why.to_string(),
+        (None, Some(exit)) => format!("the server stopped ({}) before it answered the handshake", exit.status),
+        (None, None) => Abandoned::HandshakeUnanswered.to_string(),
+    };
+    with_output(message, history)
+}
+
+/// Greets fresh copies of the server in each other protocol.
+pub async fn other_protocol(runner: &Runner<'_>, patience: Duration) -> Option<Unjudged> {
+    let asked = runner.server.protocol;
+    for other in [Protocol::Lsp, Protocol::Mcp, Protocol::Acp].into_iter().filter(|other| *other != asked) {
+        let phrasebook = Phrasebook::opening(other);
+        let history = runner.wardens.run(&control::plan(runner, &phrasebook, Vec::new(), Some(patience)), |_| ()).await;
+        if control::introduction(&phrasebook, &history).is_some() {
+            let name = other.to_string().to_uppercase();
+            return Some(because(format!("the server speaks {name}: use --protocol {other}")));
+        }
+    }
+    None
+}
