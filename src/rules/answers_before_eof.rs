@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule {
         "In LSP, nothing is owed for requests sent after shutdown, or once exit has been sent.",
         "A lost reply to a last request without its newline is advice.",
         "It is advice where stdin or stdout is a file.",
-        "It is not judged after a crash, a hang, a signal, the host's death or a broken output.",
+        "A missing reply is not judged after a crash, a hang, a signal, the host's death or a broken output.",
     ],
     fix: "Close the two directions separately. At EOF stop reading, wait for running handlers up to a deadline, wait \
           until stdout has taken every byte, and only then exit.",
@@ -38,8 +38,9 @@ const ABORT_WORDS: [&str; 9] = [
 ];
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
-    let (exit, _) = trial.own_exit?;
-    let eof = trial.first(|what| *what == What::Closed(Stream::Stdin)).filter(|eof| *eof < exit)?;
+    let exit = trial.own_exit.map(|(exit, _)| exit);
+    let eof =
+        trial.first(|what| *what == What::Closed(Stream::Stdin)).filter(|eof| exit.is_none_or(|exit| *eof < exit))?;
     // A frame that could not be read may have been the reply.
     let unreadable = |what: &What| matches!(what, What::Stray { kind: StrayKind::TooLarge | StrayKind::BadHeader, .. });
     if trial.faults() != Faults::from([Fault::Eof]) || trial.has(unreadable) || no_crash::crashed(trial) {
@@ -57,6 +58,10 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         .map(|(_, request)| request)
         .filter(|request| trial.protocol() != Protocol::Mcp || !cancelled.contains(&request.id))
         .collect();
+    // A hang may be the reason for a missing reply, but takes nothing from those that came.
+    if exit.is_none() && !owed.iter().all(|request| trial.is_answered(request)) {
+        return None;
+    }
     let wanted = owed.iter().map(|request| &request.id).filter(|id| !cancelled.contains(id)).collect();
     let found = [lost(trial, &owed).or_else(|| lost_last_line(trial, &owed)), aborted(trial, eof, &wanted)];
     (!owed.is_empty()).then(|| Outcome::of(found.into_iter().flatten()))
