@@ -57,7 +57,7 @@ impl Check {
 }
 
 /// The built-in cases, then those in the folders.
-pub fn with_built_in(folders: &[PathBuf]) -> Result<Vec<Case>, Failure> {
+fn with_built_in(folders: &[PathBuf]) -> Result<Vec<Case>, Failure> {
     let mut cases = config::built_in_cases();
     for folder in folders {
         for case in config::load_cases(folder)? {

@@ -2,10 +2,14 @@
 
 mod check;
 mod console;
+mod demo;
+mod diff;
 mod exit;
+mod explain;
 mod flags;
 mod fuzz;
 mod json_file;
+mod list;
 mod progress;
 mod replay;
 mod run;
@@ -42,6 +46,10 @@ enum Command {
     Check(check::Check),
     Fuzz(fuzz::Fuzz),
     Replay(replay::Replay),
+    Diff(diff::Diff),
+    Demo(demo::Demo),
+    List(list::List),
+    Explain(explain::Explain),
 }
 
 pub fn main() -> ExitCode {
@@ -67,6 +75,10 @@ fn parse_and_run(args: &[String]) -> Exit {
         Command::Check(check) => check.run(),
         Command::Fuzz(fuzz) => fuzz.run(),
         Command::Replay(replay) => replay.run(),
+        Command::Diff(diff) => diff.run(),
+        Command::Demo(demo) => demo.run(),
+        Command::List(list) => list.run(),
+        Command::Explain(explain) => explain.run(),
     };
     outcome.unwrap_or_else(|Failure { exit, message }| {
         console::complain(&message);

@@ -102,7 +102,8 @@ fn look_for(sought: &Recorded, report: &ServerReport) -> Exit {
         .rules
         .iter()
         .any(|judged| Some(judged.rule) == rule && matches!(judged.verdict, RuleVerdict::Pass | RuleVerdict::Fail));
-    if same_id.iter().any(|finding| sought.signature.is_empty() || finding.signature == sought.signature) {
+    let mut confirmed = same_id.iter().filter(|finding| finding.unconfirmed.is_none());
+    if confirmed.any(|finding| sought.signature.is_empty() || finding.signature == sought.signature) {
         Exit::Failed
     } else if judged && same_id.is_empty() && report.verdict != Verdict::Error {
         Exit::Passed

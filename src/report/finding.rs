@@ -49,16 +49,20 @@ const LABEL_WIDTH: usize = "  Again: ".len();
 fn heading(page: &mut Page, finding: &Finding) {
     let mark = match finding.level {
         _ if finding.failing => (BAD, "FAIL "),
+        _ if finding.unconfirmed.is_some() => (DOUBTFUL, "unconfirmed "),
         _ if finding.allowed => (DOUBTFUL, "allowed "),
         Level::Advice => (DOUBTFUL, "advice "),
         _ => (DOUBTFUL, "warning "),
     };
     let level = if mark.1 == "advice " { String::new() } else { format!(" ({})", finding.level) };
-    let shown = finding.trials.len();
+    let shown = finding.hits;
     let share = format!("{level} in {shown} of {}", counted(finding.chances.max(shown), "trial"));
     page.gap();
     page.line(&[mark, (STRONG, &finding.id), (PLAIN, &share)]);
     page.paragraph(2, &finding.message);
+    if let Some(why) = &finding.unconfirmed {
+        page.paragraph(2, &format!("It counts neither way: {why}."));
+    }
 }
 
 /// All that a report says about mending a finding, whatever the server's language.

@@ -26,7 +26,7 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
     if server.trials_run > 0 {
         rules(page, server);
     }
-    let is_shown_in_full = |finding: &&Finding| finding.failing || finding.allowed;
+    let is_shown_in_full = |finding: &&Finding| finding.failing || finding.allowed || finding.unconfirmed.is_some();
     let (mut full, brief): (Vec<_>, Vec<_>) = server.findings.iter().partition(is_shown_in_full);
     if full.is_empty() {
         page.gap();
@@ -42,18 +42,22 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
     summary(page, server);
 }
 
+pub(super) fn name(server: &ServerReport) -> String {
+    let parts = [Some(&server.name), server.version.as_ref()];
+    parts.into_iter().flatten().map(|part| shorten(part, LONGEST_NAME)).collect::<Vec<_>>().join(" ")
+}
+
+pub(super) fn time(millis: u64) -> String {
+    seconds(Duration::from_millis(millis))
+}
+
 fn header(page: &mut Page, server: &ServerReport, seed: &str) {
-    let mut name = shorten(&server.name, LONGEST_NAME);
-    if let Some(version) = &server.version {
-        name = format!("{name} {}", shorten(version, LONGEST_NAME));
-    }
     let protocol = match server.protocol {
         Protocol::Mcp => "MCP",
         Protocol::Lsp => "LSP",
         Protocol::Acp => "ACP",
         Protocol::Jsonrpc => "JSON-RPC",
     };
-    let time = |ms| seconds(Duration::from_millis(ms));
     let facts = [
         Some(format!("{protocol} {}", server.revisions.join(", ")).trim_end().to_owned()),
         server.startup_ms.map(|ms| format!("starts in {}", time(ms.max(1)))),
@@ -62,7 +66,7 @@ fn header(page: &mut Page, server: &ServerReport, seed: &str) {
         (server.mode != Mode::Replay).then(|| format!("seed {seed}")),
     ];
     let facts: String = facts.into_iter().flatten().map(|fact| format!(" · {fact}")).collect();
-    page.line(&[(STRONG, &name), (PLAIN, &facts)]);
+    page.line(&[(STRONG, &name(server)), (PLAIN, &facts)]);
 }
 
 fn rules(page: &mut Page, server: &ServerReport) {
@@ -135,8 +139,7 @@ fn summary(page: &mut Page, server: &ServerReport) {
     let rules = |verdict| server.rules.iter().filter(|rule| rule.verdict == verdict).count();
     let counts = [
         (findings(|finding| finding.failing), "failing finding", ""),
-        (findings(|finding| finding.allowed), "allowed finding", ""),
-        (findings(|finding| !finding.failing && !finding.allowed), "finding", " below --fail-on"),
+        (findings(|finding| !finding.failing), "finding", " not counted"),
         (rules(RuleVerdict::Pass), "rule", " passed"),
         (rules(RuleVerdict::Inconclusive), "rule", " inconclusive"),
         (rules(RuleVerdict::Skip), "rule", " not exercised"),

@@ -1,0 +1,40 @@
+//! `halfclose diff`
+
+use super::console::Console;
+use super::exit::{Exit, Failure};
+use crate::config;
+use crate::model::Report;
+use crate::report::{self, comparison::Comparison};
+use std::path::{Path, PathBuf};
+
+const EXAMPLES: &str = "\
+The status is 1 only for a new failing finding. What one side did not run is not compared.
+
+Example:
+  halfclose check --json old.json -- ./server-1.0
+  halfclose check --json new.json -- ./server-1.1
+  halfclose diff old.json new.json";
+
+/// Compare two JSON reports: new, fixed and unchanged findings, and exit times that moved
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Diff {
+    /// The report from before a change
+    old: PathBuf,
+    /// The report from after it
+    new: PathBuf,
+}
+
+impl Diff {
+    pub fn run(self) -> Result<Exit, Failure> {
+        let (old, new) = (load(&self.old)?, load(&self.new)?);
+        let comparison = Comparison::of(&old, &new);
+        Console::Stdout.print(&report::diff(&comparison))?;
+        Ok(if comparison.has_new_failure() { Exit::Failed } else { Exit::Passed })
+    }
+}
+
+fn load(path: &Path) -> Result<Report, Failure> {
+    report::json::read(&config::read_text(path)?)
+        .map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())))
+}

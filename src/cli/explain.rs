@@ -1,0 +1,30 @@
+//! `halfclose explain`
+
+use super::console::Console;
+use super::exit::{Exit, Failure};
+use super::values;
+use crate::model::RuleId;
+use crate::report::manual;
+use crate::rules;
+
+const EXAMPLES: &str = "\
+Examples:
+  halfclose explain exit-on-eof
+  halfclose explain sigint:no-crash";
+
+/// Say why a rule matters and how to meet it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Explain {
+    /// A rule, or the id of a finding
+    #[arg(value_parser = values::rule_of)]
+    rule: RuleId,
+}
+
+impl Explain {
+    pub fn run(self) -> Result<Exit, Failure> {
+        let rule = rules::all().into_iter().find(|rule| rule.id == self.rule).expect("every id has its rule");
+        Console::Stdout.print(&manual::explain(rule))?;
+        Ok(Exit::Passed)
+    }
+}

@@ -1,0 +1,114 @@
+//! A comparison of two reports, for a person to read.
+
+use super::comparison::{Change, Comparison, Pair, calls};
+use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
+use super::terminal::{name, time};
+use crate::model::{Finding, counted};
+
+const MARK_WIDTH: usize = "  not compared  ".len();
+
+pub fn diff(comparison: &Comparison) -> String {
+    let mut page = Page::default();
+    for pair in &comparison.pairs {
+        servers(&mut page, pair);
+    }
+    page.gap();
+    for (side, servers) in [("OLD", &comparison.only_old), ("NEW", &comparison.only_new)] {
+        for server in servers {
+            page.wrapped(&[(DOUBTFUL, "not compared  ")], &format!("{} is only in {side}", name(server)));
+        }
+    }
+    summary(&mut page, comparison);
+    page.finish()
+}
+
+fn servers(page: &mut Page, pair: &Pair) {
+    let common = format!(" · {} in common", counted(pair.shared_trials, "trial"));
+    page.gap();
+    page.line(&[(STRONG, &format!("{} → {}", name(pair.old), name(pair.new))), (PLAIN, &common)]);
+    page.gap();
+    for (change, found) in &pair.findings {
+        finding(page, *change, found);
+    }
+    for moved in &pair.moved {
+        let (style, word) = if moved.new_ms > moved.old_ms { (DOUBTFUL, "slower") } else { (GOOD, "faster") };
+        let text = format!("{}: slowest {} → {}", moved.rule, time(moved.old_ms), time(moved.new_ms));
+        page.wrapped(&[(style, &mark(word))], &text);
+    }
+    page.gap();
+    for note in notes(pair) {
+        page.wrapped(&[(STRONG, "Note: ")], &note);
+    }
+}
+
+fn mark(word: &str) -> String {
+    format!("{:<MARK_WIDTH$}", format!("  {word}"))
+}
+
+fn finding(page: &mut Page, change: Change, finding: &Finding) {
+    let (style, word) = match change {
+        Change::New if finding.failing => (BAD, "NEW"),
+        Change::New => (DOUBTFUL, "new"),
+        Change::Fixed => (GOOD, "fixed"),
+        Change::OnlyNewLooked | Change::OnlyOldLooked => (DOUBTFUL, "not compared"),
+        Change::Unchanged => (FAINT, "unchanged"),
+    };
+    let standing = match finding.unconfirmed {
+        Some(_) => ", unconfirmed",
+        None if finding.allowed => ", allowed",
+        None => "",
+    };
+    let title = format!("{} ({}{standing}) {}", finding.id, finding.level, finding.signature);
+    page.wrapped(&[(style, &mark(word))], &title);
+    match change {
+        Change::New => {
+            page.paragraph(MARK_WIDTH, &finding.message);
+            if !finding.again.is_empty() {
+                page.command(&format!("{:MARK_WIDTH$}Again: ", ""), &finding.again);
+            }
+        }
+        Change::OnlyOldLooked if finding.unconfirmed.is_some() => page.paragraph(MARK_WIDTH, "OLD did not confirm it."),
+        Change::OnlyNewLooked => page.paragraph(MARK_WIDTH, "NEW has it, and OLD judged no trial that shows it."),
+        Change::OnlyOldLooked => page.paragraph(MARK_WIDTH, "OLD has it, and NEW judged no trial that shows it."),
+        Change::Fixed | Change::Unchanged => {}
+    }
+}
+
+fn notes(pair: &Pair) -> Vec<String> {
+    let (old, new) = (pair.old, pair.new);
+    let mut notes = Vec::new();
+    for (side, server) in [("OLD", old), ("NEW", new)] {
+        notes.extend(server.error.iter().map(|error| format!("{side} could not be judged: {}", error.message)));
+        notes.extend(server.interrupted.then(|| format!("{side} was interrupted.")));
+    }
+    if old.grace_ms != new.grace_ms {
+        notes.push(format!("The grace was {} in OLD and {} in NEW.", time(old.grace_ms), time(new.grace_ms)));
+    }
+    if calls(old) != calls(new) {
+        notes.push("The two runs allowed different requests, so their slow trials are not compared.".into());
+    }
+    if pair.findings.iter().any(|(change, finding)| *change == Change::OnlyNewLooked && finding.failing) {
+        let hint = "NEW has a failing finding that may be new. To tell, replay its file against the old server, or run \
+                    both with the same flags and seed.";
+        notes.push(hint.into());
+    }
+    notes
+}
+
+fn summary(page: &mut Page, comparison: &Comparison) {
+    let count = |changes: &[Change]| comparison.findings().filter(|(change, _)| changes.contains(change)).count();
+    let text = format!(
+        "{} new, {} fixed, {} unchanged, {} not compared",
+        count(&[Change::New]),
+        count(&[Change::Fixed]),
+        count(&[Change::Unchanged]),
+        count(&[Change::OnlyNewLooked, Change::OnlyOldLooked]),
+    );
+    let verdict = match comparison.has_new_failure() {
+        true => (BAD, "NEW FAILURE "),
+        false if comparison.pairs.iter().all(|pair| pair.shared_trials == 0) => (DOUBTFUL, "NO TRIAL IN COMMON "),
+        false => (GOOD.bold(), "NO NEW FAILURE "),
+    };
+    page.gap();
+    page.wrapped(&[verdict], &text);
+}

@@ -1,0 +1,119 @@
+use super::sample;
+use crate::model::{Level, Report, RequestKind, RuleVerdict, ServerReport, Step};
+use crate::report::comparison::{Change, Comparison};
+use crate::report::diff;
+use crate::report::page::uncoloured;
+
+/// The sample with its one failing finding only, then changed.
+fn failing(change: impl FnOnce(&mut ServerReport)) -> Report {
+    let mut report = sample();
+    report.servers[0].findings.truncate(1);
+    change(&mut report.servers[0]);
+    report
+}
+
+fn passing(change: impl FnOnce(&mut ServerReport)) -> Report {
+    failing(|server| {
+        server.findings.clear();
+        change(server);
+    })
+}
+
+fn changes(old: &Report, new: &Report) -> Vec<Change> {
+    Comparison::of(old, new).findings().map(|(change, _)| *change).collect()
+}
+
+#[test]
+fn findings_pair_by_id_and_signature() {
+    let (bad, good) = (failing(|_| ()), passing(|_| ()));
+    assert_eq!(changes(&bad, &bad), [Change::Unchanged]);
+    assert_eq!(changes(&bad, &good), [Change::Fixed]);
+    assert_eq!(changes(&good, &bad), [Change::New]);
+    let other_cause = failing(|server| server.findings[0].signature = "cut".into());
+    assert_eq!(changes(&bad, &other_cause), [Change::New, Change::Fixed]);
+}
+
+#[test]
+fn only_a_new_failing_finding_fails() {
+    let fails = |old: &Report, new: &Report| Comparison::of(old, new).has_new_failure();
+    let (bad, good) = (failing(|_| ()), passing(|_| ()));
+    let allowed = failing(|server| (server.findings[0].failing, server.findings[0].allowed) = (false, true));
+    let advice = failing(|server| (server.findings[0].failing, server.findings[0].level) = (false, Level::Advice));
+    assert!(fails(&good, &bad) && fails(&advice, &bad));
+    assert!(!fails(&bad, &bad) && !fails(&good, &advice) && !fails(&allowed, &bad));
+}
+
+#[test]
+fn what_one_side_did_not_judge_is_not_compared() {
+    let bad = failing(|_| ());
+    let blind = [
+        passing(|server| server.trials.clear()),
+        passing(|server| server.trials[0].inconclusive = Some("starved".into())),
+        passing(|server| server.trials[0].revision = "2026-07-28".into()),
+        passing(|server| server.trials[0].scenario.steps.truncate(1)),
+    ];
+    for other in &blind {
+        assert_eq!(changes(&bad, other), [Change::OnlyOldLooked]);
+        assert_eq!(changes(other, &bad), [Change::OnlyNewLooked]);
+        assert!(!Comparison::of(other, &bad).has_new_failure());
+    }
+    let unexercised = passing(|server| server.rules[1].verdict = RuleVerdict::Skip);
+    assert_eq!(changes(&bad, &unexercised), [Change::OnlyOldLooked]);
+    let unconfirmed = failing(|server| server.findings[0].unconfirmed = Some("it did not repeat".into()));
+    assert_eq!(changes(&unconfirmed, &passing(|_| ())), [Change::OnlyOldLooked]);
+    let renamed = passing(|server| (server.trials[0].id, server.trials[0].scenario.about) = ("a".into(), "b".into()));
+    assert_eq!(changes(&bad, &renamed), [Change::Fixed]);
+}
+
+#[test]
+fn slow_trials_compare_only_with_the_same_calls() {
+    let slow = |call: &'static str| {
+        move |server: &mut ServerReport| {
+            server.trials[0].scenario.steps[1] = Step::request(RequestKind::Slow);
+            server.calls = vec![call.into()];
+        }
+    };
+    assert_eq!(changes(&failing(slow("a")), &passing(slow("a"))), [Change::Fixed]);
+    assert_eq!(changes(&failing(slow("a")), &passing(slow("b"))), [Change::OnlyOldLooked]);
+    assert_eq!(changes(&failing(|_| ()), &passing(|server| server.calls = vec!["b".into()])), [Change::Fixed]);
+}
+
+#[test]
+fn several_servers_pair_by_name() {
+    let named = |names: [&str; 2]| {
+        Report::new(0, names.map(|name| ServerReport { name: name.into(), ..ServerReport::default() }).into())
+    };
+    let (old, new) = (named(["a", "b"]), named(["b", "c"]));
+    let Comparison { pairs, only_old, only_new } = Comparison::of(&old, &new);
+    assert_eq!([&pairs[0].old.name, &pairs[0].new.name, &only_old[0].name, &only_new[0].name], ["b", "b", "a", "c"]);
+}
+
+#[test]
+fn small_changes_in_exit_time_are_noise() {
+    let taking = |ms| passing(|server| server.rules[0].slowest_ms = Some(ms));
+    let moves = |old, new| !Comparison::of(&taking(old), &taking(new)).pairs[0].moved.is_empty();
+    assert!(!moves(5, 60) && !moves(1000, 1300));
+    assert!(moves(20, 400) && moves(1500, 300));
+}
+
+#[test]
+fn a_comparison_as_text() {
+    let (mut old, mut new) = (sample(), sample());
+    old.servers[0].findings.remove(0);
+    let server = &mut new.servers[0];
+    server.findings.pop();
+    (server.name, server.version, server.rules[0].slowest_ms) = ("renamed".into(), Some("2.0".into()), Some(1200));
+    let expected = "\
+probe 1.0 → renamed 2.0 · 3 trials in common
+
+  NEW           eof:answers-before-eof (convention) unanswered
+                9 of 20 requests written before EOF were never answered.
+                Again: halfclose replay .halfclose/probe/eof-answers-before-eof.toml -- python server.py
+  fixed         sigint:no-crash (convention, allowed) KeyboardInterrupt in run
+  unchanged     eof:answers-before-eof (advice) unterminated
+  slower        exit-on-eof: slowest 0.31 s → 1.2 s
+
+NEW FAILURE 1 new, 1 fixed, 1 unchanged, 0 not compared
+";
+    assert_eq!(uncoloured(&diff(&Comparison::of(&old, &new))), expected);
+}

@@ -1,0 +1,62 @@
+//! Uses the real binary as a person or a CI job would.
+
+mod bisect;
+mod output;
+mod replay;
+mod runs;
+mod unjudged;
+mod usage;
+
+use assert_cmd::assert::{Assert, OutputAssertExt};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+const HALFCLOSE: &str = env!("CARGO_BIN_EXE_halfclose");
+const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples");
+
+/// An empty folder to work in, with `halfclose` on the `PATH`.
+struct Desk(tempfile::TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn command(&self, script: &str) -> Command {
+        let path = format!("{}:{}", Path::new(HALFCLOSE).parent().unwrap().display(), env::var("PATH").unwrap());
+        let mut command = Command::new("sh");
+        // Nothing else is inherited: colour settings would change the output, and git's the repository.
+        command.env_clear().env("PATH", path).env("HOME", self.0.path()).env("SAMPLES", SAMPLES);
+        command.args(["-c", script]).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+    }
+
+    fn sh(&self, script: &str) -> Assert {
+        self.command(script).output().unwrap().assert().append_context("script", script.to_owned())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    /// The one server in a saved JSON report.
+    fn server_in(&self, name: &str) -> Value {
+        serde_json::from_slice::<Value>(&fs::read(self.path(name)).unwrap()).unwrap()["servers"][0].take()
+    }
+}
+
+fn stdout(run: &Assert) -> String {
+    String::from_utf8(run.get_output().stdout.clone()).unwrap()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
