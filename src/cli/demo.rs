@@ -45,7 +45,9 @@ impl Demo {
             if SHOWN_IN_FULL.contains(&specimen.name) || !mark(specimen.findings, report).is_right() {
                 page.gap();
                 page.line(&[(STRONG, &format!("── {}: {} ──", specimen.name, specimen.about))]);
-                server_report(&mut page, report, &SEED.to_string(), &[]);
+                // Once is enough for the advice on `--call`.
+                let thin = report.thin.clone().filter(|_| report.verdict == Verdict::Pass);
+                server_report(&mut page, &ServerReport { thin, ..report.clone() }, &SEED.to_string(), &[]);
             }
         }
         let exit = scoreboard(&mut page, &checked, signalled);

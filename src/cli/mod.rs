@@ -15,7 +15,8 @@ mod replay;
 mod run;
 mod values;
 
-use clap::error::ErrorKind;
+use crate::report::inert;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use console::Console;
 use exit::{Exit, Failure};
@@ -68,7 +69,7 @@ fn parse_and_run(args: &[String]) -> Exit {
     console::choose_colour(clap::ColorChoice::Auto);
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return refuse(&error, args),
+        Err(error) => return refuse(&safe_to_print(error), args),
     };
     console::choose_colour(cli.color);
     let outcome = match cli.command {
@@ -84,6 +85,22 @@ fn parse_and_run(args: &[String]) -> Exit {
         console::complain(&message);
         exit
     })
+}
+
+/// clap quotes what it refuses, and a value that does not parse cannot be redacted.
+fn safe_to_print(mut error: clap::Error) -> clap::Error {
+    let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    let may_hold_a_secret =
+        ["--env ", "--call ", "--request ", "--handshake "].iter().any(|name| flag.starts_with(name));
+    if may_hold_a_secret && error.kind() == ErrorKind::ValueValidation {
+        error.insert(ContextKind::InvalidValue, ContextValue::String("…".into()));
+    }
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand] {
+        if let Some(ContextValue::String(text)) = error.get(kind) {
+            error.insert(kind, ContextValue::String(inert::text(text)));
+        }
+    }
+    error
 }
 
 fn refuse(error: &clap::Error, args: &[String]) -> Exit {

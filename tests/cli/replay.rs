@@ -33,7 +33,7 @@ fn a_saved_file_brings_its_protocol_and_serves_as_a_case() {
 
 const CASE_WITH_A_CALL: &str = r#"version = 1
 steps = [{ do = "handshake" }, { do = "request", kind = "slow" }]
-calls = [{ method = "tools/call", params = '{"name":"sleep","arguments":{"ms":50}}' }]
+calls = [{ method = "tools/call", params = '{"name":"slow","arguments":{"ms":50}}' }]
 "#;
 
 #[test]

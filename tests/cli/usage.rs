@@ -1,6 +1,7 @@
 //! Bad usage is status 2, names its cause, and starts no server.
 
 use crate::Desk;
+use predicates::prelude::*;
 use predicates::str::contains;
 
 fn assert_refused(desk: &Desk, arguments: &str, cause: &str) {
@@ -35,6 +36,13 @@ fn bad_flags() {
         ("replay \"$SAMPLES/replay-v1.toml\" --protocol lsp", "is for --protocol mcp"),
     ] {
         assert_refused(&desk, arguments, cause);
+    }
+}
+
+#[test]
+fn a_refused_value_that_may_hold_a_secret_is_not_repeated() {
+    for flag in ["--env TOKEN:swordfish", r#"--call 'login={"key":"swordfish"'"#] {
+        Desk::new().sh(&format!("halfclose check {flag} -- true")).code(2).stderr(contains("swordfish").not());
     }
 }
 
