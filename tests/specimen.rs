@@ -51,14 +51,14 @@ fn correct_passes_every_rule(protocol: &str) {
     run.assert_spotless();
     let verdicts = list(&run.server["rules"]).iter().map(|rule| (text(&rule["rule"]), text(&rule["verdict"])));
     let not_passed: Vec<_> = verdicts.filter(|(_, verdict)| *verdict != "pass").collect();
-    let only_in_lsp: &[_] = if protocol == "lsp" { &[] } else { &[("exit-on-request", "skip")] };
-    assert_eq!(not_passed, only_in_lsp);
+    assert_eq!(not_passed, []);
     assert_eq!(run.server["thin"], Value::Null);
 }
 
 fn correct_passes_case(path: &Path) {
     let case: Value = toml::from_str(&fs::read_to_string(path).unwrap()).unwrap();
-    let protocol = case["protocols"][0].as_str().unwrap_or("mcp");
+    let protocol =
+        case["protocols"][0].as_str().unwrap_or(if case_name(path).starts_with("lsp-") { "lsp" } else { "mcp" });
     let [flag, call] = slow_call(protocol);
     let run = check(protocol, &["--only", case_name(path), "--runs", "0", flag, call], "correct");
     run.assert_spotless();

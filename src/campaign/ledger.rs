@@ -116,7 +116,7 @@ impl Ledger {
     pub fn distinct_causes(&self, counts: impl Fn(&Cause) -> bool) -> usize {
         let is_explained =
             |cause: &Cause| self.causes.iter().any(|other| other.id() != cause.id() && other.explains(cause));
-        self.causes.iter().filter(|cause| counts(cause) && !is_explained(cause)).count()
+        self.causes.iter().filter(|cause| counts(cause)).filter(|cause| !is_explained(cause)).count()
     }
 
     /// How many trials had a cause's faults and exercised its rule.

@@ -16,6 +16,8 @@ pub struct Server {
     pub framing: Framing,
     pub handshake: Option<Call>,
     pub calls: Vec<Call>,
+    /// Patterns for processes that are meant to outlive the server.
+    pub allow_process: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -71,7 +71,14 @@ pub fn replay_file(runner: &Runner, cause: &Cause) -> String {
         *params = runner.redactor.redact(&params.to_string()).parse().unwrap_or_default();
     }
     let (protocols, scenario) = (vec![dialect.protocol], example.scenario.clone());
-    config::case_to_toml(&Case { name: String::new(), protocols, scenario, calls, replay: Some(recorded) })
+    config::case_to_toml(&Case {
+        name: String::new(),
+        protocols,
+        scenario,
+        calls,
+        replay: Some(recorded),
+        ..Case::default()
+    })
 }
 
 pub fn log(cause: &Cause) -> String {

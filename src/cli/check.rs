@@ -6,6 +6,7 @@ use super::run::Run;
 use crate::campaign::Work;
 use crate::config;
 use crate::model::{Case, Protocol};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use wildmatch::WildMatch;
 
@@ -25,13 +26,16 @@ pub struct Check {
     /// Run only the cases whose names match, with * and ? as wildcards; repeatable
     #[arg(long, value_name = "PATTERN")]
     only: Vec<String>,
+    /// Only stop the server as this host does; `halfclose list` names them; repeatable
+    #[arg(long, value_name = "NAME")]
+    host: Vec<String>,
     /// Add the case files in this folder; repeatable
     #[arg(long, value_name = "DIR")]
     cases: Vec<PathBuf>,
     /// Send the requests that those case files name
     #[arg(long, requires = "cases")]
     allow_calls: bool,
-    /// How many generated runs follow the cases [default: 20, or 0 with --only]
+    /// How many generated runs follow the cases [default: 20, or 0 with --only or --host]
     #[arg(long, value_name = "N")]
     runs: Option<u64>,
     /// The seed of the generated runs
@@ -47,11 +51,11 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Result<Exit, Failure> {
         let run = Run::prepare(&self.flags, self.seed)?;
-        let mut cases = matching(with_built_in(&self.cases)?, &self.only, run.server.protocol)?;
+        let mut cases = matching(with_built_in(&self.cases)?, &self.only, &self.host, run.server.protocol)?;
         if !self.allow_calls {
             cases.iter_mut().for_each(|case| case.calls.clear());
         }
-        let runs = self.runs.unwrap_or(if self.only.is_empty() { DEFAULT_RUNS } else { 0 });
+        let runs = self.runs.unwrap_or(if self.only.is_empty() && self.host.is_empty() { DEFAULT_RUNS } else { 0 });
         run.carry_out(&Work::Check { cases, runs }, |report| report.verdict.into())
     }
 }
@@ -71,13 +75,23 @@ fn with_built_in(folders: &[PathBuf]) -> Result<Vec<Case>, Failure> {
     Ok(cases)
 }
 
-fn matching(mut cases: Vec<Case>, only: &[String], protocol: Protocol) -> Result<Vec<Case>, Failure> {
+fn matching(mut cases: Vec<Case>, only: &[String], hosts: &[String], protocol: Protocol) -> Result<Vec<Case>, Failure> {
     cases.retain(|case| case.applies_to(protocol));
     let matches = |pattern: &String, case: &Case| WildMatch::new(pattern).matches(&case.name);
     if let Some(pattern) = only.iter().find(|pattern| !cases.iter().any(|case| matches(pattern, case))) {
         let message = format!("--only '{pattern}' matches no {protocol} case; `halfclose list` shows their names");
         return Err(Failure::usage(message));
     }
-    cases.retain(|case| only.is_empty() || only.iter().any(|pattern| matches(pattern, case)));
+    let copies = |host: &String, case: &Case| case.host.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(host));
+    if let Some(host) = hosts.iter().find(|host| !cases.iter().any(|case| copies(host, case))) {
+        let known: BTreeSet<&str> = cases.iter().filter_map(|case| case.host.as_deref()).collect();
+        let known = if known.is_empty() { "none".into() } else { Vec::from_iter(known).join(", ") };
+        return Err(Failure::usage(format!("--host '{host}' is not known; the {protocol} hosts are: {known}")));
+    }
+    if !(only.is_empty() && hosts.is_empty()) {
+        cases.retain(|case| {
+            only.iter().any(|pattern| matches(pattern, case)) || hosts.iter().any(|host| copies(host, case))
+        });
+    }
     Ok(cases)
 }

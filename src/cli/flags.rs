@@ -1,6 +1,7 @@
 //! The flags that `check`, `fuzz` and `replay` share.
 
 use super::exit::Failure;
+use super::outputs::Outputs;
 use super::values;
 use crate::campaign::{Server, Settings};
 use crate::model::{Call, Framing, Level, Protocol};
@@ -53,13 +54,15 @@ pub struct Flags {
     /// Report this rule or finding without failing; repeatable
     #[arg(long, value_name = "ID", value_parser = values::rule_or_finding, help_heading = "Judging")]
     allow: Vec<String>,
+    /// Let processes whose name or command line matches outlive the server, with * and ? as wildcards; repeatable
+    #[arg(long, value_name = "PATTERN", help_heading = "Judging")]
+    allow_process: Vec<String>,
     /// How many trials may use a CPU at once; 1 runs one server at a time [default: the cores]
     #[arg(long, short, value_name = "N", help_heading = "Judging")]
     jobs: Option<NonZeroUsize>,
 
-    /// Write the report as JSON; with `-` it goes to stdout, and the terminal report to stderr
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    pub json: Option<PathBuf>,
+    #[command(flatten)]
+    pub outputs: Outputs,
     /// Where replay files and logs go
     #[arg(long, value_name = "DIR", default_value = ".halfclose", help_heading = "Output")]
     out: PathBuf,
@@ -94,6 +97,7 @@ impl Flags {
             mcp_version: self.mcp_version.clone(),
             framing: self.framing.unwrap_or_default(),
             handshake: self.handshake.clone(),
+            allow_process: self.allow_process.clone(),
             calls: [&self.call[..], &self.request].concat(),
         })
     }

@@ -10,6 +10,7 @@ mod flags;
 mod fuzz;
 mod json_file;
 mod list;
+mod outputs;
 mod progress;
 mod replay;
 mod run;

@@ -3,11 +3,10 @@
 use super::console::Console;
 use super::exit::{Exit, Failure};
 use super::flags::Flags;
-use super::json_file::JsonFile;
+use super::outputs::Sinks;
 use super::progress::Meter;
 use crate::campaign::{self, Server, Settings, Work};
 use crate::model::{Report, ServerReport};
-use crate::report;
 use crate::sys::machine;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
@@ -35,18 +34,18 @@ pub fn supervised<T>(work: impl AsyncFnOnce(Stop) -> T) -> Result<(T, Option<Exi
 pub struct Run {
     pub server: Server,
     settings: Settings,
-    json: Option<JsonFile>,
+    sinks: Sinks,
 }
 
 impl Run {
     pub fn prepare(flags: &Flags, seed: u64) -> Result<Self, Failure> {
-        let json = flags.json.as_deref().map(JsonFile::at).transpose()?;
-        Ok(Self { server: flags.server()?, settings: flags.settings(seed)?, json })
+        let sinks = flags.outputs.open()?;
+        Ok(Self { server: flags.server()?, settings: flags.settings(seed)?, sinks })
     }
 
     /// Where text for people goes.
     pub fn console(&self) -> Console {
-        if matches!(self.json, Some(JsonFile::Stdout)) { Console::Stderr } else { Console::Stdout }
+        self.sinks.console()
     }
 
     pub fn carry_out(&self, work: &Work, conclude: impl FnOnce(&ServerReport) -> Exit) -> Result<Exit, Failure> {
@@ -57,12 +56,7 @@ impl Run {
         })?;
         let exit = signalled.unwrap_or_else(|| conclude(&outcome.report));
         let report = Report::new(self.settings.seed, vec![outcome.report]);
-        // Each is tried whatever became of the other. After a hang-up there is no terminal to write to.
-        let shown = self.console().print(&report::terminal(&report, &outcome.timeline));
-        let saved = self.json.as_ref().map_or(Ok(()), |file| file.write(&report::json::write(&report)));
-        saved
-            .and(shown)
-            .map(|()| exit)
-            .map_err(|failure| Failure { exit: signalled.unwrap_or(failure.exit), ..failure })
+        let delivered = self.sinks.deliver(&report, &outcome.timeline);
+        delivered.map(|()| exit).map_err(|failure| Failure { exit: signalled.unwrap_or(failure.exit), ..failure })
     }
 }

@@ -21,6 +21,9 @@ struct CaseFile {
     #[serde(default)]
     about: String,
     protocols: Option<Spanned<Vec<Protocol>>>,
+    host: Option<String>,
+    #[serde(default, rename = "one-era")]
+    one_era: bool,
     #[serde(default)]
     stdio: Stdio,
     #[serde(default)]
@@ -138,6 +141,8 @@ impl Source<'_> {
         Ok(Case {
             name: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             protocols: self.protocols(&file, &scenario)?,
+            host: file.host.clone(),
+            one_era: file.one_era,
             scenario,
             calls: file.calls.iter().map(|call| self.call(call)).collect::<Result<_, _>>()?,
             replay: file.replay.as_ref().map(|replay| self.recorded(replay)).transpose()?,

@@ -11,6 +11,8 @@ pub fn case_to_toml(case: &Case) -> String {
     if !case.protocols.is_empty() {
         keys.insert("protocols".into(), value(&case.protocols));
     }
+    keys.extend(case.host.as_ref().map(|host| ("host".into(), value(host))));
+    keys.extend(case.one_era.then(|| ("one-era".into(), value(true))));
     let mut text = assignment("version", CASE_VERSION);
     text.extend(keys.iter().map(|(key, value)| assignment(key, value)));
     text += &list("steps", case.scenario.steps.iter().map(value));

@@ -71,6 +71,8 @@ fn the_version_1_replay_file_loads_and_is_written_back_unchanged() {
 fn hostile_text_and_null_params_survive_a_round_trip() {
     let text = "'''\"\"\"\r\n[replay]\n\u{1b}[31m\0\\\u{7f}\u{fffd}";
     let case = Case {
+        host: Some("editor".into()),
+        one_era: true,
         name: "replay-v1".into(),
         protocols: Vec::new(),
         scenario: Scenario { about: text.into(), ..Scenario::default() },

@@ -9,6 +9,10 @@ pub struct Case {
     pub name: String,
     /// The protocols that it applies to; empty for all.
     pub protocols: Vec<Protocol>,
+    /// The real host whose way of stopping a server it copies.
+    pub host: Option<String>,
+    /// Whether one of the server's MCP eras is enough.
+    pub one_era: bool,
     pub scenario: Scenario,
     /// What its slow requests were. They are sent only where the user allows it.
     pub calls: Vec<Call>,

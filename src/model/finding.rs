@@ -52,10 +52,11 @@ pub enum RuleId {
 }
 
 /// Who asks for a behaviour, from the mildest to the strictest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Level {
     Advice,
+    #[default]
     Convention,
     Should,
     Must,
@@ -83,6 +84,9 @@ pub struct Finding {
     pub failing: bool,
     /// Excused by `--allow`.
     pub allowed: bool,
+    /// Listed in the expected failures.
+    #[serde(default)]
+    pub expected: bool,
     /// Why it is neither a failure nor a pass.
     pub unconfirmed: Option<String>,
     pub revisions: Vec<String>,

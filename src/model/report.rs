@@ -1,6 +1,6 @@
 //! The result of a run. Every output is a function of this value, and `--json` writes it as it is.
 
-use super::{Finding, Protocol, RuleId, Scenario};
+use super::{Finding, Level, Process, Protocol, RuleId, Scenario};
 use serde::{Deserialize, Serialize};
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -11,7 +11,25 @@ pub struct Report {
     pub tool_version: String,
     /// Text, because JSON readers round large numbers.
     pub seed: String,
+    /// Such as `linux-x86_64`.
+    #[serde(default)]
+    pub platform: String,
+    /// Set when this is one part of a split run.
+    #[serde(default)]
+    pub shard: Option<Shard>,
     pub servers: Vec<ServerReport>,
+    #[serde(default)]
+    pub clients: Vec<ServerReport>,
+    /// Entries of a config that were not run, such as remote ones.
+    #[serde(default)]
+    pub skipped_servers: Vec<SkippedCase>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 1.
+    pub index: usize,
+    pub of: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,6 +60,21 @@ pub struct ServerReport {
     pub thin: Option<Thin>,
     pub notes: Vec<String>,
     pub coverage: Option<Covered>,
+    /// The mildest level that failed the run.
+    #[serde(default)]
+    pub fail_on: Level,
+    /// The flags that left out part of a full run, such as `--only eof-*`. Shards are not among them.
+    #[serde(default)]
+    pub selection: Vec<String>,
+    /// Expected failures that were put to the test and did not appear. Each fails the run.
+    #[serde(default)]
+    pub stale: Vec<String>,
+    /// How each real host's way of stopping it ended.
+    #[serde(default)]
+    pub hosts: Vec<HostReport>,
+    /// From the command down to the process that speaks, if there is a launcher in between.
+    #[serde(default)]
+    pub processes: Vec<Process>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +143,37 @@ pub struct TrialReport {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostReport {
+    pub host: String,
+    pub outcome: HostOutcome,
+    pub detail: String,
+}
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HostOutcome {
+    Left,
+    /// The host sends SIGKILL without having asked the server to leave.
+    KilledUnasked,
+    NeededSigterm,
+    NeededSigkill,
+    Leaked,
+}
+
+impl HostOutcome {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Left => "left by itself",
+            Self::KilledUnasked => "killed unasked",
+            Self::NeededSigterm => "needed SIGTERM",
+            Self::NeededSigkill => "needed SIGKILL",
+            Self::Leaked => "leaked",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SkippedCase {
     pub id: String,
     pub reason: String,
@@ -128,7 +192,11 @@ impl Report {
             schema_version: SCHEMA_VERSION,
             tool_version: env!("CARGO_PKG_VERSION").into(),
             seed: seed.to_string(),
+            platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
+            shard: None,
             servers,
+            clients: Vec::new(),
+            skipped_servers: Vec::new(),
         }
     }
 }
