@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod completions;
 mod console;
 mod demo;
 mod diff;
@@ -10,6 +11,7 @@ mod flags;
 mod fuzz;
 mod json_file;
 mod list;
+mod man;
 mod outputs;
 mod progress;
 mod replay;
@@ -52,6 +54,8 @@ enum Command {
     Demo(demo::Demo),
     List(list::List),
     Explain(explain::Explain),
+    Completions(completions::Completions),
+    Man(man::Man),
 }
 
 pub fn main() -> ExitCode {
@@ -81,6 +85,8 @@ fn parse_and_run(args: &[String]) -> Exit {
         Command::Demo(demo) => demo.run(),
         Command::List(list) => list.run(),
         Command::Explain(explain) => explain.run(),
+        Command::Completions(completions) => completions.run(),
+        Command::Man(man) => man.run(),
     };
     outcome.unwrap_or_else(|Failure { exit, message }| {
         console::complain(&message);

@@ -4,6 +4,7 @@ mod bisect;
 mod output;
 mod replay;
 mod runs;
+mod shell;
 mod unjudged;
 mod usage;
 
