@@ -41,6 +41,7 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
         grace_ms: millis(runner.settings.grace),
         calls: runner.server.calls.iter().map(|call| runner.redactor.redact(&call.label())).collect(),
         fail_on: runner.settings.fail_on,
+        allowed_processes: runner.server.allow_process.iter().map(|pattern| runner.redactor.redact(pattern)).collect(),
         trials_run: campaign.ledger.trials_run,
         skipped: campaign.skipped.clone(),
         coverage: campaign.ledger.coverage.as_ref().map(|coverage| coverage.covered()),
@@ -167,6 +168,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
     Finding {
         id: cause.id(),
         signature: violation.signature,
+        faults: cause.faults.clone(),
         rule: violation.rule,
         level: violation.level,
         failing: counts && doubt.is_none(),

@@ -1,9 +1,10 @@
 //! Condenses a history into the few lines that tell its story.
 
 use crate::model::{
-    Event, History, Lane, Lingering, Moment, Request, Response, Rung, StrayKind, Stream, Target, What, When, counted,
-    select, shorten,
+    Event, History, Id, Lane, Lingering, Mark, Moment, Process, Request, Response, Rung, StrayKind, Stream, Target,
+    What, When, counted, select, shorten,
 };
+use std::collections::HashSet;
 use std::time::Duration;
 
 const KEPT_AT_START: usize = 9;
@@ -22,7 +23,10 @@ pub fn of(history: &History) -> Vec<Moment> {
             None => groups.push(Group { lane, text, events: vec![event] }),
         }
     }
-    without_the_middle(groups.iter().map(|group| group.moment(spawn)).collect())
+    let answered = history.responses().filter_map(|(_, response)| response.id.as_ref());
+    let settled = answered.chain(select!(history.events, (_, What::Cancelled { id }) => id)).collect();
+    let server = select!(history.events, (_, What::Started { pid }) => *pid).next();
+    without_the_middle(groups.iter().map(|group| group.moment(spawn, server, &settled)).collect())
 }
 
 /// Events that share one line.
@@ -38,7 +42,8 @@ impl Group<'_> {
         self.events[self.events.len() - 1]
     }
 
-    fn moment(&self, spawn: Duration) -> Moment {
+    /// `settled` holds the requests that were answered or cancelled.
+    fn moment(&self, spawn: Duration, server: Option<i32>, settled: &HashSet<&Id>) -> Moment {
         let (first, count) = (self.events[0], self.events.len());
         let (at, text) = match first.what {
             _ if count == 1 => (first.at, self.text.clone()),
@@ -50,7 +55,46 @@ impl Group<'_> {
             What::Stray { .. } => (first.at, format!("{}, and {} more", self.text, count - 1)),
             _ => (first.at, format!("{count} × {}", self.text)),
         };
-        Moment { at_ms: at.saturating_sub(spawn).as_millis() as u64, lane: self.lane, text }
+        let requests = select!(self.events, (_, What::Sent(request)) => request);
+        Moment {
+            at_ms: at.saturating_sub(spawn).as_millis() as u64,
+            lane: self.lane,
+            text,
+            mark: mark(&first.what),
+            unanswered: requests.filter(|request| !settled.contains(&request.id)).count(),
+            closes: closes(&first.what),
+            processes: alive(&first.what).iter().filter(|process| Some(process.pid) != server).cloned().collect(),
+        }
+    }
+}
+
+fn mark(what: &What) -> Option<Mark> {
+    match what {
+        What::Started { .. } => Some(Mark::Started),
+        What::Stray { .. } | What::Traced(_) => Some(Mark::Trouble),
+        What::Exited { .. } => Some(Mark::Exited),
+        What::Overdue(_) => Some(Mark::Overdue),
+        What::LeftBehind(_) => Some(Mark::LeftBehind),
+        What::Emptied => Some(Mark::Emptied),
+        _ => what.fault().map(|_| Mark::Fault),
+    }
+}
+
+fn closes(what: &What) -> Vec<Lane> {
+    match what {
+        What::Closed(Stream::Stdin) | What::Rung(Rung::CloseStdin) => vec![Lane::Stdin],
+        What::Closed(Stream::Stdout) => vec![Lane::Stdout],
+        What::Closed(Stream::Stderr) => vec![Lane::Stderr],
+        What::HostKilled { stderr_closed: true } => vec![Lane::Host, Lane::Stdin, Lane::Stdout, Lane::Stderr],
+        What::HostKilled { stderr_closed: false } => vec![Lane::Host, Lane::Stdin, Lane::Stdout],
+        _ => Vec::new(),
+    }
+}
+
+fn alive(what: &What) -> &[Process] {
+    match what {
+        What::Overdue(lingering) | What::LeftBehind(lingering) => &lingering.processes,
+        _ => &[],
     }
 }
 
@@ -77,7 +121,14 @@ fn without_the_middle(mut moments: Vec<Moment>) -> Vec<Moment> {
     if moments.len() > KEPT_AT_START + 1 + KEPT_AT_END {
         let middle = KEPT_AT_START..moments.len() - KEPT_AT_END;
         let text = format!("… {} left out", counted(middle.len(), "line"));
-        let gap = Moment { at_ms: moments[middle.start].at_ms, lane: Lane::Host, text };
+        let dropped = &moments[middle.clone()];
+        let gap = Moment {
+            at_ms: dropped[0].at_ms,
+            text,
+            unanswered: dropped.iter().map(|moment| moment.unanswered).sum(),
+            closes: dropped.iter().flat_map(|moment| moment.closes.clone()).collect(),
+            ..Moment::default()
+        };
         moments.splice(middle, [gap]);
     }
     moments
@@ -199,10 +250,13 @@ mod tests {
         What::Answered(Response { id: Some(Id::Number(id)), error: None, bytes: 9, charged, result: None })
     }
 
-    fn lines(events: impl IntoIterator<Item = (u64, What)>) -> Vec<String> {
+    fn moments(events: impl IntoIterator<Item = (u64, What)>) -> Vec<Moment> {
         let events = events.into_iter().map(|(ms, what)| Event { at: Duration::from_millis(ms), what }).collect();
-        let moments = of(&History { events, ..History::default() });
-        moments.iter().map(|moment| format!("{} {}", moment.at_ms, moment.text)).collect()
+        of(&History { events, ..History::default() })
+    }
+
+    fn lines(events: impl IntoIterator<Item = (u64, What)>) -> Vec<String> {
+        moments(events).iter().map(|moment| format!("{} {}", moment.at_ms, moment.text)).collect()
     }
 
     const STARTED: What = What::Started { pid: 7 };
@@ -220,6 +274,21 @@ mod tests {
             lines(events),
             ["0 started", "1 20 × tools/list", "14 11 responses", "15 stdin closed", "212 exit 0"]
         );
+    }
+
+    #[test]
+    fn a_request_is_unanswered_unless_it_was_answered_or_cancelled() {
+        let events = [STARTED, request(1), request(2), request(3), response(1), What::Cancelled { id: Id::Number(2) }];
+        let unanswered: Vec<_> = moments(events.map(|what| (0, what))).iter().map(|moment| moment.unanswered).collect();
+        assert_eq!(unanswered, [0, 1, 0, 0]);
+    }
+
+    #[test]
+    fn the_server_is_not_among_its_descendants() {
+        let processes = [7, 8].map(|pid| Process { pid, name: "sh".into(), command: "sh".into() }).to_vec();
+        let lingering = Lingering { charged: Duration::ZERO, wall: Duration::ZERO, spinning: false, processes };
+        let overdue = moments([(0, STARTED), (9, What::Overdue(lingering))]).remove(1);
+        assert_eq!((overdue.mark, overdue.processes.len(), overdue.processes[0].pid), (Some(Mark::Overdue), 1, 8));
     }
 
     #[test]

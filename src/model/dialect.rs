@@ -8,6 +8,7 @@ use serde_json::Value;
 pub const FIRST_MODERN_MCP: &str = "2026-07-28";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Protocol {
     #[default]

@@ -1,11 +1,13 @@
 //! Faults, rules, levels, and the finding that joins them.
 
-use super::text::display_as_serialized;
+use super::Process;
+use super::text::{display_as_serialized, is_default};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
 /// Something that a trial does to the server. In alphabetical order, the order within an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Fault {
     BrokenStderr,
@@ -36,6 +38,7 @@ impl Fault {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum RuleId {
     ExitOnEof,
@@ -53,6 +56,7 @@ pub enum RuleId {
 
 /// Who asks for a behaviour, from the mildest to the strictest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Level {
     Advice,
@@ -76,9 +80,13 @@ pub fn finding_id(faults: &Faults, rule: RuleId) -> String {
 
 /// One cause of misbehaviour, with its evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Finding {
     pub id: String,
     pub signature: String,
+    /// The faults that it needs. Unlike the id, they name EOF beside others.
+    #[serde(default)]
+    pub faults: Faults,
     pub rule: RuleId,
     pub level: Level,
     pub failing: bool,
@@ -119,18 +127,21 @@ pub struct Finding {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HitRate {
     pub hits: usize,
     pub tries: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Shrunk {
     pub from_steps: usize,
     pub to_steps: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[value(rename_all = "lower")]
 pub enum Language {
@@ -142,16 +153,45 @@ pub enum Language {
 }
 
 /// One line of a timeline.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Moment {
     pub at_ms: u64,
     pub lane: Lane,
     pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mark: Option<Mark>,
+    /// How many of the requests written here got no response.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unanswered: usize,
+    /// The lanes that end here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub closes: Vec<Lane>,
+    /// The descendants that were seen alive here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub processes: Vec<Process>,
 }
 
+/// What a moment means, for a picture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Mark {
+    Started,
+    Fault,
+    /// A traceback, or bytes that are no frame.
+    Trouble,
+    Exited,
+    Overdue,
+    LeftBehind,
+    Emptied,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Lane {
+    #[default]
     Host,
     Stdin,
     Stdout,

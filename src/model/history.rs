@@ -156,6 +156,7 @@ pub struct Lingering {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Process {
     pub pid: i32,
     pub name: String,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 /// A fixed time (`500ms`), or a share of something that the control run measured (`40% of exit`).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub enum Pause {
     Fixed(Duration),

@@ -1,11 +1,12 @@
 //! The result of a run. Every output is a function of this value, and `--json` writes it as it is.
 
-use super::{Finding, Level, Process, Protocol, RuleId, Scenario};
+use super::{Faults, Finding, Level, Process, Protocol, RuleId, Scenario};
 use serde::{Deserialize, Serialize};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Report {
     pub schema_version: u32,
     pub tool_version: String,
@@ -14,6 +15,9 @@ pub struct Report {
     /// Such as `linux-x86_64`.
     #[serde(default)]
     pub platform: String,
+    /// When the run ended, in RFC 3339.
+    #[serde(default)]
+    pub time: String,
     /// Set when this is one part of a split run.
     #[serde(default)]
     pub shard: Option<Shard>,
@@ -26,6 +30,7 @@ pub struct Report {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Shard {
     /// From 1.
     pub index: usize,
@@ -33,6 +38,7 @@ pub struct Shard {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ServerReport {
     pub name: String,
     pub version: Option<String>,
@@ -56,6 +62,18 @@ pub struct ServerReport {
     /// Cases that could not be run on this server.
     pub skipped: Vec<SkippedCase>,
     pub findings: Vec<Finding>,
+    /// The patterns given to `--allow-process`.
+    #[serde(default)]
+    pub allowed_processes: Vec<String>,
+    /// In a shard, what a merge needs to work out each finding's `chances`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chances: Vec<Chances>,
+    /// The parts of a split run that a merge did not get.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_shards: Vec<Shard>,
+    /// Set by a merge of runs that differ in it. It then stands in for the report's own fields.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
     /// Set when no slow request could be in flight.
     pub thin: Option<Thin>,
     pub notes: Vec<String>,
@@ -78,6 +96,7 @@ pub struct ServerReport {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
     #[default]
@@ -86,14 +105,33 @@ pub enum Mode {
     Replay,
 }
 
+/// How many trials with exactly these faults exercised a rule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Chances {
+    pub rule: RuleId,
+    pub faults: Faults,
+    pub trials: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Origin {
+    pub tool_version: String,
+    pub seed: String,
+    pub platform: String,
+}
+
 /// Pairs among fault, moment and traffic that generated runs brought together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Covered {
     pub pairs: usize,
     pub possible: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Pass,
@@ -104,6 +142,7 @@ pub enum Verdict {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Unjudged {
     pub message: String,
     /// The last lines of each output.
@@ -112,6 +151,7 @@ pub struct Unjudged {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RuleReport {
     pub rule: RuleId,
     pub verdict: RuleVerdict,
@@ -123,6 +163,7 @@ pub struct RuleReport {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum RuleVerdict {
     Pass,
@@ -132,6 +173,7 @@ pub enum RuleVerdict {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TrialReport {
     pub id: String,
     pub revision: String,
@@ -143,6 +185,7 @@ pub struct TrialReport {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HostReport {
     pub host: String,
     pub outcome: HostOutcome,
@@ -151,6 +194,7 @@ pub struct HostReport {
 
 /// From the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum HostOutcome {
     Left,
@@ -174,12 +218,14 @@ impl HostOutcome {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SkippedCase {
     pub id: String,
     pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Thin {
     pub reason: String,
     /// A flag to add, built from the server's own tool list.
@@ -193,6 +239,7 @@ impl Report {
             tool_version: env!("CARGO_PKG_VERSION").into(),
             seed: seed.to_string(),
             platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
+            time: humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string(),
             shard: None,
             servers,
             clients: Vec::new(),

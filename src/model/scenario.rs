@@ -5,6 +5,7 @@ use super::{Fault, Faults, Pause};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Scenario {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub about: String,
@@ -20,6 +21,7 @@ pub struct Scenario {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Stdio {
     #[default]
@@ -29,6 +31,7 @@ pub enum Stdio {
 
 /// What stands at the other end of stdin or stdout.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Endpoint {
     #[default]
@@ -39,6 +42,7 @@ pub enum Endpoint {
 
 /// The optional features that the client declares in its handshake.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Capabilities {
     #[default]
@@ -47,6 +51,7 @@ pub enum Capabilities {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "do", rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Step {
     /// Spawns the server. Without this step it is spawned before the first.
@@ -119,6 +124,7 @@ fn is_one(count: &u16) -> bool {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum HandshakeMode {
     #[default]
@@ -130,6 +136,7 @@ pub enum HandshakeMode {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum RequestKind {
     Cheap,
@@ -140,6 +147,7 @@ pub enum RequestKind {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum IdStyle {
     #[default]
@@ -149,6 +157,7 @@ pub enum IdStyle {
 
 /// How the last request of a step is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum WriteStyle {
     #[default]
@@ -162,6 +171,7 @@ pub enum WriteStyle {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Stream {
     Stdin,
@@ -170,6 +180,7 @@ pub enum Stream {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Signal {
     #[serde(rename = "SIGINT", alias = "sigint", alias = "INT", alias = "int")]
     Int,
@@ -198,6 +209,7 @@ impl Signal {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Target {
     #[default]
@@ -207,6 +219,7 @@ pub enum Target {
 
 /// Which sign of a host's death reaches the server first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum NoticedFirst {
     #[default]
@@ -216,6 +229,7 @@ pub enum NoticedFirst {
 
 /// A named ordering: a moment that the kernel can confirm, where a test would otherwise sleep.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum When {
     #[default]

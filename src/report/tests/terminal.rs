@@ -64,7 +64,7 @@ fn a_server_that_could_not_be_judged() {
 fn a_passing_replay_shows_its_timeline_and_an_interrupted_run_does_not_pass() {
     let mut server = ServerReport { mode: Mode::Replay, verdict: Verdict::Pass, ..sample().servers.remove(0) };
     server.findings.clear();
-    let timeline = [Moment { at_ms: 5, lane: Lane::Process, text: "exit 0".into() }];
+    let timeline = [Moment { at_ms: 5, lane: Lane::Process, text: "exit 0".into(), ..Moment::default() }];
     let text = uncoloured(&terminal(&Report::new(0, vec![server.clone()]), &timeline));
     assert!(text.contains("5 ms   exit 0") && text.contains("PASSED (thin)"), "{text}");
     server.interrupted = true;
