@@ -106,7 +106,7 @@ pub(super) fn landings(scenario: &Scenario) -> Vec<(Fault, BTreeSet<Moment>)> {
         match step {
             Step::Start {} => now.remove(&BeforeStart),
             Step::Handshake { mode: HandshakeMode::Begun } => now.insert(MidHandshake),
-            Step::Request { write: WriteStyle::Partial, .. } => now.insert(MidFrame),
+            Step::Request { write: WriteStyle::Partial | WriteStyle::Unterminated, .. } => now.insert(MidFrame),
             Step::Request { .. } => now.insert(MidRequest),
             Step::Shutdown {} => now.insert(DuringShutdown),
             _ => false,

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod dice;
+mod faults;
 mod legal;
 mod shrink;
 mod swarm;

@@ -4,7 +4,7 @@
 //! rare ingredients together; calm ones keep one fault from hiding what another would have shown.
 
 use super::dice::Dice;
-use super::{IDLE_TIME, Palette, check_legal};
+use super::{IDLE_TIME, Palette, check_legal, faults};
 use crate::model::{
     Capabilities, Fault, HandshakeMode, IdStyle, NoticedFirst, Pause, RequestKind, Scenario, Signal, Stdio, Step,
     Stream, Target, When, WriteStyle,
@@ -29,7 +29,8 @@ pub fn scenario(seed: u64, index: u64, palette: Palette) -> Scenario {
         (2, None),
     ]);
     let density = dice.weighted(&[(4, 15), (6, 55)]);
-    Run { dice, palette, opening, density, faults: Vec::new(), scenario }.build()
+    let faults = faults::choose(&mut dice, palette, opening, density);
+    Run { dice, palette, opening, density, faults, scenario }.build()
 }
 
 struct Run {
@@ -45,7 +46,6 @@ struct Run {
 
 impl Run {
     fn build(mut self) -> Scenario {
-        self.choose_faults();
         let idle = self.dice.chance(if self.density > 50 { 24 } else { 6 });
         let talks = matches!(self.opening, Some(HandshakeMode::Full | HandshakeMode::Batch));
         let mut traffic = if talks { self.traffic() } else { Vec::new() };
@@ -66,6 +66,9 @@ impl Run {
         }
         for step in idles_first.then_some(IDLE).into_iter().chain(traffic) {
             self.push(step);
+        }
+        if talks {
+            self.meet_broken_outputs();
         }
         self.last_words();
         self.finale(idle && !idles_first);
@@ -94,36 +97,6 @@ impl Run {
     fn push_ordered(&mut self, step: Step) {
         if !self.push(step) {
             self.push(step.with_when(When::Consumed));
-        }
-    }
-
-    fn choose_faults(&mut self) {
-        let mut possible = self.palette.faults();
-        possible.retain(|fault| match fault {
-            Fault::ExitRequest => self.greets_fully(),
-            // Nothing would show that the server has got as far as installing its handlers.
-            _ if fault.is_signal() => self.opening.is_some(),
-            _ => true,
-        });
-        let percent = self.density.min(45);
-        self.faults = self.dice.subset(possible.clone(), percent);
-        if !self.faults.iter().any(Fault::ends_the_server) {
-            possible.retain(Fault::ends_the_server);
-            possible.extend([Fault::Eof; 2]);
-            self.faults.push(self.dice.pick(&possible));
-        }
-        // `exit` needs stdin, and a dead host has no stream left to close.
-        self.move_behind(Fault::Eof, |other| other == Fault::ExitRequest);
-        self.move_behind(Fault::HostDeath, |other| !other.is_signal());
-    }
-
-    fn move_behind(&mut self, fault: Fault, goes_first: impl Fn(Fault) -> bool) {
-        let from = self.faults.iter().position(|other| *other == fault);
-        let to = self.faults.iter().rposition(|other| goes_first(*other));
-        if let (Some(from), Some(to)) = (from, to)
-            && from < to
-        {
-            self.faults[from..=to].rotate_left(1);
         }
     }
 
@@ -171,12 +144,33 @@ impl Run {
             let place = traffic.iter().rposition(padded).map_or(0, |index| index + 1);
             traffic.insert(place, STALL);
             earliest = place + 1;
+            // A stall is nothing to a server until its replies fill the buffer.
+            if self.dice.chance(65) {
+                let count = self.dice.roll(10..=30_u16);
+                let (id, write) = (IdStyle::Number, WriteStyle::Whole);
+                traffic.insert(earliest, Step::Request { kind: RequestKind::List, count, id, write });
+                earliest += 1;
+            }
         }
         for (stream, earliest) in [(Stream::Stdout, earliest), (Stream::Stderr, 0)] {
-            if let Some(close) = self.early_break(stream, 50) {
-                let latest = traffic.len().saturating_sub(1).max(earliest);
-                traffic.insert(self.dice.roll(earliest..=latest), close);
+            if let Some(close) = self.early_break(stream, 80) {
+                traffic.insert(self.dice.roll(earliest..=traffic.len()), close);
             }
+        }
+    }
+
+    /// A server learns of a broken output only by writing to it, so it gets a request and the time to answer.
+    fn meet_broken_outputs(&mut self) {
+        let breaks = |step: &Step| step.fault().is_some_and(|fault| fault.breaks_an_output());
+        let Some(last_break) = self.scenario.steps.iter().rposition(breaks) else { return };
+        let asked = self.scenario.steps[last_break..].iter().any(|step| matches!(step, Step::Request { .. }));
+        if !asked && self.dice.chance(90) {
+            let kind = self.dice.pick(&[RequestKind::Cheap, RequestKind::List, RequestKind::Unknown]);
+            self.push(Step::request(kind));
+        }
+        // After EOF the server still writes what it owes. Any other fault may end it first.
+        if self.faults != [Fault::Eof] && self.dice.chance(50) {
+            self.push(Step::AWAIT_ANSWERS);
         }
     }
 
@@ -203,14 +197,20 @@ impl Run {
         }
     }
 
-    /// Half a frame, or LSP's `shutdown`: no request can follow either.
+    /// Half a frame, one without its newline, or LSP's `shutdown`: no request can follow these.
     fn last_words(&mut self) {
         let exits = self.faults.contains(&Fault::ExitRequest);
         if self.palette.has_shutdown() && self.dice.chance(if exits { 65 } else { 25 }) {
             self.push(Step::Shutdown {});
-        } else if !exits && self.dice.chance(self.density.clamp(20, 45)) {
+        } else if !exits && self.dice.chance(if self.density > 50 { 65 } else { 30 }) {
             let kind = self.dice.pick(&[RequestKind::Cheap, RequestKind::List]);
-            self.push(Step::Request { kind, count: 1, id: IdStyle::Number, write: WriteStyle::Partial });
+            let partial = Step::Request { kind, count: 1, id: IdStyle::Number, write: WriteStyle::Partial };
+            let unterminated = Step::Request { kind, count: 1, id: IdStyle::Number, write: WriteStyle::Unterminated };
+            // Only the end of stdin makes a message of a line without its newline.
+            let stdin_ends = self.faults.iter().any(|fault| matches!(fault, Fault::Eof | Fault::HostDeath));
+            if !(stdin_ends && self.dice.chance(50) && self.push(unterminated)) {
+                self.push(partial);
+            }
         }
     }
 
@@ -253,7 +253,7 @@ impl Run {
             return When::Now;
         }
         let asks = |step: &Step| match step {
-            Step::Request { write, .. } => *write != WriteStyle::Partial,
+            Step::Request { write, .. } => matches!(write, WriteStyle::Whole | WriteStyle::Split),
             _ => matches!(step, Step::Shutdown {} | Step::Handshake { mode: HandshakeMode::Begun }),
         };
         if !self.scenario.steps.iter().any(asks) {

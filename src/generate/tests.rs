@@ -100,6 +100,19 @@ fn runs_are_mostly_short_and_seldom_idle() {
 }
 
 #[test]
+fn a_broken_stdout_usually_meets_a_request_and_often_no_other_fault() {
+    let no_stdout = |step: &Step| step.fault() == Some(Fault::BrokenStdout);
+    let broken: Vec<Scenario> = runs(MCP, 1000).filter(|run| run.steps.iter().any(no_stdout)).collect();
+    let asks = |step: &Step| matches!(step, Step::Request { write: WriteStyle::Whole | WriteStyle::Split, .. });
+    let asked = broken.iter().filter(|run| run.steps.iter().skip_while(|step| !no_stdout(step)).any(asks));
+    let (asked, all) = (Vec::from_iter(asked), broken.len());
+    let undisturbed =
+        |run: &Scenario| run.faults().iter().all(|fault| *fault == Fault::Eof || fault.breaks_an_output());
+    let alone = asked.iter().filter(|run| undisturbed(run)).count();
+    assert!(asked.len() > all / 2 && alone > all / 6, "{} and {alone} of {all}", asked.len());
+}
+
+#[test]
 fn runs_reach_exactly_the_possible_pairs() {
     for palette in palettes() {
         let (mut coverage, mut reached) = (Coverage::new(palette), BTreeSet::new());
@@ -127,6 +140,7 @@ fn ingredients(run: &Scenario) -> Vec<String> {
         let signal = step.fault().is_some_and(|fault| fault.is_signal());
         let flags = [
             ("stall", matches!(step, Step::Stall { .. })),
+            ("unterminated", matches!(step, Step::Request { write: WriteStyle::Unterminated, .. })),
             ("group", matches!(step, Step::Signal { to: Target::Group, .. })),
             ("second signal", signal && follows(&|fault| fault.is_signal())),
             ("signal after EOF", signal && follows(&|fault| fault == Fault::Eof)),
