@@ -27,6 +27,15 @@ mod report;
 
 mod cli;
 
+/// What the targets in `fuzz/` reach. No part of the public API.
+#[cfg(fuzzing)]
+pub mod parsers {
+    pub use crate::config::{case_to_toml, parse_case};
+    pub use crate::model::Framing;
+    pub use crate::wire::frames::{Frames, Piece};
+    pub use crate::wire::traces::TraceScanner;
+}
+
 /// Runs the `halfclose` command with this process's arguments. It must be all that `main` does,
 /// because halfclose starts its own helper processes by running the current executable again.
 pub fn run() -> std::process::ExitCode {
