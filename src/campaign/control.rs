@@ -175,7 +175,7 @@ fn conclude(
     let tools = tools.map(|(_, response)| result_of(response));
     if let Some(names) = tools.as_ref().and_then(protocol::tool_names) {
         let mut called = runner.server.calls.iter().filter_map(Call::tool_name);
-        if let Some(missing) = called.find(|name| !names.contains(name)) {
+        if let Some(missing) = called.find(|name| !names.contains(&runner.redactor.redact(name).as_str())) {
             return Err(format!("the server has no tool `{missing}`; it has: {}", shorten(&names.join(", "), 300)));
         }
     }

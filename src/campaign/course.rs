@@ -5,7 +5,7 @@ use super::control::{self, Control};
 use super::ledger::Ledger;
 use super::runner::{Company, Run, Runner};
 use super::schedule::{Planned, Schedule};
-use super::{Progress, Work, pipeline, probes, settle, shrink, timeline, unjudged};
+use super::{Progress, Work, pipeline, probes, settle, shrink, steadiness, timeline, unjudged};
 use crate::generate::Coverage;
 use crate::model::{Case, HitRate, Level, Moment, Recorded, SkippedCase, Unjudged};
 use futures_util::{StreamExt, stream};
@@ -48,9 +48,9 @@ impl<'a> Campaign<'a> {
             self.make_room().await;
         }
         let subjects = self.controls.iter().map(|control| Rc::new(control.subject.clone())).collect();
-        let schedule = Schedule::new(self.work, subjects, self.runner.settings.seed);
+        let schedule = Schedule::new(self.work, self.runner.server, subjects, self.runner.settings.seed);
         self.skipped = schedule.skipped.clone();
-        if schedule.len() == Some(0) {
+        if schedule.is_empty() {
             let skipped = self.skipped.first().map(|case| format!("{} {}", case.id, case.reason));
             let why = skipped.unwrap_or_else(|| format!("no chosen case applies to {}", self.runner.server.protocol));
             return Err(unjudged::because(format!("there is nothing to run: {why}")));
@@ -95,9 +95,9 @@ impl<'a> Campaign<'a> {
     async fn run_all(&mut self, schedule: &Schedule) {
         let (runner, began) = (self.runner, Instant::now());
         let time = if let Work::Fuzz { time, .. } = self.work { *time } else { None };
-        let trials = schedule
-            .trials()
-            .take_while(|planned| planned.index == 0 || time.is_none_or(|time| began.elapsed() < time));
+        let trials = schedule.trials().take_while(|planned| {
+            planned.index == runner.server.share.first || time.is_none_or(|time| began.elapsed() < time)
+        });
         let mut runs = stream::iter(trials)
             .map(async |planned| (run(runner, &planned).await, planned))
             .buffer_unordered(runner.width());
@@ -189,6 +189,10 @@ impl<'a> Campaign<'a> {
             if matches!(self.work, Work::Fuzz { .. }) {
                 self.stage(format!("shrinking {}", self.ledger.causes[index].id()));
                 shrink::shrink(self.runner, &mut self.ledger.causes[index]).await;
+            } else if self.runner.server.measure_rates {
+                self.stage(format!("measuring {}", self.ledger.causes[index].id()));
+                let cause = &mut self.ledger.causes[index];
+                cause.rate = steadiness::measure(self.runner, cause).await.unwrap_or(cause.rate);
             }
         }
         let (runner, causes) = (self.runner, &self.ledger.causes);

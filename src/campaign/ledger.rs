@@ -4,8 +4,8 @@ use super::cause::{Cause, suffices};
 use super::runner::Run;
 use super::schedule::Planned;
 use crate::generate::Coverage;
-use crate::model::{Fault, Faults, History, RuleId, Scenario, TrialReport, What, select};
-use std::collections::BTreeMap;
+use crate::model::{Fault, Faults, History, RuleId, Scenario, TrialReport, What, finding_id, select};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -34,6 +34,8 @@ pub struct Ledger {
     pub overflowed: bool,
     pub saw_descendants: bool,
     pub coverage: Option<Coverage>,
+    /// The finding ids that a fixed case could have shown.
+    pub tested: BTreeSet<String>,
     inconclusive_listed: usize,
     chances: BTreeMap<(RuleId, Faults), usize>,
 }
@@ -75,6 +77,10 @@ impl Ledger {
             tally.exercised += 1;
             tally.slowest = tally.slowest.max(took);
             *self.chances.entry((rule, history.faults_until(Duration::MAX))).or_default() += 1;
+            if !planned.generated {
+                self.tested
+                    .extend([history.faults_until(Duration::MAX), Faults::new()].map(|it| finding_id(&it, rule)));
+            }
         }
         if self.causes.len() >= CAUSES_WITH_WHOLE_OUTPUT {
             trim(&mut history);

@@ -12,12 +12,15 @@ mod save;
 mod schedule;
 mod settle;
 mod shrink;
+mod steadiness;
 mod summary;
 mod timeline;
 mod unjudged;
 
 pub use probes::self_test;
 pub use request::*;
+pub use save::slug;
+pub use steadiness::{ENOUGH_SIGHTINGS, is_fixed};
 
 use crate::model::{Moment, ServerReport};
 use course::Campaign;

@@ -1,6 +1,6 @@
 //! What a campaign is asked to do.
 
-use crate::model::{Call, Case, Framing, Level, Protocol};
+use crate::model::{Call, Case, Framing, Level, Protocol, Shard};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -18,6 +18,45 @@ pub struct Server {
     pub calls: Vec<Call>,
     /// Patterns for processes that are meant to outlive the server.
     pub allow_process: Vec<String>,
+    /// Those of `calls` that only the control run and the cases that name them may send.
+    pub case_calls: Vec<Call>,
+    pub configured: Option<Configured>,
+    pub share: Share,
+    /// Whether to rerun a finding that few cases showed, to learn if it is a race.
+    pub measure_rates: bool,
+}
+
+/// Where a server was configured.
+#[derive(Clone, Debug)]
+pub struct Configured {
+    pub file: PathBuf,
+    pub name: String,
+    /// Its folder for replay files, which no other server of the file has.
+    pub folder: String,
+    /// Names and values to redact, whatever they look like.
+    pub secrets: Vec<(String, String)>,
+    /// What flags added to the file.
+    pub flags: Box<Server>,
+}
+
+/// The part of a server's trials that one shard runs: every `step`th, from `first`.
+#[derive(Clone, Copy, Debug)]
+pub struct Share {
+    pub first: usize,
+    pub step: usize,
+}
+
+impl Default for Share {
+    fn default() -> Self {
+        Self { first: 0, step: 1 }
+    }
+}
+
+impl Share {
+    /// Each server starts one shard further on, so that the odd trials do not all fall to the first.
+    pub fn of(shard: Shard, server_index: usize) -> Self {
+        Self { first: (shard.index - 1 + shard.of - server_index % shard.of) % shard.of, step: shard.of }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -57,7 +57,8 @@ impl<'a> Runner<'a> {
         Self {
             server,
             settings,
-            redactor: Redactor::new(server.env.iter().cloned().chain(inherited), &server.command),
+            redactor: Redactor::new(server.env.iter().cloned().chain(inherited), &server.command)
+                .with(server.configured.iter().flat_map(|configured| &configured.secrets)),
             wardens: Wardens::default(),
             cpus: Semaphore::new(settings.jobs),
             company: RwLock::new(()),

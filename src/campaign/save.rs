@@ -15,7 +15,7 @@ pub struct Folder {
 }
 
 /// A name that is safe as a folder or a file, on any system.
-fn slug(name: &str) -> String {
+pub fn slug(name: &str) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let slug: String = words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(80).collect();
     if slug.is_empty() { "server".into() } else { slug }
@@ -106,7 +106,8 @@ pub fn command_line(runner: &Runner) -> String {
 }
 
 pub fn again(runner: &Runner, cause: &Cause, replay: &str) -> String {
-    let server = runner.server;
+    let configured = runner.server.configured.as_ref();
+    let server = configured.map_or(runner.server, |configured| &configured.flags);
     let program = std::env::args_os().next().map_or("halfclose".into(), |name| name.to_string_lossy().into_owned());
     let mut words = vec![quote(&program), "replay".into(), quote(replay)];
     let mut flag = |name: &str, value: &str| words.extend([name.into(), runner.redactor.shell_word(value)]);
@@ -126,7 +127,11 @@ pub fn again(runner: &Runner, cause: &Cause, replay: &str) -> String {
     if !slow_calls(cause).is_empty() {
         words.push("--allow-calls".into());
     }
-    format!("{} -- {}", words.join(" "), command_line(runner))
+    words.push(configured.map_or_else(
+        || format!("-- {}", command_line(runner)),
+        |it| format!("--config {} --server {}", quote(&it.file.to_string_lossy()), quote(&it.name)),
+    ));
+    words.join(" ")
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Lists the trials that a campaign plans. The list depends on the seed and never on `--jobs`.
 
-use super::Work;
 use super::runner::Subject;
+use super::{Server, Share, Work};
 use crate::generate::{self, Palette};
 use crate::model::{Case, Protocol, RequestKind, Scenario, SkippedCase, Step};
 use std::rc::Rc;
@@ -20,6 +20,7 @@ pub struct Schedule {
     subjects: Vec<Rc<Subject>>,
     fixed: Vec<Planned>,
     seed: u64,
+    share: Share,
     /// `None` is without end.
     runs: Option<u64>,
     pub palette: Palette,
@@ -27,7 +28,11 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(work: &Work, subjects: Vec<Rc<Subject>>, seed: u64) -> Self {
+    pub fn new(work: &Work, server: &Server, mut subjects: Vec<Rc<Subject>>, seed: u64) -> Self {
+        for subject in &mut subjects {
+            let slow = Rc::make_mut(subject).phrasebook.requests.entry(RequestKind::Slow).or_default();
+            slow.retain(|call| !server.case_calls.contains(call));
+        }
         let book = &subjects[0].phrasebook;
         let palette = Palette { protocol: book.dialect.protocol, slow: !book.calls(RequestKind::Slow).is_empty() };
         let (cases, runs) = match work {
@@ -35,7 +40,8 @@ impl Schedule {
             Work::Fuzz { runs, .. } => (&[][..], *runs),
             Work::Replay { case, .. } => (std::slice::from_ref(&**case), Some(0)),
         };
-        let mut schedule = Self { subjects, fixed: Vec::new(), seed, runs, palette, skipped: Vec::new() };
+        let mut schedule =
+            Self { subjects, fixed: Vec::new(), seed, share: server.share, runs, palette, skipped: Vec::new() };
         cases.iter().filter(|case| case.applies_to(palette.protocol)).for_each(|case| schedule.add(case));
         schedule
     }
@@ -56,22 +62,35 @@ impl Schedule {
         }
     }
 
+    /// Whether there is nothing to run in any shard.
+    pub fn is_empty(&self) -> bool {
+        self.fixed.is_empty() && self.runs == Some(0)
+    }
+
+    fn places(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
+        let end = self.runs.map_or(usize::MAX, |runs| self.fixed.len().saturating_add(runs as usize));
+        (self.share.first..end).step_by(self.share.step)
+    }
+
+    /// How many trials fall to this shard.
     pub fn len(&self) -> Option<usize> {
-        self.runs.map(|runs| self.fixed.len().saturating_add(runs as usize))
+        self.runs.map(|_| self.places().len())
     }
 
     pub fn trials(&self) -> impl Iterator<Item = Planned> {
-        let generated = (0..self.runs.unwrap_or(u64::MAX)).map(|run| {
-            let subject = self.subjects[run as usize % self.subjects.len()].clone();
-            Planned {
-                index: self.fixed.len() + run as usize,
-                id: trial_id(&format!("run-{run}"), &subject),
-                subject,
-                scenario: generate::scenario(self.seed, run, self.palette),
-                generated: true,
-            }
-        });
-        self.fixed.iter().cloned().chain(generated)
+        self.places().map(|index| self.fixed.get(index).cloned().unwrap_or_else(|| self.generated(index)))
+    }
+
+    fn generated(&self, index: usize) -> Planned {
+        let run = index - self.fixed.len();
+        let subject = self.subjects[run % self.subjects.len()].clone();
+        Planned {
+            index,
+            id: trial_id(&format!("run-{run}"), &subject),
+            subject,
+            scenario: generate::scenario(self.seed, run as u64, self.palette),
+            generated: true,
+        }
     }
 }
 

@@ -25,7 +25,7 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
     let command: Vec<String> = runner.server.command.iter().map(|word| runner.redactor.redact(word)).collect();
     let name = first.and_then(|control| control.introduction.name.clone()).unwrap_or_else(|| command.join(" "));
     let mut report = ServerReport {
-        name: shorten(&name, 200),
+        name: runner.server.configured.as_ref().map_or_else(|| shorten(&name, 200), |it| it.name.clone()),
         version: first.and_then(|control| Some(shorten(control.introduction.version.as_ref()?, 80))),
         command,
         mode: match campaign.work {
@@ -44,6 +44,7 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
         allowed_processes: runner.server.allow_process.iter().map(|pattern| runner.redactor.redact(pattern)).collect(),
         trials_run: campaign.ledger.trials_run,
         skipped: campaign.skipped.clone(),
+        tested: campaign.ledger.tested.clone(),
         coverage: campaign.ledger.coverage.as_ref().map(|coverage| coverage.covered()),
         ..ServerReport::default()
     };
@@ -145,7 +146,8 @@ fn add_findings(campaign: &Campaign, report: &mut ServerReport) {
     causes.sort_by_key(|cause| (cause.violation().rule, cause.id(), &cause.violation().signature));
     report.findings = causes.iter().map(|cause| finding(campaign, cause)).collect();
     let Some(out) = campaign.runner.settings.out.as_ref().filter(|_| !causes.is_empty()) else { return };
-    let saved = Folder::create(out, &report.name).and_then(|mut folder| {
+    let name = campaign.runner.server.configured.as_ref().map_or(&report.name, |configured| &configured.folder);
+    let saved = Folder::create(out, name).and_then(|mut folder| {
         causes
             .iter()
             .zip(&mut report.findings)
@@ -188,7 +190,8 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         log: String::new(),
         again: String::new(),
         pipeline: cause.pipeline.clone(),
-        replays: cause.shrunk.map(|_| cause.rate),
+        replays: (cause.shrunk.is_some() || (campaign.runner.server.measure_rates && cause.rate.tries > 1))
+            .then_some(cause.rate),
         shrunk: cause.shrunk,
         language: campaign.controls.first().and_then(|control| control.language),
     }

@@ -50,12 +50,15 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<Exit, Failure> {
-        let run = Run::prepare(&self.flags, self.seed)?;
+        let mut run = Run::prepare(&self.flags, self.seed)?;
         let mut cases = matching(with_built_in(&self.cases)?, &self.only, &self.host, run.server.protocol)?;
         if !self.allow_calls {
             cases.iter_mut().for_each(|case| case.calls.clear());
         }
         let runs = self.runs.unwrap_or(if self.only.is_empty() && self.host.is_empty() { DEFAULT_RUNS } else { 0 });
+        run.selection.extend(self.only.iter().map(|pattern| format!("--only {pattern}")));
+        run.selection.extend(self.host.iter().map(|host| format!("--host {host}")));
+        run.selection.extend(self.runs.filter(|runs| *runs < DEFAULT_RUNS).map(|runs| format!("--runs {runs}")));
         run.carry_out(&Work::Check { cases, runs }, |report| report.verdict.into())
     }
 }

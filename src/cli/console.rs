@@ -1,7 +1,7 @@
 //! halfclose's own stdout and stderr.
 
 use super::exit::Failure;
-use crate::report::page::{BAD, PLAIN, Page};
+use crate::report::page::{BAD, DOUBTFUL, PLAIN, Page};
 use anstream::ColorChoice;
 use std::io::{ErrorKind, Write};
 
@@ -33,6 +33,21 @@ pub fn complain(message: &str) {
         page.line(&[if index == 0 { (BAD, "error: ") } else { (PLAIN, "  ") }, (PLAIN, line)]);
     }
     // With stderr gone there is nobody left to tell.
+    let _ = Console::Stderr.print(&page.finish());
+}
+
+pub fn warn(message: &str) {
+    say(&[(DOUBTFUL, "warning: "), (PLAIN, message)]);
+}
+
+pub fn inform(message: &str) {
+    say(&[(PLAIN, "halfclose: "), (PLAIN, message)]);
+}
+
+fn say(line: &[(anstyle::Style, &str)]) {
+    let mut page = Page::default();
+    page.line(line);
+    // A run is worth more than a remark on it.
     let _ = Console::Stderr.print(&page.finish());
 }
 

@@ -1,6 +1,7 @@
 //! The flags that `check`, `fuzz` and `replay` share.
 
 use super::exit::Failure;
+use super::expected::Expected;
 use super::outputs::Outputs;
 use super::values;
 use crate::campaign::{Server, Settings};
@@ -57,6 +58,8 @@ pub struct Flags {
     /// Let processes whose name or command line matches outlive the server, with * and ? as wildcards; repeatable
     #[arg(long, value_name = "PATTERN", help_heading = "Judging")]
     allow_process: Vec<String>,
+    #[command(flatten)]
+    pub expected: Expected,
     /// How many trials may use a CPU at once; 1 runs one server at a time [default: the cores]
     #[arg(long, short, value_name = "N", help_heading = "Judging")]
     jobs: Option<NonZeroUsize>,
@@ -99,6 +102,8 @@ impl Flags {
             handshake: self.handshake.clone(),
             allow_process: self.allow_process.clone(),
             calls: [&self.call[..], &self.request].concat(),
+            measure_rates: self.expected.update_expected_failures,
+            ..Server::default()
         })
     }
 

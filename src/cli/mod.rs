@@ -6,6 +6,7 @@ mod console;
 mod demo;
 mod diff;
 mod exit;
+mod expected;
 mod explain;
 mod flags;
 mod fuzz;
@@ -16,8 +17,8 @@ mod outputs;
 mod progress;
 mod replay;
 mod run;
-mod values;
 
+use crate::config::values;
 use crate::report::inert;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};

@@ -2,6 +2,7 @@
 
 use super::console::Console;
 use super::exit::{Exit, Failure};
+use super::expected::Known;
 use super::flags::Flags;
 use super::outputs::Sinks;
 use super::progress::Meter;
@@ -35,12 +36,21 @@ pub struct Run {
     pub server: Server,
     settings: Settings,
     sinks: Sinks,
+    known: Option<Known>,
+    pub selection: Vec<String>,
 }
 
 impl Run {
     pub fn prepare(flags: &Flags, seed: u64) -> Result<Self, Failure> {
         let sinks = flags.outputs.open()?;
-        Ok(Self { server: flags.server()?, settings: flags.settings(seed)?, sinks })
+        let selection = flags.mcp_version.iter().map(|version| format!("--mcp-version {version}")).collect();
+        Ok(Self {
+            server: flags.server()?,
+            settings: flags.settings(seed)?,
+            sinks,
+            known: flags.expected.load()?,
+            selection,
+        })
     }
 
     /// Where text for people goes.
@@ -54,9 +64,11 @@ impl Run {
             let show = |progress| meter.borrow_mut().show(progress);
             campaign::run(&self.server, &self.settings, work, &show, stop.map(drop)).await
         })?;
-        let exit = signalled.unwrap_or_else(|| conclude(&outcome.report));
-        let report = Report::new(self.settings.seed, vec![outcome.report]);
-        let delivered = self.sinks.deliver(&report, &outcome.timeline);
+        let mut report = Report::new(self.settings.seed, vec![outcome.report]);
+        report.servers[0].selection = self.selection.clone();
+        let applied = self.known.iter().try_for_each(|known| known.apply(&mut report));
+        let exit = signalled.unwrap_or_else(|| conclude(&report.servers[0]));
+        let delivered = self.sinks.deliver(&report, &outcome.timeline).and(applied);
         delivered.map(|()| exit).map_err(|failure| Failure { exit: signalled.unwrap_or(failure.exit), ..failure })
     }
 }

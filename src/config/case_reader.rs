@@ -1,6 +1,6 @@
 //! Reads case and replay files. `docs/cases.md` describes the format.
 
-use super::{CASE_VERSION, FileError, read_text};
+use super::{CASE_VERSION, FileError, limits, read_text, version_problem};
 use crate::generate::{Illegal, check_legal};
 use crate::model::{Call, Capabilities, Case, Endpoint, HitRate, Pause, Protocol, Recorded, Scenario, Stdio, Step};
 use clap::ValueEnum;
@@ -12,6 +12,8 @@ use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
 const MAX_STEPS: usize = 10_000;
+/// It is copied into every trial and report.
+const MAX_ABOUT_BYTES: usize = 64 * 1024;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -83,6 +85,7 @@ fn is_case_file(path: &Path) -> bool {
 /// `path` only names the case and its errors.
 pub fn parse_case(path: &Path, text: &str) -> Result<Case, FileError> {
     let source = Source { path, text };
+    limits::check_toml(path, text)?;
     let table = DeTable::parse(text).map_err(|error| source.toml_error(&error))?;
     source.check_version(table.get_ref())?;
     source.check_length(table.get_ref())?;
@@ -110,16 +113,7 @@ impl Source<'_> {
             return Err(FileError::at(self.path, self.text, 0, cause));
         };
         let number = version.get_ref().as_integer().and_then(|int| i64::from_str_radix(int.as_str(), int.radix()).ok());
-        let cause = match number {
-            Some(CASE_VERSION) => return Ok(()),
-            Some(newer) if newer > CASE_VERSION => {
-                format!(
-                    "this file is version {newer}, and this halfclose reads version {CASE_VERSION}; upgrade halfclose"
-                )
-            }
-            _ => format!("`version` must be the number {CASE_VERSION}"),
-        };
-        Err(self.error(version, cause))
+        version_problem("version", number, CASE_VERSION).map_or(Ok(()), |cause| Err(self.error(version, cause)))
     }
 
     fn check_length(&self, table: &DeTable) -> Result<(), FileError> {
@@ -129,7 +123,15 @@ impl Source<'_> {
         }
     }
 
+    fn check_sizes(&self, file: &CaseFile) -> Result<(), FileError> {
+        let size = |call: &CallEntry| call.method.len() + call.params.as_ref().map_or(0, |json| json.get_ref().len());
+        let long = (file.about.len() > MAX_ABOUT_BYTES).then(|| "`about` is longer than the limit of 64 KiB".into());
+        let problem = long.or_else(|| limits::params_problem(file.calls.iter().map(size).sum()));
+        problem.map_or(Ok(()), |cause| Err(FileError::whole(self.path, cause)))
+    }
+
     fn case(&self, file: CaseFile) -> Result<Case, FileError> {
+        self.check_sizes(&file)?;
         let scenario = Scenario {
             about: file.about.clone(),
             stdio: file.stdio,

@@ -3,14 +3,29 @@
 mod built_in;
 mod case_reader;
 mod case_writer;
+mod expected;
 mod file;
+mod limits;
 #[cfg(test)]
 mod tests;
+pub mod values;
 
 pub use built_in::built_in_cases;
 pub use case_reader::{load_case, load_cases, parse_case};
 pub use case_writer::case_to_toml;
-pub use file::{FileError, read_text};
+pub use expected::{Entry, ExpectedFailures, List};
+pub use file::{FileError, check_writable, read_text, replace};
 
 /// The `version` of the case format.
 const CASE_VERSION: i64 = 1;
+
+/// What is wrong with a file's version, where `known` is the one that this halfclose reads.
+fn version_problem(key: &str, found: Option<i64>, known: i64) -> Option<String> {
+    match found {
+        Some(found) if found == known => None,
+        Some(newer) if newer > known => {
+            Some(format!("this file is version {newer}, and this halfclose reads version {known}; upgrade halfclose"))
+        }
+        _ => Some(format!("`{key}` must be the number {known}")),
+    }
+}

@@ -87,6 +87,9 @@ pub struct ServerReport {
     /// Expected failures that were put to the test and did not appear. Each fails the run.
     #[serde(default)]
     pub stale: Vec<String>,
+    /// The finding ids that a fixed case could have shown. Only the run itself needs them.
+    #[serde(skip)]
+    pub tested: std::collections::BTreeSet<String>,
     /// How each real host's way of stopping it ended.
     #[serde(default)]
     pub hosts: Vec<HostReport>,

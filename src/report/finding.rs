@@ -31,6 +31,16 @@ pub fn in_brief(page: &mut Page, finding: &Finding) {
     again(page, finding);
 }
 
+/// An expected failure that is gone.
+pub fn stale(page: &mut Page, id: &str) {
+    page.gap();
+    page.line(&[(BAD, "STALE "), (STRONG, id)]);
+    page.paragraph(2, "It is listed as an expected failure, but the cases that would show it now pass.");
+    let fix = "remove the entry, or run with --update-expected-failures. \
+               If it comes and goes, or needs --call, move it under `intermittent:` or `needs-call:`";
+    page.wrapped(&[(STRONG, "  Fix:   ")], fix);
+}
+
 pub fn timeline(page: &mut Page, moments: &[Moment]) {
     for moment in moments {
         let arrow = match moment.lane {
@@ -49,6 +59,7 @@ const LABEL_WIDTH: usize = "  Again: ".len();
 fn heading(page: &mut Page, finding: &Finding) {
     let mark = match finding.level {
         _ if finding.failing => (BAD, "FAIL "),
+        _ if finding.expected => (DOUBTFUL, "expected "),
         _ if finding.unconfirmed.is_some() => (DOUBTFUL, "unconfirmed "),
         _ if finding.allowed => (DOUBTFUL, "allowed "),
         Level::Advice => (DOUBTFUL, "advice "),

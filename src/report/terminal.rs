@@ -35,6 +35,7 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
     full.sort_by_key(|finding| !finding.failing);
     full.into_iter().for_each(|found| finding::in_full(page, found));
     brief.into_iter().for_each(|found| finding::in_brief(page, found));
+    server.stale.iter().for_each(|id| finding::stale(page, id));
     remarks(page, server);
     if let Some(unjudged) = &server.error {
         error(page, unjudged);
@@ -139,7 +140,9 @@ fn summary(page: &mut Page, server: &ServerReport) {
     let rules = |verdict| server.rules.iter().filter(|rule| rule.verdict == verdict).count();
     let counts = [
         (findings(|finding| finding.failing), "failing finding", ""),
-        (findings(|finding| !finding.failing), "finding", " not counted"),
+        (server.stale.len(), "stale expected failure", ""),
+        (findings(|finding| finding.expected), "expected finding", ""),
+        (findings(|finding| !finding.failing && !finding.expected), "finding", " not counted"),
         (rules(RuleVerdict::Pass), "rule", " passed"),
         (rules(RuleVerdict::Inconclusive), "rule", " inconclusive"),
         (rules(RuleVerdict::Skip), "rule", " not exercised"),

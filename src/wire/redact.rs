@@ -37,8 +37,16 @@ impl Redactor {
                 redactor.add("TOKEN", token);
             }
         }
-        redactor.secrets.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
-        redactor
+        redactor.with([])
+    }
+
+    /// Adds variables whose values are secret whatever their names.
+    pub fn with<'a>(mut self, variables: impl IntoIterator<Item = &'a (String, String)>) -> Self {
+        for (name, value) in variables {
+            self.add(&variable_name(name), value);
+        }
+        self.secrets.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+        self
     }
 
     fn add(&mut self, name: &str, value: &str) {
@@ -83,7 +91,7 @@ pub fn quote(word: &str) -> String {
     if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
-fn variable_name(name: &str) -> String {
+pub fn variable_name(name: &str) -> String {
     name.trim_start_matches('-').replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_ascii_uppercase()
 }
 

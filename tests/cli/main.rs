@@ -1,6 +1,7 @@
 //! Uses the real binary as a person or a CI job would.
 
 mod bisect;
+mod expected;
 mod output;
 mod replay;
 mod runs;

@@ -1,6 +1,6 @@
-//! Parsers for the values of flags.
+//! Parsers for the values of flags, which `halfclose.toml` writes the same way.
 
-use crate::model::{Call, Fault, Faults, RuleId, finding_id};
+use crate::model::{Call, Fault, Faults, RuleId, Shard, finding_id};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -61,12 +61,23 @@ pub fn mcp_revision(text: &str) -> Result<String, String> {
 /// A rule id, or a finding id in the one spelling that reports use.
 pub fn rule_or_finding(text: &str) -> Result<String, String> {
     let rule = rule_of(text)?;
-    let Some((faults, _)) = text.split_once(':') else { return Ok(text.into()) };
-    let faults: Faults = match faults {
-        "none" => Faults::new(),
-        _ => faults.split('+').map(|name| named::<Fault>("fault", name)).collect::<Result<_, _>>()?,
-    };
-    Ok(finding_id(&faults, rule))
+    Ok(if text.contains(':') { finding_id(&faults_of(text)?, rule) } else { text.into() })
+}
+
+/// The faults that a finding id names.
+pub fn faults_of(id: &str) -> Result<Faults, String> {
+    match id.split_once(':') {
+        None | Some(("none", _)) => Ok(Faults::new()),
+        Some((faults, _)) => faults.split('+').map(|name| named::<Fault>("fault", name)).collect(),
+    }
+}
+
+/// `K/N`.
+pub fn shard(text: &str) -> Result<Shard, String> {
+    match text.split_once('/').map(|(index, of)| (index.parse(), of.parse::<u16>())) {
+        Some((Ok(index), Ok(of))) if (1..=usize::from(of)).contains(&index) => Ok(Shard { index, of: of.into() }),
+        _ => Err("write K/N with K from 1 to N, such as 2/3".into()),
+    }
 }
 
 /// The rule that a rule id or a finding id names.
@@ -74,7 +85,7 @@ pub fn rule_of(text: &str) -> Result<RuleId, String> {
     named("rule", text.split_once(':').map_or(text, |(_, rule)| rule))
 }
 
-fn named<T: DeserializeOwned>(noun: &str, name: &str) -> Result<T, String> {
+pub fn named<T: DeserializeOwned>(noun: &str, name: &str) -> Result<T, String> {
     T::deserialize(name.into_deserializer())
         .map_err(|error: value::Error| error.to_string().replacen("variant", noun, 1))
 }

@@ -1,0 +1,51 @@
+//! What a run can say about an expected failure.
+
+use crate::campaign::{ENOUGH_SIGHTINGS, is_fixed};
+use crate::config::{Entry, List, values};
+use crate::model::{Fault, Finding, Mode, RequestKind, ServerReport, TrialReport, Verdict, finding_id};
+
+/// Whether every fixed case ran and was judged. Generated runs do not matter: what only they show is intermittent.
+pub fn ran_in_full(report: &ServerReport) -> bool {
+    report.mode == Mode::Check
+        && report.verdict != Verdict::Error
+        && !report.interrupted
+        && report.selection.iter().all(|flag| flag.starts_with("--runs"))
+        && report.trials.iter().all(|trial| trial.inconclusive.is_none())
+}
+
+pub fn tested(report: &ServerReport, entry: &Entry) -> bool {
+    report.tested.contains(&entry.id)
+}
+
+/// Whether the finding is there, or the run could have missed it.
+pub fn may_show(report: &ServerReport, entry: &Entry) -> bool {
+    let lacks_a_call = report.thin.is_some() || !report.skipped.is_empty();
+    (entry.list == List::NeedsCall && lacks_a_call)
+        || report.findings.iter().any(|found| found.id == entry.id || hides(report, found, &entry.id))
+}
+
+/// A trial with the entry's faults broke its rule, and was charged to a finding that needs fewer.
+fn hides(report: &ServerReport, found: &Finding, id: &str) -> bool {
+    let (Ok(fewer), Ok(more)) = (values::faults_of(&found.id), values::faults_of(id)) else { return false };
+    fewer.iter().all(|fault| *fault == Fault::Eof || more.contains(fault))
+        && fixed_trials(report, found).any(|trial| finding_id(&trial.scenario.faults(), found.rule) == id)
+}
+
+fn fixed_trials<'a>(report: &'a ServerReport, found: &'a Finding) -> impl Iterator<Item = &'a TrialReport> {
+    report.trials.iter().filter(|trial| is_fixed(&trial.id) && found.trials.contains(&trial.id))
+}
+
+/// The list for a finding id, unless it shows in any run.
+pub fn fitting_list(report: &ServerReport, id: &str) -> Option<List> {
+    let steady = report.findings.iter().filter(|found| found.id == id && is_steady(report, found));
+    let mut trials = steady.flat_map(|found| fixed_trials(report, found)).peekable();
+    if trials.peek().is_none() {
+        return Some(List::Intermittent);
+    }
+    trials.all(|trial| trial.scenario.sends(RequestKind::Slow)).then_some(List::NeedsCall)
+}
+
+fn is_steady(report: &ServerReport, found: &Finding) -> bool {
+    let often = || fixed_trials(report, found).count() >= ENOUGH_SIGHTINGS || found.hits >= found.chances;
+    report.mode == Mode::Check && found.failing && found.replays.map_or_else(often, |rate| rate.hits == rate.tries)
+}

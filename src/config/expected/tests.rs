@@ -1,0 +1,81 @@
+use super::*;
+
+fn parse(text: &str) -> Result<ExpectedFailures, FileError> {
+    ExpectedFailures::parse(Path::new("x.yml"), text)
+}
+
+fn entries(list: List, texts: &[&str]) -> Vec<Entry> {
+    texts.iter().map(|text| Entry::parse(list, text).unwrap()).collect()
+}
+
+fn changed(text: &str, remove: &[&str], add: &[&str]) -> String {
+    parse(text).unwrap().changed(&entries(List::Server, remove), &entries(List::Server, add)).unwrap()
+}
+
+#[test]
+fn the_sample_is_read_without_the_entries_of_the_suite() {
+    let file = parse(include_str!("../../../tests/samples/expected-failures-v1.yml")).unwrap();
+    let wanted = [
+        entries(List::Server, &["eof:answers-before-eof", "sigint:no-crash@search"]),
+        entries(List::NeedsCall, &["sigterm:exit-on-signal"]),
+        entries(List::Intermittent, &["broken-stdout:no-crash"]),
+    ];
+    assert_eq!(file.entries, wanted.concat());
+    assert!(file.warnings.is_empty());
+}
+
+#[test]
+fn an_update_changes_only_its_own_lines() {
+    let text = "# née\r\nserver: # ours too\r\n- ping # é\r\n- 'eof:no-crash' # gone\r\n# why\r\n- a:b\r\nclient: [x]";
+    assert_eq!(
+        changed(text, &["eof:no-crash"], &["sigint:no-crash@my server"]),
+        "# née\r\nserver: # ours too\r\n- ping # é\r\n# why\r\n- a:b\r\n- \"sigint:no-crash@my server\"\r\n\
+         client: [x]\r\nhalfclose-version: 1\r\n"
+    );
+}
+
+#[test]
+fn every_layout_stays_a_list_that_the_suite_accepts() {
+    let (id, version) = (&["eof:no-crash"][..], "halfclose-version: 1\n");
+    for (before, remove, add, after) in [
+        ("", &[][..], id, "server:\n  - eof:no-crash\n"),
+        ("server:\n", &[], id, "server:\n  - eof:no-crash\n"),
+        ("server: [] # none\n", &[], id, "server: # none\n  - eof:no-crash\n"),
+        ("server: [ping]\n", &[], id, "server: [\"eof:no-crash\", ping]\n"),
+        ("server:\n  - eof:no-crash\n", id, &[], "server: []\n"),
+        ("server: [\"eof:no-crash\", a, eof:no-crash]\n", id, &[], "server: [a]\n"),
+    ] {
+        assert_eq!(changed(&format!("{version}{before}"), remove, add), format!("{version}{after}"));
+    }
+    assert_eq!(changed("{}", &[], id), "{\"server\": [\"eof:no-crash\"], \"halfclose-version\": 1}\n");
+    assert_eq!(changed("---\na: b\n...\n", &[], &[]), format!("---\na: b\n{version}...\n"));
+}
+
+#[test]
+fn typos_are_pointed_out() {
+    for (text, warning) in [
+        ("server:\n  - eof:no-crsh\n", "x.yml:2: `eof:no-crsh` excuses nothing: unknown rule `no-crsh`"),
+        ("server:\n  - sigquit:no-crash\n", "x.yml:2: `sigquit:no-crash` excuses nothing: unknown fault"),
+        ("server:\n  - no-crash\n", "x.yml:2: `no-crash` excuses nothing: a finding id is written"),
+        ("servers:\n  - eof:no-crash\n", "x.yml:1: the findings under `servers` are not read"),
+    ] {
+        let found = parse(text).unwrap().warnings[0].to_string();
+        assert!(found.starts_with(warning), "{found}");
+    }
+}
+
+#[test]
+fn a_broken_file_names_the_line() {
+    for (text, error) in [
+        ("a: b\nserver:\n  - eof: no-crash\n", "x.yml:3: an entry is `fault:rule`, with no space"),
+        ("a: b\nserver: eof:no-crash\n", "x.yml:2: `server` has to be a list"),
+        ("- eof:no-crash\n", "x.yml:1: the entries have to be in a list under"),
+        ("intermittent:\n  - eof:nocrash\n", "x.yml:2: unknown rule `nocrash`"),
+        ("server: []\nserver: []\n", "x.yml:2: `server` is here twice"),
+        ("server:\n  - \"open\n", "x.yml:2: this is not YAML"),
+        ("\nhalfclose-version: 2\n", "x.yml:2: this file is version 2"),
+    ] {
+        let found = parse(text).err().unwrap().to_string();
+        assert!(found.starts_with(error), "{found}");
+    }
+}
