@@ -2,7 +2,7 @@
 
 use super::runner::{Run, Subject};
 use super::schedule::Planned;
-use crate::model::{Fault, Faults, History, HitRate, Level, Scenario, Shrunk, TrialReport, finding_id};
+use crate::model::{Fault, Faults, History, HitRate, Level, RuleId, Scenario, Shrunk, TrialReport, finding_id};
 use crate::rules::Violation;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -105,10 +105,22 @@ impl Cause {
         finding_id(&self.faults, self.violation().rule)
     }
 
+    /// A host's death also ends stdin and breaks the outputs, and a crash is nearly always about one of those.
+    pub fn may_be_about_streams(&self) -> bool {
+        self.violation().rule == RuleId::NoCrash && self.faults.contains(&Fault::HostDeath)
+    }
+
+    /// Its faults, and those that they bring with them.
+    pub fn applied(&self) -> Faults {
+        let implied =
+            [Fault::Eof, Fault::BrokenStdout, Fault::BrokenStderr].into_iter().filter(|_| self.may_be_about_streams());
+        self.faults.iter().copied().chain(implied).collect()
+    }
+
     /// Whether `other` is this cause again, seen with more faults than it needs.
     pub fn explains(&self, other: &Self) -> bool {
         let as_serious = self.violation().level >= other.violation().level.min(Level::Convention);
-        let same_faults = self.id() == other.id() || (as_serious && suffices(&other.faults, &self.faults));
+        let same_faults = self.id() == other.id() || (as_serious && suffices(&other.applied(), &self.faults));
         same_faults && self.violation().has_the_cause_of(other.violation())
     }
 

@@ -195,21 +195,26 @@ fn conclude(
     lists.retain(|call| largest.is_some_and(|(request, _)| request.label == call.method));
     phrasebook.dialect.revision = introduction.revision.clone();
 
-    let mut subject = Subject { phrasebook, baseline: measure(history, &exchanges), faultless: Vec::new() };
+    let mut subject = Subject {
+        phrasebook,
+        baseline: measure(history, &exchanges, &runner.server.command[0]),
+        faultless: Vec::new(),
+    };
     subject.faultless = runner.judge(&subject, scenario, history).violations;
     subject.faultless.retain(|violation| violation.faults.is_empty() && violation.rule == RuleId::CleanStdout);
     let language = history.survey().and_then(|survey| survey.language);
     Ok(Control { subject, introduction, language, tools, refused_call, notes })
 }
 
-fn measure(history: &History, exchanges: &[(&Request, &Response)]) -> Baseline {
+fn measure(history: &History, exchanges: &[(&Request, &Response)], program: &str) -> Baseline {
     let survey = history.survey().cloned().unwrap_or_default();
     let mut baseline = Baseline {
         startup: startup(history),
         exit: history.own_exit().map(|exit| exit.after),
         usual_traces: rules::usual_traces(history),
         usual_errors: exchanges.iter().filter_map(|(_, response)| Some(response.error.as_ref()?.code)).collect(),
-        launchers: survey.launchers,
+        launchers: launcher_names(&survey.chain, program),
+        chain: survey.chain,
         memory_bytes: survey.memory_bytes,
         ..Baseline::default()
     };
@@ -222,6 +227,16 @@ fn measure(history: &History, exchanges: &[(&Request, &Response)]) -> Baseline {
         *bytes = response.bytes.max(*bytes);
     }
     baseline
+}
+
+/// The user knows the first by the name that they typed: `npx` runs as `npm`, a script as its shell.
+fn launcher_names(chain: &[Process], program: &str) -> Vec<String> {
+    let mut names: Vec<String> = chain.iter().rev().skip(1).rev().map(|process| process.name.clone()).collect();
+    let typed = program.rsplit('/').next().unwrap_or(program);
+    if let Some(first) = names.first_mut().filter(|first| *first != typed) {
+        *first = format!("{typed} ({first})");
+    }
+    names
 }
 
 /// Up to the first answer after the handshake, unless that is a slow one.

@@ -4,7 +4,8 @@ use super::cause::{Cause, suffices};
 use super::runner::Run;
 use super::schedule::Planned;
 use crate::generate::Coverage;
-use crate::model::{Fault, Faults, History, RuleId, Scenario, TrialReport, What, finding_id, select};
+use crate::model::{Fault, Faults, History, HostReport, RuleId, Scenario, Step, TrialReport, What, finding_id, select};
+use crate::rules;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
@@ -32,6 +33,8 @@ pub struct Ledger {
     pub tallies: BTreeMap<RuleId, Tally>,
     pub causes: Vec<Cause>,
     pub overflowed: bool,
+    /// By their place in the schedule.
+    pub hosts: BTreeMap<usize, HostReport>,
     pub saw_descendants: bool,
     pub coverage: Option<Coverage>,
     /// The finding ids that a fixed case could have shown.
@@ -70,6 +73,12 @@ impl Ledger {
         if let Some(coverage) = self.coverage.as_mut().filter(|_| planned.generated) {
             coverage.add(&planned.scenario);
         }
+        if let Some(host) = &planned.host {
+            self.hosts.insert(
+                planned.index,
+                rules::host_outcome(host, &planned.scenario, &history, &planned.subject.baseline),
+            );
+        }
         self.saw_descendants |=
             select!(history.events, (_, What::Surveyed(survey)) => survey.descendants).any(|count| count > 0);
         for (rule, took) in judgement.exercised {
@@ -104,13 +113,13 @@ impl Ledger {
     pub fn merge_causes(&mut self) {
         let mut causes = std::mem::take(&mut self.causes);
         causes.sort_by_cached_key(|cause| {
-            (super::cause::named(&cause.faults).count(), !cause.faults.is_empty(), cause.id())
+            (super::cause::named(&cause.applied()).count(), !cause.faults.is_empty(), cause.id())
         });
         for cause in causes {
             let twin = self.causes.iter().position(|known| known.id() == cause.id() && known.explains(&cause));
             // A fault that is enough on its own keeps its own finding.
-            let stands_alone = cause.faults.len() == 1 && !cause.faults.contains(&Fault::Eof);
-            let simpler = |known: &Cause| known.explains(&cause) && !(stands_alone && !known.faults.is_empty());
+            let stands_alone = cause.applied().len() == 1 && !cause.faults.contains(&Fault::Eof);
+            let simpler = |known: &Cause| known.explains(&cause) && (known.faults.is_empty() || !stands_alone);
             match twin.or_else(|| self.causes.iter().position(simpler)) {
                 Some(known) => self.causes[known].absorb(cause),
                 None => self.causes.push(cause),
@@ -139,6 +148,7 @@ fn rules_at_stake(scenario: &Scenario) -> Vec<RuleId> {
     use RuleId::*;
     let by_fault = scenario.faults().into_iter().flat_map(|fault| match fault {
         Fault::Eof => &[ExitOnEof, AnswersBeforeEof][..],
+        Fault::HostDeath if scenario.steps.contains(&Step::KillParent {}) => &[ParentWatch],
         Fault::HostDeath => &[ExitOnHostDeath],
         Fault::ExitRequest => &[ExitOnRequest],
         Fault::Sighup | Fault::Sigint | Fault::Sigterm => &[ExitOnSignal],

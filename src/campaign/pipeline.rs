@@ -1,15 +1,16 @@
 //! Writes a finding as `printf … | CMD`, for a maintainer who has no halfclose.
 //!
-//! A pipeline is printed only after it has been run and seen to show the finding.
+//! A pipeline is printed only after a trial that does the same has shown the finding.
 
 use super::cause::Cause;
 use super::runner::{Company, Runner};
 use super::{save, settle};
+use crate::driver::HOST_PID;
 use crate::model::*;
 use crate::protocol::{self, Client};
 use crate::wire::redact::quote;
 
-const MOST_MESSAGES: usize = 60;
+const LONGEST: usize = 2000;
 
 /// The scenario that a shell runs: everything written at once, and stdin closed before the start.
 fn as_batch(scenario: &Scenario) -> Option<Scenario> {
@@ -18,10 +19,10 @@ fn as_batch(scenario: &Scenario) -> Option<Scenario> {
         match *step {
             Step::Handshake { mode: HandshakeMode::Full } => steps.push(Step::Handshake { mode: HandshakeMode::Batch }),
             Step::Handshake { .. } | Step::Notify {} => steps.push(*step),
-            Step::Request { kind, count, id, write: WriteStyle::Whole | WriteStyle::Split }
+            Step::Request { kind, count, write: WriteStyle::Whole | WriteStyle::Split, .. }
                 if kind != RequestKind::Padded =>
             {
-                steps.push(Step::Request { kind, count, id, write: WriteStyle::Whole });
+                steps.push(Step::Request { kind, count, id: IdStyle::Number, write: WriteStyle::Whole });
             }
             Step::Close { stream: Stream::Stdin, .. } | Step::Start {} | Step::Await { .. } | Step::Wait { .. } => {}
             _ => return None,
@@ -31,45 +32,48 @@ fn as_batch(scenario: &Scenario) -> Option<Scenario> {
     Some(Scenario { capabilities: scenario.capabilities, ..Scenario::of(steps) })
 }
 
-fn messages(cause: &Cause, scenario: &Scenario) -> Vec<String> {
+/// One `printf` for each step. A burst is one format, which `printf` repeats for each id.
+fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
     let book = &cause.example.subject.phrasebook;
     let (speaker, client) = (book.speaker(), Client { capabilities: scenario.capabilities, pid: 0, workspace: None });
+    let word = |text: &str| runner.redactor.shell_word(text);
+    let notify = |call: Call| format!("printf '%s\\n' {}", word(&protocol::message(None, &call)));
     let mut issued = 0;
-    let mut request = |call: Call, style| {
-        issued += 1;
-        protocol::message(Some(&Id::nth(issued, style)), &speaker.dress(call, &client))
+    let mut ask = |call: &Call, count: u16| {
+        let (first, call) = (issued + 1, speaker.dress(call.clone(), &client));
+        issued += i64::from(count);
+        let json = protocol::message(Some(&Id::Number(first)), &call);
+        if count == 1 {
+            return format!("printf '%s\\n' {}", word(&json));
+        }
+        let format = json.replace('\\', "\\\\").replace('%', "%%").replacen(&format!("\"id\":{first}"), "\"id\":%d", 1);
+        format!("printf {} $(seq {first} {issued})", word(&format!("{format}\\n")))
     };
-    let mut messages = Vec::new();
+    let mut writers = Vec::new();
     for step in &scenario.steps {
-        let notification = match *step {
+        match *step {
             Step::Handshake { mode } => {
-                messages.push(request(speaker.opening(&client), IdStyle::Number));
-                speaker.greeted().filter(|_| mode != HandshakeMode::Begun)
+                writers.push(ask(&speaker.opening(&client), 1));
+                writers.extend(speaker.greeted().filter(|_| mode != HandshakeMode::Begun).map(notify));
             }
-            Step::Request { kind, count, id, .. } => {
-                let calls = book.stand_in(kind).map_or(&[][..], |kind| book.calls(kind));
-                messages.extend((0..count).flat_map(|_| calls).map(|call| request(call.clone(), id)));
-                None
+            Step::Request { kind, count, .. } => {
+                writers.extend(book.stand_in(kind).into_iter().flat_map(|kind| book.calls(kind)).map(|call| ask(call, count)));
             }
-            Step::Notify {} => speaker.notification(&client),
-            _ => None,
-        };
-        messages.extend(notification.map(|call| protocol::message(None, &call)));
+            Step::Notify {} => writers.extend(speaker.notification(&client).map(notify)),
+            _ => {}
+        }
     }
-    messages
+    writers
 }
 
 pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
     let dialect = &cause.example.subject.phrasebook.dialect;
     let scenario = as_batch(&cause.example.scenario)?;
-    let says_nothing = !scenario.steps.iter().any(Step::writes);
+    let writers = writers(runner, cause, &scenario);
     let may_batch = matches!(dialect.protocol, Protocol::Mcp | Protocol::Jsonrpc) && dialect.framing == Framing::Lines;
-    let messages = messages(cause, &scenario);
-    if !(says_nothing || may_batch) || messages.len() > MOST_MESSAGES {
+    if !(writers.is_empty() || may_batch) {
         return None;
     }
-    settle::rerun(runner, &cause.example, &scenario, Company::Shared).await?;
-
     let word = |text: &str| runner.redactor.shell_word(text);
     let mut command = save::command_line(runner);
     if !runner.server.env.is_empty() {
@@ -80,11 +84,11 @@ pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
     if let Some(cwd) = &runner.server.cwd {
         command = format!("(cd {} && {command})", quote(&cwd.to_string_lossy()));
     }
-    let input = match says_nothing {
-        true => "true".into(),
-        false => {
-            format!("printf '%s\\n' {}", messages.iter().map(|message| word(message)).collect::<Vec<_>>().join(" "))
-        }
+    let input = match writers.as_slice() {
+        [] => "true".into(),
+        [only] => only.clone(),
+        several => format!("{{ {}; }}", several.join("; ")),
     };
-    Some(format!("{input} | {command}"))
+    let pipeline = Some(format!("{input} | {command}")).filter(|text| text.len() <= LONGEST && !text.contains(HOST_PID))?;
+    settle::rerun(runner, &cause.example, &scenario, Company::Shared).await.map(|_| pipeline)
 }

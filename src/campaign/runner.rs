@@ -91,6 +91,7 @@ impl<'a> Runner<'a> {
             grace: self.settings.grace,
             startup_timeout: self.settings.startup_timeout,
             purpose,
+            allow_process: self.server.allow_process.clone(),
             redactor: self.redactor.clone(),
         }
     }

@@ -118,6 +118,7 @@ pub fn again(runner: &Runner, cause: &Cause, replay: &str) -> String {
         flag("--handshake", &params.as_ref().map_or(method.clone(), |params| format!("{method}={params}")));
     }
     server.env.iter().for_each(|(name, value)| flag("--env", &format!("{name}={value}")));
+    server.allow_process.iter().for_each(|pattern| flag("--allow-process", pattern));
     server.cwd.iter().for_each(|cwd| flag("--cwd", &cwd.to_string_lossy()));
     if runner.settings.fail_on < crate::model::Level::Convention
         || cause.violation().level < crate::model::Level::Convention

@@ -14,6 +14,8 @@ pub struct Planned {
     pub subject: Rc<Subject>,
     pub scenario: Scenario,
     pub generated: bool,
+    /// The real host that it copies.
+    pub host: Option<String>,
 }
 
 pub struct Schedule {
@@ -52,13 +54,21 @@ impl Schedule {
             return self.skipped.push(SkippedCase { id: case.name.clone(), reason: format!("needs {flag}") });
         }
         // A server that is told nothing cannot know which era is meant.
-        let eras = if case.scenario.steps.iter().any(Step::writes) { self.subjects.len() } else { 1 };
+        let one_era = case.one_era || case.host.is_some() || !case.scenario.steps.iter().any(Step::writes);
+        let eras = if one_era { 1 } else { self.subjects.len() };
         for mut subject in self.subjects[..eras].iter().cloned() {
             if !case.calls.is_empty() {
                 Rc::make_mut(&mut subject).phrasebook.requests.insert(RequestKind::Slow, case.calls.clone());
             }
             let (index, id) = (self.fixed.len(), trial_id(&case.name, &subject));
-            self.fixed.push(Planned { index, id, subject, scenario: case.scenario.clone(), generated: false });
+            self.fixed.push(Planned {
+                index,
+                id,
+                subject,
+                scenario: case.scenario.clone(),
+                generated: false,
+                host: case.host.clone(),
+            });
         }
     }
 
@@ -90,6 +100,7 @@ impl Schedule {
             subject,
             scenario: generate::scenario(self.seed, run as u64, self.palette),
             generated: true,
+            host: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::cause::{Cause, Example, Standing, named};
 use super::probes;
 use super::runner::{Company, Runner};
-use crate::model::{Fault, Scenario};
+use crate::model::{Fault, Faults, HitRate, Scenario};
 use futures_util::future::join;
 
 /// For a race, how often a scenario is tried before it is taken not to show the violation.
@@ -16,35 +16,36 @@ pub async fn rerun(runner: &Runner<'_>, example: &Example, scenario: &Scenario, 
 
 /// Reruns without each fault in turn, and keeps the simpler example where the violation stays.
 pub async fn attribute(runner: &Runner<'_>, cause: &mut Cause) {
-    let suspects: Vec<Fault> = named(&cause.faults).collect();
-    for fault in suspects {
-        if cause.faults.len() < 2 || !cause.faults.contains(&fault) {
-            continue;
-        }
-        let without = cause.example.scenario.without(fault);
-        for _ in 0..RACE_TRIES {
-            let example = &cause.example;
-            let both = join(
-                rerun(runner, example, &without, Company::Shared),
-                rerun(runner, example, &example.scenario, Company::Shared),
-            );
-            let (simpler, same) = both.await;
-            // Taking a signal away adds EOF, which is another fault and not one fewer.
-            let allowed =
-                |faults: &crate::model::Faults| named(faults).next().is_some() || faults.is_subset(&cause.faults);
-            if let Some(simpler) = simpler.filter(|simpler| allowed(&simpler.violation.faults)) {
-                (cause.faults, cause.example) = (simpler.violation.faults.clone(), simpler);
-                (cause.rate.hits, cause.rate.tries) = (1, 1);
-                break;
-            }
-            cause.rate.tries += 1;
-            cause.rate.hits += usize::from(same.is_some());
-            if cause.rate.hits == cause.rate.tries {
-                break;
-            }
+    if cause.may_be_about_streams() {
+        try_simpler(runner, cause, &cause.example.scenario.with_a_living_host()).await;
+    }
+    for fault in named(&cause.faults).collect::<Vec<Fault>>() {
+        if cause.faults.len() > 1 && cause.faults.contains(&fault) {
+            try_simpler(runner, cause, &cause.example.scenario.without(fault)).await;
         }
     }
     cause.standing = Standing::Attributed;
+}
+
+/// The example runs beside it, to tell a race from a fault that is needed.
+async fn try_simpler(runner: &Runner<'_>, cause: &mut Cause, scenario: &Scenario) {
+    for _ in 0..RACE_TRIES {
+        let example = &cause.example;
+        let run = |scenario| rerun(runner, example, scenario, Company::Shared);
+        let (simpler, same) = join(run(scenario), run(&example.scenario)).await;
+        // Taking a signal away adds EOF, which is another fault and not one fewer.
+        let has_fewer = |faults: &Faults| named(faults).next().is_some() || faults.is_subset(&cause.applied());
+        if let Some(simpler) = simpler.filter(|simpler| has_fewer(&simpler.violation.faults)) {
+            (cause.faults, cause.example) = (simpler.violation.faults.clone(), simpler);
+            cause.rate = HitRate { hits: 1, tries: 1 };
+            return;
+        }
+        cause.rate.tries += 1;
+        cause.rate.hits += usize::from(same.is_some());
+        if cause.rate.hits == cause.rate.tries {
+            return;
+        }
+    }
 }
 
 pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {

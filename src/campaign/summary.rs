@@ -42,6 +42,11 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
         calls: runner.server.calls.iter().map(|call| runner.redactor.redact(&call.label())).collect(),
         fail_on: runner.settings.fail_on,
         allowed_processes: runner.server.allow_process.iter().map(|pattern| runner.redactor.redact(pattern)).collect(),
+        hosts: campaign.ledger.hosts.values().cloned().collect(),
+        processes: first
+            .map(|control| control.subject.baseline.chain.clone())
+            .filter(|chain| chain.len() > 1)
+            .unwrap_or_default(),
         trials_run: campaign.ledger.trials_run,
         skipped: campaign.skipped.clone(),
         tested: campaign.ledger.tested.clone(),
@@ -54,6 +59,7 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
     }
 
     report.thin = first.filter(|_| report.mode != Mode::Replay).and_then(thinness);
+    report.hosts.sort_by(|one, other| one.host.cmp(&other.host));
     report.notes = notes(&campaign);
     add_findings(&campaign, &mut report);
     let mut trials = campaign.ledger.trials.clone();
@@ -95,15 +101,16 @@ fn notes(campaign: &Campaign) -> Vec<String> {
         let logged = baseline.usual_traces.iter().map(|trace| {
             format!("The server logs a handled error while nothing is wrong ({trace}); it is not held against it.")
         });
-        let launched = (!baseline.launchers.is_empty())
-            .then(|| format!("The server runs behind {}.", baseline.launchers.join(" and ")));
-        for note in control.notes.iter().cloned().chain(logged).chain(launched) {
+        for note in control.notes.iter().cloned().chain(logged) {
             if !notes.contains(&note) {
                 notes.push(note);
             }
         }
     }
     notes.extend(campaign.notes.iter().cloned());
+    if let patterns @ [_, ..] = campaign.runner.server.allow_process.as_slice() {
+        notes.push(format!("Processes that match {} may outlive the server.", patterns.join(" or ")));
+    }
     if campaign.ledger.overflowed {
         notes.push("There were too many distinct findings to keep them all.".into());
     }
@@ -216,11 +223,18 @@ fn rule_report(campaign: &Campaign, rule: &Rule, findings: &[Finding]) -> RuleRe
     let doubt = findings.iter().find_map(|finding| Some(format!("{}: {}", finding.id, finding.unconfirmed.as_ref()?)));
     let excused = findings.iter().filter(|finding| finding.level > Level::Advice).count();
     let grace = campaign.runner.settings.grace;
-    let (verdict, detail) = match (doubt.or(tally.inconclusive), tally.slowest) {
+    let slowest = tally.slowest.map(|slowest| slowest.max(Duration::from_millis(1)));
+    let (verdict, detail) = match (doubt.or(tally.inconclusive), slowest) {
         _ if failing > 0 => (RuleVerdict::Fail, counted(failing, "finding")),
         (Some(why), _) => (RuleVerdict::Inconclusive, why),
         _ if tally.exercised == 0 && findings.is_empty() => (RuleVerdict::Skip, format!("needs {}", rule.exercised_by)),
         _ if excused > 0 => (RuleVerdict::Pass, format!("but for {} not counted", counted(excused, "finding"))),
+        _ if rule.id == RuleId::ParentWatch && !findings.is_empty() => {
+            (RuleVerdict::Pass, "no watchdog, which is only advice".into())
+        }
+        (_, Some(latency)) if rule.id == RuleId::ParentWatch => {
+            (RuleVerdict::Pass, format!("left after {}", seconds(latency)))
+        }
         _ if rule.id == RuleId::NoOrphans && !campaign.ledger.saw_descendants => {
             (RuleVerdict::Pass, "the server started no process".into())
         }

@@ -149,6 +149,7 @@ fn describe(history: &History, what: &What) -> Option<(Lane, String)> {
         What::Signalled { signal, to: Target::Group } => (Lane::Host, format!("{signal} to the process group")),
         What::HostKilled { stderr_closed: true } => (Lane::Host, "host killed; stdin, stdout and stderr close".into()),
         What::HostKilled { stderr_closed: false } => (Lane::Host, "host killed; stdin and stdout close".into()),
+        What::ParentKilled => (Lane::Host, "host killed; a wrapper keeps every stream open".into()),
         What::ExitRequested { after_shutdown: true } => (Lane::Stdin, "exit".into()),
         What::ExitRequested { after_shutdown: false } => (Lane::Stdin, "exit, without shutdown".into()),
         What::Ordering { when, reached } => (Lane::Host, ordering(*when, *reached)?.into()),

@@ -80,7 +80,7 @@ async fn check(program: &str, specimen: &Specimen, stop: &Stop) -> ServerReport 
         startup_timeout: DEFAULT_STARTUP_TIMEOUT,
         jobs: machine::cores(),
         seed: SEED,
-        fail_on: Level::Convention,
+        fail_on: if specimen.findings.contains(&"host-death:parent-watch") { Level::Advice } else { Level::Convention },
         allow: Vec::new(),
         out: None,
     };

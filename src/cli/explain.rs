@@ -3,14 +3,14 @@
 use super::console::Console;
 use super::exit::{Exit, Failure};
 use super::values;
-use crate::model::RuleId;
+use crate::model::{Language, RuleId};
 use crate::report::manual;
 use crate::rules;
 
 const EXAMPLES: &str = "\
 Examples:
   halfclose explain exit-on-eof
-  halfclose explain sigint:no-crash";
+  halfclose explain sigint:no-crash --lang python";
 
 /// Say why a rule matters and how to meet it
 #[derive(clap::Args)]
@@ -19,6 +19,9 @@ pub struct Explain {
     /// A rule, or the id of a finding
     #[arg(value_parser = values::rule_of)]
     rule: RuleId,
+    /// Also show the lines that fix it on this language's official MCP SDK
+    #[arg(long, value_name = "LANG", ignore_case = true)]
+    lang: Option<Language>,
 }
 
 impl Explain {

@@ -1,7 +1,7 @@
 //! What follows the last step: the server's exit, its descendants' exits, or the ladder.
 
 use super::trial::{Progress, Trial};
-use crate::model::{Lingering, Rung, Stream, Target, What};
+use crate::model::{Lingering, Process, Rung, Stream, Target, What};
 use crate::sys::reaper;
 use std::time::{Duration, Instant};
 
@@ -21,8 +21,7 @@ impl Trial<'_> {
 
         let began = Instant::now();
         if !self.wait(Self::deadline, |trial| trial.family.server.is_none())? {
-            let lingering = self.lingering(began);
-            self.recorder.record(What::Overdue(lingering));
+            self.record_overdue(began);
             self.climb_the_ladder()?;
         } else if !self.sees_descendants_leave()? && self.outbox.is_open() {
             self.first_rung()?;
@@ -33,12 +32,19 @@ impl Trial<'_> {
         Ok(())
     }
 
+    pub fn record_overdue(&mut self, since: Instant) {
+        self.sample();
+        let lingering = self.lingering(since, self.family.everyone());
+        self.recorder.record(What::Overdue(lingering));
+    }
+
     fn sees_descendants_leave(&mut self) -> Progress<bool> {
-        let began = Instant::now();
-        if self.wait(Self::deadline, |trial| trial.family.empty)? {
+        let (began, excused) = (Instant::now(), &self.plan.allow_process);
+        if self.wait(Self::deadline, |trial| trial.family.is_down_to(excused))? {
             return Ok(true);
         }
-        let lingering = self.lingering(began);
+        self.sample();
+        let lingering = self.lingering(began, self.family.tops(excused));
         // The last one may have left in this instant.
         self.catch_up()?;
         if !self.family.empty {
@@ -47,13 +53,12 @@ impl Trial<'_> {
         Ok(self.family.empty)
     }
 
-    fn lingering(&mut self, since: Instant) -> Lingering {
-        self.sample();
-        let mut processes = self.family.tops();
-        for process in &mut processes {
-            (process.name, process.command) =
-                (self.recorder.quote(&process.name), self.recorder.quote(&process.command));
+    fn lingering(&mut self, since: Instant, mut processes: Vec<Process>) -> Lingering {
+        // A chain that keeps forking and exiting is gone from each place where we look.
+        if processes.is_empty() {
+            processes.push(Process { pid: 0, name: "unknown".into(), command: "too short-lived to be read".into() });
         }
+        let processes = processes.into_iter().map(|process| self.recorder.quote_process(process)).collect();
         let charged = self.clock.charged.saturating_sub(self.anchor.max(self.conversation.last_answer));
         Lingering { charged, wall: since.elapsed().max(charged), spinning: self.clock.spinning, processes }
     }
@@ -61,6 +66,7 @@ impl Trial<'_> {
     fn first_rung(&mut self) -> Progress {
         self.recorder.record(What::Rung(Rung::CloseStdin));
         self.outbox.end(&mut self.recorder)?;
+        self.leeway = Duration::ZERO;
         self.restart_the_grace();
         Ok(())
     }
@@ -68,7 +74,9 @@ impl Trial<'_> {
     fn climb_the_ladder(&mut self) -> Progress {
         if self.outbox.is_open() {
             self.first_rung()?;
-            self.wait(Self::deadline, |trial| trial.family.empty)?;
+            self.wait(Self::deadline, |trial| {
+                trial.family.server.is_none() && trial.family.is_down_to(&trial.plan.allow_process)
+            })?;
         }
         for (rung, signal) in [(Rung::Terminate, reaper::TERMINATE), (Rung::Kill, reaper::KILL)] {
             if self.family.server.is_some() {

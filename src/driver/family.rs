@@ -1,6 +1,6 @@
 //! The processes of a trial: the server, its descendants, and the host that stands above it.
 
-use super::plan::Launch;
+use super::plan::{HOST_PID, Launch};
 use crate::model::{Abandoned, Process, Status, Target};
 use crate::sys::procs::{self, Member, State};
 use crate::sys::reaper::{self, Reaped, Reaper};
@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::process::Command;
+use wildmatch::WildMatch;
 
 const MOST_COUNTED: usize = 100_000;
 const MOST_LISTED: usize = 20;
@@ -24,6 +25,7 @@ pub struct Family<'a> {
     /// As of the last look, without the host.
     pub members: Vec<Member>,
     descendants: HashSet<Pid>,
+    group: Pid,
 }
 
 impl<'a> Family<'a> {
@@ -36,17 +38,24 @@ impl<'a> Family<'a> {
             empty: false,
             members: Vec::new(),
             descendants: HashSet::new(),
+            group: 0,
         }
     }
 
     pub fn start(&mut self, launch: &Launch, stdio: [OwnedFd; 3], with_host: bool) -> Result<Pid, Abandoned> {
-        let mut command = Command::new(&launch.command[0]);
-        command.args(&launch.command[1..]).envs(launch.env.iter().cloned());
-        if let Some(cwd) = &launch.cwd {
-            command.current_dir(cwd);
-        }
+        let command = || {
+            let fill = |text: &String| text.replace(HOST_PID, &procs::own_pid().to_string());
+            let mut command = Command::new(&launch.command[0]);
+            command.args(launch.command[1..].iter().map(fill));
+            command.envs(launch.env.iter().map(|(name, value)| (name, fill(value))));
+            if let Some(cwd) = &launch.cwd {
+                command.current_dir(cwd);
+            }
+            command
+        };
         let spawned = spawn::spawn(command, stdio, with_host).map_err(|error| cannot_spawn(launch, &error))?;
         (self.server, self.host, self.started) = (Some(spawned.server), spawned.host, true);
+        self.group = spawned.server;
         Ok(spawned.server)
     }
 
@@ -94,12 +103,40 @@ impl<'a> Family<'a> {
         })
     }
 
-    /// The top of each subtree that is still alive.
-    pub fn tops(&self) -> Vec<Process> {
-        let alive =
-            || self.members.iter().filter(|member| member.threads.iter().any(|thread| thread.state != State::Dead));
-        let tops = alive().filter(|member| !alive().any(|other| other.pid == member.parent));
-        tops.take(MOST_LISTED).map(|member| procs::describe(member.pid)).collect()
+    /// A child that is not reaped yet keeps its group's id from passing to a stranger.
+    pub fn has_its_group(&self) -> bool {
+        self.server.is_some()
+            || procs::own_children().into_iter().any(|child| procs::group_of(child) == Some(self.group))
+    }
+
+    pub fn signal_group(&self, number: i32) {
+        if self.has_its_group() {
+            self.reaper.signal(self.group, Target::Group, number);
+        }
+    }
+
+    fn alive(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| member.threads.iter().any(|thread| thread.state != State::Dead))
+    }
+
+    /// Parents first.
+    pub fn everyone(&self) -> Vec<Process> {
+        self.alive().take(MOST_LISTED).map(|member| procs::describe(member.pid)).collect()
+    }
+
+    /// The top of each subtree that is still alive, but for those that match a pattern.
+    pub fn tops(&self, excused: &[String]) -> Vec<Process> {
+        let alive: HashSet<Pid> = self.alive().map(|member| member.pid).collect();
+        let tops =
+            self.alive().filter(|member| !alive.contains(&member.parent)).map(|member| procs::describe(member.pid));
+        let patterns: Vec<_> = excused.iter().map(|pattern| WildMatch::new(pattern)).collect();
+        let is_excused =
+            |top: &Process| patterns.iter().any(|pattern| pattern.matches(&top.name) || pattern.matches(&top.command));
+        tops.filter(|top| !is_excused(top)).take(MOST_LISTED).collect()
+    }
+
+    pub fn is_down_to(&self, excused: &[String]) -> bool {
+        self.empty || (!excused.is_empty() && self.alive().next().is_some() && self.tops(excused).is_empty())
     }
 }
 

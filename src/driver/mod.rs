@@ -5,6 +5,7 @@
 mod clock;
 mod conversation;
 mod ending;
+mod escalation;
 mod family;
 mod handle;
 mod listener;
@@ -19,5 +20,5 @@ mod trial;
 mod warden;
 
 pub use handle::{Warden, Wardens};
-pub use plan::{Launch, Notice, Plan, Purpose};
+pub use plan::{HOST_PID, Launch, Notice, Plan, Purpose};
 pub use warden::serve_if_warden;

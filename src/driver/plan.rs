@@ -9,6 +9,9 @@ use std::time::Duration;
 
 pub const WARDEN_FLAG: &str = "--internal-warden";
 
+/// Stands for the pid of the server's host in an argument or a variable.
+pub const HOST_PID: &str = "{host_pid}";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
     pub command: Vec<String>,
@@ -25,6 +28,7 @@ pub struct Plan {
     pub grace: Duration,
     pub startup_timeout: Duration,
     pub purpose: Purpose,
+    pub allow_process: Vec<String>,
     pub redactor: Redactor,
 }
 

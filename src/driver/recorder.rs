@@ -1,6 +1,6 @@
 //! Collects the events of a trial, in bounded memory and without secrets.
 
-use crate::model::{Event, What, shorten};
+use crate::model::{Event, Process, What, shorten};
 use crate::wire::redact::Redactor;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -59,6 +59,10 @@ impl<'a> Recorder<'a> {
 
     pub fn quote(&self, text: &str) -> String {
         shorten(&self.redactor.redact(text), LONGEST_TEXT)
+    }
+
+    pub fn quote_process(&self, process: Process) -> Process {
+        Process { name: self.quote(&process.name), command: self.quote(&process.command), ..process }
     }
 
     pub fn into_events(mut self) -> Vec<Event> {

@@ -4,7 +4,7 @@ use super::listener::Output;
 use super::plan::{Notice, Purpose};
 use super::trial::{Progress, Trial};
 use super::warden::tell;
-use crate::model::{Endpoint, NoticedFirst, Pause, Step, Stream, What, When};
+use crate::model::{Endpoint, Fault, NoticedFirst, Pause, Step, Stream, WATCHDOG_PERIOD, What, When};
 use std::time::{Duration, Instant};
 
 /// Stands in for the exit time of a server that did not exit in its control run.
@@ -61,6 +61,14 @@ impl Trial<'_> {
                     self.kill_host(first, keep_stderr)?;
                 }
             }
+            Step::KillParent {} => {
+                if self.prepare_fault(When::Now)? {
+                    self.record_fault(What::ParentKilled);
+                    self.family.kill_host();
+                    self.leeway = WATCHDOG_PERIOD;
+                }
+            }
+            Step::Escalate { after, signal, to, watch } => self.escalate(self.length_of(after), signal, to, watch)?,
             Step::Await { .. } => {}
             Step::Wait { pause } => self.pause(pause)?,
         }
@@ -76,7 +84,7 @@ impl Trial<'_> {
             self.close_stdin_now()?;
         }
         let Some(stdio) = self.server_ends.take() else { return Ok(()) };
-        let with_host = self.plan.scenario.steps.iter().any(|step| matches!(step, Step::KillHost { .. }));
+        let with_host = self.plan.scenario.steps.iter().any(|step| step.fault() == Some(Fault::HostDeath));
         let pid = self.family.start(&self.plan.launch, stdio, with_host)?;
         if let Some(host) = self.family.host {
             self.conversation.client.pid = host;
@@ -182,16 +190,20 @@ impl Trial<'_> {
         Ok(())
     }
 
-    fn pause(&mut self, pause: Pause) -> Progress {
+    fn length_of(&self, pause: Pause) -> Duration {
         let baseline = &self.plan.baseline;
-        let length = match pause {
+        match pause {
             Pause::Fixed(length) => length,
             Pause::PercentOfExit(percent) => baseline.exit.unwrap_or(USUAL_EXIT) * percent.into() / 100,
             Pause::PercentOfService(percent) => {
                 let kinds = self.conversation.open.iter().filter_map(|open| open.kind);
                 kinds.map(|kind| baseline.service_time(kind)).max().unwrap_or_default() * percent.into() / 100
             }
-        };
+        }
+    }
+
+    fn pause(&mut self, pause: Pause) -> Progress {
+        let length = self.length_of(pause);
         if self.plan.purpose != Purpose::Trial {
             tell(&Notice::Paused);
         }

@@ -1,7 +1,7 @@
 //! Finds the process that really speaks, by looking at which one reads stdin.
 
 use super::trial::Trial;
-use crate::model::{Survey, What};
+use crate::model::{Process, Survey, What};
 use crate::sys::procs::{self, Member};
 use crate::sys::{Pid, runtime};
 use std::collections::HashMap;
@@ -32,17 +32,19 @@ impl Trial<'_> {
         let members = &self.family.members;
         let reader = self.read_counts.reader(members, self.outbox.written).or(members.first());
         let parent = |child: &&Member| members.iter().find(|member| member.pid == child.parent);
-        let above = std::iter::successors(reader, parent).skip(1);
-        let mut launchers: Vec<_> =
-            above.map(|member| self.recorder.quote(&procs::describe(member.pid).name)).collect();
-        launchers.reverse();
+        let mut chain: Vec<_> = std::iter::successors(reader, parent).map(|member| self.describe(member.pid)).collect();
+        chain.reverse();
         let survey = Survey {
             descendants: self.family.descendants_seen(),
-            launchers,
+            chain,
             language: reader.and_then(|member| runtime::language(member.pid)),
             memory_bytes: members.iter().map(|member| procs::resident_bytes(member.pid)).sum(),
         };
         self.recorder.record(What::Surveyed(survey));
+    }
+
+    fn describe(&self, pid: Pid) -> Process {
+        self.recorder.quote_process(procs::describe(pid))
     }
 
     pub fn survey_descendants(&mut self) {

@@ -41,6 +41,10 @@ pub struct Trial<'a> {
     pub read_counts: ReadCounts,
     /// The charged time at which the host last gave the server a reason or a chance to exit.
     pub anchor: Duration,
+    /// Added to the grace where only a watchdog that polls can notice the fault.
+    pub leeway: Duration,
+    /// A real host has seen the server go, and escalates no further.
+    pub host_content: bool,
     pub faulted: bool,
     /// A fault has told the server to exit.
     pub ended: bool,
@@ -88,6 +92,8 @@ impl<'a> Trial<'a> {
             server_ends: Some([stdin, stdout, stderr]),
             read_counts: ReadCounts::default(),
             anchor: Duration::ZERO,
+            leeway: Duration::ZERO,
+            host_content: false,
             faulted: false,
             ended: false,
             frozen: false,
@@ -195,7 +201,7 @@ impl<'a> Trial<'a> {
     }
 
     pub fn deadline(&self) -> Duration {
-        self.work_ends() + self.plan.grace
+        self.work_ends() + self.plan.grace + self.leeway
     }
 
     /// The charged time by which the server can have done all that it was asked.

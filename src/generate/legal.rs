@@ -1,6 +1,8 @@
 //! But for its faults, a scenario does only what its protocol lets a client do.
 
-use crate::model::{Endpoint, HandshakeMode, Protocol, RequestKind, Scenario, Step, Stream, When, WriteStyle};
+use crate::model::{
+    Endpoint, Force, HandshakeMode, Protocol, RequestKind, Scenario, Scope, Step, Stream, When, WriteStyle,
+};
 
 const MAX_COUNT: u16 = 1000;
 
@@ -88,6 +90,15 @@ impl<'a> Client<'a> {
             Step::Resume { stream } => self.turn(stream, Flow::Open),
             Step::Signal { .. } => require(self.started, "a signal cannot come before `start`"),
             Step::KillHost { .. } => self.kill_host(),
+            Step::KillParent {} => {
+                require(self.started, "`kill-parent` cannot come before `start`")?;
+                require(std::mem::take(&mut self.host_alive), "the host is already dead")
+            }
+            Step::Escalate { signal, to, watch, .. } => {
+                require(self.started && self.host_alive, "`escalate` needs a started server and a living host")?;
+                require(watch != Scope::Tree, "`watch` takes \"pid\" or \"group\"")?;
+                require(to != Scope::Tree || signal == Force::Kill, "only SIGKILL can go to the \"tree\"")
+            }
             Step::Shutdown {} => self.shutdown(),
             Step::Exit {} => self.exit(),
             Step::Await { until } => require(

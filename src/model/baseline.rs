@@ -1,6 +1,6 @@
 //! What a control run measured about a server when nothing was wrong.
 
-use super::RequestKind;
+use super::{Process, RequestKind};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -20,7 +20,10 @@ pub struct Baseline {
     pub usual_traces: BTreeSet<String>,
     /// Codes of the errors that it answers with in normal operation.
     pub usual_errors: BTreeSet<i64>,
+    /// The names of the processes above the one that speaks, the highest first.
     pub launchers: Vec<String>,
+    /// From the command down to the process that speaks.
+    pub chain: Vec<Process>,
     pub memory_bytes: u64,
 }
 

@@ -52,6 +52,7 @@ pub enum RuleId {
     StaysAlive,
     CleanStdout,
     ValidResponses,
+    ParentWatch,
 }
 
 /// Who asks for a behaviour, from the mildest to the strictest.

@@ -43,6 +43,8 @@ pub enum What {
     HostKilled {
         stderr_closed: bool,
     },
+    /// The host was killed, and every stream stayed open.
+    ParentKilled,
     /// LSP's `exit` was written.
     ExitRequested {
         after_shutdown: bool,
@@ -75,7 +77,7 @@ pub enum What {
     Overdue(Lingering),
     /// The deadline passed with the server gone and descendants still running.
     LeftBehind(Lingering),
-    /// A step of the ladder that follows a missed deadline.
+    /// A step of the ladder that follows a missed deadline, or of a real host's own.
     Rung(Rung),
     /// No process is left, and the sweep had no part in it.
     Emptied,
@@ -139,8 +141,8 @@ pub enum StrayKind {
 pub struct Survey {
     /// Every descendant seen so far, the server's own process aside.
     pub descendants: usize,
-    /// The processes between the host and the one that reads stdin. Only control runs look.
-    pub launchers: Vec<String>,
+    /// From the command down to the process that reads stdin. Only control runs look.
+    pub chain: Vec<Process>,
     /// The runtime of the process that reads stdin. Only control runs look.
     pub language: Option<Language>,
     pub memory_bytes: u64,
@@ -151,7 +153,7 @@ pub struct Lingering {
     pub charged: Duration,
     pub wall: Duration,
     pub spinning: bool,
-    /// The top of each subtree that is still alive.
+    /// While the server lives, all of them, parents first. Afterwards, the top of each subtree.
     pub processes: Vec<Process>,
 }
 
@@ -272,7 +274,7 @@ impl What {
         match self {
             Self::Closed(stream) => Some(stream.fault()),
             Self::Signalled { signal, .. } => Some(signal.fault()),
-            Self::HostKilled { .. } => Some(Fault::HostDeath),
+            Self::HostKilled { .. } | Self::ParentKilled => Some(Fault::HostDeath),
             Self::ExitRequested { .. } => Some(Fault::ExitRequest),
             _ => None,
         }

@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
+/// The slowest polling of its parent that a server is allowed; language servers on Node use it.
+pub const WATCHDOG_PERIOD: Duration = Duration::from_secs(3);
+
 /// A fixed time (`500ms`), or a share of something that the control run measured (`40% of exit`).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

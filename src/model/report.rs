@@ -201,8 +201,8 @@ pub struct HostReport {
 #[serde(rename_all = "kebab-case")]
 pub enum HostOutcome {
     Left,
-    /// The host sends SIGKILL without having asked the server to leave.
-    KilledUnasked,
+    /// The host sends SIGKILL without giving any server the chance to leave.
+    KilledOutright,
     NeededSigterm,
     NeededSigkill,
     Leaked,
@@ -212,7 +212,7 @@ impl HostOutcome {
     pub fn in_words(self) -> &'static str {
         match self {
             Self::Left => "left by itself",
-            Self::KilledUnasked => "killed unasked",
+            Self::KilledOutright => "killed outright",
             Self::NeededSigterm => "needed SIGTERM",
             Self::NeededSigkill => "needed SIGKILL",
             Self::Leaked => "leaked",

@@ -102,6 +102,18 @@ pub enum Step {
         #[serde(default, skip_serializing_if = "is_default")]
         when: When,
     },
+    /// Kills the host while a wrapper keeps every stream open.
+    KillParent {},
+    /// What a host does when the server is still there after a time. Nothing after it is judged.
+    Escalate {
+        after: Pause,
+        signal: Force,
+        #[serde(default, skip_serializing_if = "is_default")]
+        to: Scope,
+        /// What has to be gone for the host to be content.
+        #[serde(default, skip_serializing_if = "is_default")]
+        watch: Scope,
+    },
     /// Sends LSP's `shutdown` request.
     Shutdown {},
     /// Sends LSP's `exit`, after the reply to any `shutdown` while stdout is open and read.
@@ -217,6 +229,24 @@ pub enum Target {
     Group,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Force {
+    #[serde(rename = "SIGTERM", alias = "sigterm", alias = "TERM", alias = "term")]
+    Term,
+    #[serde(rename = "SIGKILL", alias = "sigkill", alias = "KILL", alias = "kill")]
+    Kill,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    #[default]
+    Pid,
+    Group,
+    /// The process and those that still descend from it.
+    Tree,
+}
+
 /// Which sign of a host's death reaches the server first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -260,7 +290,7 @@ impl Step {
         match self {
             Self::Close { stream, .. } => Some(stream.fault()),
             Self::Signal { signal, .. } => Some(signal.fault()),
-            Self::KillHost { .. } => Some(Fault::HostDeath),
+            Self::KillHost { .. } | Self::KillParent {} => Some(Fault::HostDeath),
             Self::Exit {} => Some(Fault::ExitRequest),
             _ => None,
         }
@@ -338,6 +368,27 @@ impl Scenario {
             _ if step.fault() != Some(fault) => Some(*step),
             When::Now | When::Queued => None,
             until => Some(Step::Await { until }),
+        });
+        Self { steps: steps.collect(), ..self.clone() }
+    }
+
+    /// The same scenario with a host that closes its streams as a dying one does, but lives.
+    pub fn with_a_living_host(&self) -> Self {
+        let steps = self.steps.iter().flat_map(|step| match *step {
+            Step::KillHost { keep_stderr, when, .. } => {
+                let streams = [Some(Stream::Stdout), (!keep_stderr).then_some(Stream::Stderr), Some(Stream::Stdin)];
+                let is_open = |stream: &Stream| !self.steps.iter().any(|step| step.fault() == Some(stream.fault()));
+                let whens = std::iter::once(when).chain(std::iter::repeat(When::Now));
+                streams
+                    .into_iter()
+                    .flatten()
+                    .filter(is_open)
+                    .zip(whens)
+                    .map(|(stream, when)| Step::Close { stream, when })
+                    .collect()
+            }
+            Step::KillParent {} => Vec::new(),
+            step => vec![step],
         });
         Self { steps: steps.collect(), ..self.clone() }
     }

@@ -26,6 +26,7 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
     if server.trials_run > 0 {
         rules(page, server);
     }
+    super::hosts::hosts(page, server);
     let is_shown_in_full = |finding: &&Finding| finding.failing || finding.allowed || finding.unconfirmed.is_some();
     let (mut full, brief): (Vec<_>, Vec<_>) = server.findings.iter().partition(is_shown_in_full);
     if full.is_empty() {

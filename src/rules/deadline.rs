@@ -1,7 +1,7 @@
-//! What the four `exit-on-…` rules share: one deadline, charged to one of them.
+//! What `parent-watch` and the four `exit-on-…` rules share: one deadline, charged to one of them.
 
 use super::trial::{Trial, in_words};
-use super::{Outcome, Violation};
+use super::{Outcome, Violation, launcher};
 use crate::model::{Fault, Faults, Level, Lingering, RuleId, Rung, What, seconds};
 
 /// How one rule reports a missed deadline.
@@ -12,8 +12,10 @@ pub struct Hang {
     pub fix_spinning: &'static str,
 }
 
-fn charged_to(faults: &Faults) -> Option<RuleId> {
-    if faults.contains(&Fault::HostDeath) {
+fn charged_to(trial: &Trial, faults: &Faults) -> Option<RuleId> {
+    if trial.has(|what| *what == What::ParentKilled) && *faults == Faults::from([Fault::HostDeath]) {
+        Some(RuleId::ParentWatch)
+    } else if faults.contains(&Fault::HostDeath) {
         Some(RuleId::ExitOnHostDeath)
     } else if faults.contains(&Fault::Eof) {
         Some(RuleId::ExitOnEof)
@@ -27,14 +29,14 @@ fn charged_to(faults: &Faults) -> Option<RuleId> {
 pub fn check(trial: &Trial, hang: Hang) -> Option<Outcome> {
     if let Some((position, exit)) = trial.own_exit {
         let faults = trial.faults_before(position);
-        let met = charged_to(&faults) == Some(hang.rule) && !faults.iter().any(Fault::breaks_an_output);
+        let met = charged_to(trial, &faults) == Some(hang.rule) && !faults.iter().any(Fault::breaks_an_output);
         return met.then(|| Outcome { took: Some(exit.after), ..Outcome::default() });
     }
     let (faults, lingering) = trial.events().find_map(|(position, what)| match what {
         What::Overdue(lingering) => Some((trial.faults_before(position), lingering)),
         _ => None,
     })?;
-    (charged_to(&faults) == Some(hang.rule)).then(|| Outcome::of([missed(trial, hang, faults, lingering)]))
+    (charged_to(trial, &faults) == Some(hang.rule)).then(|| Outcome::of([missed(trial, hang, faults, lingering)]))
 }
 
 fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> Violation {
@@ -46,10 +48,11 @@ fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> V
         None => "it left just afterwards",
     };
     let message = format!(
-        "The server was still there, {state}, {} after {} ({} on the clock); {ending}.",
+        "The server was still there, {state}, {} after {} ({} on the clock); {ending}.{}",
         seconds(lingering.charged),
         in_words(faults.iter().copied()),
         seconds(lingering.wall),
+        launcher::who_hung(trial.baseline, lingering).map(|who| format!(" {who}")).unwrap_or_default(),
     );
     Violation {
         level: hang.level,

@@ -38,7 +38,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
             hang.level = Level::Advice;
             hang.signature = format!("launcher {launcher}");
             hang.message += &format!(" The signal went to the launcher {launcher}, which may not have passed it on.");
-            hang.fix = format!("start the server without {launcher}, or make it exec the server or forward signals");
+            hang.fix = super::launcher::fix(launcher);
         }
     }
     Some(outcome)

@@ -8,14 +8,19 @@ mod exit_on_eof;
 mod exit_on_host_death;
 mod exit_on_request;
 mod exit_on_signal;
+mod hosts;
+mod launcher;
 mod no_crash;
 mod no_orphans;
+mod parent_watch;
+pub mod snippets;
 mod stays_alive;
 #[cfg(test)]
 mod tests;
 mod trial;
 mod valid_responses;
 
+pub use hosts::host_outcome;
 pub use no_crash::usual_traces;
 
 use crate::model::{Baseline, Dialect, Faults, History, Level, Protocol, RuleId, Scenario};
@@ -88,7 +93,7 @@ struct Outcome {
 /// Gives `None` if the trial did not exercise the rule.
 type Check = fn(&Trial) -> Option<Outcome>;
 
-const RULES: [(&Rule, Check); 11] = [
+const RULES: [(&Rule, Check); 12] = [
     (&exit_on_eof::RULE, exit_on_eof::check),
     (&answers_before_eof::RULE, answers_before_eof::check),
     (&no_crash::RULE, no_crash::check),
@@ -100,6 +105,7 @@ const RULES: [(&Rule, Check); 11] = [
     (&stays_alive::RULE, stays_alive::check),
     (&clean_stdout::RULE, clean_stdout::check),
     (&valid_responses::RULE, valid_responses::check),
+    (&parent_watch::RULE, parent_watch::check),
 ];
 
 impl Rule {

@@ -1,6 +1,6 @@
 use super::trial::{Trial, in_words, occasion};
-use super::{Outcome, Rule, Violation};
-use crate::model::{Fault, Lingering, Process, RuleId, Rung, What, counted, seconds, shorten};
+use super::{Outcome, Rule, Violation, launcher};
+use crate::model::{Fault, Faults, Lingering, Process, RuleId, Rung, What, counted, seconds, shorten};
 use std::collections::BTreeMap;
 
 pub const RULE: Rule = Rule {
@@ -14,6 +14,7 @@ pub const RULE: Rule = Rule {
         "A descendant has one grace, from the server's exit, in which to follow it.",
         "Descendants are not judged after a hang, because halfclose then ended the server itself.",
         "It is advice where a signal went only to a launcher and everything left once stdin closed.",
+        "--allow-process excuses a daemon that is meant to stay. halfclose still ends it after the trial.",
         "It is advice after SIGHUP, or after a signal that comes before the first response.",
     ],
     fix: "Stop each child, or its process group, on every way out: EOF, signals and errors. A child that reads a pipe \
@@ -32,7 +33,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     // Behind a launcher the first leftover is the server itself, so what counts is who outlives EOF too.
     Some(match sightings.next() {
         Some(second) => orphans(trial, second),
-        None if trial.last_rung() == Some(Rung::CloseStdin) => Outcome::of([not_passed_on(trial, launcher, first)]),
+        None if trial.last_rung() == Some(Rung::CloseStdin) => Outcome::of(left_only_at_eof(trial, launcher, first)),
         None => orphans(trial, first),
     })
 }
@@ -48,27 +49,35 @@ fn orphans(trial: &Trial, (position, lingering): (usize, &Lingering)) -> Outcome
         by_name.entry(&process.name).or_default().push(process);
     }
     Outcome::of(by_name.into_iter().map(|(name, processes)| {
-        let message = format!(
-            "The server exited {}, and {} later {} named {name} still ran ({}).",
-            occasion(&faults),
-            seconds(lingering.wall),
-            counted(processes.len(), "process"),
-            shorten(&processes[0].command, 120),
-        );
-        Violation { needs_confirming: true, ..Violation::convention(RULE.id, faults.clone(), name, message, fix) }
+        let is_the_server = launcher::leads_to_the_server(trial.baseline, processes[0]);
+        let (message, fix) = match trial.signalled_launcher().filter(|_| is_the_server) {
+            Some(launcher) => (
+                format!("{}, although its stdin was closed too.", not_passed_on(launcher, &faults, processes[0])),
+                format!("make the server exit when stdin ends, and {}", launcher::fix(launcher)),
+            ),
+            None => {
+                let message = format!(
+                    "The server exited {}, and {} later {} named {name} still ran ({}).",
+                    occasion(&faults),
+                    seconds(lingering.wall),
+                    counted(processes.len(), "process"),
+                    shorten(&processes[0].command, 120),
+                );
+                (message, fix.into())
+            }
+        };
+        Violation { needs_confirming: true, ..Violation::convention(RULE.id, faults.clone(), name, message, &fix) }
     }))
 }
 
-fn not_passed_on(trial: &Trial, launcher: &str, (position, lingering): (usize, &Lingering)) -> Violation {
+fn not_passed_on(launcher: &str, faults: &Faults, left: &Process) -> String {
+    let signals = in_words(faults.iter().copied().filter(Fault::is_signal));
+    format!("The launcher {launcher} did not pass {signals} on; {} kept running", launcher::named(left))
+}
+
+fn left_only_at_eof(trial: &Trial, launcher: &str, (position, lingering): (usize, &Lingering)) -> Option<Violation> {
     let faults = trial.faults_before(position);
-    let message = format!(
-        "The launcher {launcher} exited after {} and left {} running. Everything left once stdin closed.",
-        in_words(faults.iter().copied().filter(Fault::is_signal)),
-        counted(lingering.processes.len(), "process"),
-    );
-    let fix = format!("start the server without {launcher}, or make it exec the server or forward signals");
-    Violation {
-        needs_confirming: true,
-        ..Violation::advice(RULE.id, faults, format!("launcher {launcher}"), message, &fix)
-    }
+    let message = format!("{} until stdin closed.", not_passed_on(launcher, &faults, lingering.processes.first()?));
+    let advice = Violation::advice(RULE.id, faults, format!("launcher {launcher}"), message, &launcher::fix(launcher));
+    Some(Violation { needs_confirming: true, ..advice })
 }

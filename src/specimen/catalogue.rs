@@ -95,6 +95,9 @@ specimens! {
     SurvivesHost, "survives-host", Mcp,
         "Hangs at EOF if its parent has died",
         ["host-death"] => ["host-death:exit-on-host-death"];
+    NoWatchdog, "no-watchdog", Mcp,
+        "Does not notice a dead host while stdin stays open",
+        ["parent-watch"] => ["host-death:parent-watch"];
     LeavesChild, "leaves-child", Mcp,
         "Starts a clean-up job at EOF and leaves it running",
         ["eof-idle"] => ["eof:no-orphans"];
@@ -154,6 +157,9 @@ specimens! {
     HelperFollows, "helper-follows", Mcp,
         "Has a helper that leaves 0.3 s after it",
         ["eof-idle"] => [];
+    SlowWatchdog, "slow-watchdog", Mcp,
+        "Looks for its host only every 3 s",
+        ["parent-watch"] => [];
     FailsOnHostDeath, "fails-on-host-death", Mcp,
         "Exits 1 when its host has died",
         ["host-death"] => [];

@@ -6,7 +6,7 @@ use super::helper::{self, Role};
 use super::methods::Phase;
 use super::server::Server;
 use super::{LIFETIME, log};
-use crate::model::Signal;
+use crate::model::{Signal, WATCHDOG_PERIOD};
 use crate::sys::mischief;
 use std::process::{abort, exit};
 use std::sync::atomic::Ordering;
@@ -97,6 +97,18 @@ impl Server {
         }
         if applies(Quirk::FailsOnHostDeath) {
             exit(1);
+        }
+    }
+
+    /// EOF has its own way out, which comes first.
+    pub fn watch_the_host(&self) {
+        let period = if self.has(Quirk::SlowWatchdog) { WATCHDOG_PERIOD } else { Duration::from_millis(300) };
+        while !self.host.is_dead() {
+            sleep(period);
+        }
+        sleep(Duration::from_millis(300));
+        if !self.stdin_ended.load(Ordering::Relaxed) {
+            exit(0);
         }
     }
 

@@ -45,6 +45,9 @@ pub fn run(options: Options) -> io::Result<Infallible> {
     }
     end_after_lifetime();
     thread::Builder::new().name("writer".into()).spawn(|| server.outbox.deliver(|frame| server.write(frame)))?;
+    if !options.has(Quirk::NoWatchdog) {
+        thread::spawn(|| server.watch_the_host());
+    }
     if server.combinations.are_armed() {
         server.combinations.saw_if(mischief::stdin_is_a_socket(), Ingredient::Socket);
         thread::spawn(|| server.combinations.watch(&server.host));

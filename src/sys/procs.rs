@@ -104,6 +104,10 @@ pub fn tree() -> Vec<Member> {
     members
 }
 
+pub fn group_of(pid: Pid) -> Option<Pid> {
+    nix::unistd::getpgid(Some(nix::unistd::Pid::from_raw(pid))).ok().map(nix::unistd::Pid::as_raw)
+}
+
 pub fn describe(pid: Pid) -> Process {
     let cmdline = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     let command = String::from_utf8_lossy(&cmdline).replace('\0', " ").trim().to_owned();

@@ -15,19 +15,23 @@ pub struct Spawned {
 }
 
 /// Only for a single-threaded process. `with_host` puts a parent in between, to be killed later.
-pub fn spawn(mut command: Command, stdio: [OwnedFd; 3], with_host: bool) -> io::Result<Spawned> {
-    let [stdin, stdout, stderr] = stdio;
-    // Its own group, or a script's `kill 0` would hit us.
-    command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
-    // SAFETY: `reset_inherited_state` makes only async-signal-safe calls and does not allocate.
-    unsafe { command.pre_exec(reset_inherited_state) };
+/// `command` is called in the process that will be the parent.
+pub fn spawn(command: impl FnOnce() -> Command, stdio: [OwnedFd; 3], with_host: bool) -> io::Result<Spawned> {
+    let command = move || {
+        let (mut command, [stdin, stdout, stderr]) = (command(), stdio);
+        // Its own group, or a script's `kill 0` would hit us.
+        command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
+        // SAFETY: `reset_inherited_state` makes only async-signal-safe calls and does not allocate.
+        unsafe { command.pre_exec(reset_inherited_state) };
+        command
+    };
     if !with_host {
-        return Ok(Spawned { server: command.spawn()?.id() as Pid, host: None });
+        return Ok(Spawned { server: command().spawn()?.id() as Pid, host: None });
     }
     let (mut from_host, to_warden) = io::pipe()?;
     // SAFETY: the caller is single-threaded, so the child may do anything.
     match unsafe { fork() }? {
-        ForkResult::Child => be_the_host(command, to_warden),
+        ForkResult::Child => be_the_host(command(), to_warden),
         ForkResult::Parent { child } => {
             drop((command, to_warden));
             // The end of this pipe says that the host holds no copy of any stream.

@@ -1,0 +1,49 @@
+//! The part of the terminal report about real hosts and launchers.
+
+use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
+use crate::model::{HostOutcome, HostReport, ServerReport, shorten};
+
+const LONGEST_COMMAND: usize = 70;
+
+pub fn hosts(page: &mut Page, server: &ServerReport) {
+    if !server.hosts.is_empty() {
+        page.gap();
+        page.line(&[(STRONG, "When a real host stops it")]);
+    }
+    let mut rows: Vec<&HostReport> = server.hosts.iter().collect();
+    rows.sort_by_key(|row| (row.outcome, without_numbers(&row.detail)));
+    let alike = |one: &&HostReport, other: &&HostReport| {
+        one.outcome == other.outcome && without_numbers(&one.detail) == without_numbers(&other.detail)
+    };
+    for group in rows.chunk_by(alike) {
+        let HostReport { outcome, detail, .. } = group[0];
+        let style = match outcome {
+            HostOutcome::Left => GOOD,
+            HostOutcome::KilledOutright => FAINT,
+            HostOutcome::NeededSigterm | HostOutcome::NeededSigkill => DOUBTFUL,
+            HostOutcome::Leaked => BAD,
+        };
+        let names = group.iter().map(|row| row.host.as_str()).collect::<Vec<_>>().join(", ");
+        let text = if detail.is_empty() { names } else { format!("{names}: {detail}") };
+        page.wrapped(&[(PLAIN, "  "), (style, &format!("{:<17}", outcome.in_words()))], &text);
+    }
+    if !server.processes.is_empty() {
+        page.gap();
+        page.line(&[(STRONG, "Processes")]);
+    }
+    for (depth, process) in server.processes.iter().enumerate() {
+        let part = if depth + 1 == server.processes.len() { "server    " } else { "launcher  " };
+        let branch = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };
+        page.line(&[
+            (PLAIN, "  "),
+            (FAINT, part),
+            (PLAIN, &branch),
+            (PLAIN, &shorten(&process.command, LONGEST_COMMAND)),
+        ]);
+    }
+}
+
+/// Details that differ only in a pid say the same.
+fn without_numbers(text: &str) -> String {
+    text.replace(|c: char| c.is_ascii_digit(), "")
+}

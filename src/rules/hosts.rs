@@ -1,0 +1,61 @@
+//! What it took a real host to be rid of the server. It is reported, and fails nothing by itself.
+
+use super::launcher;
+use crate::model::*;
+
+pub fn host_outcome(host: &str, scenario: &Scenario, history: &History, baseline: &Baseline) -> HostReport {
+    let (outcome, detail) = outcome(scenario, history, baseline);
+    HostReport { host: host.into(), outcome, detail }
+}
+
+fn outcome(scenario: &Scenario, history: &History, baseline: &Baseline) -> (HostOutcome, String) {
+    let has = |wanted: What| history.events.iter().any(|event| event.what == wanted);
+    let kills = scenario.steps.iter().position(|step| matches!(step, Step::Escalate { signal: Force::Kill, .. }));
+    if let Some(left) = select!(history.events, (_, What::LeftBehind(lingering)) => lingering).next() {
+        return (HostOutcome::Leaked, leak(history, baseline, left));
+    }
+    let Some(kill) = kills else {
+        return match history.overdue() {
+            Some(_) => (HostOutcome::Leaked, "it kept running, and this host never sends SIGKILL".into()),
+            None => (HostOutcome::Left, how_it_left(history)),
+        };
+    };
+    let asks_first = scenario.steps[..kill].iter().filter_map(Step::fault).any(|fault| fault.ends_the_server());
+    let waits = !matches!(scenario.steps[kill], Step::Escalate { after: Pause::Fixed(after), .. } if after.is_zero());
+    if !(asks_first && waits) {
+        (HostOutcome::KilledOutright, "as this host does to every server".into())
+    } else if has(What::Rung(Rung::Kill)) {
+        (HostOutcome::NeededSigkill, String::new())
+    } else if has(What::Rung(Rung::Terminate)) {
+        (HostOutcome::NeededSigterm, String::new())
+    } else {
+        (HostOutcome::Left, how_it_left(history))
+    }
+}
+
+fn how_it_left(history: &History) -> String {
+    let signal = select!(history.events, (_, What::Signalled { signal, .. }) => signal).next();
+    signal.map(|signal| format!("this host sends {signal} without waiting")).unwrap_or_default()
+}
+
+fn leak(history: &History, baseline: &Baseline, left: &Lingering) -> String {
+    let signals = history.events.iter().filter_map(|event| match event.what {
+        What::Signalled { signal, .. } => Some(signal.to_string()),
+        What::Rung(Rung::Terminate) => Some("SIGTERM".into()),
+        What::Rung(Rung::Kill) => Some("SIGKILL".into()),
+        _ => None,
+    });
+    let server = left.processes.iter().find(|process| launcher::leads_to_the_server(baseline, process));
+    match (server, baseline.launchers.first(), signals.last()) {
+        (Some(server), Some(launcher), Some(signal)) if signal == "SIGKILL" => {
+            format!("SIGKILL ended only {launcher}; {} kept running", launcher::named(server))
+        }
+        (Some(server), Some(launcher), Some(signal)) => {
+            format!("{launcher} did not pass {signal} on; {} kept running", launcher::named(server))
+        }
+        _ => format!(
+            "{} kept running",
+            shorten(&left.processes.iter().map(launcher::named).collect::<Vec<_>>().join(", "), 120)
+        ),
+    }
+}

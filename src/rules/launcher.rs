@@ -1,0 +1,24 @@
+//! Tells the server's part in a finding from that of a launcher that stays as its parent.
+
+use crate::model::{Baseline, Lingering, Process};
+
+/// Whether a process is the server itself, or a launcher on the way down to it.
+pub fn leads_to_the_server(baseline: &Baseline, process: &Process) -> bool {
+    baseline.chain.iter().skip(1).any(|link| link.name == process.name)
+}
+
+pub fn named(process: &Process) -> String {
+    format!("{} (pid {})", process.name, process.pid)
+}
+
+pub fn fix(launcher: &str) -> String {
+    format!("start the server without {launcher}, or make it exec the server or forward signals")
+}
+
+pub fn who_hung(baseline: &Baseline, lingering: &Lingering) -> Option<String> {
+    let (launcher, speaker) = (baseline.launchers.first()?, baseline.chain.last()?);
+    Some(match lingering.processes.iter().skip(1).find(|process| process.name == speaker.name) {
+        Some(server) => format!("{} had not exited, and the launcher {launcher} was waiting for it.", named(server)),
+        None => format!("{} had gone; it was the launcher {launcher} that stayed.", speaker.name),
+    })
+}

@@ -1,0 +1,35 @@
+use super::{Outcome, Rule, Trial, deadline};
+use crate::model::{Level, RuleId, WATCHDOG_PERIOD, seconds};
+
+pub const RULE: Rule = Rule {
+    id: RuleId::ParentWatch,
+    holds_when: "the server exits when the host dies while a wrapper keeps stdin open",
+    levels: "advice",
+    why: "EOF comes only when the last copy of stdin's other end closes. If a wrapper or a sibling of the server \
+          holds one, a dead host sends no EOF and no signal, and only a server that watches the host can notice.",
+    clause: "LSP 3.17, Initialize, says that a server should exit when the process named by processId has gone. MCP, \
+             ACP and JSON-RPC have nothing like it.",
+    exceptions: &[
+        "The server has the grace plus 3 s, so a watchdog may poll that seldom.",
+        "{host_pid} in an argument or an --env value becomes the host's pid. LSP servers get it as processId.",
+        "A test for parent pid 1 never fires here, nor under systemd --user, because a subreaper adopts the server.",
+        "Behind a launcher that stays, the server's parent is the launcher, so watching the parent is not enough.",
+    ],
+    fix: "Note the parent's pid at start-up and exit when it changes, or take the host's pid as an argument and poll \
+          it. Skip the watch if that pid was never visible, as in a container.",
+    exercised_by: "a trial with a kill-parent step",
+};
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    let fix = "exit when the parent's pid changes (a test for pid 1 is not enough)";
+    let hang = deadline::Hang { rule: RULE.id, level: Level::Advice, fix_asleep: fix, fix_spinning: fix };
+    let mut outcome = deadline::check(trial, hang)?;
+    for violation in &mut outcome.violations {
+        violation.signature = "no watchdog".into();
+        violation.message = format!(
+            "The host died while a wrapper kept stdin open, and the server had not noticed after the grace and {} more.",
+            seconds(WATCHDOG_PERIOD)
+        );
+    }
+    Some(outcome)
+}

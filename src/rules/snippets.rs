@@ -1,0 +1,61 @@
+//! The lines that fix a rule on an official MCP SDK. They are cut from the hardened fixtures, which
+//! CI checks, so every fix that halfclose prints is tested.
+
+use crate::model::{Language, RuleId};
+
+pub struct Sdk {
+    pub name: &'static str,
+    hardened: &'static str,
+}
+
+pub fn sdk(language: Language) -> Sdk {
+    let (name, hardened) = match language {
+        Language::Python => ("Python", include_str!("../../fixtures/python/hardened.py")),
+        Language::TypeScript => ("TypeScript", include_str!("../../fixtures/typescript/hardened.ts")),
+        Language::Go => ("Go", include_str!("../../fixtures/go/hardened/main.go")),
+        Language::Java => ("Java", include_str!("../../fixtures/java/Hardened.java")),
+        Language::Rust => ("Rust", include_str!("../../fixtures/rust/src/bin/hardened.rs")),
+    };
+    Sdk { name, hardened }
+}
+
+fn comment(line: &str) -> Option<&str> {
+    let line = line.trim();
+    Some(line.strip_prefix("//").or(line.strip_prefix('#'))?.trim())
+}
+
+impl Sdk {
+    /// Each region from `fix: RULE, …` to `end fix`, with the rules that it names.
+    fn regions(&self) -> Vec<(Vec<&'static str>, String)> {
+        let (mut lines, mut regions) = (self.hardened.lines(), Vec::new());
+        while let Some(rules) = lines.find_map(|line| comment(line)?.strip_prefix("fix:")) {
+            let code: Vec<_> = lines.by_ref().take_while(|line| comment(line) != Some("end fix")).collect();
+            regions.push((rules.split(',').map(str::trim).collect(), textwrap::dedent(&code.join("\n").replace('\t', "    "))));
+        }
+        regions
+    }
+
+    pub fn fixes(&self, rule: RuleId) -> Vec<String> {
+        let rule = rule.to_string();
+        self.regions().into_iter().filter(|(rules, _)| rules.contains(&rule.as_str())).map(|(_, code)| code).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use clap::ValueEnum;
+
+    #[test]
+    fn every_fixture_has_fixes_and_they_name_real_rules() {
+        let known: Vec<String> = crate::rules::all().iter().map(|rule| rule.id.to_string()).collect();
+        for language in Language::value_variants() {
+            let regions = sdk(*language).regions();
+            assert!(!regions.is_empty(), "{language}");
+            for (rules, code) in regions {
+                assert!(rules.iter().all(|rule| known.iter().any(|known| known == rule)), "{language}: {rules:?}");
+                assert!(!code.trim().is_empty() && !code.contains("fix:"), "{language}: {code}");
+            }
+        }
+    }
+}
