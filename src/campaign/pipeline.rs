@@ -57,7 +57,9 @@ fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
                 writers.extend(speaker.greeted().filter(|_| mode != HandshakeMode::Begun).map(notify));
             }
             Step::Request { kind, count, .. } => {
-                writers.extend(book.stand_in(kind).into_iter().flat_map(|kind| book.calls(kind)).map(|call| ask(call, count)));
+                writers.extend(
+                    book.stand_in(kind).into_iter().flat_map(|kind| book.calls(kind)).map(|call| ask(call, count)),
+                );
             }
             Step::Notify {} => writers.extend(speaker.notification(&client).map(notify)),
             _ => {}
@@ -89,6 +91,7 @@ pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
         [only] => only.clone(),
         several => format!("{{ {}; }}", several.join("; ")),
     };
-    let pipeline = Some(format!("{input} | {command}")).filter(|text| text.len() <= LONGEST && !text.contains(HOST_PID))?;
+    let pipeline =
+        Some(format!("{input} | {command}")).filter(|text| text.len() <= LONGEST && !text.contains(HOST_PID))?;
     settle::rerun(runner, &cause.example, &scenario, Company::Shared).await.map(|_| pipeline)
 }

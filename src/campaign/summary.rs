@@ -108,9 +108,6 @@ fn notes(campaign: &Campaign) -> Vec<String> {
         }
     }
     notes.extend(campaign.notes.iter().cloned());
-    if let patterns @ [_, ..] = campaign.runner.server.allow_process.as_slice() {
-        notes.push(format!("Processes that match {} may outlive the server.", patterns.join(" or ")));
-    }
     if campaign.ledger.overflowed {
         notes.push("There were too many distinct findings to keep them all.".into());
     }

@@ -4,7 +4,7 @@ use super::console::Console;
 use super::exit::{Exit, Failure};
 use super::values;
 use crate::model::{Language, RuleId};
-use crate::report::manual;
+use crate::report::{fixes, manual};
 use crate::rules;
 
 const EXAMPLES: &str = "\
@@ -27,7 +27,8 @@ pub struct Explain {
 impl Explain {
     pub fn run(self) -> Result<Exit, Failure> {
         let rule = rules::all().into_iter().find(|rule| rule.id == self.rule).expect("every id has its rule");
-        Console::Stdout.print(&manual::explain(rule))?;
+        let fixes = self.lang.map(|language| format!("\n{}", fixes::for_rule(rule.id, language)));
+        Console::Stdout.print(&(manual::explain(rule) + &fixes.unwrap_or_default()))?;
         Ok(Exit::Passed)
     }
 }

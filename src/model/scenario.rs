@@ -230,6 +230,7 @@ pub enum Target {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Force {
     #[serde(rename = "SIGTERM", alias = "sigterm", alias = "TERM", alias = "term")]
     Term,
@@ -239,6 +240,7 @@ pub enum Force {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Scope {
     #[default]
     Pid,

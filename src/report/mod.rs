@@ -3,6 +3,7 @@
 pub mod comparison;
 mod diff;
 mod finding;
+pub mod fixes;
 mod hosts;
 pub mod inert;
 pub mod json;

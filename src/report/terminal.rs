@@ -37,6 +37,7 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
     full.into_iter().for_each(|found| finding::in_full(page, found));
     brief.into_iter().for_each(|found| finding::in_brief(page, found));
     server.stale.iter().for_each(|id| finding::stale(page, id));
+    super::fixes::for_findings(page, server);
     remarks(page, server);
     if let Some(unjudged) = &server.error {
         error(page, unjudged);

@@ -30,7 +30,10 @@ impl Sdk {
         let (mut lines, mut regions) = (self.hardened.lines(), Vec::new());
         while let Some(rules) = lines.find_map(|line| comment(line)?.strip_prefix("fix:")) {
             let code: Vec<_> = lines.by_ref().take_while(|line| comment(line) != Some("end fix")).collect();
-            regions.push((rules.split(',').map(str::trim).collect(), textwrap::dedent(&code.join("\n").replace('\t', "    "))));
+            regions.push((
+                rules.split(',').map(str::trim).collect(),
+                textwrap::dedent(&code.join("\n").replace('\t', "    ")),
+            ));
         }
         regions
     }
