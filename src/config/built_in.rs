@@ -16,7 +16,7 @@ pub fn built_in_cases() -> Vec<Case> {
     cases.sort_by_cached_key(|Case { name, scenario, .. }| {
         let redirected = scenario.stdin != Endpoint::Host || scenario.stdout != Endpoint::Host;
         let opens_unusually = scenario.steps.first() != Some(&Step::HANDSHAKE);
-        (scenario.faults().len(), redirected, scenario.steps.len(), opens_unusually, name.clone())
+        (scenario.faults().len(), redirected, opens_unusually, scenario.steps.len(), name.clone())
     });
     cases
 }

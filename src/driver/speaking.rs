@@ -23,7 +23,7 @@ impl Trial<'_> {
                 self.read_counts.start(&self.family.members, self.outbox.written);
             }
         }
-        if mode != HandshakeMode::Begun && !self.is_over() {
+        if mode != HandshakeMode::Begun && !self.silenced {
             self.notify(self.conversation.speaker.greeted());
         }
         Ok(())
@@ -32,6 +32,7 @@ impl Trial<'_> {
     fn await_greeting(&mut self) -> Progress {
         let (plan, began) = (self.plan, Instant::now());
         let (limit, patience) = match plan.purpose {
+            Purpose::Trial if self.faulted => (self.deadline(), None),
             Purpose::Trial => (plan.startup_timeout.min(plan.baseline.startup * 3 + Duration::from_secs(10)), None),
             Purpose::Control { patience } => (plan.startup_timeout, patience),
         };
@@ -47,8 +48,11 @@ impl Trial<'_> {
         self.wait(|_| limit, settled)?;
         match self.conversation.greeting.clone() {
             Some(greeting) => greeting,
-            // An early exit is for the rules to judge.
-            None if self.is_over() => Ok(()),
+            // An early exit is for the rules to judge, and so is the end of a server that a fault has silenced.
+            None if self.is_over() || self.faulted => {
+                self.silenced = true;
+                Ok(())
+            }
             None => Err(Abandoned::HandshakeUnanswered),
         }
     }

@@ -17,7 +17,7 @@ impl Trial<'_> {
             self.start()?;
         }
         for (index, step) in steps.iter().enumerate() {
-            if self.is_over() {
+            if self.is_over() || self.silenced {
                 break;
             }
             let next_ordering = steps[index..].iter().find(|step| !step.only_writes()).map(Step::when);

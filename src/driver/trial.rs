@@ -45,6 +45,8 @@ pub struct Trial<'a> {
     pub leeway: Duration,
     /// A real host has seen the server go, and escalates no further.
     pub host_content: bool,
+    /// The handshake got no reply, so nothing more may be written.
+    pub silenced: bool,
     pub faulted: bool,
     /// A fault has told the server to exit.
     pub ended: bool,
@@ -94,6 +96,7 @@ impl<'a> Trial<'a> {
             anchor: Duration::ZERO,
             leeway: Duration::ZERO,
             host_content: false,
+            silenced: false,
             faulted: false,
             ended: false,
             frozen: false,

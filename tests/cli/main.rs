@@ -2,6 +2,7 @@
 
 mod bisect;
 mod expected;
+mod hosts;
 mod output;
 mod replay;
 mod runs;
