@@ -2,6 +2,7 @@
 
 use crate::model::{Call, Case, Framing, Level, Protocol, Shard};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 #[derive(Clone, Debug, Default)]
@@ -34,7 +35,7 @@ pub struct Configured {
     /// Its folder for replay files, which no other server of the file has.
     pub folder: String,
     /// Names and values to redact, whatever they look like.
-    pub secrets: Vec<(String, String)>,
+    pub secrets: Arc<[(String, String)]>,
     /// What flags added to the file.
     pub flags: Box<Server>,
 }

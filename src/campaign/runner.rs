@@ -58,7 +58,7 @@ impl<'a> Runner<'a> {
             server,
             settings,
             redactor: Redactor::new(server.env.iter().cloned().chain(inherited), &server.command)
-                .with(server.configured.iter().flat_map(|configured| &configured.secrets)),
+                .with(server.configured.iter().flat_map(|configured| configured.secrets.iter())),
             wardens: Wardens::default(),
             cpus: Semaphore::new(settings.jobs),
             company: RwLock::new(()),

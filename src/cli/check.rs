@@ -3,9 +3,11 @@
 use super::exit::{Exit, Failure};
 use super::flags::Flags;
 use super::run::Run;
+use super::targets::Target;
+use super::values;
 use crate::campaign::Work;
 use crate::config;
-use crate::model::{Case, Protocol};
+use crate::model::{Case, Protocol, RequestKind, Shard};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use wildmatch::WildMatch;
@@ -16,6 +18,7 @@ const EXAMPLES: &str = r#"Examples:
   halfclose check -- python server.py
   halfclose check --call 'search={"query":"x"}' -- node server.js
   halfclose check --only '*sigint*' --json report.json -- ./server
+  halfclose check --config .mcp.json --expected-failures known.yml
   halfclose check --protocol lsp -- ruff server
   git bisect run halfclose check --bisect -- ./build-and-run.sh"#;
 
@@ -44,22 +47,39 @@ pub struct Check {
     /// Exit as `git bisect run` expects: 0 good, 1 bad, 125 cannot be judged
     #[arg(long)]
     bisect: bool,
+    /// Run part K of N, for a CI matrix; `halfclose report` merges the parts
+    #[arg(long, value_name = "K/N", value_parser = values::shard, conflicts_with = "bisect")]
+    shard: Option<Shard>,
     #[command(flatten)]
     flags: Flags,
 }
 
 impl Check {
     pub fn run(self) -> Result<Exit, Failure> {
-        let mut run = Run::prepare(&self.flags, self.seed)?;
-        let mut cases = matching(with_built_in(&self.cases)?, &self.only, &self.host, run.server.protocol)?;
-        if !self.allow_calls {
-            cases.iter_mut().for_each(|case| case.calls.clear());
+        let mut run = Run::prepare(&self.flags, self.seed, self.shard)?;
+        let protocols: Vec<Protocol> = run.targets.iter().map(|target| target.server.protocol).collect();
+        let mut cases = matching(with_built_in(&self.cases)?, &self.only, &self.host, &protocols)?;
+        for case in cases.iter_mut().filter(|case| !(self.allow_calls && case.scenario.sends(RequestKind::Slow))) {
+            case.calls.clear();
         }
         let runs = self.runs.unwrap_or(if self.only.is_empty() && self.host.is_empty() { DEFAULT_RUNS } else { 0 });
-        run.selection.extend(self.only.iter().map(|pattern| format!("--only {pattern}")));
-        run.selection.extend(self.host.iter().map(|host| format!("--host {host}")));
-        run.selection.extend(self.runs.filter(|runs| *runs < DEFAULT_RUNS).map(|runs| format!("--runs {runs}")));
-        run.carry_out(&Work::Check { cases, runs }, |report| report.verdict.into())
+        run.keep(|protocol| runs > 0 || cases.iter().any(|case| case.applies_to(protocol)), "no chosen case applies");
+        run.carry_out(|target| Ok(self.plan(target, &cases, runs)), |report| report.verdict.into())
+    }
+
+    fn plan(&self, target: &mut Target, cases: &[Case], runs: u64) -> Work {
+        let Target { server, selection, .. } = target;
+        selection.extend(self.only.iter().map(|pattern| format!("--only {pattern}")));
+        selection.extend(self.host.iter().map(|host| format!("--host {host}")));
+        selection.extend(self.runs.filter(|runs| *runs < DEFAULT_RUNS).map(|runs| format!("--runs {runs}")));
+        let cases: Vec<Case> = cases.iter().filter(|case| case.applies_to(server.protocol)).cloned().collect();
+        for call in cases.iter().flat_map(|case| &case.calls) {
+            if !server.calls.contains(call) {
+                server.calls.push(call.clone());
+                server.case_calls.push(call.clone());
+            }
+        }
+        Work::Check { cases, runs }
     }
 }
 
@@ -78,8 +98,17 @@ fn with_built_in(folders: &[PathBuf]) -> Result<Vec<Case>, Failure> {
     Ok(cases)
 }
 
-fn matching(mut cases: Vec<Case>, only: &[String], hosts: &[String], protocol: Protocol) -> Result<Vec<Case>, Failure> {
-    cases.retain(|case| case.applies_to(protocol));
+fn matching(
+    mut cases: Vec<Case>,
+    only: &[String],
+    hosts: &[String],
+    protocols: &[Protocol],
+) -> Result<Vec<Case>, Failure> {
+    if protocols.is_empty() {
+        return Ok(Vec::new());
+    }
+    cases.retain(|case| protocols.iter().any(|protocol| case.applies_to(*protocol)));
+    let protocol = Vec::from_iter(BTreeSet::from_iter(protocols.iter().map(Protocol::to_string))).join(" or ");
     let matches = |pattern: &String, case: &Case| WildMatch::new(pattern).matches(&case.name);
     if let Some(pattern) = only.iter().find(|pattern| !cases.iter().any(|case| matches(pattern, case))) {
         let message = format!("--only '{pattern}' matches no {protocol} case; `halfclose list` shows their names");

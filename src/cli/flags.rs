@@ -4,7 +4,7 @@ use super::exit::Failure;
 use super::expected::Expected;
 use super::outputs::Outputs;
 use super::values;
-use crate::campaign::{Server, Settings};
+use crate::config::Options;
 use crate::model::{Call, Framing, Level, Protocol};
 use crate::sys::machine;
 use clap::Args;
@@ -18,6 +18,12 @@ pub const DEFAULT_STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 pub struct Flags {
+    /// Take the servers from this file: a halfclose.toml, or a host's own config [default: ./halfclose.toml]
+    #[arg(long, value_name = "FILE", conflicts_with = "command", help_heading = "Server")]
+    pub config: Option<PathBuf>,
+    /// Check only this server of the config; repeatable
+    #[arg(long, value_name = "NAME", conflicts_with = "command", help_heading = "Server")]
+    pub server: Vec<String>,
     /// The protocol that the server speaks [default: mcp]
     #[arg(long, help_heading = "Server")]
     pub protocol: Option<Protocol>,
@@ -49,9 +55,9 @@ pub struct Flags {
     /// How long the server may take to answer its handshake [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Judging")]
     startup_timeout: Option<Duration>,
-    /// The mildest level of finding that fails the run
-    #[arg(long, value_name = "LEVEL", default_value = "convention", help_heading = "Judging")]
-    fail_on: Level,
+    /// The mildest level of finding that fails the run [default: convention]
+    #[arg(long, value_name = "LEVEL", help_heading = "Judging")]
+    fail_on: Option<Level>,
     /// Report this rule or finding without failing; repeatable
     #[arg(long, value_name = "ID", value_parser = values::rule_or_finding, help_heading = "Judging")]
     allow: Vec<String>,
@@ -70,55 +76,44 @@ pub struct Flags {
     #[arg(long, value_name = "DIR", default_value = ".halfclose", help_heading = "Output")]
     out: PathBuf,
 
-    /// The server's command and its arguments
-    #[arg(last = true, required = true, value_name = "COMMAND")]
-    command: Vec<String>,
+    /// The server's command and its arguments; without one, the config's servers are checked
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
 }
 
 impl Flags {
-    pub fn server(&self) -> Result<Server, Failure> {
-        let protocol = self.protocol.unwrap_or_default();
-        let bound_to_a_protocol = [
-            ("--mcp-version", self.mcp_version.is_some(), Protocol::Mcp, ""),
-            ("--call", !self.call.is_empty(), Protocol::Mcp, "; use --request 'METHOD={json}'"),
-            ("--framing", self.framing.is_some(), Protocol::Jsonrpc, ""),
-            ("--handshake", self.handshake.is_some(), Protocol::Jsonrpc, ""),
-        ];
-        for (flag, given, needed, instead) in bound_to_a_protocol {
-            if given && protocol != needed {
-                return Err(Failure::usage(format!("{flag} is for --protocol {needed}, not {protocol}{instead}")));
-            }
-        }
+    pub fn options(&self) -> Result<Options, Failure> {
         if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
             return Err(Failure::usage(format!("--cwd {}: no such folder", cwd.display())));
         }
-        Ok(Server {
+        Ok(Options {
             command: self.command.clone(),
             env: self.env.clone(),
             cwd: self.cwd.clone(),
-            protocol,
+            protocol: self.protocol,
             mcp_version: self.mcp_version.clone(),
-            framing: self.framing.unwrap_or_default(),
+            framing: self.framing,
             handshake: self.handshake.clone(),
+            calls: self.call.clone(),
+            requests: self.request.clone(),
+            grace: self.grace,
+            startup_timeout: self.startup_timeout,
+            fail_on: self.fail_on,
+            allow: self.allow.clone(),
             allow_process: self.allow_process.clone(),
-            calls: [&self.call[..], &self.request].concat(),
-            measure_rates: self.expected.update_expected_failures,
-            ..Server::default()
+            expected_failures: self.expected.expected_failures.clone(),
+            secrets: Vec::new(),
         })
     }
 
-    pub fn settings(&self, seed: u64) -> Result<Settings, Failure> {
-        if let Some(file) = self.out.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
-            return Err(Failure::usage(format!("--out: {} is not a folder", file.display())));
+    pub fn jobs(&self) -> usize {
+        self.jobs.map_or_else(machine::cores, usize::from)
+    }
+
+    pub fn out(&self) -> Result<PathBuf, Failure> {
+        match self.out.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
+            Some(file) => Err(Failure::usage(format!("--out: {} is not a folder", file.display()))),
+            None => Ok(self.out.clone()),
         }
-        Ok(Settings {
-            grace: self.grace.unwrap_or(DEFAULT_GRACE),
-            startup_timeout: self.startup_timeout.unwrap_or(DEFAULT_STARTUP_TIMEOUT),
-            jobs: self.jobs.map_or_else(machine::cores, usize::from),
-            seed,
-            fail_on: self.fail_on,
-            allow: self.allow.clone(),
-            out: Some(self.out.clone()),
-        })
     }
 }

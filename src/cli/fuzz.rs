@@ -5,6 +5,7 @@ use super::flags::Flags;
 use super::run::Run;
 use super::values;
 use crate::campaign::Work;
+use crate::model::Shard;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
@@ -23,12 +24,15 @@ pub struct Fuzz {
     /// Stop after this many runs
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     runs: Option<u64>,
-    /// Stop after this long [default: 1m, unless --runs is given]
+    /// Stop after this long, for each server [default: 1m, unless --runs is given]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     time: Option<Duration>,
     /// Repeat the scenarios of an earlier run of this version [default: a fresh seed]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Run part K of N, for a CI matrix; `halfclose report` merges the parts
+    #[arg(long, value_name = "K/N", value_parser = values::shard, requires = "seed")]
+    shard: Option<Shard>,
     #[command(flatten)]
     flags: Flags,
 }
@@ -36,10 +40,10 @@ pub struct Fuzz {
 impl Fuzz {
     pub fn run(self) -> Result<Exit, Failure> {
         let seed = self.seed.unwrap_or_else(fresh_seed);
-        let run = Run::prepare(&self.flags, seed)?;
+        let run = Run::prepare(&self.flags, seed, self.shard)?;
         run.console().print(&format!("seed {seed}\n"))?;
         let time = self.time.or(self.runs.is_none().then_some(DEFAULT_TIME));
-        run.carry_out(&Work::Fuzz { runs: self.runs, time }, |report| report.verdict.into())
+        run.carry_out(|_| Ok(Work::Fuzz { runs: self.runs, time }), |report| report.verdict.into())
     }
 }
 

@@ -10,6 +10,7 @@ mod expected;
 mod explain;
 mod flags;
 mod fuzz;
+mod init;
 mod json_file;
 mod list;
 mod man;
@@ -17,6 +18,7 @@ mod outputs;
 mod progress;
 mod replay;
 mod run;
+mod targets;
 
 use crate::config::values;
 use crate::report::inert;
@@ -51,6 +53,7 @@ enum Command {
     Check(check::Check),
     Fuzz(fuzz::Fuzz),
     Replay(replay::Replay),
+    Init(init::Init),
     Diff(diff::Diff),
     Demo(demo::Demo),
     List(list::List),
@@ -82,6 +85,7 @@ fn parse_and_run(args: &[String]) -> Exit {
         Command::Check(check) => check.run(),
         Command::Fuzz(fuzz) => fuzz.run(),
         Command::Replay(replay) => replay.run(),
+        Command::Init(init) => init.run(),
         Command::Diff(diff) => diff.run(),
         Command::Demo(demo) => demo.run(),
         Command::List(list) => list.run(),
@@ -114,7 +118,7 @@ fn safe_to_print(mut error: clap::Error) -> clap::Error {
 fn refuse(error: &clap::Error, args: &[String]) -> Exit {
     // With the stream gone there is nobody left to tell.
     let _ = error.print();
-    let launches = args.iter().find(|arg| ["check", "fuzz", "replay"].contains(&arg.as_str()));
+    let launches = args.iter().find(|arg| ["check", "fuzz", "init", "replay"].contains(&arg.as_str()));
     let misplaced = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::MissingRequiredArgument);
     if let Some(command) = launches.filter(|_| misplaced && !args.iter().any(|arg| arg == "--")) {
         let file = if command == "replay" { " FILE" } else { "" };

@@ -3,6 +3,7 @@
 use super::exit::{Exit, Failure};
 use super::flags::Flags;
 use super::run::Run;
+use super::targets::{Target, Targets};
 use super::values;
 use crate::campaign::Work;
 use crate::config;
@@ -42,40 +43,47 @@ pub struct Replay {
 impl Replay {
     pub fn run(mut self) -> Result<Exit, Failure> {
         let mut case = config::load_case(&self.file)?;
-        self.take_defaults_from(&case)?;
-        let mut run = Run::prepare(&self.flags, 0)?;
-        let named = std::mem::take(&mut case.calls);
-        if self.allow_calls {
-            run.server.calls.retain(|call| !named.contains(call));
-            run.server.calls.splice(..0, named.iter().cloned());
+        if let ([only], false) = (&case.protocols[..], self.flags.command.is_empty()) {
+            self.flags.protocol.get_or_insert(*only);
         }
-        if case.scenario.sends(RequestKind::Slow) && run.server.calls.is_empty() {
-            return Err(self.needs_calls(&named));
+        let mut targets = Targets::of(&self.flags, 0)?;
+        // A replay asks whether a finding is there, so a config's expected failures must not excuse it.
+        if self.flags.expected.expected_failures.is_none() {
+            targets.expected.clear();
         }
-        let sought = case.replay.clone().filter(|_| self.bisect);
-        let work = Work::Replay { case: Box::new(case), path: self.file, repeat: self.repeat.map(usize::from) };
-        run.carry_out(&work, |report| sought.map_or(report.verdict.into(), |sought| look_for(&sought, report)))
-    }
-
-    fn take_defaults_from(&mut self, case: &Case) -> Result<(), Failure> {
-        let flags = &mut self.flags;
-        if let [only] = case.protocols[..] {
-            flags.protocol.get_or_insert(only);
-        }
-        let protocol = flags.protocol.unwrap_or_default();
-        if !case.applies_to(protocol) {
+        let mut run = Run::of(&self.flags, targets, 0, None)?;
+        let first = run.targets.first().map(|target| target.server.protocol);
+        run.keep(|protocol| case.applies_to(protocol), "the file is for another protocol");
+        if let Some(protocol) = first.filter(|_| run.targets.is_empty()) {
             let fitting = case.protocols.iter().map(Protocol::to_string).collect::<Vec<_>>().join(" or ");
             return Err(Failure::usage(format!("{} is for --protocol {fitting}, not {protocol}", self.file.display())));
         }
+        let named = std::mem::take(&mut case.calls);
+        let sought = case.replay.as_ref().filter(|_| self.bisect);
+        run.carry_out(
+            |target| self.plan(target, &case, &named),
+            |report| sought.map_or(report.verdict.into(), |sought| look_for(sought, report)),
+        )
+    }
+
+    /// What the file recorded beats a config, and flags beat both.
+    fn plan(&self, Target { server, settings, .. }: &mut Target, case: &Case, named: &[Call]) -> Result<Work, Failure> {
         if let Some(recorded) = &case.replay {
-            if !recorded.grace.is_zero() {
-                flags.grace.get_or_insert(recorded.grace);
+            if !recorded.grace.is_zero() && self.flags.grace.is_none() {
+                settings.grace = recorded.grace;
             }
-            if protocol == Protocol::Mcp && flags.mcp_version.is_none() {
-                flags.mcp_version = values::mcp_revision(&recorded.revision).ok();
+            if server.protocol == Protocol::Mcp && self.flags.mcp_version.is_none() {
+                server.mcp_version = values::mcp_revision(&recorded.revision).ok().or(server.mcp_version.take());
             }
         }
-        Ok(())
+        if self.allow_calls {
+            server.calls.retain(|call| !named.contains(call));
+            server.calls.splice(..0, named.iter().cloned());
+        }
+        if case.scenario.sends(RequestKind::Slow) && server.calls.is_empty() {
+            return Err(self.needs_calls(named));
+        }
+        Ok(Work::Replay { case: Box::new(case.clone()), path: self.file.clone(), repeat: self.repeat.map(usize::from) })
     }
 
     fn needs_calls(&self, named: &[Call]) -> Failure {

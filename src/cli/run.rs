@@ -1,13 +1,14 @@
-//! Runs a campaign and delivers its report.
+//! Runs a campaign for each server and delivers one report.
 
-use super::console::Console;
+use super::console::{self, Console};
 use super::exit::{Exit, Failure};
 use super::expected::Known;
 use super::flags::Flags;
 use super::outputs::Sinks;
 use super::progress::Meter;
-use crate::campaign::{self, Server, Settings, Work};
-use crate::model::{Report, ServerReport};
+use super::targets::{Target, Targets};
+use crate::campaign::{self, Share, Work};
+use crate::model::{Moment, Protocol, Report, ServerReport, Shard, SkippedCase};
 use crate::sys::machine;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
@@ -31,25 +32,38 @@ pub fn supervised<T>(work: impl AsyncFnOnce(Stop) -> T) -> Result<(T, Option<Exi
     })
 }
 
-/// A run whose flags have all been checked.
+/// A run whose flags and files have all been checked.
 pub struct Run {
-    pub server: Server,
-    settings: Settings,
+    pub targets: Vec<Target>,
+    known: Vec<Known>,
+    /// Without its servers yet.
+    report: Report,
     sinks: Sinks,
-    known: Option<Known>,
-    pub selection: Vec<String>,
 }
 
 impl Run {
-    pub fn prepare(flags: &Flags, seed: u64) -> Result<Self, Failure> {
+    pub fn prepare(flags: &Flags, seed: u64, shard: Option<Shard>) -> Result<Self, Failure> {
+        Self::of(flags, Targets::of(flags, seed)?, seed, shard)
+    }
+
+    pub fn of(flags: &Flags, targets: Targets, seed: u64, shard: Option<Shard>) -> Result<Self, Failure> {
+        let Targets { chosen: mut targets, skipped, expected } = targets;
         let sinks = flags.outputs.open()?;
-        let selection = flags.mcp_version.iter().map(|version| format!("--mcp-version {version}")).collect();
+        let update = flags.expected.update_expected_failures;
+        let known = match expected.is_empty() {
+            true => Vec::from_iter(flags.expected.load()?),
+            false => {
+                expected.into_iter().map(|(path, users)| Known::load(&path, update, users)).collect::<Result<_, _>>()?
+            }
+        };
+        for (index, target) in targets.iter_mut().enumerate() {
+            target.server.share = shard.map_or_else(Share::default, |shard| Share::of(shard, index));
+        }
         Ok(Self {
-            server: flags.server()?,
-            settings: flags.settings(seed)?,
+            targets,
+            known,
+            report: Report { shard, skipped_servers: skipped, ..Report::new(seed, Vec::new()) },
             sinks,
-            known: flags.expected.load()?,
-            selection,
         })
     }
 
@@ -58,17 +72,67 @@ impl Run {
         self.sinks.console()
     }
 
-    pub fn carry_out(&self, work: &Work, conclude: impl FnOnce(&ServerReport) -> Exit) -> Result<Exit, Failure> {
-        let (outcome, signalled) = supervised(async |stop| {
-            let meter = RefCell::new(Meter::start());
-            let show = |progress| meter.borrow_mut().show(progress);
-            campaign::run(&self.server, &self.settings, work, &show, stop.map(drop)).await
-        })?;
-        let mut report = Report::new(self.settings.seed, vec![outcome.report]);
-        report.servers[0].selection = self.selection.clone();
-        let applied = self.known.iter().try_for_each(|known| known.apply(&mut report));
-        let exit = signalled.unwrap_or_else(|| conclude(&report.servers[0]));
-        let delivered = self.sinks.deliver(&report, &outcome.timeline).and(applied);
+    /// Leaves out the configured servers that the work does not apply to.
+    pub fn keep(&mut self, applies: impl Fn(Protocol) -> bool, reason: &str) {
+        let left_out = self.targets.extract_if(.., |target| !applies(target.server.protocol));
+        self.report.skipped_servers.extend(left_out.map(|target| skipped(&target, reason)));
+    }
+
+    /// Checks one server after another. `plan` sees them all before the first starts.
+    pub fn carry_out(
+        mut self,
+        plan: impl FnMut(&mut Target) -> Result<Work, Failure>,
+        conclude: impl Fn(&ServerReport) -> Exit,
+    ) -> Result<Exit, Failure> {
+        let works = self.targets.iter_mut().map(plan).collect::<Result<Vec<_>, _>>()?;
+        let (timeline, signalled) = supervised(async |stop| self.check_each(&works, stop).await)?;
+        let Self { known, mut report, sinks, .. } = self;
+        let applied: Vec<_> = known.iter().map(|known| known.apply(&mut report)).collect();
+        let is_sharded = report.shard.is_some();
+        let mut exits = Vec::new();
+        for server in &mut report.servers {
+            let got_no_trial = is_sharded && server.trials_run == 0 && server.error.is_none() && !server.interrupted;
+            if got_no_trial {
+                server.notes.push("No trial fell to this shard, so it says nothing about the server.".into());
+            }
+            exits.push(if got_no_trial { Exit::Passed } else { conclude(server) });
+        }
+        let worst = [Exit::Failed, Exit::Unjudged, Exit::Passed].into_iter().find(|exit| exits.contains(exit));
+        let delivered = applied.into_iter().fold(sinks.deliver(&report, &timeline), Result::and);
+        if worst.is_none() {
+            console::complain("no server was checked, because every entry was skipped");
+        }
+        let exit = signalled.or(worst).unwrap_or(Exit::Unjudged);
         delivered.map(|()| exit).map_err(|failure| Failure { exit: signalled.unwrap_or(failure.exit), ..failure })
     }
+
+    /// Returns the timeline of a replay on one server.
+    async fn check_each(&mut self, works: &[Work], stop: Stop) -> Vec<Moment> {
+        let mut timeline = Vec::new();
+        for (index, (target, work)) in self.targets.iter().zip(works).enumerate() {
+            if self.report.servers.last().is_some_and(|server| server.interrupted) {
+                self.report.skipped_servers.push(skipped(target, "the run was interrupted"));
+                continue;
+            }
+            if works.len() > 1 {
+                console::inform(&format!("{} ({} of {})", name(target), index + 1, works.len()));
+            }
+            let meter = RefCell::new(Meter::start());
+            let show = |progress| meter.borrow_mut().show(progress);
+            let outcome = campaign::run(&target.server, &target.settings, work, &show, stop.clone().map(drop)).await;
+            self.report.servers.push(ServerReport { selection: target.selection.clone(), ..outcome.report });
+            if works.len() == 1 {
+                timeline = outcome.timeline;
+            }
+        }
+        timeline
+    }
+}
+
+fn name(target: &Target) -> String {
+    target.server.configured.as_ref().map(|configured| configured.name.clone()).unwrap_or_default()
+}
+
+fn skipped(target: &Target, reason: &str) -> SkippedCase {
+    SkippedCase { id: name(target), reason: reason.into() }
 }

@@ -12,8 +12,6 @@ use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
 const MAX_STEPS: usize = 10_000;
-/// It is copied into every trial and report.
-const MAX_ABOUT_BYTES: usize = 64 * 1024;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -125,8 +123,8 @@ impl Source<'_> {
 
     fn check_sizes(&self, file: &CaseFile) -> Result<(), FileError> {
         let size = |call: &CallEntry| call.method.len() + call.params.as_ref().map_or(0, |json| json.get_ref().len());
-        let long = (file.about.len() > MAX_ABOUT_BYTES).then(|| "`about` is longer than the limit of 64 KiB".into());
-        let problem = long.or_else(|| limits::params_problem(file.calls.iter().map(size).sum()));
+        let sizes = [("about", file.about.len()), ("calls", file.calls.iter().map(size).sum())];
+        let problem = sizes.into_iter().find_map(|(key, bytes)| limits::size_problem(key, bytes));
         problem.map_or(Ok(()), |cause| Err(FileError::whole(self.path, cause)))
     }
 

@@ -8,8 +8,8 @@ use toml_parser::lexer::TokenKind;
 const MOST_TOKENS: usize = 250_000;
 /// Claude Code keeps its history in the same file as its servers.
 const MOST_JSON_TOKENS: usize = 600_000;
-/// Requests are copied into every trial.
-const MOST_PARAMS_BYTES: usize = 256 * 1024;
+/// For a value that is copied into every trial, such as the requests.
+const MOST_COPIED_BYTES: usize = 256 * 1024;
 
 fn too_many(path: &Path, limit: usize) -> FileError {
     let thousands = limit / 1000;
@@ -34,8 +34,6 @@ pub fn check_json(path: &Path, text: &str) -> Result<(), FileError> {
     tokens.nth(MOST_JSON_TOKENS).map_or(Ok(()), |_| Err(too_many(path, MOST_JSON_TOKENS)))
 }
 
-/// `bytes` is the length of all the JSON text of one case's or one server's requests.
-pub fn params_problem(bytes: usize) -> Option<String> {
-    (bytes > MOST_PARAMS_BYTES)
-        .then(|| format!("the requests are larger than the limit of {} KiB", MOST_PARAMS_BYTES / 1024))
+pub fn size_problem(key: &str, bytes: usize) -> Option<String> {
+    (bytes > MOST_COPIED_BYTES).then(|| format!("`{key}` is larger than the limit of {} KiB", MOST_COPIED_BYTES / 1024))
 }

@@ -6,6 +6,8 @@ mod case_writer;
 mod expected;
 mod file;
 mod limits;
+mod options;
+mod servers;
 #[cfg(test)]
 mod tests;
 pub mod values;
@@ -15,6 +17,8 @@ pub use case_reader::{load_case, load_cases, parse_case};
 pub use case_writer::case_to_toml;
 pub use expected::{Entry, ExpectedFailures, List};
 pub use file::{FileError, check_writable, read_text, replace};
+pub use options::Options;
+pub use servers::{CONFIG_NAME, Environment, Listed, State, first_config, parse_servers};
 
 /// The `version` of the case format.
 const CASE_VERSION: i64 = 1;

@@ -131,6 +131,21 @@ fn a_case_applies_to_the_protocols_in_which_it_is_legal() {
 }
 
 #[test]
+fn a_file_that_parsing_would_blow_up_is_refused_first() {
+    let (path, none) = (Path::new("big"), &Environment::default());
+    let toml = format!("version = 1\nsteps = [{}]", "{},".repeat(90_000));
+    let errors = [
+        parse_case(path, &toml).err(),
+        parse_servers(path, &toml, none).err(),
+        parse_servers(path, &format!("{{\"a\": [{}]}}", "[],".repeat(210_000)), none).err(),
+        ExpectedFailures::parse(path, &format!("server: [{}]", "a,".repeat(260_000))).err(),
+    ];
+    for error in errors.map(|error| error.unwrap().to_string()) {
+        assert!(error.starts_with("big: the file holds more than the limit of"), "{error}");
+    }
+}
+
+#[test]
 fn limits_are_exact_and_named() {
     let waits = |count| with_steps(&vec!["'wait', for = '1ms'"; count]);
     assert_eq!(parse(&waits(10_000)).unwrap().scenario.steps.len(), 10_000);

@@ -74,7 +74,8 @@ impl Redactor {
         parts.collect()
     }
 
-    fn replace(&self, text: &str, with: impl Fn(&str) -> String) -> String {
+    /// `with` is given the name of each secret that is found.
+    pub fn replace(&self, text: &str, with: impl Fn(&str) -> String) -> String {
         let mut text = text.to_owned();
         for (value, name) in &self.secrets {
             if text.contains(value) {
@@ -95,7 +96,7 @@ pub fn variable_name(name: &str) -> String {
     name.trim_start_matches('-').replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_ascii_uppercase()
 }
 
-fn looks_secret(name: &str) -> bool {
+pub fn looks_secret(name: &str) -> bool {
     const ANYWHERE: [&str; 7] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "APIKEY", "AUTHORIZATION"];
     const WORDS: [&str; 7] = ["KEY", "KEYS", "AUTH", "PASS", "PAT", "COOKIE", "DSN"];
     ANYWHERE.iter().any(|part| name.contains(part)) || name.split('_').any(|word| WORDS.contains(&word))

@@ -1,11 +1,13 @@
 //! Uses the real binary as a person or a CI job would.
 
 mod bisect;
+mod config;
 mod expected;
 mod hosts;
 mod output;
 mod replay;
 mod runs;
+mod shards;
 mod shell;
 mod unjudged;
 mod usage;

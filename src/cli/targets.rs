@@ -1,0 +1,150 @@
+//! Decides which servers a run checks, and how: flags over a config over the defaults.
+
+use super::exit::Failure;
+use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT, Flags};
+use crate::campaign::{self, Configured, Server, Settings};
+use crate::config::{self, CONFIG_NAME, Environment, Listed, Options, State};
+use crate::model::{Protocol, SkippedCase, shorten};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+const NO_SERVER: &str = "there is no server to check, and no halfclose.toml in this folder.
+The server's command goes after `--`, as in: halfclose check -- python server.py
+Or name a host's config with --config FILE, or write one with: halfclose init -- python server.py";
+/// Leaves room for a number within the length of a folder's name.
+const LONGEST_FOLDER: usize = 70;
+
+pub struct Target {
+    pub server: Server,
+    pub settings: Settings,
+    /// The flags that leave out part of a full run.
+    pub selection: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Targets {
+    pub chosen: Vec<Target>,
+    pub skipped: Vec<SkippedCase>,
+    /// Each file of expected failures that is in use, with the configured servers that use it, chosen or not.
+    pub expected: BTreeMap<PathBuf, Vec<String>>,
+}
+
+impl Targets {
+    pub fn of(flags: &Flags, seed: u64) -> Result<Self, Failure> {
+        let given = flags.options()?;
+        let mut targets = Self::default();
+        if given.command.is_empty() {
+            targets.add_configured(flags, &given, seed)?;
+        } else {
+            targets.chosen.push(target(flags, given.clone(), seed)?);
+            targets.expected.extend(given.expected_failures.clone().map(|path| (path, Vec::new())));
+        }
+        let protocols: Vec<Protocol> = targets.chosen.iter().map(|target| target.server.protocol).collect();
+        if let Some((bound, protocol)) = given.misfit(&protocols).zip(protocols.first()) {
+            let (flag, needed) = (bound.flag, bound.protocol);
+            let instead = if flag == "--call" { "; use --request 'METHOD={json}'" } else { "" };
+            return Err(Failure::usage(format!("{flag} is for --protocol {needed}, not {protocol}{instead}")));
+        }
+        Ok(targets)
+    }
+
+    fn add_configured(&mut self, flags: &Flags, given: &Options, seed: u64) -> Result<(), Failure> {
+        let file = match &flags.config {
+            Some(file) => file,
+            None if Path::new(CONFIG_NAME).symlink_metadata().is_ok() => Path::new(CONFIG_NAME),
+            None => return Err(Failure::usage(NO_SERVER)),
+        };
+        let listed = config::parse_servers(file, &config::read_text(file)?, &Environment::of_this_process(&given.env))?;
+        if let Some(name) = flags.server.iter().find(|name| listed.iter().all(|server| server.name != **name)) {
+            let names = shorten(&listed.iter().map(|server| &*server.name).collect::<Vec<_>>().join(", "), 400);
+            return Err(Failure::usage(format!("{} has no server `{name}`; it has: {names}", file.display())));
+        }
+        let secrets = listed.iter().flat_map(|server| match &server.state {
+            State::Ready(options) => &options.secrets[..],
+            _ => &[],
+        });
+        let secrets: std::sync::Arc<[_]> = secrets.cloned().collect();
+        let (mut folders, mut in_use, mut unread) = (Vec::new(), Vec::new(), Vec::new());
+        for Listed { name, state } in listed {
+            let folder = own_folder(&name, &mut folders);
+            let is_chosen = flags.server.is_empty() || flags.server.contains(&name);
+            match state {
+                State::Broken(error) if is_chosen => return Err(error.into()),
+                State::Broken(_) => unread.push(name),
+                State::Skipped(why) => {
+                    self.skipped.extend(is_chosen.then(|| SkippedCase { id: name, reason: why.into() }))
+                }
+                State::Ready(written) => {
+                    let given = given.clone().fitted_to(given.protocol.or(written.protocol).unwrap_or_default());
+                    let options = given.clone().over(*written);
+                    if let Some(path) = &options.expected_failures {
+                        // Two spellings of one file must not each take its entries for their own.
+                        let is_same = |known: &&PathBuf| real_path(known) == real_path(path);
+                        let path = self.expected.keys().find(is_same).unwrap_or(path).clone();
+                        self.expected.entry(path.clone()).or_default().push(name.clone());
+                        in_use.extend(is_chosen.then_some(path));
+                    }
+                    if is_chosen {
+                        let mut target = target(flags, options, seed)?;
+                        let (file, secrets, flags) = (file.into(), secrets.clone(), Box::new(server(given)));
+                        target.server.configured = Some(Configured { file, name, folder, secrets, flags });
+                        self.chosen.push(target);
+                    }
+                }
+            }
+        }
+        self.expected.retain(|path, _| in_use.contains(path));
+        // An entry that could not be read may use any of the files.
+        self.expected.values_mut().for_each(|users| users.extend(unread.iter().cloned()));
+        Ok(())
+    }
+}
+
+fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
+}
+
+/// Names such as `a b` and `A-b` have one slug.
+fn own_folder(name: &str, taken: &mut Vec<String>) -> String {
+    let slug = campaign::slug(&shorten(&campaign::slug(name), LONGEST_FOLDER));
+    let mut folder = slug.clone();
+    let mut number = 1;
+    while taken.contains(&folder) {
+        number += 1;
+        folder = format!("{slug}-{number}");
+    }
+    taken.push(folder.clone());
+    folder
+}
+
+fn target(flags: &Flags, options: Options, seed: u64) -> Result<Target, Failure> {
+    let protocol = options.protocol.unwrap_or_default();
+    let options = options.fitted_to(protocol);
+    let settings = Settings {
+        grace: options.grace.unwrap_or(DEFAULT_GRACE),
+        startup_timeout: options.startup_timeout.unwrap_or(DEFAULT_STARTUP_TIMEOUT),
+        jobs: flags.jobs(),
+        seed,
+        fail_on: options.fail_on.unwrap_or_default(),
+        allow: options.allow.clone(),
+        out: Some(flags.out()?),
+    };
+    let selection = options.mcp_version.iter().map(|revision| format!("--mcp-version {revision}")).collect();
+    let server = Server { measure_rates: flags.expected.update_expected_failures, ..server(options) };
+    Ok(Target { server, settings, selection })
+}
+
+fn server(options: Options) -> Server {
+    Server {
+        command: options.command,
+        env: options.env,
+        cwd: options.cwd,
+        protocol: options.protocol.unwrap_or_default(),
+        mcp_version: options.mcp_version,
+        framing: options.framing.unwrap_or_default(),
+        handshake: options.handshake,
+        allow_process: options.allow_process,
+        calls: [options.calls, options.requests].concat(),
+        ..Server::default()
+    }
+}

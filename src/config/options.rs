@@ -1,0 +1,82 @@
+//! What one source, the flags or a file, says about a server.
+
+use crate::model::{Call, Framing, Level, Protocol};
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Options {
+    pub command: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub cwd: Option<PathBuf>,
+    pub protocol: Option<Protocol>,
+    pub mcp_version: Option<String>,
+    pub framing: Option<Framing>,
+    pub handshake: Option<Call>,
+    pub calls: Vec<Call>,
+    pub requests: Vec<Call>,
+    pub grace: Option<Duration>,
+    pub startup_timeout: Option<Duration>,
+    pub fail_on: Option<Level>,
+    pub allow: Vec<String>,
+    pub allow_process: Vec<String>,
+    pub expected_failures: Option<PathBuf>,
+    /// Names and values to redact, whatever they look like.
+    pub secrets: Vec<(String, String)>,
+}
+
+/// An option that only one protocol has.
+pub struct Bound {
+    pub flag: &'static str,
+    pub key: &'static str,
+    pub protocol: Protocol,
+}
+
+impl Options {
+    /// These, with `below` filling the gaps. Excuses and variables add up; requests replace each other.
+    pub fn over(self, mut below: Self) -> Self {
+        let names_requests = !(self.calls.is_empty() && self.requests.is_empty());
+        below.env.retain(|(name, _)| self.env.iter().all(|(own, _)| own != name));
+        Self {
+            command: if self.command.is_empty() { below.command } else { self.command },
+            env: [below.env, self.env].concat(),
+            cwd: self.cwd.or(below.cwd),
+            protocol: self.protocol.or(below.protocol),
+            mcp_version: self.mcp_version.or(below.mcp_version),
+            framing: self.framing.or(below.framing),
+            handshake: self.handshake.or(below.handshake),
+            calls: if names_requests { self.calls } else { below.calls },
+            requests: if names_requests { self.requests } else { below.requests },
+            grace: self.grace.or(below.grace),
+            startup_timeout: self.startup_timeout.or(below.startup_timeout),
+            fail_on: self.fail_on.or(below.fail_on),
+            allow: [below.allow, self.allow].concat(),
+            allow_process: [below.allow_process, self.allow_process].concat(),
+            expected_failures: self.expected_failures.or(below.expected_failures),
+            secrets: [below.secrets, self.secrets].concat(),
+        }
+    }
+
+    /// The first option given that none of these protocols has.
+    pub fn misfit(&self, protocols: &[Protocol]) -> Option<Bound> {
+        let bound = [
+            (self.mcp_version.is_some(), "--mcp-version", "mcp-version", Protocol::Mcp),
+            (!self.calls.is_empty(), "--call", "calls", Protocol::Mcp),
+            (self.framing.is_some(), "--framing", "framing", Protocol::Jsonrpc),
+            (self.handshake.is_some(), "--handshake", "handshake", Protocol::Jsonrpc),
+        ];
+        let misfit = bound.into_iter().find(|(given, .., protocol)| *given && !protocols.contains(protocol));
+        misfit.map(|(_, flag, key, protocol)| Bound { flag, key, protocol })
+    }
+
+    /// Without the options of other protocols.
+    pub fn fitted_to(mut self, protocol: Protocol) -> Self {
+        if protocol != Protocol::Mcp {
+            (self.mcp_version, self.calls) = (None, Vec::new());
+        }
+        if protocol != Protocol::Jsonrpc {
+            (self.framing, self.handshake) = (None, None);
+        }
+        Self { protocol: Some(protocol), ..self }
+    }
+}

@@ -1,0 +1,200 @@
+//! Expands the variables in one server's entry, as its file's host would.
+
+use super::tree::{Node, Source, Value};
+use crate::config::file::folder_of;
+use crate::config::{FileError, read_text};
+use crate::wire::redact::variable_name;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+/// More than Linux passes to a process.
+const MOST_BYTES: usize = 4 << 20;
+
+/// What a config's variables are looked up in.
+#[derive(Default)]
+pub struct Environment {
+    pub inherited: BTreeMap<String, String>,
+    /// From `--env`. They beat a config's `env` too.
+    pub given: Vec<(String, String)>,
+    pub current_dir: PathBuf,
+}
+
+impl Environment {
+    pub fn of_this_process(given: &[(String, String)]) -> Self {
+        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let inherited = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect();
+        Self { inherited, given: given.into(), current_dir: std::env::current_dir().unwrap_or_default() }
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.given(name).or(self.inherited.get(name).map(String::as_str))
+    }
+
+    fn given(&self, name: &str) -> Option<&str> {
+        self.given.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.as_str())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Syntax {
+    /// Claude Desktop, Zed and Codex expand nothing.
+    Literal,
+    /// `${NAME}`, `${NAME:-default}`, and `$${` for a plain `${`.
+    Own,
+    /// `${NAME}`, `${env:NAME}`, `${workspaceFolder}` and the like. No two hosts give one form two meanings.
+    Braces,
+    /// Those, and `$NAME`.
+    Gemini,
+    /// `{env:NAME}` and `{file:path}`.
+    OpenCode,
+}
+
+pub struct Expander<'a> {
+    pub source: Source<'a>,
+    pub environment: &'a Environment,
+    syntax: Syntax,
+    pub workspace: &'a Path,
+    /// VS Code's `inputs`.
+    pub inputs: &'a [Node],
+    pub secrets: Vec<(String, String)>,
+    bytes: usize,
+}
+
+pub fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_in_a_name)
+}
+
+fn is_in_a_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+impl<'a> Expander<'a> {
+    pub fn new(source: Source<'a>, environment: &'a Environment, syntax: Syntax, workspace: &'a Path) -> Self {
+        Self { source, environment, syntax, workspace, inputs: &[], secrets: Vec::new(), bytes: 0 }
+    }
+
+    pub fn text(&mut self, key: &str, node: &Node) -> Result<String, FileError> {
+        let source = self.source;
+        let (mut rest, mut text) = (source.word(key, node)?, String::new());
+        while let Some(first) = rest.chars().next() {
+            let reference = self.reference(rest).map_err(|cause| source.error(node, cause))?;
+            let (value, after) = reference.unwrap_or_else(|| (first.into(), &rest[first.len_utf8()..]));
+            text += &value;
+            rest = after;
+            self.bytes += value.len();
+            if self.bytes > MOST_BYTES {
+                return Err(source.error(node, "this entry is larger than the limit of 4 MiB"));
+            }
+        }
+        Ok(text)
+    }
+
+    /// Text in which a leading `~` is the home folder.
+    pub fn path(&mut self, key: &str, node: &Node) -> Result<String, FileError> {
+        let text = self.text(key, node)?;
+        let is_written = node.as_text().is_some_and(|written| written.starts_with('~'));
+        if is_written { self.at_home(&text).map_err(|cause| self.source.error(node, cause)) } else { Ok(text) }
+    }
+
+    pub fn paths(&mut self, key: &str, node: &Node) -> Result<Vec<String>, FileError> {
+        self.source.list(key, node)?.iter().map(|item| self.path(key, item)).collect()
+    }
+
+    /// Every value is a secret. One that is null, or that `--env` replaces, is left out.
+    pub fn env(&mut self, key: &str, node: &Node) -> Result<Vec<(String, String)>, FileError> {
+        let mut env = Vec::new();
+        for (name, value) in self.source.table(key, node)? {
+            if name.is_empty() || name.contains(['=', '\0']) {
+                return Err(self.source.error(value, format_args!("a name in `{key}` is empty or holds `=`")));
+            }
+            if let Some(given) = self.environment.given(name) {
+                let written = value.as_text().filter(|text| !text.contains('{'));
+                self.secrets.extend([given].into_iter().chain(written).map(|secret| (name.clone(), secret.into())));
+            } else if !matches!(value.value, Value::Null) {
+                env.push((name.clone(), self.text(name, value)?));
+            }
+        }
+        self.secrets.extend(env.iter().cloned());
+        Ok(env)
+    }
+
+    fn at_home(&self, text: &str) -> Result<String, String> {
+        match text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+            Some(rest) => Ok(self.variable("HOME")? + rest),
+            None => Ok(text.into()),
+        }
+    }
+
+    /// The value of the reference that `text` starts with, if it does, and the text after it.
+    fn reference<'t>(&mut self, text: &'t str) -> Result<Option<(String, &'t str)>, String> {
+        let braced = |opening: &str| {
+            let rest = text.strip_prefix(opening)?;
+            let end = rest.find(['{', '}']).filter(|end| rest[*end..].starts_with('}'))?;
+            Some((&rest[..end], &rest[end + 1..]))
+        };
+        let bare = || {
+            let rest = text.strip_prefix('$').filter(|_| self.syntax == Syntax::Gemini)?;
+            Some(rest.split_at(rest.find(|c| !is_in_a_name(c)).unwrap_or(rest.len())))
+        };
+        let found = match self.syntax {
+            Syntax::Literal => None,
+            Syntax::Own if text.starts_with("$${") => return Ok(Some(("${".into(), &text[3..]))),
+            Syntax::OpenCode => {
+                braced("{").filter(|(inner, _)| inner.starts_with("env:") || inner.starts_with("file:"))
+            }
+            _ => braced("${").or_else(bare),
+        };
+        let Some((inner, after)) = found else { return Ok(None) };
+        Ok(self.value_of(inner)?.map(|value| (value, after)))
+    }
+
+    /// `None` for a form that no host knows, which is left for the server or its shell.
+    fn value_of(&mut self, inner: &str) -> Result<Option<String>, String> {
+        let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, default)| (name, Some(default)));
+        let shown = |path: &Path| path.to_string_lossy().into_owned();
+        let is_a_hosts = self.syntax != Syntax::Own;
+        Ok(Some(match (inner.split_once(':').unwrap_or((inner, "")), default) {
+            (_, Some(default)) if is_name(name) => {
+                self.environment.get(name).filter(|value| !value.is_empty()).unwrap_or(default).into()
+            }
+            (("env", name), _) => self.variable(name)?,
+            (("input", id), _) if is_a_hosts => self.input(id)?,
+            (("file", path), _) if is_a_hosts => self.file(path)?,
+            (("userHome", _), _) if is_a_hosts => self.variable("HOME")?,
+            (("workspaceFolder" | "workspaceRoot", _), _) if is_a_hosts => shown(self.workspace),
+            (("workspaceFolderBasename", _), _) if is_a_hosts => {
+                shown(self.workspace.file_name().unwrap_or_default().as_ref())
+            }
+            (("pathSeparator" | "/", _), _) if is_a_hosts => "/".into(),
+            (("config" | "command", setting), _) if is_a_hosts && !setting.is_empty() => {
+                return Err(format!("only the editor knows the value of ${{{inner}}}"));
+            }
+            _ if is_name(inner) => self.variable(inner)?,
+            _ => return Ok(None),
+        }))
+    }
+
+    fn variable(&self, name: &str) -> Result<String, String> {
+        let unset = || format!("the variable {name} is not set; export it, or pass --env {name}=VALUE");
+        self.environment.get(name).map(String::from).ok_or_else(unset)
+    }
+
+    /// What VS Code would ask its user for.
+    fn input(&mut self, id: &str) -> Result<String, String> {
+        let name = variable_name(id);
+        let declared = self.inputs.iter().find(|input| input.get("id").and_then(Node::as_text) == Some(id));
+        let default = declared.and_then(|input| input.get("default")?.as_text());
+        let value = self.variable(&name).or_else(|unset| {
+            default.map(String::from).ok_or_else(|| format!("the host would ask for the input `{id}`, and {unset}"))
+        })?;
+        self.secrets.push((name, value.clone()));
+        Ok(value)
+    }
+
+    fn file(&mut self, path: &str) -> Result<String, String> {
+        let path = folder_of(self.source.path).join(self.at_home(path)?);
+        let value = read_text(&path).map_err(|error| error.to_string())?.trim().to_owned();
+        self.secrets.push(("FILE".into(), value.clone()));
+        Ok(value)
+    }
+}
