@@ -40,7 +40,7 @@ pub struct Ledger {
     /// The finding ids that a fixed case could have shown.
     pub tested: BTreeSet<String>,
     inconclusive_listed: usize,
-    chances: BTreeMap<(RuleId, Faults), usize>,
+    pub chances: BTreeMap<(RuleId, Faults), usize>,
 }
 
 impl Ledger {

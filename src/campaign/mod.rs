@@ -17,6 +17,7 @@ mod summary;
 mod timeline;
 mod unjudged;
 
+pub use cause::{named, suffices};
 pub use probes::self_test;
 pub use request::*;
 pub use save::slug;

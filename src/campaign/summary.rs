@@ -60,6 +60,10 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
 
     report.thin = first.filter(|_| report.mode != Mode::Replay).and_then(thinness);
     report.hosts.sort_by(|one, other| one.host.cmp(&other.host));
+    if runner.server.share.step > 1 {
+        let chances = campaign.ledger.chances.clone().into_iter();
+        report.chances = chances.map(|((rule, faults), trials)| Chances { rule, faults, trials }).collect();
+    }
     report.notes = notes(&campaign);
     add_findings(&campaign, &mut report);
     let mut trials = campaign.ledger.trials.clone();

@@ -87,6 +87,7 @@ fn closes(what: &What) -> Vec<Lane> {
         What::Closed(Stream::Stderr) => vec![Lane::Stderr],
         What::HostKilled { stderr_closed: true } => vec![Lane::Host, Lane::Stdin, Lane::Stdout, Lane::Stderr],
         What::HostKilled { stderr_closed: false } => vec![Lane::Host, Lane::Stdin, Lane::Stdout],
+        What::ParentKilled => vec![Lane::Host],
         _ => Vec::new(),
     }
 }

@@ -2,10 +2,9 @@
 
 use super::console::Console;
 use super::exit::{Exit, Failure};
-use crate::config;
-use crate::model::Report;
+use super::report::load;
 use crate::report::{self, comparison::Comparison};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
 The status is 1 only for a new failing finding. What one side did not run is not compared.
@@ -32,9 +31,4 @@ impl Diff {
         Console::Stdout.print(&report::diff(&comparison))?;
         Ok(if comparison.has_new_failure() { Exit::Failed } else { Exit::Passed })
     }
-}
-
-fn load(path: &Path) -> Result<Report, Failure> {
-    report::json::read(&config::read_text(path)?)
-        .map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())))
 }

@@ -11,12 +11,13 @@ mod explain;
 mod flags;
 mod fuzz;
 mod init;
-mod json_file;
 mod list;
 mod man;
 mod outputs;
 mod progress;
 mod replay;
+mod report;
+mod report_file;
 mod run;
 mod targets;
 
@@ -54,6 +55,7 @@ enum Command {
     Fuzz(fuzz::Fuzz),
     Replay(replay::Replay),
     Init(init::Init),
+    Report(report::Render),
     Diff(diff::Diff),
     Demo(demo::Demo),
     List(list::List),
@@ -86,6 +88,7 @@ fn parse_and_run(args: &[String]) -> Exit {
         Command::Fuzz(fuzz) => fuzz.run(),
         Command::Replay(replay) => replay.run(),
         Command::Init(init) => init.run(),
+        Command::Report(render) => render.run(),
         Command::Diff(diff) => diff.run(),
         Command::Demo(demo) => demo.run(),
         Command::List(list) => list.run(),

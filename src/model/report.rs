@@ -87,8 +87,8 @@ pub struct ServerReport {
     /// Expected failures that were put to the test and did not appear. Each fails the run.
     #[serde(default)]
     pub stale: Vec<String>,
-    /// The finding ids that a fixed case could have shown. Only the run itself needs them.
-    #[serde(skip)]
+    /// The finding ids that a fixed case could have shown.
+    #[serde(default)]
     pub tested: std::collections::BTreeSet<String>,
     /// How each real host's way of stopping it ended.
     #[serde(default)]

@@ -35,6 +35,17 @@ pub fn json(json: &str) -> String {
     escaped.replace(OLD_LOG_COMMAND, "#\\u0023[")
 }
 
+/// Part of one line of HTML or XML, as text or in a double-quoted attribute.
+pub fn markup(raw: &str) -> String {
+    text(raw).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+/// Whole lines of HTML or XML text. The file may be printed in a CI log.
+pub fn markup_lines(raw: &str) -> String {
+    let line = |line: String| if starts_a_log_command(&line) { line.replacen(':', "&#58;", 1) } else { line };
+    raw.split('\n').map(markup).map(line).collect::<Vec<_>>().join("\n")
+}
+
 /// Whether GitHub Actions would obey a line that begins so.
 pub fn starts_a_log_command(line: &str) -> bool {
     line.trim_start().starts_with("::")
@@ -54,7 +65,8 @@ fn replace_active(text: &str, escape: impl Fn(&mut String, char) -> std::fmt::Re
 fn is_active(c: char) -> bool {
     let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let hides = matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
-    c.is_control() || reorders || hides || matches!(c, '\u{2028}' | '\u{2029}')
+    let voids_xml = matches!(c, '\u{fffe}' | '\u{ffff}');
+    c.is_control() || reorders || hides || voids_xml || matches!(c, '\u{2028}' | '\u{2029}')
 }
 
 #[cfg(test)]

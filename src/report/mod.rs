@@ -1,17 +1,32 @@
 //! Turns a report into text. Nothing here touches a file or a stream.
 
+mod badge;
+mod certificate;
+mod checks;
 pub mod comparison;
 mod diff;
+mod entry;
 mod finding;
 pub mod fixes;
 mod hosts;
+mod html;
 pub mod inert;
 pub mod json;
+mod junit;
 pub mod manual;
+mod markdown;
+pub mod merge;
+mod overview;
 pub mod page;
 mod terminal;
 #[cfg(test)]
 mod tests;
 
+pub use badge::badge;
+pub use checks::checks;
 pub use diff::diff;
+pub use entry::verdict;
+pub use html::html;
+pub use junit::junit;
+pub use markdown::markdown;
 pub use terminal::{server_report, terminal};

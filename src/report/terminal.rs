@@ -14,9 +14,11 @@ const CASES_NAMED_PER_REASON: usize = 3;
 /// `replayed` is the timeline of a replay's last trial, shown where no finding brings its own.
 pub fn terminal(report: &Report, replayed: &[Moment]) -> String {
     let mut page = Page::default();
-    for server in &report.servers {
-        server_report(&mut page, server, &report.seed, replayed);
+    for entry in super::entry::entries(report) {
+        server_report(&mut page, entry.server, &entry.origin.seed, replayed);
+        super::certificate::Certificate::of(&entry).show(&mut page);
     }
+    super::overview::show(&mut page, report);
     page.finish()
 }
 

@@ -6,6 +6,7 @@ mod expected;
 mod hosts;
 mod output;
 mod replay;
+mod reports;
 mod runs;
 mod shards;
 mod shell;

@@ -9,6 +9,7 @@ pub fn ran_in_full(report: &ServerReport) -> bool {
     report.mode == Mode::Check
         && report.verdict != Verdict::Error
         && !report.interrupted
+        && report.missing_shards.is_empty()
         && report.selection.iter().all(|flag| flag.starts_with("--runs"))
         && report.trials.iter().all(|trial| trial.inconclusive.is_none())
 }

@@ -21,6 +21,8 @@ pub fn revise(report: &mut ServerReport, listed: &[bool], stale: Vec<String>) {
     report.verdict = match report.verdict {
         _ if !stale.is_empty() || any(RuleVerdict::Fail) => Verdict::Fail,
         unchanged if excused.is_empty() => unchanged,
+        _ if report.error.is_some() => Verdict::Error,
+        _ if !report.missing_shards.is_empty() => Verdict::Inconclusive,
         _ if report.interrupted || any(RuleVerdict::Inconclusive) => Verdict::Inconclusive,
         _ => Verdict::Pass,
     };

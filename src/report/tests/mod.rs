@@ -1,13 +1,26 @@
+mod certificate;
 mod diff;
+mod formats;
+mod merge;
+mod schema;
 mod terminal;
 
 use super::json;
-use crate::model::Report;
+use crate::model::{Report, RuleVerdict, Verdict};
 
 const SAMPLE: &str = include_str!("../../../tests/samples/report-v1.json");
 
 fn sample() -> Report {
     json::read(SAMPLE).unwrap()
+}
+
+/// The sample, had it passed everything.
+fn clean() -> Report {
+    let mut report = sample();
+    let server = &mut report.servers[0];
+    (server.verdict, server.thin, server.findings, server.skipped) = (Verdict::Pass, None, Vec::new(), Vec::new());
+    server.rules.iter_mut().for_each(|rule| rule.verdict = RuleVerdict::Pass);
+    report
 }
 
 #[test]

@@ -1,7 +1,5 @@
-//! Where `--json` goes.
+//! Where one report goes.
 
-use super::console::Console;
-use super::exit::Failure;
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
@@ -11,21 +9,20 @@ use tempfile::NamedTempFile;
 /// Linux follows no more than this.
 const MOST_LINKS: usize = 40;
 
-pub enum JsonFile {
+#[derive(PartialEq)]
+pub enum ReportFile {
     Stdout,
     /// A device, a pipe or an inherited descriptor, which a rename would destroy or miss.
     Stream(PathBuf),
     /// Replaced in one step, so that a reader never sees half a report.
     Regular(PathBuf),
+    /// Appended to, because other programs write to it too.
+    Shared(PathBuf),
 }
 
-impl JsonFile {
-    /// Refuses a path that cannot be written, before a run is spent on it.
-    pub fn at(path: &Path) -> Result<Self, Failure> {
-        Self::probe(path).map_err(|error| cannot_write(path, &error))
-    }
-
-    fn probe(path: &Path) -> io::Result<Self> {
+impl ReportFile {
+    /// Refuses a path that cannot be written, before a run is spent on it. `shared` is a file not to replace.
+    pub fn at(path: &Path, shared: Option<&Path>) -> io::Result<Self> {
         if ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].iter().any(|name| path == Path::new(name)) {
             return Ok(Self::Stdout);
         }
@@ -42,21 +39,39 @@ impl JsonFile {
         if kind.is_some_and(|kind| inherited || !kind.is_file()) {
             return Ok(Self::Stream(path.into()));
         }
-        let target = behind_links(path);
-        draft_beside(&target)?;
-        Ok(Self::Regular(target))
+        let target = resolved(path);
+        let is_shared = shared.is_some_and(|shared| resolved(shared) == target);
+        if !(is_shared && kind.is_some()) {
+            draft_beside(&target)?;
+        }
+        Ok(if is_shared { Self::Shared(target) } else { Self::Regular(target) })
     }
 
-    pub fn write(&self, json: &str) -> Result<(), Failure> {
-        let (path, written) = match self {
-            Self::Stdout => return Console::Stdout.print(json),
-            Self::Stream(path) => (path, append_to(path).and_then(|mut file| file.write_all(json.as_bytes()))),
-            Self::Regular(path) => (path, replace(path, json)),
-        };
-        match written {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(cannot_write(path, &error)),
-            _ => Ok(()),
+    pub fn collides_with(&self, other: &Self) -> bool {
+        self.path() == other.path() && self.path() != Some(Path::new("/dev/null"))
+    }
+
+    fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Stdout => None,
+            Self::Stream(path) | Self::Regular(path) | Self::Shared(path) => Some(path),
         }
+    }
+
+    /// A reader that has left is no error.
+    pub fn write(&self, text: &str) -> io::Result<()> {
+        let written = match self {
+            Self::Stdout => io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()),
+            Self::Stream(path) => append_to(path).and_then(|mut file| file.write_all(text.as_bytes())),
+            Self::Regular(path) => replace(path, text),
+            Self::Shared(path) => {
+                let mut file = OpenOptions::new().append(true).create(true).open(path)?;
+                // What is there may lack its last newline.
+                let gap = if file.metadata()?.len() > 0 { "\n" } else { "" };
+                file.write_all(format!("{gap}{text}").as_bytes())
+            }
+        };
+        written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
     }
 }
 
@@ -68,6 +83,17 @@ fn append_to(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).open(path)
 }
 
+/// One spelling for each file, whether it exists or not.
+fn resolved(path: &Path) -> PathBuf {
+    let target = behind_links(path);
+    let canonical = || Some(fs::canonicalize(folder_of(&target)).ok()?.join(target.file_name()?));
+    canonical().unwrap_or(target)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 /// Unlike `fs::canonicalize`, this follows a link to a file that does not exist yet.
 fn behind_links(path: &Path) -> PathBuf {
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
@@ -75,8 +101,7 @@ fn behind_links(path: &Path) -> PathBuf {
 }
 
 fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+    let draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder_of(path));
     // The draft's random name would only confuse.
     draft.map_err(|error| io::Error::other(format!("in its folder: {}", error.kind())))
 }
@@ -91,10 +116,6 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     Ok(())
 }
 
-fn cannot_write(path: &Path, error: &io::Error) -> Failure {
-    Failure::usage(format!("--json: cannot write {}: {error}", path.display()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -104,9 +125,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (link, target) = (folder.path().join("link"), folder.path().join("target"));
         std::os::unix::fs::symlink("target", &link).unwrap();
-        JsonFile::at(&link).unwrap().write("first").unwrap();
+        ReportFile::at(&link, None).unwrap().write("first").unwrap();
         fs::set_permissions(&target, Permissions::from_mode(0o600)).unwrap();
-        JsonFile::at(&link).unwrap().write("2nd").unwrap();
+        ReportFile::at(&link, None).unwrap().write("2nd").unwrap();
         assert!(link.is_symlink());
         assert_eq!(fs::read_to_string(&target).unwrap(), "2nd");
         assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o600);
@@ -115,15 +136,15 @@ mod tests {
 
     #[test]
     fn a_device_is_not_replaced() {
-        assert!(matches!(JsonFile::at(Path::new("/dev/null")), Ok(JsonFile::Stream(_))));
-        assert!(matches!(JsonFile::at(Path::new("/dev/stdout")), Ok(JsonFile::Stdout)));
+        assert!(matches!(ReportFile::at(Path::new("/dev/null"), None), Ok(ReportFile::Stream(_))));
+        assert!(matches!(ReportFile::at(Path::new("/dev/stdout"), None), Ok(ReportFile::Stdout)));
     }
 
     #[test]
     fn a_folder_and_a_path_without_one_are_refused() {
         let folder = tempfile::tempdir().unwrap();
         for path in ["", "missing/report.json", "missing/"] {
-            assert!(JsonFile::at(&folder.path().join(path)).is_err(), "{path}");
+            assert!(ReportFile::at(&folder.path().join(path), None).is_err(), "{path}");
         }
     }
 }

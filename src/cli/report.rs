@@ -1,0 +1,51 @@
+//! `halfclose report`
+
+use super::exit::{Exit, Failure};
+use super::expected::Expected;
+use super::outputs::Outputs;
+use crate::config;
+use crate::model::Report;
+use crate::report::{self, merge};
+use std::path::{Path, PathBuf};
+
+const EXAMPLES: &str = "\
+The shards of a server become one run; other reports sit side by side. The status is that of the
+whole: 3 if a shard is missing, unless something failed.
+
+Examples:
+  halfclose report report.json --html report.html
+  halfclose report shard-*.json --junit junit.xml --markdown \"$GITHUB_STEP_SUMMARY\"";
+
+/// Merge saved JSON reports, and write them in any format
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Render {
+    /// Reports that --json wrote
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    expected: Expected,
+    #[command(flatten)]
+    outputs: Outputs,
+}
+
+impl Render {
+    pub fn run(self) -> Result<Exit, Failure> {
+        let (sinks, known) = (self.outputs.open()?, self.expected.load()?);
+        let source =
+            |path: &PathBuf| load(path).map(|report| merge::Source { name: path.display().to_string(), report });
+        let sources = self.files.iter().map(source).collect::<Result<Vec<_>, _>>()?;
+        let mut merged = merge::merge(&sources).map_err(Failure::usage)?;
+        let applied = known.iter().try_for_each(|known| {
+            merged.servers.iter_mut().chain(&mut merged.clients).for_each(merge::forget_expectations);
+            known.apply(&mut merged)
+        });
+        sinks.deliver(&merged, &[]).and(applied)?;
+        Ok(report::verdict(&merged).into())
+    }
+}
+
+pub fn load(path: &Path) -> Result<Report, Failure> {
+    report::json::read(&config::read_text(path)?)
+        .map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())))
+}

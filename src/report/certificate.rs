@@ -1,0 +1,161 @@
+//! What a run covered, and all that keeps its pass from being a plain one.
+
+use super::entry::{Entry, Tone, missing};
+use super::page::{PLAIN, Page, STRONG};
+use super::terminal::time;
+use crate::campaign::is_fixed;
+use crate::model::{Finding, Level, Mode, Report, RuleVerdict, ServerReport, Verdict, counted};
+use std::collections::BTreeSet;
+
+/// The shortest grace among real hosts. A pass that took a longer one says less.
+const USUAL_GRACE_MS: u64 = 2000;
+
+pub struct Certificate {
+    verdict: Verdict,
+    interrupted: bool,
+    facts: Vec<(&'static str, String)>,
+    /// What a full `check` would have covered, and this run did not.
+    pub gaps: Vec<String>,
+    /// What was let pass that fails by default.
+    pub excuses: Vec<String>,
+}
+
+impl Certificate {
+    pub fn of(entry: &Entry) -> Self {
+        let (server, origin) = (entry.server, &entry.origin);
+        let facts = [
+            (entry.role(), entry.title.clone()),
+            ("protocol", entry.protocol()),
+            ("halfclose", origin.tool_version.clone()),
+            ("cases", cases(server)),
+            ("calls", server.calls.join(", ")),
+            ("grace", time(server.grace_ms)),
+            ("seed", origin.seed.clone()),
+            ("platform", origin.platform.clone()),
+        ];
+        Self {
+            verdict: entry.verdict(),
+            interrupted: server.interrupted,
+            facts: facts.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
+            gaps: gaps(entry),
+            excuses: excuses(server),
+        }
+    }
+
+    pub fn is_pass(&self) -> bool {
+        self.verdict == Verdict::Pass
+    }
+
+    /// Names and values. A run that did not pass has the same facts, and certifies nothing.
+    pub fn fields(&self) -> Vec<(&'static str, String)> {
+        let limits = [("partial", self.gaps.join("; ")), ("excused", self.excuses.join("; "))];
+        self.facts.iter().cloned().chain(limits.into_iter().filter(|(_, text)| !text.is_empty())).collect()
+    }
+
+    pub fn heading(&self) -> &'static str {
+        if self.is_pass() { "Certified" } else { "Tested" }
+    }
+
+    pub fn in_one_line(&self) -> String {
+        let fields: Vec<String> = self.fields().iter().map(|(name, value)| format!("{name}: {value}")).collect();
+        format!("{} {}", self.heading(), fields.join(" · "))
+    }
+
+    pub fn word(&self) -> (Tone, &'static str) {
+        match self.verdict {
+            Verdict::Inconclusive if self.interrupted => (Tone::Doubtful, "interrupted"),
+            verdict => word(verdict, !self.gaps.is_empty(), !self.excuses.is_empty()),
+        }
+    }
+
+    /// Follows the verdict of a pass in the terminal.
+    pub fn show(&self, page: &mut Page) {
+        if !self.is_pass() {
+            return;
+        }
+        let fact = |(name, value): &(&str, String)| match *name {
+            "server" | "client" | "protocol" | "cases" | "platform" => value.clone(),
+            _ => format!("{name} {value}"),
+        };
+        let facts: Vec<String> = self.facts.iter().map(fact).collect();
+        let lines = [("Certified: ", facts.join(" · ")), ("Partial:   ", self.gaps.join("; "))];
+        for (label, text) in lines.into_iter().chain([("Excused:   ", self.excuses.join("; "))]) {
+            if !text.is_empty() {
+                page.wrapped(&[(PLAIN, "  "), (STRONG, label)], &text);
+            }
+        }
+    }
+}
+
+/// The verdict on a whole report. One that left out a server is partial.
+pub fn overall(report: &Report) -> (Tone, &'static str) {
+    let certificates: Vec<Certificate> = super::entry::entries(report).iter().map(Certificate::of).collect();
+    let is_partial = !report.skipped_servers.is_empty() || certificates.iter().any(|one| !one.gaps.is_empty());
+    word(super::entry::verdict(report), is_partial, certificates.iter().any(|one| !one.excuses.is_empty()))
+}
+
+fn word(verdict: Verdict, is_partial: bool, is_excused: bool) -> (Tone, &'static str) {
+    match (verdict, is_partial, is_excused) {
+        (Verdict::Fail, ..) => (Tone::Bad, "failed"),
+        (Verdict::Error, ..) => (Tone::Bad, "not judged"),
+        (Verdict::Inconclusive, ..) => (Tone::Doubtful, "inconclusive"),
+        (Verdict::Pass, false, false) => (Tone::Good, "passed"),
+        (Verdict::Pass, true, false) => (Tone::Doubtful, "partial pass"),
+        (Verdict::Pass, false, true) => (Tone::Doubtful, "excused pass"),
+        (Verdict::Pass, true, true) => (Tone::Doubtful, "partial, excused pass"),
+    }
+}
+
+fn cases(server: &ServerReport) -> String {
+    let fixed = server.trials.iter().filter(|trial| is_fixed(&trial.id));
+    let fixed: Vec<&str> = fixed.filter_map(|trial| trial.id.split('@').next()).collect();
+    let trials = counted(server.trials_run, "trial");
+    let cases = counted(BTreeSet::from_iter(&fixed).len(), "case");
+    match (server.mode, server.trials_run.saturating_sub(fixed.len())) {
+        (Mode::Replay, _) => format!("1 saved scenario in {trials}"),
+        (_, 0) => format!("{cases} in {trials}"),
+        (_, generated) if fixed.is_empty() => counted(generated, "generated run"),
+        (_, generated) => format!("{cases} and {} in {trials}", counted(generated, "generated run")),
+    }
+}
+
+fn listed(label: &str, items: impl IntoIterator<Item = String>) -> Option<String> {
+    let items = Vec::from_iter(BTreeSet::from_iter(items));
+    (!items.is_empty()).then(|| format!("{label} {}", items.join(", ")))
+}
+
+fn gaps(entry: &Entry) -> Vec<String> {
+    let server = entry.server;
+    let idle_rules = server.rules.iter().filter(|rule| rule.verdict == RuleVerdict::Skip).count();
+    let gaps = [
+        (server.mode == Mode::Replay).then(|| "a replay".into()),
+        (server.mode == Mode::Fuzz).then(|| "no fixed cases".into()),
+        listed("narrowed by", server.selection.clone()),
+        entry.shard.map(|shard| format!("shard {}/{}", shard.index, shard.of)),
+        (!server.missing_shards.is_empty()).then(|| missing(&server.missing_shards)),
+        server.interrupted.then(|| "interrupted".into()),
+        server.thin.as_ref().map(|_| "thin, with no slow request in flight".into()),
+        (!server.skipped.is_empty()).then(|| format!("{} skipped", counted(server.skipped.len(), "case"))),
+        (idle_rules > 0).then(|| format!("{} not exercised", counted(idle_rules, "rule"))),
+    ];
+    gaps.into_iter().flatten().collect()
+}
+
+fn excuses(server: &ServerReport) -> Vec<String> {
+    let ids = |wanted: fn(&Finding) -> bool| {
+        server.findings.iter().filter(move |finding| wanted(finding)).map(|finding| finding.id.clone())
+    };
+    let otherwise_uncounted = |finding: &Finding| {
+        let has_a_reason = finding.failing || finding.allowed || finding.expected || finding.unconfirmed.is_some();
+        finding.level > Level::Advice && !has_a_reason
+    };
+    let excuses = [
+        listed("allowed", ids(|finding| finding.allowed)),
+        listed("expected", ids(|finding| finding.expected)),
+        (server.fail_on > Level::Convention).then(|| format!("--fail-on {}", server.fail_on)),
+        listed("not counted", ids(otherwise_uncounted)),
+        listed("--allow-process", server.allowed_processes.clone()),
+        (server.grace_ms > USUAL_GRACE_MS).then(|| format!("a grace of {}", time(server.grace_ms))),
+    ];
+    excuses.into_iter().flatten().collect()
+}

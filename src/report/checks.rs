@@ -1,0 +1,134 @@
+//! The `checks.json` of the official MCP conformance suite.
+
+use super::certificate::Certificate;
+use super::entry::{self, Entry};
+use super::inert;
+use crate::model::{Finding, Level, Report, RuleReport, RuleVerdict, Verdict};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+const RUN: &str = "halfclose-run";
+const RUN_DESCRIPTION: &str = "halfclose judged the whole run, and it passed";
+/// For a report that does not say when it was made.
+const NO_TIME: &str = "1970-01-01T00:00:00.000Z";
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum Status {
+    Success,
+    Failure,
+    Warning,
+    Skipped,
+    Info,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Check {
+    id: String,
+    name: String,
+    description: String,
+    status: Status,
+    timestamp: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error_message: Option<String>,
+    details: Map<String, Value>,
+}
+
+pub fn checks(report: &Report) -> String {
+    let mut checks: Vec<Check> = entry::entries(report).iter().flat_map(of_an_entry).collect();
+    if checks.is_empty() {
+        checks.push(Check::new(RUN, RUN_DESCRIPTION, Status::Failure).untestable("nothing was checked"));
+    }
+    for server in &report.skipped_servers {
+        let check = Check::new(RUN, RUN_DESCRIPTION, Status::Skipped);
+        checks.push(check.with("server", &server.id).with("reason", &server.reason));
+    }
+    let time = if report.time.is_empty() { NO_TIME } else { &report.time };
+    checks.iter_mut().for_each(|check| check.timestamp = time.into());
+    inert::json(&serde_json::to_string_pretty(&checks).expect("a check has only text keys")) + "\n"
+}
+
+fn of_an_entry(entry: &Entry) -> Vec<Check> {
+    let rules = entry.server.rules.iter().flat_map(|rule| of_a_rule(entry, rule));
+    [of_the_run(entry)].into_iter().chain(rules).map(|check| check.with(entry.role(), &entry.key)).collect()
+}
+
+/// The suite fails a run only on `FAILURE`, which a broken convention is not. This check carries the verdict.
+fn of_the_run(entry: &Entry) -> Check {
+    let certificate = Certificate::of(entry);
+    let check = |status| Check::new(RUN, RUN_DESCRIPTION, status).with("verdict", certificate.word().1);
+    let check = match entry.verdict() {
+        Verdict::Pass => check(Status::Success),
+        Verdict::Fail => {
+            let failing = entry.findings().into_iter().filter(|finding| finding.failing);
+            let causes: Vec<String> = failing.map(|finding| finding.id.clone()).chain(entry.staleness()).collect();
+            Check { error_message: Some(causes.join(", ")), ..check(Status::Failure) }
+        }
+        Verdict::Inconclusive | Verdict::Error => {
+            check(Status::Failure).untestable(entry.obstacle().as_deref().unwrap_or("a rule stayed inconclusive"))
+        }
+    };
+    let fields: Map<_, _> = certificate.fields().into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+    check.with(&certificate.heading().to_lowercase(), fields)
+}
+
+fn of_a_rule(entry: &Entry, rule: &RuleReport) -> Vec<Check> {
+    let id = rule.rule.to_string();
+    let known = crate::rules::all().into_iter().find(|known| known.id == rule.rule && !entry.is_client);
+    let description =
+        known.map_or_else(|| format!("the {} keeps to {id}", entry.role()), |rule| rule.holds_when.into());
+    let check = |status| Check::new(&id, &description, status);
+    let findings = entry.findings_of(rule.rule);
+    let is_broken = findings.iter().any(|finding| finding.level > Level::Advice || finding.failing);
+    let own = match rule.verdict {
+        RuleVerdict::Inconclusive => Some(check(Status::Failure).untestable(&rule.detail)),
+        _ if is_broken => None,
+        RuleVerdict::Fail => Some(Check { error_message: Some(rule.detail.clone()), ..check(Status::Warning) }),
+        RuleVerdict::Pass => Some(check(Status::Success).with("trials", rule.exercised)),
+        RuleVerdict::Skip => Some(check(Status::Skipped).with("reason", &rule.detail)),
+    };
+    let found = findings.into_iter().map(|finding| {
+        Check { error_message: Some(finding.message.clone()), ..check(status(finding)) }
+            .with("finding", &finding.id)
+            .with("level", finding.level)
+            .with("standing", entry::finding_word(finding).1.to_lowercase())
+            .with("fix", &finding.fix)
+            .with("again", &finding.again)
+    });
+    own.into_iter().chain(found).collect()
+}
+
+/// As in the suite, a baseline does not change a check's status.
+fn status(finding: &Finding) -> Status {
+    match finding.level {
+        _ if !(finding.failing || finding.expected) => Status::Info,
+        Level::Must => Status::Failure,
+        _ => Status::Warning,
+    }
+}
+
+impl Check {
+    fn new(id: &str, description: &str, status: Status) -> Self {
+        let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..];
+        Self {
+            id: id.into(),
+            name: id.split('-').map(capitalised).collect(),
+            description: description.into(),
+            status,
+            timestamp: String::new(),
+            error_message: None,
+            details: Map::new(),
+        }
+    }
+
+    fn with(mut self, name: &str, value: impl Serialize) -> Self {
+        self.details.insert(name.into(), json!(value));
+        self
+    }
+
+    /// The suite has no status for "unknown", and counts `SKIPPED` as green.
+    fn untestable(self, why: &str) -> Self {
+        Self { error_message: Some(why.into()), ..self }.with("untestable", true)
+    }
+}

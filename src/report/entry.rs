@@ -1,0 +1,166 @@
+//! The servers and clients of a report, as every format names and ranks them.
+
+use super::page::Page;
+use super::{finding, fixes, terminal};
+use crate::model::{Finding, Level, Origin, Protocol, Report, RuleId, RuleReport, RuleVerdict, ServerReport, Verdict};
+use crate::model::{Shard, counted};
+use std::collections::{BTreeSet, HashSet};
+
+pub struct Entry<'a> {
+    pub server: &'a ServerReport,
+    pub is_client: bool,
+    /// Unique in the report, and without the version, so that CI can follow a test over releases.
+    pub key: String,
+    /// The name and the version.
+    pub title: String,
+    pub origin: Origin,
+    pub shard: Option<Shard>,
+}
+
+/// How good a thing is, for whatever has colours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Bad,
+    Doubtful,
+    Faint,
+}
+
+pub fn origin(report: &Report) -> Origin {
+    Origin { tool_version: report.tool_version.clone(), seed: report.seed.clone(), platform: report.platform.clone() }
+}
+
+pub fn entries(report: &Report) -> Vec<Entry<'_>> {
+    let servers = report.servers.iter().map(|server| (server, false));
+    let mut keys = HashSet::new();
+    let entries = servers.chain(report.clients.iter().map(|client| (client, true))).map(|(server, is_client)| {
+        let numbered = (2..).map(|number| format!(" ({number})"));
+        let mut suffixes = std::iter::once(String::new()).chain(numbered);
+        let suffix = suffixes.find(|suffix| keys.insert(format!("{}{suffix}", server.name))).unwrap_or_default();
+        Entry {
+            server,
+            is_client,
+            key: format!("{}{suffix}", server.name),
+            title: terminal::name(server) + &suffix,
+            origin: server.origin.clone().unwrap_or_else(|| origin(report)),
+            shard: report.shard,
+        }
+    });
+    entries.collect()
+}
+
+/// A failure wins over what could not be judged, and a report of nothing does not pass.
+pub fn verdict(report: &Report) -> Verdict {
+    let verdicts: Vec<Verdict> = entries(report).iter().map(Entry::verdict).collect();
+    let ranked = [Verdict::Fail, Verdict::Error, Verdict::Inconclusive, Verdict::Pass];
+    ranked.into_iter().find(|verdict| verdicts.contains(verdict)).unwrap_or(Verdict::Inconclusive)
+}
+
+/// Every rule that some entry has, in the order of a report.
+pub fn rules_of(entries: &[Entry]) -> BTreeSet<RuleId> {
+    entries.iter().flat_map(|entry| &entry.server.rules).map(|rule| rule.rule).collect()
+}
+
+impl<'a> Entry<'a> {
+    pub fn role(&self) -> &'static str {
+        if self.is_client { "client" } else { "server" }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        let server = self.server;
+        match server.verdict {
+            _ if !server.stale.is_empty() => Verdict::Fail,
+            Verdict::Pass if server.interrupted || !server.missing_shards.is_empty() => Verdict::Inconclusive,
+            verdict => verdict,
+        }
+    }
+
+    pub fn protocol(&self) -> String {
+        let name = match self.server.protocol {
+            Protocol::Mcp => "MCP",
+            Protocol::Lsp => "LSP",
+            Protocol::Acp => "ACP",
+            Protocol::Jsonrpc => "JSON-RPC",
+        };
+        format!("{name} {}", self.server.revisions.join(", ")).trim_end().to_owned()
+    }
+
+    pub fn rule(&self, id: RuleId) -> Option<&'a RuleReport> {
+        self.server.rules.iter().find(|rule| rule.rule == id)
+    }
+
+    /// Those that fail come first, and advice last.
+    pub fn findings(&self) -> Vec<&'a Finding> {
+        let mut findings: Vec<_> = self.server.findings.iter().collect();
+        findings.sort_by_key(|finding| (!finding.failing, finding.level == Level::Advice));
+        findings
+    }
+
+    pub fn findings_of(&self, rule: RuleId) -> Vec<&'a Finding> {
+        self.findings().into_iter().filter(|finding| finding.rule == rule).collect()
+    }
+
+    /// A rule's verdict in one word. A rule that passes only by an excuse says so.
+    pub fn rule_word(&self, rule: &RuleReport) -> (Tone, &'static str) {
+        let is_broken = || self.findings_of(rule.rule).iter().any(|finding| finding.level > Level::Advice);
+        match rule.verdict {
+            RuleVerdict::Pass if is_broken() => (Tone::Doubtful, "excused"),
+            RuleVerdict::Pass => (Tone::Good, "pass"),
+            RuleVerdict::Fail => (Tone::Bad, "FAIL"),
+            RuleVerdict::Skip => (Tone::Faint, "skip"),
+            RuleVerdict::Inconclusive => (Tone::Doubtful, "inconclusive"),
+        }
+    }
+
+    /// Why the run as a whole gives no verdict, whatever its rules say.
+    pub fn obstacle(&self) -> Option<String> {
+        let server = self.server;
+        let a_rule_says_why = server.rules.iter().any(|rule| rule.verdict == RuleVerdict::Inconclusive);
+        match &server.error {
+            Some(unjudged) => Some(unjudged.message.clone()),
+            None if server.interrupted => Some("the run was interrupted".into()),
+            None if !server.missing_shards.is_empty() => Some(missing(&server.missing_shards)),
+            None if matches!(server.verdict, Verdict::Inconclusive | Verdict::Error) && !a_rule_says_why => {
+                Some("the run did not put the rules in question to the test".into())
+            }
+            None => None,
+        }
+    }
+
+    pub fn staleness(&self) -> Option<String> {
+        let ids = self.server.stale.join(", ");
+        (!ids.is_empty()).then(|| format!("listed as expected failures, but no longer found: {ids}"))
+    }
+}
+
+pub fn missing(shards: &[Shard]) -> String {
+    let names: Vec<String> = shards.iter().map(|shard| format!("{}/{}", shard.index, shard.of)).collect();
+    format!("{} missing: {}", counted(shards.len(), "shard"), names.join(", "))
+}
+
+pub fn finding_word(finding: &Finding) -> (Tone, &'static str) {
+    match finding.level {
+        _ if finding.failing => (Tone::Bad, "FAIL"),
+        _ if finding.expected => (Tone::Doubtful, "expected"),
+        _ if finding.unconfirmed.is_some() => (Tone::Doubtful, "unconfirmed"),
+        _ if finding.allowed => (Tone::Doubtful, "allowed"),
+        Level::Advice => (Tone::Faint, "advice"),
+        _ => (Tone::Doubtful, "warning"),
+    }
+}
+
+/// A finding as the terminal shows it, without colour.
+pub fn finding_text(finding: &Finding) -> String {
+    plain(|page| finding::in_full(page, finding))
+}
+
+/// The tested lines that mend the failing findings, if there are any.
+pub fn fixes_text(server: &ServerReport) -> Option<String> {
+    Some(plain(|page| fixes::for_findings(page, server))).filter(|text| !text.is_empty())
+}
+
+fn plain(write: impl FnOnce(&mut Page)) -> String {
+    let mut page = Page::default();
+    write(&mut page);
+    anstream::adapter::strip_str(&page.finish()).to_string()
+}

@@ -1,0 +1,235 @@
+//! A finding's timeline as SVG: time runs to the right, with a lane for each stream and process.
+//!
+//! Races last a millisecond and deadlines last seconds, so the distance between moments is logarithmic.
+
+use crate::model::{Finding, Lane, Mark, Moment, Process, RuleId, counted, shorten};
+use crate::report::entry::Entry;
+use crate::report::inert::{self, markup};
+
+const WIDTH: f64 = 1000.0;
+const LANE_START: f64 = 104.0;
+const FIRST_MOMENT: f64 = 130.0;
+/// Leaves room for the last moment's label.
+const LAST_MOMENT: f64 = 790.0;
+const LANE_END: f64 = WIDTH - 12.0;
+const TOP: f64 = 58.0;
+const LANE_HEIGHT: f64 = 46.0;
+const RADIUS: f64 = 9.0;
+/// Of the labels' font, on average and generously.
+const CHARACTER_WIDTH: f64 = 6.3;
+const SHORTEST_LABEL: usize = 9;
+const LONGEST_LANE_NAME: usize = 12;
+const MOST_DESCENDANTS: usize = 6;
+const LANES: [Lane; 5] = [Lane::Host, Lane::Stdin, Lane::Stdout, Lane::Stderr, Lane::Process];
+
+struct Picture<'a> {
+    finding: &'a Finding,
+    /// Each moment with its place on the time axis.
+    moments: Vec<(f64, &'a Moment)>,
+    svg: String,
+}
+
+pub fn draw(entry: &Entry, finding: &Finding) -> String {
+    if finding.timeline.is_empty() {
+        return String::new();
+    }
+    let moments = places(&finding.timeline).into_iter().zip(&finding.timeline).collect();
+    let mut picture = Picture { finding, moments, svg: String::new() };
+    let descendants = descendants(&finding.timeline);
+    let height = level(LANES.len() + descendants.len().min(MOST_DESCENDANTS) - 1) + LANE_HEIGHT * 0.65;
+    picture.axis(height);
+    LANES[..LANES.len() - 1].iter().for_each(|lane| picture.stream(*lane));
+    picture.own_process(entry.server.processes.first().map_or(entry.role(), |launcher| &launcher.name));
+    for (index, process) in descendants.iter().take(MOST_DESCENDANTS).enumerate() {
+        let others = if index + 1 == MOST_DESCENDANTS { descendants.len() - MOST_DESCENDANTS } else { 0 };
+        picture.descendant(level(LANES.len() + index), process, others);
+    }
+    picture.missing_replies();
+    LANES.iter().for_each(|lane| picture.labels(*lane));
+    picture.dots();
+    let (about, svg) = (markup(&finding.message), picture.svg);
+    format!(
+        "<div class=\"wide\"><svg viewBox=\"0 0 {WIDTH} {height:.0}\" role=\"img\" aria-label=\"{about}\">\n{svg}</svg></div>\n"
+    )
+}
+
+/// Whether a moment shows what the finding is about.
+pub fn is_to_blame(finding: &Finding, moment: &Moment) -> bool {
+    match moment.mark {
+        Some(Mark::Trouble | Mark::Overdue | Mark::LeftBehind) => true,
+        Some(Mark::Exited) => matches!(finding.rule, RuleId::NoCrash | RuleId::ExitCode | RuleId::StaysAlive),
+        _ => moment.unanswered > 0 && finding.rule == RuleId::AnswersBeforeEof,
+    }
+}
+
+fn places(moments: &[Moment]) -> Vec<f64> {
+    let steps = moments.windows(2).map(|pair| 1.0 + (pair[1].at_ms.saturating_sub(pair[0].at_ms) as f64).ln_1p() / 2.0);
+    let mut offsets = vec![0.0];
+    steps.for_each(|step| offsets.push(offsets[offsets.len() - 1] + step));
+    // Where there are many moments, even spacing is mixed in so that no two dots overlap.
+    let (total, gaps) = (offsets[offsets.len() - 1].max(1.0), (moments.len() - 1).max(1) as f64);
+    let least = (2.0 * RADIUS + 2.0).min((LAST_MOMENT - FIRST_MOMENT) / gaps);
+    let free = LAST_MOMENT - FIRST_MOMENT - least * gaps;
+    offsets
+        .iter()
+        .enumerate()
+        .map(|(index, offset)| FIRST_MOMENT + least * index as f64 + free * offset / total)
+        .collect()
+}
+
+fn descendants(moments: &[Moment]) -> Vec<&Process> {
+    let mut processes: Vec<&Process> = moments.iter().flat_map(|moment| &moment.processes).collect();
+    processes.sort_by_key(|process| process.pid);
+    processes.dedup_by_key(|process| process.pid);
+    processes
+}
+
+fn level(row: usize) -> f64 {
+    TOP + LANE_HEIGHT * row as f64
+}
+
+fn level_of(lane: Lane) -> f64 {
+    level(LANES.iter().position(|other| *other == lane).unwrap_or_default())
+}
+
+fn width(text: &str) -> f64 {
+    text.chars().count() as f64 * CHARACTER_WIDTH
+}
+
+/// As much of a text as fits in a width, unless that is too little to read.
+fn fitted(text: &str, room: f64) -> Option<String> {
+    let (text, fits) = (inert::text(text), (room / CHARACTER_WIDTH) as usize);
+    if text.chars().count() <= fits { Some(text) } else { (fits >= SHORTEST_LABEL).then(|| shorten(&text, fits - 1)) }
+}
+
+impl Picture<'_> {
+    fn place_of(&self, mark: Mark) -> Option<f64> {
+        self.moments.iter().find(|(_, moment)| moment.mark == Some(mark)).map(|(x, _)| *x)
+    }
+
+    fn path(&mut self, class: &str, path: String) {
+        self.svg += &format!("<path class=\"{class}\" d=\"{path}\"/>\n");
+    }
+
+    fn span(&mut self, class: &str, y: f64, from: f64, to: f64) {
+        self.path(class, format!("M{from:.0} {y:.0}H{to:.0}"));
+    }
+
+    fn text(&mut self, class: &str, x: f64, y: f64, text: &str) {
+        self.svg += &format!("<text class=\"{class}\" x=\"{x:.0}\" y=\"{y:.0}\">{}</text>\n", markup(text));
+    }
+
+    fn name(&mut self, y: f64, name: &str) {
+        self.text("name", LANE_START - 10.0, y + 4.0, &shorten(&inert::text(name), LONGEST_LANE_NAME));
+    }
+
+    fn axis(&mut self, height: f64) {
+        let (mut shown, mut free_from) = (None, 0.0);
+        for (x, moment) in self.moments.clone() {
+            let label = format!("{} ms", moment.at_ms);
+            let is_labelled = shown != Some(moment.at_ms) && x - width(&label) / 2.0 >= free_from;
+            if is_labelled {
+                self.text("tick", x, 14.0, &label);
+                (shown, free_from) = (Some(moment.at_ms), x + width(&label) / 2.0 + 6.0);
+            }
+            if is_labelled || moment.mark == Some(Mark::Fault) {
+                let class = if moment.mark == Some(Mark::Fault) { "grid fault" } else { "grid" };
+                self.path(class, format!("M{x:.0} 20V{height:.0}"));
+            }
+        }
+    }
+
+    fn stream(&mut self, lane: Lane) {
+        let y = level_of(lane);
+        let end = self.moments.iter().find(|(_, moment)| moment.closes.contains(&lane)).map(|(x, _)| *x);
+        self.name(y, &lane.to_string());
+        self.span("open", y, LANE_START, end.unwrap_or(LANE_END));
+        if let Some(x) = end {
+            self.span("closed", y, x, LANE_END);
+            self.path("end", format!("M{x:.0} {:.0}v16", y - 8.0));
+        }
+    }
+
+    fn own_process(&mut self, name: &str) {
+        let y = level_of(Lane::Process);
+        let (start, exit) = (self.place_of(Mark::Started).unwrap_or(LANE_START), self.place_of(Mark::Exited));
+        self.name(y, name);
+        self.span("closed", y, LANE_START, LANE_END);
+        self.span("life", y, start, exit.unwrap_or(LANE_END));
+        if let Some(deadline) = self.place_of(Mark::Overdue) {
+            self.span("life bad", y, deadline, exit.unwrap_or(LANE_END));
+        }
+    }
+
+    /// When a descendant started is not recorded, so its bar is pale until it has outstayed the server.
+    fn descendant(&mut self, y: f64, process: &Process, others: usize) {
+        let start = self.place_of(Mark::Started).unwrap_or(LANE_START);
+        let is_seen = |moment: &Moment| moment.processes.iter().any(|seen| seen.pid == process.pid);
+        let seen = self.moments.iter().find(|(_, moment)| is_seen(moment)).map_or(start, |(x, _)| *x);
+        let stays_from = self.place_of(Mark::Exited).map_or(seen, |exit| exit.min(seen));
+        let end = self.place_of(Mark::Emptied);
+        self.name(y, &process.name);
+        self.span("life unknown", y, start, stays_from);
+        self.span("life bad", y, stays_from, end.unwrap_or(LANE_END - 12.0));
+        if end.is_none() {
+            self.path("arrow", format!("M{:.0} {:.0}l14 10l-14 10z", LANE_END - 14.0, y - 10.0));
+        }
+        let others = if others == 0 { String::new() } else { format!(" with {others} more") };
+        let story = format!("stayed{others}: {}", process.command);
+        if let Some(label) = fitted(&story, LANE_END - 20.0 - stays_from) {
+            self.text("label bad", stays_from, y - 12.0, &label);
+        }
+    }
+
+    /// A dashed line from each request that was left waiting to a cross where its reply was last possible.
+    fn missing_replies(&mut self) {
+        let waiting: Vec<_> = self.moments.iter().copied().filter(|(_, moment)| moment.unanswered > 0).collect();
+        let Some((_, first)) = waiting.first() else { return };
+        let tone = if is_to_blame(self.finding, first) { "bad" } else { "faint" };
+        let (x, y, above) = (LAST_MOMENT + 34.0, level_of(Lane::Stdout), level_of(Lane::Stdin));
+        for (from, _) in &waiting {
+            let turn = above + LANE_HEIGHT / 2.0;
+            self.path(&format!("waiting {tone}"), format!("M{from:.0} {above:.0}V{turn:.0}H{x:.0}V{:.0}", y - 9.0));
+        }
+        self.path(&format!("cross {tone}"), format!("M{:.0} {:.0}l14 14m0 -14l-14 14", x - 7.0, y - 7.0));
+        let count = waiting.iter().map(|(_, moment)| moment.unanswered).fold(0, usize::saturating_add);
+        self.text(&format!("label {tone}"), x + 12.0, y - 7.0, &format!("{} never came", counted(count, "response")));
+    }
+
+    /// Each label runs up to the lane's next one. The list under the picture has every text whole.
+    fn labels(&mut self, lane: Lane) {
+        let own: Vec<_> = self.moments.iter().copied().filter(|(_, moment)| moment.lane == lane).collect();
+        let is_shared = lane == Lane::Stdout && self.moments.iter().any(|(_, moment)| moment.unanswered > 0);
+        let mut limit = if is_shared { LAST_MOMENT + 28.0 } else { WIDTH };
+        // Going backwards, a label may reach left of its dot as far as the dot before it.
+        for (index, (x, moment)) in own.iter().enumerate().rev() {
+            let tone = match moment.mark {
+                _ if is_to_blame(self.finding, moment) => "label bad",
+                Some(Mark::Fault) => "label fault",
+                _ => "label",
+            };
+            let before = index.checked_sub(1).map_or(LANE_START, |index| own[index].0 + RADIUS + 4.0);
+            let leftmost = if tone == "label" { x - RADIUS } else { before.min(x - RADIUS) };
+            let Some(label) = fitted(&moment.text, limit - leftmost).filter(|_| limit > *x) else { continue };
+            let start = (x - RADIUS).min(limit - width(&label));
+            self.text(tone, start, level_of(lane) - 13.0, &label);
+            limit = start - 8.0;
+        }
+    }
+
+    fn dots(&mut self) {
+        for (index, (x, moment)) in self.moments.iter().enumerate() {
+            let class = match moment.mark {
+                _ if is_to_blame(self.finding, moment) => "dot bad",
+                Some(Mark::Fault) => "dot fault",
+                _ => "dot",
+            };
+            let (y, number, title) = (level_of(moment.lane), index + 1, markup(&moment.text));
+            self.svg += &format!(
+                "<g class=\"{class}\" transform=\"translate({x:.0} {y:.0})\"><title>{} ms: {title}</title>\
+                 <circle r=\"{RADIUS}\"/><text y=\"3.5\">{number}</text></g>\n",
+                moment.at_ms
+            );
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! GitHub's Markdown. Text from a server stands in code spans and fences, where it cannot link or mention.
+
+use super::certificate::{self, Certificate};
+use super::entry::{self, Entry, Tone, finding_text, finding_word};
+use super::inert;
+use crate::model::{Report, counted, shorten};
+
+const CUT: &str = "_The rest did not fit. The JSON and HTML reports hold everything._\n";
+const LONGEST_CELL: usize = 600;
+
+/// At most `room` bytes. Summaries come before findings, so that a cut costs the least.
+pub fn markdown(report: &Report, room: usize) -> String {
+    let entries = entry::entries(report);
+    let mut blocks = vec![format!("## halfclose: {}\n", marked(certificate::overall(report)))];
+    if entries.len() > 1 {
+        blocks.push(matrix(&entries));
+    }
+    let skipped = report.skipped_servers.iter();
+    blocks.extend(skipped.map(|server| format!("Skipped {}: {}\n", code(&server.id), text(&server.reason))));
+    blocks.extend(entries.iter().flat_map(summary));
+    blocks.extend(entries.iter().flat_map(|entry| findings(entry, entries.len() > 1)));
+    fitted(&blocks, room)
+}
+
+fn fitted(blocks: &[String], room: usize) -> String {
+    let whole = blocks.join("\n");
+    if whole.len() <= room {
+        return whole;
+    }
+    let Some(room) = room.checked_sub(CUT.len()) else { return String::new() };
+    let mut kept = String::new();
+    for block in blocks {
+        if kept.len() + block.len() >= room {
+            break;
+        }
+        kept += block;
+        kept.push('\n');
+    }
+    kept + CUT
+}
+
+fn matrix(entries: &[Entry]) -> String {
+    let rules = entry::rules_of(entries);
+    let header = ["".into(), "verdict".into()].into_iter().chain(rules.iter().map(ToString::to_string));
+    let rows = entries.iter().map(|entry| {
+        let cell = |rule| entry.rule(rule).map(|rule| marked(entry.rule_word(rule))).unwrap_or_default();
+        let start = [code(&entry.title), marked(Certificate::of(entry).word())];
+        start.into_iter().chain(rules.iter().copied().map(cell)).collect()
+    });
+    table(header.collect(), rows)
+}
+
+fn summary(entry: &Entry) -> Vec<String> {
+    let (server, certificate) = (entry.server, Certificate::of(entry));
+    let header = |names: [&str; 3]| names.map(String::from).to_vec();
+    let mut blocks = vec![format!("### {}: {}\n", code(&entry.title), marked(certificate.word()))];
+    blocks.extend(entry.obstacle().map(|why| format!("**No verdict:** {}\n", text(&why))));
+    blocks.extend(entry.staleness().map(|why| format!("**Stale:** {}\n", text(&why))));
+    let printed = server.error.iter().flat_map(|error| error.stdout.iter().chain(&error.stderr));
+    let printed: String = printed.map(|line| format!("| {}\n", inert::text(line))).collect();
+    blocks.extend((!printed.is_empty()).then(|| fenced(&printed)));
+    if !server.rules.is_empty() {
+        let rows = server.rules.iter();
+        let rows = rows.map(|rule| vec![rule.rule.to_string(), marked(entry.rule_word(rule)), text(&rule.detail)]);
+        blocks.push(table(header(["rule", "verdict", "detail"]), rows));
+    }
+    if !server.hosts.is_empty() {
+        let rows = server.hosts.iter();
+        let rows = rows.map(|host| vec![text(&host.host), host.outcome.in_words().into(), text(&host.detail)]);
+        blocks.push(table(header(["host", "when it stops the server", "detail"]), rows));
+    }
+    let item = |name: &str, value: &str| format!("- {name}: {}\n", text(value));
+    let mut facts: String = certificate.fields().iter().map(|(name, value)| item(name, value)).collect();
+    facts.extend(server.skipped.iter().map(|case| item("skipped", &format!("{} ({})", case.id, case.reason))));
+    facts.extend(server.notes.iter().map(|note| item("note", note)));
+    blocks.push(format!("**{}**\n\n{facts}", certificate.heading()));
+    blocks
+}
+
+fn findings(entry: &Entry, is_one_of_many: bool) -> Vec<String> {
+    let findings = entry.findings();
+    let owner = if is_one_of_many { format!(" in {}", code(&entry.title)) } else { String::new() };
+    let heading = (!findings.is_empty()).then(|| format!("### {}{owner}\n", counted(findings.len(), "finding")));
+    let each = findings.into_iter().map(|finding| {
+        format!("#### {} {}\n\n{}", marked(finding_word(finding)), code(&finding.id), fenced(&finding_text(finding)))
+    });
+    heading.into_iter().chain(each).chain(entry::fixes_text(entry.server).as_deref().map(fenced)).collect()
+}
+
+fn table(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
+    let ruler = vec!["---".to_owned(); header.len()];
+    // Parsers disagree on how a bar is escaped after a backslash, so none stays in a cell.
+    let line = |row: Vec<String>| row.iter().map(|cell| format!("| {} ", cell.replace('|', r"\x7c"))).collect();
+    [header, ruler].into_iter().chain(rows).map(line).map(|line: String| line + "|\n").collect()
+}
+
+fn marked((tone, word): (Tone, &str)) -> String {
+    match tone {
+        Tone::Good => format!("✅ {word}"),
+        Tone::Bad => format!("❌ {word}"),
+        Tone::Doubtful => format!("⚠️ {word}"),
+        Tone::Faint => word.into(),
+    }
+}
+
+/// Never at the start of a line. It is left as it is where nothing in it can be markup or become a link.
+fn text(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || " ,.;()'-".contains(c));
+    if is_plain && !text.to_lowercase().contains("www.") { shorten(text, LONGEST_CELL) } else { code(text) }
+}
+
+fn code(text: &str) -> String {
+    let text = inert::text(&shorten(text, LONGEST_CELL));
+    let ticks = "`".repeat(longest_run_of_backticks(&text) + 1);
+    let padding = if ticks.len() > 1 || text.is_empty() { " " } else { "" };
+    format!("{ticks}{padding}{text}{padding}{ticks}")
+}
+
+fn fenced(lines: &str) -> String {
+    let fence = "`".repeat(longest_run_of_backticks(lines).max(2) + 1);
+    format!("{fence}text\n{lines}{fence}\n")
+}
+
+fn longest_run_of_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or_default()
+}

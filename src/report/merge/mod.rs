@@ -1,0 +1,136 @@
+//! Joins saved reports. The shards of one server become one run, and everything else sits side by side.
+
+mod findings;
+mod tallies;
+
+use super::entry;
+use crate::model::{Origin, Report, SCHEMA_VERSION, ServerReport, Shard, shorten};
+use std::collections::HashSet;
+
+pub use tallies::forget_expectations;
+
+/// More could only come from a damaged file, and each missing one is listed.
+const MOST_SHARDS: usize = 100_000;
+
+/// A report, and the name of its file for errors.
+pub struct Source {
+    pub name: String,
+    pub report: Report,
+}
+
+/// What one file says about one server.
+struct Part<'a> {
+    file: &'a str,
+    origin: Origin,
+    shard: Option<Shard>,
+    server: &'a ServerReport,
+}
+
+/// `sources` is not empty.
+pub fn merge(sources: &[Source]) -> Result<Report, String> {
+    let first = &sources[0].report;
+    Ok(Report {
+        schema_version: SCHEMA_VERSION,
+        time: sources.iter().map(|source| source.report.time.clone()).max().unwrap_or_default(),
+        shard: None,
+        servers: side(sources, |report| &report.servers)?,
+        clients: side(sources, |report| &report.clients)?,
+        skipped_servers: distinct(sources.iter().flat_map(|source| &source.report.skipped_servers)),
+        ..first.clone()
+    })
+}
+
+fn side(sources: &[Source], list: fn(&Report) -> &[ServerReport]) -> Result<Vec<ServerReport>, String> {
+    let mut runs: Vec<Vec<Part>> = Vec::new();
+    for Source { name, report } in sources {
+        if report.shard.is_some_and(|Shard { index, of }| !(1..=of).contains(&index) || of > MOST_SHARDS) {
+            return Err(format!("{name}: its shard is not K/N with K from 1 to N, and N at most {MOST_SHARDS}"));
+        }
+        for server in list(report) {
+            let origin = server.origin.clone().unwrap_or_else(|| entry::origin(report));
+            let part = Part { file: name, origin, shard: report.shard, server };
+            match runs.iter_mut().find(|run| run.iter().all(|other| other.is_a_shard_beside(&part))) {
+                Some(run) => run.push(part),
+                None => runs.push(vec![part]),
+            }
+        }
+    }
+    let usual = entry::origin(&sources[0].report);
+    let whole = |mut run: Vec<Part>| {
+        run.sort_by_key(|part| part.shard.map(|shard| shard.index));
+        let server = if run[0].shard.is_some() { join(&run)? } else { run[0].server.clone() };
+        Ok(ServerReport { origin: Some(run[0].origin.clone()).filter(|origin| *origin != usual), ..server })
+    };
+    runs.into_iter().map(whole).collect()
+}
+
+impl Part<'_> {
+    fn is_a_shard_beside(&self, other: &Self) -> bool {
+        let (one, two) = (self.server, other.server);
+        // A server that did not start could not tell its name.
+        let is_nameless =
+            |server: &ServerReport| server.error.is_some() && server.name == shorten(&server.command.join(" "), 200);
+        self.shard.and(other.shard).is_some()
+            && self.origin.platform == other.origin.platform
+            && (&one.command, one.protocol, one.mode) == (&two.command, two.protocol, two.mode)
+            && (one.name == two.name || is_nameless(one) || is_nameless(two))
+    }
+
+    /// What all shards of one run have in common. `None` where this one could not know.
+    fn setup(&self) -> [(&'static str, Option<String>); 10] {
+        let server = self.server;
+        let if_started = |value: String| (server.error.is_none() && !server.revisions.is_empty()).then_some(value);
+        [
+            ("number of shards", self.shard.map(|shard| shard.of.to_string())),
+            ("seed", Some(self.origin.seed.clone())),
+            ("halfclose version", Some(self.origin.tool_version.clone())),
+            ("server version", if_started(server.version.clone().unwrap_or_default())),
+            ("protocol revisions", if_started(server.revisions.join(", "))),
+            ("selection of cases", Some(server.selection.join(" "))),
+            ("allowed calls", Some(server.calls.join(", "))),
+            ("allowed processes", Some(server.allowed_processes.join(", "))),
+            ("grace", Some(super::terminal::time(server.grace_ms))),
+            ("--fail-on", Some(server.fail_on.to_string())),
+        ]
+    }
+
+    fn conflict_with(&self, other: &Self) -> Option<String> {
+        let mut setups = self.setup().into_iter().zip(other.setup());
+        let difference = setups.find_map(|((what, one), (_, two))| {
+            let (one, two) = one.zip(two).filter(|(one, two)| one != two)?;
+            Some(format!("they differ in {what} ({one:?} and {two:?})"))
+        });
+        let twice = self.shard.filter(|_| self.shard == other.shard);
+        difference.or(twice.map(|Shard { index, of }| format!("both are shard {index}/{of}")))
+    }
+}
+
+fn join(run: &[Part]) -> Result<ServerReport, String> {
+    let mut trials = HashSet::new();
+    for (place, part) in run.iter().enumerate() {
+        let name = &part.server.name;
+        if let Some((earlier, why)) = run[..place].iter().find_map(|one| Some((one.file, one.conflict_with(part)?))) {
+            return Err(format!("cannot merge {earlier} and {} for {name}: {why}", part.file));
+        }
+        if let Some(trial) = part.server.trials.iter().find(|trial| !trials.insert(&trial.id)) {
+            return Err(format!(
+                "cannot merge {} for {name}: another shard also ran {}; give every shard the same flags",
+                part.file, trial.id
+            ));
+        }
+    }
+    let of = run[0].shard.map_or(1, |shard| shard.of);
+    let all = (1..=of).map(|index| Shard { index, of });
+    let missing = all.filter(|shard| run.iter().all(|part| part.shard != Some(*shard))).collect();
+    Ok(tallies::add_up(&run.iter().map(|part| part.server).collect::<Vec<_>>(), missing))
+}
+
+fn distinct<'a, T: Clone + PartialEq + 'a>(items: impl Iterator<Item = &'a T>) -> Vec<T> {
+    let mut distinct = Vec::new();
+    for item in items {
+        if !distinct.contains(item) {
+            distinct.push(item.clone());
+        }
+    }
+    distinct
+}
