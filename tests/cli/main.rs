@@ -4,6 +4,7 @@ mod bisect;
 mod config;
 mod expected;
 mod hosts;
+mod merge;
 mod output;
 mod replay;
 mod reports;

@@ -10,22 +10,24 @@ const WIDTH: f64 = 1000.0;
 const LANE_START: f64 = 104.0;
 const FIRST_MOMENT: f64 = 130.0;
 /// Leaves room for the last moment's label.
-const LAST_MOMENT: f64 = 790.0;
+const LAST_MOMENT: f64 = 780.0;
 const LANE_END: f64 = WIDTH - 12.0;
 const TOP: f64 = 58.0;
 const LANE_HEIGHT: f64 = 46.0;
 const RADIUS: f64 = 9.0;
-/// Of the labels' font, on average and generously.
-const CHARACTER_WIDTH: f64 = 6.3;
-const SHORTEST_LABEL: usize = 9;
+/// Labels are monospaced, so that their width is known without a script.
+const CHARACTER_WIDTH: f64 = 6.65;
+const SHORTEST_LABEL: usize = 7;
 const LONGEST_LANE_NAME: usize = 12;
 const MOST_DESCENDANTS: usize = 6;
 const LANES: [Lane; 5] = [Lane::Host, Lane::Stdin, Lane::Stdout, Lane::Stderr, Lane::Process];
 
+/// A moment after its place on the time axis.
+type Placed<'a> = (f64, &'a Moment);
+
 struct Picture<'a> {
     finding: &'a Finding,
-    /// Each moment with its place on the time axis.
-    moments: Vec<(f64, &'a Moment)>,
+    moments: Vec<Placed<'a>>,
     svg: String,
 }
 
@@ -56,10 +58,20 @@ pub fn draw(entry: &Entry, finding: &Finding) -> String {
 /// Whether a moment shows what the finding is about.
 pub fn is_to_blame(finding: &Finding, moment: &Moment) -> bool {
     match moment.mark {
-        Some(Mark::Trouble | Mark::Overdue | Mark::LeftBehind) => true,
+        Some(Mark::Trouble) if moment.lane == Lane::Stdout => {
+            matches!(finding.rule, RuleId::CleanStdout | RuleId::AnswersBeforeEof)
+        }
+        Some(Mark::Trouble) => finding.rule == RuleId::NoCrash,
+        Some(Mark::Overdue | Mark::LeftBehind) => !is_about_output_or_status(finding.rule),
         Some(Mark::Exited) => matches!(finding.rule, RuleId::NoCrash | RuleId::ExitCode | RuleId::StaysAlive),
         _ => moment.unanswered > 0 && finding.rule == RuleId::AnswersBeforeEof,
     }
+}
+
+/// Every other rule is about a process that stays.
+fn is_about_output_or_status(rule: RuleId) -> bool {
+    use RuleId::*;
+    matches!(rule, AnswersBeforeEof | NoCrash | ExitCode | StaysAlive | CleanStdout | ValidResponses)
 }
 
 fn places(moments: &[Moment]) -> Vec<f64> {
@@ -102,9 +114,23 @@ fn fitted(text: &str, room: f64) -> Option<String> {
     if text.chars().count() <= fits { Some(text) } else { (fits >= SHORTEST_LABEL).then(|| shorten(&text, fits - 1)) }
 }
 
-impl Picture<'_> {
+impl<'a> Picture<'a> {
     fn place_of(&self, mark: Mark) -> Option<f64> {
         self.moments.iter().find(|(_, moment)| moment.mark == Some(mark)).map(|(x, _)| *x)
+    }
+
+    fn tone_of_staying(&self) -> &'static str {
+        if is_about_output_or_status(self.finding.rule) { "faint" } else { "bad" }
+    }
+
+    /// The requests that were left waiting, and where their wait ended. Nobody waits on a closed stdout.
+    fn waiting(&self) -> Option<(Vec<Placed<'a>>, f64)> {
+        let waiting: Vec<_> = self.moments.iter().copied().filter(|(_, moment)| moment.unanswered > 0).collect();
+        let last_request = waiting.last()?.0;
+        let replies = self.moments.iter().filter(|(_, moment)| moment.lane == Lane::Stdout).map(|(x, _)| *x);
+        let earliest = replies.fold(last_request, f64::max) + 4.0 * RADIUS;
+        let is_closed = self.moments.iter().any(|(_, moment)| moment.closes.contains(&Lane::Stdout));
+        (!is_closed).then(|| (waiting, self.place_of(Mark::Exited).unwrap_or(LAST_MOMENT).max(earliest)))
     }
 
     fn path(&mut self, class: &str, path: String) {
@@ -157,7 +183,9 @@ impl Picture<'_> {
         self.span("closed", y, LANE_START, LANE_END);
         self.span("life", y, start, exit.unwrap_or(LANE_END));
         if let Some(deadline) = self.place_of(Mark::Overdue) {
-            self.span("life bad", y, deadline, exit.unwrap_or(LANE_END));
+            let faults = self.moments.iter().filter(|(x, moment)| moment.mark == Some(Mark::Fault) && *x < deadline);
+            let told_to_go = faults.map(|(x, _)| x.max(start)).next_back().unwrap_or(deadline);
+            self.span(&format!("life {}", self.tone_of_staying()), y, told_to_go, exit.unwrap_or(LANE_END));
         }
     }
 
@@ -167,28 +195,27 @@ impl Picture<'_> {
         let is_seen = |moment: &Moment| moment.processes.iter().any(|seen| seen.pid == process.pid);
         let seen = self.moments.iter().find(|(_, moment)| is_seen(moment)).map_or(start, |(x, _)| *x);
         let stays_from = self.place_of(Mark::Exited).map_or(seen, |exit| exit.min(seen));
-        let end = self.place_of(Mark::Emptied);
+        let (end, tone) = (self.place_of(Mark::Emptied), self.tone_of_staying());
         self.name(y, &process.name);
         self.span("life unknown", y, start, stays_from);
-        self.span("life bad", y, stays_from, end.unwrap_or(LANE_END - 12.0));
+        self.span(&format!("life {tone}"), y, stays_from, end.unwrap_or(LANE_END - 12.0));
         if end.is_none() {
-            self.path("arrow", format!("M{:.0} {:.0}l14 10l-14 10z", LANE_END - 14.0, y - 10.0));
+            self.path(&format!("arrow {tone}"), format!("M{:.0} {:.0}l14 10l-14 10z", LANE_END - 14.0, y - 10.0));
         }
         let others = if others == 0 { String::new() } else { format!(" with {others} more") };
         let story = format!("stayed{others}: {}", process.command);
         if let Some(label) = fitted(&story, LANE_END - 20.0 - stays_from) {
-            self.text("label bad", stays_from, y - 12.0, &label);
+            self.text(&format!("label {tone}"), stays_from, y - 12.0, &label);
         }
     }
 
     /// A dashed line from each request that was left waiting to a cross where its reply was last possible.
     fn missing_replies(&mut self) {
-        let waiting: Vec<_> = self.moments.iter().copied().filter(|(_, moment)| moment.unanswered > 0).collect();
-        let Some((_, first)) = waiting.first() else { return };
-        let tone = if is_to_blame(self.finding, first) { "bad" } else { "faint" };
-        let (x, y, above) = (LAST_MOMENT + 34.0, level_of(Lane::Stdout), level_of(Lane::Stdin));
+        let Some((waiting, x)) = self.waiting() else { return };
+        let tone = if self.finding.rule == RuleId::AnswersBeforeEof { "bad" } else { "faint" };
+        let (y, above) = (level_of(Lane::Stdout), level_of(Lane::Stdin));
         for (from, _) in &waiting {
-            let turn = above + LANE_HEIGHT / 2.0;
+            let turn = above + 2.0 * RADIUS;
             self.path(&format!("waiting {tone}"), format!("M{from:.0} {above:.0}V{turn:.0}H{x:.0}V{:.0}", y - 9.0));
         }
         self.path(&format!("cross {tone}"), format!("M{:.0} {:.0}l14 14m0 -14l-14 14", x - 7.0, y - 7.0));
@@ -199,21 +226,21 @@ impl Picture<'_> {
     /// Each label runs up to the lane's next one. The list under the picture has every text whole.
     fn labels(&mut self, lane: Lane) {
         let own: Vec<_> = self.moments.iter().copied().filter(|(_, moment)| moment.lane == lane).collect();
-        let is_shared = lane == Lane::Stdout && self.moments.iter().any(|(_, moment)| moment.unanswered > 0);
-        let mut limit = if is_shared { LAST_MOMENT + 28.0 } else { WIDTH };
-        // Going backwards, a label may reach left of its dot as far as the dot before it.
+        let cross = self.waiting().filter(|_| lane == Lane::Stdout).map(|(_, x)| x - RADIUS);
+        let mut limit = cross.unwrap_or(LANE_END);
+        // A label that matters may reach back to the dot before it. Any other starts at its own.
         for (index, (x, moment)) in own.iter().enumerate().rev() {
             let tone = match moment.mark {
                 _ if is_to_blame(self.finding, moment) => "label bad",
                 Some(Mark::Fault) => "label fault",
                 _ => "label",
             };
-            let before = index.checked_sub(1).map_or(LANE_START, |index| own[index].0 + RADIUS + 4.0);
-            let leftmost = if tone == "label" { x - RADIUS } else { before.min(x - RADIUS) };
-            let Some(label) = fitted(&moment.text, limit - leftmost).filter(|_| limit > *x) else { continue };
-            let start = (x - RADIUS).min(limit - width(&label));
-            self.text(tone, start, level_of(lane) - 13.0, &label);
-            limit = start - 8.0;
+            let before = index.checked_sub(1).map_or(LANE_START, |index| own[index].0 - RADIUS);
+            let leftmost = if tone == "label" { x - RADIUS } else { before.max(x - RADIUS - width(&moment.text)) };
+            let label = fitted(&moment.text, limit - leftmost).filter(|_| limit > x - RADIUS);
+            let start = label.as_ref().map_or(x - RADIUS, |label| (x - RADIUS).min(limit - width(label)));
+            label.iter().for_each(|label| self.text(tone, start, level_of(lane) - 13.0, label));
+            limit = limit.min(start - CHARACTER_WIDTH);
         }
     }
 
