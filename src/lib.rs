@@ -1,4 +1,6 @@
 //! Checks that a stdio JSON-RPC server ends its life properly. The README describes the command.
+//!
+//! To check a server from `cargo test`, see [`test_main`].
 
 #![allow(dead_code, unused_imports, unused_macros)]
 
@@ -26,6 +28,8 @@ mod campaign;
 mod report;
 
 mod cli;
+
+pub use cli::{Suite, test_main};
 
 /// What the targets in `fuzz/` reach. No part of the public API.
 #[cfg(fuzzing)]

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use wildmatch::WildMatch;
 
-const DEFAULT_RUNS: u64 = 20;
+pub const DEFAULT_RUNS: u64 = 20;
 
 const EXAMPLES: &str = r#"Examples:
   halfclose check -- python server.py

@@ -19,7 +19,10 @@ mod replay;
 mod report;
 mod report_file;
 mod run;
+mod suite;
 mod targets;
+
+pub use suite::{Suite, test_main};
 
 use crate::config::values;
 use crate::report::inert;

@@ -14,7 +14,7 @@ pub fn sdk(language: Language) -> Sdk {
         Language::TypeScript => ("TypeScript", include_str!("../../fixtures/typescript/hardened.ts")),
         Language::Go => ("Go", include_str!("../../fixtures/go/hardened/main.go")),
         Language::Java => ("Java", include_str!("../../fixtures/java/Hardened.java")),
-        Language::Rust => ("Rust", include_str!("../../fixtures/rust/src/bin/hardened.rs")),
+        Language::Rust => ("Rust", include_str!("../../fixtures/rust-hardened.rs")),
     };
     Sdk { name, hardened }
 }

@@ -18,9 +18,12 @@ pub fn available_memory() -> Option<u64> {
 /// Runs this executable, even after its file was replaced by a newer build.
 pub const THIS_EXECUTABLE: &str = "/proc/self/exe";
 
+/// What it is called when run that way. A test executable knows its role by this.
+pub const OWN_NAME: &str = "halfclose";
+
 pub fn this_executable() -> tokio::process::Command {
     let mut command = tokio::process::Command::new(THIS_EXECUTABLE);
-    command.arg0("halfclose");
+    command.arg0(OWN_NAME);
     command
 }
 
