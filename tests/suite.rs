@@ -90,7 +90,9 @@ fn a_defect_fails_its_own_case_with_the_report(folder: &Path) {
 
 fn flags_reach_cases_and_generated_runs(folder: &Path) {
     let server = &[HALFCLOSE, "specimen", "banner"][..];
-    let suites = [("strict", server, &["--runs=2"][..]), ("lax", server, &["--runs=2", "--allow", "clean-stdout"][..])];
+    fs::write(folder.join("known.yml"), "server:\n  - none:clean-stdout\n  - eof:no-crash\n").unwrap();
+    let lax = &["--runs=2", "--expected-failures", "known.yml"][..];
+    let suites = [("strict", server, &["--runs=2"][..]), ("lax", server, lax)];
     for test in ["eof-idle", "generated"] {
         run(folder, &suites, &format!("strict::{test} --exact")).code(101).stdout(contains("FAIL none:clean-stdout"));
         run(folder, &suites, &format!("lax::{test} --exact")).success().stdout(contains("1 passed"));

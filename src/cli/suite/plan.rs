@@ -26,6 +26,7 @@ const FOR_EVERY_TEST: &[&str] = &[
     "fail-on",
     "allow",
     "allow-process",
+    "expected-failures",
     "jobs",
     "out",
 ];
