@@ -1,6 +1,7 @@
 //! Everything between a command line and a report: control runs, scheduling, grouping, shrinking.
 
 mod cause;
+pub mod client;
 mod control;
 mod course;
 mod ledger;

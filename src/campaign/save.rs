@@ -83,16 +83,14 @@ pub fn replay_file(runner: &Runner, cause: &Cause) -> String {
 
 pub fn log(cause: &Cause) -> String {
     let example = &cause.example;
-    let moments = timeline::of(&example.history).into_iter();
+    let history = &example.history;
+    log_text(&cause.id(), &example.violation.message, &timeline::of(history), [&history.stdout, &history.stderr])
+}
+
+pub fn log_text(title: &str, message: &str, moments: &[crate::model::Moment], [stdout, stderr]: [&str; 2]) -> String {
     let timeline: String =
-        moments.map(|moment| format!("{:>7} ms  {:<8} {}\n", moment.at_ms, moment.lane, moment.text)).collect();
-    let (history, message) = (&example.history, &example.violation.message);
-    let text = format!(
-        "{}\n{message}\n\n{timeline}\n== stdout ==\n{}\n== stderr ==\n{}",
-        cause.id(),
-        history.stdout,
-        history.stderr
-    );
+        moments.iter().map(|moment| format!("{:>7} ms  {:<8} {}\n", moment.at_ms, moment.lane, moment.text)).collect();
+    let text = format!("{title}\n{message}\n\n{timeline}\n== stdout ==\n{stdout}\n== stderr ==\n{stderr}");
     // People `cat` logs, so nothing in one may drive a terminal.
     let inert = text
         .chars()

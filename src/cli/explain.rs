@@ -26,9 +26,13 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self) -> Result<Exit, Failure> {
-        let rule = rules::all().into_iter().find(|rule| rule.id == self.rule).expect("every id has its rule");
-        let fixes = self.lang.map(|language| format!("\n{}", fixes::for_rule(rule.id, language)));
-        Console::Stdout.print(&(manual::explain(rule) + &fixes.unwrap_or_default()))?;
+        // A server's rule and a client's may share an id.
+        let for_servers = rules::all().into_iter().filter(|rule| rule.id == self.rule).map(|rule| {
+            let fixes = self.lang.map(|language| format!("\n{}", fixes::for_rule(rule.id, language)));
+            manual::explain(rule) + &fixes.unwrap_or_default()
+        });
+        let for_clients = rules::client::all().into_iter().filter(|rule| rule.id == self.rule).map(manual::explain);
+        Console::Stdout.print(&for_servers.chain(for_clients).collect::<Vec<_>>().join("\n"))?;
         Ok(Exit::Passed)
     }
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod client;
 mod completions;
 mod console;
 mod demo;
@@ -59,6 +60,7 @@ enum Command {
     Replay(replay::Replay),
     Init(init::Init),
     Report(report::Render),
+    Client(client::Client),
     Diff(diff::Diff),
     Demo(demo::Demo),
     List(list::List),
@@ -72,6 +74,9 @@ pub fn main() -> ExitCode {
     // The specimen's defects need a process without a runtime or signal handlers.
     if let Some(("specimen", rest)) = args.split_first().map(|(first, rest)| (first.as_str(), rest)) {
         return crate::specimen::main(rest);
+    }
+    if let Some(status) = client::serve_if_helper(&args) {
+        return status;
     }
     // Known before parsing, because git would take bad usage or a panic for a bad commit.
     let bisecting = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--bisect");
@@ -92,6 +97,7 @@ fn parse_and_run(args: &[String]) -> Exit {
         Command::Replay(replay) => replay.run(),
         Command::Init(init) => init.run(),
         Command::Report(render) => render.run(),
+        Command::Client(client) => client.run(),
         Command::Diff(diff) => diff.run(),
         Command::Demo(demo) => demo.run(),
         Command::List(list) => list.run(),

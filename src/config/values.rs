@@ -61,6 +61,9 @@ pub fn mcp_revision(text: &str) -> Result<String, String> {
 /// A rule id, or a finding id in the one spelling that reports use.
 pub fn rule_or_finding(text: &str) -> Result<String, String> {
     let rule = rule_of(text)?;
+    if text.split_once(':').is_some_and(|(fault, _)| named::<crate::model::Ending>("fault", fault).is_ok()) {
+        return Ok(text.into());
+    }
     Ok(if text.contains(':') { finding_id(&faults_of(text)?, rule) } else { text.into() })
 }
 

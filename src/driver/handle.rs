@@ -26,9 +26,13 @@ pub struct Warden<'a> {
 
 impl Wardens {
     pub async fn start(&self, plan: &Plan) -> io::Result<Warden<'_>> {
+        self.start_as(WARDEN_FLAG, plan).await
+    }
+
+    pub(super) async fn start_as(&self, flag: &str, plan: &impl serde::Serialize) -> io::Result<Warden<'_>> {
         let line = serde_json::to_string(plan)? + "\n";
         let mut command = machine::this_executable();
-        let mut child = command.arg(WARDEN_FLAG).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut child = command.arg(flag).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (lifeline, notices) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         let mut warden =
             Warden { child: Some(child), lifeline, notices: BufReader::new(notices).lines(), wardens: self };
@@ -52,9 +56,12 @@ impl Wardens {
 }
 
 impl Warden<'_> {
+    pub(super) async fn next_line<T: serde::de::DeserializeOwned>(&mut self) -> Option<T> {
+        serde_json::from_str(&self.notices.next_line().await.ok()??).ok()
+    }
+
     pub async fn notice(&mut self) -> Notice {
-        let line = self.notices.next_line().await.ok().flatten();
-        let notice = line.and_then(|line| serde_json::from_str(&line).ok()).unwrap_or_else(|| {
+        let notice = self.next_line().await.unwrap_or_else(|| {
             Notice::Done(Box::new(History::only(Abandoned::Harness("the process that ran the trial died".into()))))
         });
         if let (Notice::Done(_), Some(child)) = (&notice, &mut self.child) {

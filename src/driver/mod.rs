@@ -2,6 +2,7 @@
 //!
 //! The checker starts a [`Warden`] for each trial. Everything else here runs inside that process.
 
+pub mod client;
 mod clock;
 mod conversation;
 mod ending;

@@ -17,19 +17,24 @@ pub fn serve_if_warden() -> Option<ExitCode> {
     })
 }
 
-fn serve() -> io::Result<History> {
+/// Makes this process a warden, and reads its plan.
+pub(super) fn prepare<T: serde::de::DeserializeOwned>() -> io::Result<(Reaper, T)> {
     let reaper = Reaper::install()?;
     spawn::mark_stray_descriptors();
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
-    let plan: Plan = serde_json::from_str(&line)?;
+    Ok((reaper, serde_json::from_str(&line)?))
+}
+
+fn serve() -> io::Result<History> {
+    let (reaper, plan): (_, Plan) = prepare()?;
     let history = Trial::new(&plan, &reaper).map(Trial::run);
     reaper.sweep()?;
     history
 }
 
 /// All notices but the last fit the pipe together, so a checker that is stopped blocks no trial.
-pub(super) fn tell(notice: &Notice) {
+pub(super) fn tell(notice: &impl serde::Serialize) {
     let line = serde_json::to_string(notice).expect("notices have only string keys") + "\n";
     // A checker that has gone has closed the lifeline too.
     let _ = io::stdout().write_all(line.as_bytes());

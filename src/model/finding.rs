@@ -53,6 +53,9 @@ pub enum RuleId {
     CleanStdout,
     ValidResponses,
     ParentWatch,
+    ClosesStdinFirst,
+    Escalates,
+    ClientExits,
 }
 
 /// Who asks for a behaviour, from the mildest to the strictest.

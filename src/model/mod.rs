@@ -2,6 +2,7 @@
 
 mod baseline;
 mod case;
+mod client;
 mod dialect;
 mod finding;
 mod history;
@@ -13,6 +14,7 @@ mod trace;
 
 pub use baseline::*;
 pub use case::*;
+pub use client::*;
 pub use dialect::*;
 pub use finding::*;
 pub use history::*;

@@ -1,6 +1,6 @@
 //! The result of a run. Every output is a function of this value, and `--json` writes it as it is.
 
-use super::{Faults, Finding, Level, Process, Protocol, RuleId, Scenario};
+use super::{CellReport, Faults, Finding, Level, Process, Protocol, RuleId, Scenario};
 use serde::{Deserialize, Serialize};
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -96,6 +96,9 @@ pub struct ServerReport {
     /// From the command down to the process that speaks, if there is a launcher in between.
     #[serde(default)]
     pub processes: Vec<Process>,
+    /// For a client, the cells that ran.
+    #[serde(default)]
+    pub matrix: Vec<CellReport>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,6 +109,7 @@ pub enum Mode {
     Check,
     Fuzz,
     Replay,
+    Client,
 }
 
 /// How many trials with exactly these faults exercised a rule.

@@ -19,6 +19,11 @@ pub fn list(cases: &[Case], rules: &[&Rule]) -> String {
     for rule in rules {
         page.wrapped(&[(PLAIN, &format!("  {:<21}", rule.id))], rule.holds_when);
     }
+    page.gap();
+    page.line(&[(STRONG, "Client rules"), (PLAIN, " (for `halfclose client`)")]);
+    for rule in crate::rules::client::all() {
+        page.wrapped(&[(PLAIN, &format!("  {:<21}", rule.id))], rule.holds_when);
+    }
     page.finish()
 }
 
@@ -61,6 +66,7 @@ mod tests {
             .map(|rule| format!("| [`{id}`](#{id}) | {} | {} |\n", rule.holds_when, rule.levels, id = rule.id));
         include_str!("rules.template.md")
             .replace("{table}\n", &rows.collect::<String>())
+            .replace("{client rules}\n", &rules::client::all().into_iter().map(section).collect::<Vec<_>>().join("\n"))
             .replace("{rules}\n", &rules::all().into_iter().map(section).collect::<Vec<_>>().join("\n"))
     }
 

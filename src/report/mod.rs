@@ -17,6 +17,7 @@ pub mod manual;
 mod markdown;
 pub mod merge;
 mod overview;
+mod matrix;
 pub mod page;
 mod terminal;
 #[cfg(test)]

@@ -29,6 +29,7 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
         rules(page, server);
     }
     super::hosts::hosts(page, server);
+    super::matrix::grid(page, &server.matrix);
     let is_shown_in_full = |finding: &&Finding| finding.failing || finding.allowed || finding.unconfirmed.is_some();
     let (mut full, brief): (Vec<_>, Vec<_>) = server.findings.iter().partition(is_shown_in_full);
     if full.is_empty() {
@@ -68,7 +69,7 @@ fn header(page: &mut Page, server: &ServerReport, seed: &str) {
         server.startup_ms.map(|ms| format!("starts in {}", time(ms.max(1)))),
         (server.trials_run > 0)
             .then(|| format!("{} in {}", counted(server.trials_run, "trial"), time(server.duration_ms))),
-        (server.mode != Mode::Replay).then(|| format!("seed {seed}")),
+        matches!(server.mode, Mode::Check | Mode::Fuzz).then(|| format!("seed {seed}")),
     ];
     let facts: String = facts.into_iter().flatten().map(|fact| format!(" · {fact}")).collect();
     page.line(&[(STRONG, &name(server)), (PLAIN, &facts)]);

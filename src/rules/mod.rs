@@ -2,6 +2,7 @@
 
 mod answers_before_eof;
 mod clean_stdout;
+pub mod client;
 mod deadline;
 mod exit_code;
 mod exit_on_eof;

@@ -2,6 +2,7 @@
 //! the client side, so that one mistake cannot be made on both.
 
 mod catalogue;
+pub mod client;
 mod combination;
 mod conversation;
 mod ending;

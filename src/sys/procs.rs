@@ -61,9 +61,12 @@ fn threads_of(pid: Pid) -> Vec<Pid> {
     numbered_entries(&format!("/proc/{pid}/task"))
 }
 
+pub(super) fn parent_of(pid: Pid) -> Option<Pid> {
+    stat_fields(&read_small(&format!("/proc/{pid}/stat"))?).nth(1)?.parse().ok()
+}
+
 fn children_of(pid: Pid, threads: &[Pid]) -> Vec<Pid> {
     if !*LISTS_CHILDREN {
-        let parent_of = |other| stat_fields(&read_small(&format!("/proc/{other}/stat"))?).nth(1)?.parse().ok();
         return numbered_entries("/proc").into_iter().filter(|other| parent_of(*other) == Some(pid)).collect();
     }
     let lists = threads.iter().filter_map(|id| fs::read_to_string(format!("/proc/{pid}/task/{id}/children")).ok());
@@ -75,7 +78,7 @@ pub fn own_children() -> Vec<Pid> {
     children_of(own_pid(), &[own_pid()])
 }
 
-fn thread(pid: Pid, id: Pid) -> Option<Thread> {
+pub(super) fn thread(pid: Pid, id: Pid) -> Option<Thread> {
     let stat = read_small(&format!("/proc/{pid}/task/{id}/stat"))?;
     let mut fields = stat_fields(&stat);
     let state = match fields.next()? {

@@ -2,6 +2,7 @@
 
 mod bisect;
 mod config;
+mod client;
 mod expected;
 mod hosts;
 mod merge;

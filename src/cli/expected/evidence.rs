@@ -6,7 +6,7 @@ use crate::model::{Fault, Finding, Mode, RequestKind, ServerReport, TrialReport,
 
 /// Whether every fixed case ran and was judged. Generated runs do not matter: what only they show is intermittent.
 pub fn ran_in_full(report: &ServerReport) -> bool {
-    report.mode == Mode::Check
+    matches!(report.mode, Mode::Check | Mode::Client)
         && report.verdict != Verdict::Error
         && !report.interrupted
         && report.missing_shards.is_empty()
@@ -48,5 +48,6 @@ pub fn fitting_list(report: &ServerReport, id: &str) -> Option<List> {
 
 fn is_steady(report: &ServerReport, found: &Finding) -> bool {
     let often = || fixed_trials(report, found).count() >= ENOUGH_SIGHTINGS || found.hits >= found.chances;
-    report.mode == Mode::Check && found.failing && found.replays.map_or_else(often, |rate| rate.hits == rate.tries)
+    let is_sure = || found.replays.map_or_else(often, |rate| rate.hits == rate.tries);
+    found.failing && (report.mode == Mode::Client || (report.mode == Mode::Check && is_sure()))
 }

@@ -1,0 +1,203 @@
+//! Turns the cells that ran into a report: one finding for each cause, a verdict for each rule, and the grid.
+
+use super::course::{Cause, CellRun, Course, cause};
+use super::timeline;
+use crate::campaign::save::{self, Folder};
+use crate::model::*;
+use crate::rules::Rule;
+use crate::rules::client::{self as rules, Breach};
+use crate::wire::redact::quote;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::time::Duration;
+
+/// The cells that showed a cause, in the order of the grid. The first is the example.
+type Sightings<'a> = Vec<(&'a CellRun, &'a Breach)>;
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis() as u64
+}
+
+/// `ending` is `None` if the run was interrupted.
+pub fn report(course: &Course, ending: Option<Result<(), Unjudged>>, took: Duration) -> ServerReport {
+    let runs = course.runs.borrow();
+    let mut report = ServerReport { interrupted: ending.is_none(), duration_ms: millis(took), ..heading(course) };
+    if let Some(Err(unjudged)) = ending {
+        return ServerReport { verdict: Verdict::Error, error: Some(unjudged), ..report };
+    }
+    let mut causes: BTreeMap<Cause, Sightings> = BTreeMap::new();
+    for run in runs.iter() {
+        for breach in &run.judgement.breaches {
+            causes.entry(cause(run.cell, breach)).or_default().push((run, breach));
+        }
+    }
+    report.findings = causes.iter().map(|(cause, sightings)| finding(course, cause, sightings)).collect();
+    if let Err(error) = save_logs(course, &mut report, &causes) {
+        report.notes.push(format!("Logs could not be saved in {}: {error}.", course.job.out.display()));
+    }
+    let tested = |run: &CellRun| -> Vec<String> {
+        run.judgement.exercised.iter().map(|rule| format!("{}:{rule}", run.cell.ending)).collect()
+    };
+    report.tested = runs.iter().flat_map(tested).collect::<BTreeSet<_>>().into_iter().collect();
+    report.trials_run = runs.len();
+    report.trials = runs.iter().map(trial).collect();
+    report.matrix = runs.iter().map(|run| cell(run, &report.findings)).collect();
+    let skipped = |run: &CellRun| Some(SkippedCase { id: run.cell.to_string(), reason: run.judgement.skipped?.into() });
+    report.skipped = runs.iter().filter_map(skipped).collect();
+    report.rules = rules::all().into_iter().map(|rule| rule_report(course, rule, &report.findings)).collect();
+    let any = |verdict| report.rules.iter().any(|rule| rule.verdict == verdict);
+    report.verdict = match () {
+        _ if any(RuleVerdict::Fail) => Verdict::Fail,
+        _ if report.interrupted || any(RuleVerdict::Inconclusive) || !any(RuleVerdict::Pass) => Verdict::Inconclusive,
+        _ => Verdict::Pass,
+    };
+    report
+}
+
+/// The client's name, version and MCP revision, as it gave them last.
+fn greeting(history: &ClientHistory) -> Option<(&Option<String>, &Option<String>, &String)> {
+    history.deeds().rev().find_map(|(.., deed)| match deed {
+        Deed::Greeted { name, version, revision } => Some((name, version, revision)),
+        _ => None,
+    })
+}
+
+fn heading(course: &Course) -> ServerReport {
+    let (job, plain) = (course.job, course.plain.borrow());
+    let command: Vec<String> = job.command.iter().map(|word| course.redactor.redact(word)).collect();
+    let greeting = greeting(&plain);
+    ServerReport {
+        name: greeting.and_then(|(name, ..)| name.clone()).unwrap_or_else(|| shorten(&command.join(" "), 200)),
+        version: greeting.and_then(|(_, version, _)| version.clone()),
+        command,
+        mode: Mode::Client,
+        revisions: greeting.map(|(.., revision)| revision.clone()).into_iter().collect(),
+        grace_ms: millis(job.grace),
+        fail_on: job.fail_on,
+        selection: job.selection.clone(),
+        notes: course.notes.take(),
+        ..ServerReport::default()
+    }
+}
+
+fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
+    let (example, breach) = sightings[0];
+    let (rule, ending) = (breach.rule, example.cell.ending);
+    let id = format!("{ending}:{rule}");
+    let allowed = course.job.allow.iter().any(|allowed| *allowed == id || *allowed == rule.to_string());
+    let counts = breach.level >= course.job.fail_on && !allowed;
+    let doubt = match course.confirmed.borrow().get(cause) {
+        _ if !counts || !breach.needs_confirming() => None,
+        Some(true) => None,
+        Some(false) => Some("it did not come back with no other cell running".into()),
+        None => Some("the run was interrupted before it could be confirmed".into()),
+    };
+    let had_the_chance = |run: &&CellRun| run.cell.ending == ending && run.judgement.exercised.contains(&rule);
+    Finding {
+        id,
+        signature: breach.signature.clone(),
+        faults: Faults::new(),
+        rule,
+        level: breach.level,
+        failing: counts && doubt.is_none(),
+        allowed,
+        expected: false,
+        unconfirmed: doubt,
+        revisions: greeting(&example.history).map(|(.., revision)| revision.clone()).into_iter().collect(),
+        trials: sightings.iter().map(|(run, _)| run.cell.to_string()).collect(),
+        hits: sightings.len(),
+        chances: course.runs.borrow().iter().filter(had_the_chance).count(),
+        message: breach.message.clone(),
+        example: example.cell.to_string(),
+        timeline: timeline::of(&example.history),
+        excerpt: breach.excerpt.clone(),
+        fix: breach.fix.into(),
+        replay: String::new(),
+        log: String::new(),
+        again: again(course, example.cell, breach.level),
+        pipeline: None,
+        replays: None,
+        shrunk: None,
+        language: None,
+    }
+}
+
+fn again(course: &Course, cell: Cell, level: Level) -> String {
+    let job = course.job;
+    let program = std::env::args_os().next().map_or("halfclose".into(), |name| name.to_string_lossy().into_owned());
+    let mut words = vec!["client".into(), "--only".into(), cell.to_string()];
+    words.extend(job.judging_flags.iter().cloned());
+    if level == Level::Advice {
+        words.extend(["--fail-on", "advice"].map(String::from));
+    }
+    words.extend(job.env.iter().flat_map(|(name, value)| ["--env".into(), format!("{name}={value}")]));
+    words.extend(job.cwd.iter().flat_map(|cwd| ["--cwd".into(), cwd.to_string_lossy().into_owned()]));
+    words.push("--".into());
+    let words: Vec<String> = words.iter().chain(&job.command).map(|word| course.redactor.shell_word(word)).collect();
+    format!("{} {}", quote(&program), words.join(" "))
+}
+
+fn save_logs(course: &Course, report: &mut ServerReport, causes: &BTreeMap<Cause, Sightings>) -> io::Result<()> {
+    if causes.is_empty() {
+        return Ok(());
+    }
+    let mut folder = Folder::create(&course.job.out, &format!("client {}", report.name))?;
+    for (finding, sightings) in report.findings.iter_mut().zip(causes.values()) {
+        let (title, history) = (format!("{} in {}", finding.id, finding.example), &sightings[0].0.history);
+        let text = save::log_text(&title, &finding.message, &finding.timeline, [&history.stdout, &history.stderr]);
+        finding.log = save::write(&folder.claim(&finding.id).with_extension("log"), &text)?;
+    }
+    Ok(())
+}
+
+fn trial(run: &CellRun) -> TrialReport {
+    TrialReport {
+        id: run.cell.to_string(),
+        revision: greeting(&run.history).map(|(.., revision)| revision.clone()).unwrap_or_default(),
+        scenario: Scenario::of([]),
+        orderings_reached: !run.judgement.exercised.is_empty(),
+        inconclusive: run.history.abandoned().map(String::from),
+    }
+}
+
+fn cell(run: &CellRun, findings: &[Finding]) -> CellReport {
+    let (id, Cell { shape, server, ending }) = (run.cell.to_string(), run.cell);
+    let shown: Vec<&Finding> = findings.iter().filter(|finding| finding.trials.contains(&id)).collect();
+    let doubt = run.history.abandoned().or(shown.iter().find_map(|finding| finding.unconfirmed.as_deref()));
+    let (outcome, reason) = match run.judgement.skipped {
+        _ if shown.iter().any(|finding| finding.failing) => (CellOutcome::Fail, None),
+        _ if doubt.is_some() => (CellOutcome::Inconclusive, doubt),
+        Some(why) => (CellOutcome::Skip, Some(why)),
+        None if shown.is_empty() => (CellOutcome::Clean, None),
+        None => (CellOutcome::Noted, None),
+    };
+    let rules = shown.iter().map(|finding| finding.rule).collect();
+    CellReport { id, shape, server, ending, outcome, rules, reason: reason.map(String::from) }
+}
+
+fn rule_report(course: &Course, rule: &Rule, findings: &[Finding]) -> RuleReport {
+    let runs = course.runs.borrow();
+    let exercised: Vec<&CellRun> = runs.iter().filter(|run| run.judgement.exercised.contains(&rule.id)).collect();
+    let findings: Vec<_> = findings.iter().filter(|finding| finding.rule == rule.id).collect();
+    let failing = findings.iter().filter(|finding| finding.failing).count();
+    let excused = findings.iter().filter(|finding| finding.level > Level::Advice).count();
+    let unconfirmed = findings.iter().find_map(|found| Some(format!("{}: {}", found.id, found.unconfirmed.as_ref()?)));
+    let mut concerned = runs.iter().filter(|run| rules::concerns(rule.id, run.cell));
+    let doubt = unconfirmed.or(concerned.find_map(|run| Some(format!("{}: {}", run.cell, run.history.abandoned()?))));
+    let exits = exercised.iter().flat_map(|run| &run.history.events).filter_map(|(_, seen)| match seen {
+        Seen::Exited { after, .. } if rule.id == RuleId::ClientExits => Some(*after),
+        _ => None,
+    });
+    let slowest = exits.max();
+    let (verdict, detail) = match (doubt, slowest) {
+        _ if failing > 0 => (RuleVerdict::Fail, counted(failing, "finding")),
+        (Some(why), _) => (RuleVerdict::Inconclusive, why),
+        _ if exercised.is_empty() => (RuleVerdict::Skip, format!("needs {}", rule.exercised_by)),
+        _ if excused > 0 => (RuleVerdict::Pass, format!("but for {} not counted", counted(excused, "finding"))),
+        (_, Some(time)) => {
+            (RuleVerdict::Pass, format!("slowest {} of {}", seconds(time), seconds(course.job.deadline)))
+        }
+        _ => (RuleVerdict::Pass, counted(exercised.len(), "cell")),
+    };
+    RuleReport { rule: rule.id, verdict, exercised: exercised.len(), slowest_ms: slowest.map(millis), detail }
+}

@@ -1,0 +1,41 @@
+use super::{Breach, Evidence, Rule, concerns};
+use crate::model::{Deed, Level, RuleId, seconds, signal_name};
+
+pub const RULE: Rule = Rule {
+    id: RuleId::Escalates,
+    holds_when: "on the client's own close, the process that it spawned is gone within 30 s, even if that ignores EOF \
+                 and SIGTERM",
+    levels: "should",
+    why: "Many servers miss the end of stdin, because a timer or a thread keeps them alive, and some catch SIGTERM and \
+          then hang. A client that only asks leaves one of them behind for every connection.",
+    clause: "MCP (Lifecycle, Shutdown): the client SHOULD send SIGTERM if the server does not exit in a reasonable \
+             time, and then SIGKILL. 2026-07-28 asks for force and names no signal.",
+    exceptions: &[
+        "Only the client's own child counts here. What runs behind a shim is a matter for `no-orphans`.",
+        "`--deadline` changes the 30 s.",
+    ],
+    fix: "Put a time limit on each wait: after closing stdin send SIGTERM, and after that SIGKILL.",
+    exercised_by: "a cell that ends with the client's own close, and whose server ignores EOF",
+};
+
+pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
+    Some(breach(evidence).into_iter().collect())
+}
+
+pub fn breach(evidence: &Evidence) -> Option<Breach> {
+    let overdue = evidence.overdue().filter(|_| concerns(RULE.id, evidence.cell))?;
+    let spawn = evidence.started().map(|who| who.spawn).find(|spawn| !evidence.had_gone(*spawn, overdue))?;
+    let last_signal = evidence.history.deeds().rev().find_map(|(_, who, deed)| match deed {
+        Deed::Signalled(number) if who.spawn == spawn => Some(signal_name(*number)),
+        _ => None,
+    });
+    let (signature, did, fix) = match last_signal {
+        None => {
+            ("no signal", "sent it no signal".into(), "send SIGTERM, then SIGKILL, to a server that stays after EOF")
+        }
+        Some(name) => ("no SIGKILL", format!("stopped at {name}"), "send SIGKILL to a server that stays after SIGTERM"),
+    };
+    let limit = seconds(evidence.deadline);
+    let message = format!("{limit} after the client began to close, the process that it spawned still ran. It {did}.");
+    Some(Breach::new(RULE.id, Level::Should, signature, message, fix))
+}

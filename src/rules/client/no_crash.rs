@@ -1,0 +1,45 @@
+use super::{Breach, Evidence, Rule};
+use crate::model::{Level, RuleId, Seen, Status, Trace, TraceShape, shorten, signal_name};
+
+pub const RULE: Rule = Rule {
+    id: RuleId::NoCrash,
+    holds_when: "the client's own close raises no unhandled error",
+    levels: "convention",
+    why: "Servers exit early, late or only by force. A client whose close throws on one of them skips the rest of its \
+          cleanup, the other servers included.",
+    clause: "No specification asks for it.",
+    exceptions: &[
+        "A logged stack trace counts only if the client then exits with an error.",
+        "An error status without a stack trace is no crash.",
+        "A trace after Ctrl-C or any other ending is not judged.",
+    ],
+    fix: "Expect every step of closing to fail: the pipe may be broken, and the process may be gone before the signal.",
+    exercised_by: "a cell that ends with the client's own close",
+};
+
+const FIX: &str = "catch the errors of closing: a broken pipe, a process that has gone, a wait that timed out";
+
+pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
+    Some(unhandled(evidence).map(traced).or_else(|| fatal_signal(evidence.status()?)).into_iter().collect())
+}
+
+fn unhandled<'a>(evidence: &Evidence<'a>) -> Option<&'a Trace> {
+    let mut traces = evidence.history.events.iter().filter_map(|(_, seen)| match seen {
+        Seen::Traced(trace) => Some(trace),
+        _ => None,
+    });
+    let certain = traces.clone().find(|trace| trace.shape == TraceShape::Unhandled);
+    certain.or(traces.next_back().filter(|_| evidence.failed()))
+}
+
+fn traced(trace: &Trace) -> Breach {
+    let headline = shorten(trace.headline.trim().trim_end_matches('.'), 160);
+    let message = format!("The client hit an unhandled error on the way to its own close ({headline}).");
+    Breach { excerpt: trace.excerpt.clone(), ..Breach::new(RULE.id, Level::Convention, &trace.signature, message, FIX) }
+}
+
+fn fatal_signal(status: Status) -> Option<Breach> {
+    let name = signal_name(status.fatal_signal()?);
+    let message = format!("The client died of {name} on the way to its own close.");
+    Some(Breach::new(RULE.id, Level::Convention, name, message, "find the abort or bad access in a debugger"))
+}

@@ -1,0 +1,50 @@
+//! Questions about a cell's history that several rules ask.
+
+use super::Evidence;
+use crate::model::{Deed, Ending, Played, Seen, Status};
+
+impl Evidence<'_> {
+    pub(super) fn position(&self, wanted: impl Fn(&Seen) -> bool) -> Option<usize> {
+        self.history.events.iter().position(|(_, seen)| wanted(seen))
+    }
+
+    /// `None` if the client never exited.
+    pub(super) fn status(&self) -> Option<Status> {
+        self.history.events.iter().find_map(|(_, seen)| match seen {
+            Seen::Exited { status, .. } => Some(*status),
+            _ => None,
+        })
+    }
+
+    pub(super) fn failed(&self) -> bool {
+        self.status().is_some_and(|status| status != Status::SUCCESS)
+    }
+
+    pub(super) fn overdue(&self) -> Option<usize> {
+        self.position(|seen| matches!(seen, Seen::Overdue { .. }))
+    }
+
+    pub(super) fn had_gone(&self, pid: i32, by: usize) -> bool {
+        self.position(|seen| *seen == Seen::Gone { pid }).is_some_and(|gone| gone < by)
+    }
+
+    pub(super) fn started(&self) -> impl Iterator<Item = Played> {
+        self.history.deeds().filter(|(.., deed)| matches!(deed, Deed::Started { .. })).map(|(_, who, _)| who)
+    }
+
+    /// The played processes that were running at that point.
+    pub(super) fn running_at(&self, position: usize) -> Vec<Played> {
+        self.started().filter(|who| !self.had_gone(who.pid, position)).collect()
+    }
+
+    /// Completes a sentence about the client.
+    pub(super) fn occasion(&self) -> &'static str {
+        match self.cell.ending {
+            Ending::Close => "its own close",
+            Ending::Sigint => "Ctrl-C",
+            Ending::Sigterm => "SIGTERM",
+            Ending::Sigkill => "SIGKILL",
+            Ending::Crash => "an error response that it did not expect",
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! A client with switchable defects and near misses.
+
+use crate::specimen::{LIFETIME, end_after_lifetime, log};
+use crate::sys::reaper::{KILL, TERMINATE};
+use crate::sys::{Pid, lineage, mischief};
+use clap::Parser;
+use serde_json::{Value, json};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStdout, Command, ExitCode, Stdio};
+use std::sync::{Mutex, mpsc};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+pub const SPECIMEN_CLIENT: &str = "specimen-client";
+
+/// How long it waits after EOF, and again after SIGTERM.
+const PATIENCE: Duration = Duration::from_millis(900);
+
+/// An MCP client with switchable defects, to try `halfclose client` on
+#[derive(Parser)]
+#[command(name = "halfclose specimen-client", no_binary_name = true)]
+struct Flags {
+    /// The server's executable
+    server: String,
+    /// Behaviours to combine [default: correct]
+    #[arg(value_name = "NAME")]
+    quirks: Vec<Quirk>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Quirk {
+    /// Leaves the server in its own process group, and signals one pid
+    Attached,
+    /// Stops the server only in its own close: not on a signal, nor on an error
+    OnlyInClose,
+    /// Sends SIGTERM with stdin still open
+    SignalsFirst,
+    /// Sends SIGTERM 50 ms after EOF
+    Impatient,
+    /// Never follows SIGTERM with SIGKILL
+    NeverKills,
+    /// After closing, reads the server's stdout to its end
+    DrainsStdout,
+    /// Panics once it has closed
+    PanicsOnClose,
+    /// Near miss: logs alarming words while it closes
+    AlarmingWords,
+    /// Near miss: probes the era with a second process, and kills that at once
+    Probes,
+    /// Near miss: takes an error response in its stride
+    CatchesErrors,
+}
+
+struct Client {
+    flags: Flags,
+    server: Mutex<Option<Child>>,
+}
+
+/// `halfclose specimen-client ARGS…`
+pub fn specimen_client(args: &[String]) -> ExitCode {
+    let flags = Flags::try_parse_from(args).unwrap_or_else(|error| error.exit());
+    let client: &'static Client = Box::leak(Box::new(Client { flags, server: Mutex::new(None) }));
+    client.run().map_or_else(
+        |error| {
+            log(&format!("error: {error}"));
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+impl Client {
+    fn has(&self, quirk: Quirk) -> bool {
+        self.flags.quirks.contains(&quirk)
+    }
+
+    fn run(&'static self) -> io::Result<()> {
+        if self.has(Quirk::Probes) {
+            self.probe()?;
+        }
+        let (mut server, mut replies) = self.spawn()?;
+        let (closing, is_closing) = mpsc::channel();
+        if !self.has(Quirk::OnlyInClose) {
+            mischief::on_signal(move |number| {
+                let _ = closing.send(());
+                self.close();
+                mischief::die_by(number)
+            })?;
+        }
+        end_after_lifetime();
+        let mut held = self.server.lock().expect("no holder panics");
+        let identity = json!({ "name": SPECIMEN_CLIENT, "version": env!("CARGO_PKG_VERSION") });
+        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": identity });
+        send(&mut server, json!({ "id": 1, "method": "initialize", "params": hello }))?;
+        receive(&mut replies)?;
+        send(&mut server, json!({ "method": "notifications/initialized" }))?;
+        send(&mut server, json!({ "id": 2, "method": "tools/list" }))?;
+        *held = Some(server);
+        drop(held);
+
+        let listed = receive(&mut replies).or_else(|error| self.has(Quirk::CatchesErrors).then_some(()).ok_or(error));
+        if is_closing.try_recv().is_ok() {
+            sleep(LIFETIME);
+        }
+        if listed.is_ok() || !self.has(Quirk::OnlyInClose) {
+            self.close();
+        }
+        if self.has(Quirk::DrainsStdout) {
+            io::copy(&mut replies, &mut io::sink())?;
+        }
+        if self.has(Quirk::AlarmingWords) {
+            log("ERROR: unhandled exception or panic would be logged here; the server was killed");
+        }
+        assert!(!self.has(Quirk::PanicsOnClose), "the transport is already closed");
+        listed
+    }
+
+    fn spawn(&self) -> io::Result<(Child, BufReader<ChildStdout>)> {
+        let mut command = Command::new(&self.flags.server);
+        if !self.has(Quirk::Attached) {
+            command.process_group(0);
+        }
+        let mut server = command.env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let replies = BufReader::new(server.stdout.take().expect("it is piped"));
+        Ok((server, replies))
+    }
+
+    fn probe(&self) -> io::Result<()> {
+        let (mut server, mut replies) = self.spawn()?;
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        send(&mut server, json!({ "id": 0, "method": "server/discover", "params": { "_meta": meta } }))?;
+        receive(&mut replies)?;
+        self.signal(&server, KILL);
+        server.wait().map(drop)
+    }
+
+    /// The server is reaped last, so that its pid and group stay its own for every signal.
+    fn close(&self) {
+        let mut held = self.server.lock().expect("no holder panics");
+        let Some(mut server) = held.take() else { return };
+        if self.has(Quirk::SignalsFirst) {
+            self.signal(&server, TERMINATE);
+            wait_for(&server, PATIENCE);
+        }
+        drop(server.stdin.take());
+        wait_for(&server, if self.has(Quirk::Impatient) { Duration::from_millis(50) } else { PATIENCE });
+        self.signal(&server, TERMINATE);
+        wait_for(&server, PATIENCE);
+        if !self.has(Quirk::NeverKills) {
+            self.signal(&server, KILL);
+        }
+        let _ = server.wait();
+    }
+
+    fn signal(&self, server: &Child, number: i32) {
+        lineage::signal_child(server, !self.has(Quirk::Attached), number);
+    }
+}
+
+fn wait_for(server: &Child, patience: Duration) {
+    let began = Instant::now();
+    while lineage::is_running(server.id() as Pid) && began.elapsed() < patience {
+        sleep(Duration::from_millis(20));
+    }
+}
+
+fn send(server: &mut Child, mut message: Value) -> io::Result<()> {
+    message["jsonrpc"] = "2.0".into();
+    server.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(format!("{message}\n").as_bytes())
+}
+
+fn receive(replies: &mut impl BufRead) -> io::Result<()> {
+    let line = replies.lines().next().ok_or(io::ErrorKind::UnexpectedEof)??;
+    match serde_json::from_str::<Value>(&line)?.get("error") {
+        Some(error) => Err(io::Error::other(format!("the server answered {error}"))),
+        None => Ok(()),
+    }
+}

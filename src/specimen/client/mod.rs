@@ -1,0 +1,10 @@
+//! The specimen's parts in `halfclose client`: the server that it plays, and a client with switchable defects.
+
+mod defects;
+mod played;
+mod replies;
+mod script;
+
+pub use defects::{SPECIMEN_CLIENT, specimen_client};
+pub use played::play;
+pub use script::{PLAYED_FLAG, Script};

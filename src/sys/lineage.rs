@@ -1,0 +1,85 @@
+//! What checking a client needs: who spawned whom, and a way for the played processes to be heard.
+
+use super::Pid;
+use super::procs::{self, State};
+use nix::sys::stat::Mode;
+use nix::unistd::{AccessFlags, access, mkfifo};
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+pub struct Lineage {
+    /// The client proper, below any launchers of its own.
+    pub client: Option<Pid>,
+    /// The client's child: this process, or one above it.
+    pub spawn: Pid,
+}
+
+/// The client gave its child the stdout that this process has, and has another itself.
+pub fn own_lineage(warden: Pid) -> Lineage {
+    let own = procs::own_pid();
+    let below_the_warden = |pid: &Pid| procs::parent_of(*pid).filter(|parent| *parent != warden && *parent > 1);
+    let mut line: Vec<Pid> = std::iter::successors(Some(own), below_the_warden).collect();
+    line.reverse();
+    if procs::parent_of(line[0]) != Some(warden) {
+        return Lineage { client: None, spawn: own };
+    }
+    let stdout = |pid: Pid| fs::read_link(format!("/proc/{pid}/fd/1")).ok();
+    let spawn = line.iter().position(|pid| stdout(*pid) == stdout(own)).unwrap_or(line.len() - 1);
+    Lineage { client: spawn.checked_sub(1).map(|above| line[above]), spawn: line[spawn] }
+}
+
+/// A zombie is not running.
+pub fn is_running(pid: Pid) -> bool {
+    procs::thread(pid, pid).is_some_and(|main| main.state != State::Dead)
+}
+
+/// Signals a process anywhere below this one, and never a stranger that has taken over its pid.
+pub fn signal_descendant(pid: Pid, number: i32) -> io::Result<()> {
+    let checked = |result: libc::c_long| if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) };
+    // SAFETY: `pidfd_open` touches no memory, and returns a descriptor that nothing else owns.
+    let handle = unsafe { OwnedFd::from_raw_fd(checked(libc::syscall(libc::SYS_pidfd_open, pid, 0))? as i32) };
+    if !procs::tree().iter().any(|member| member.pid == pid) {
+        return Err(io::Error::from_raw_os_error(libc::ESRCH));
+    }
+    let no_info = std::ptr::null::<libc::siginfo_t>();
+    // SAFETY: with a null `siginfo` the call touches no memory.
+    checked(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, handle.as_raw_fd(), number, no_info, 0) }).map(drop)
+}
+
+/// The child must not have been reaped yet. With `whole_group` it must lead its group.
+pub fn signal_child(child: &std::process::Child, whole_group: bool, number: i32) {
+    let pid = child.id() as Pid;
+    // SAFETY: `kill` touches no memory.
+    unsafe { libc::kill(if whole_group { -pid } else { pid }, number) };
+}
+
+/// Runs the executable of a live process, by a path that is short and has no space in it.
+pub fn executable_of(pid: Pid) -> String {
+    format!("/proc/{pid}/exe")
+}
+
+/// False for any file on a file system that is mounted `noexec`.
+pub fn can_execute(path: &Path) -> bool {
+    access(path, AccessFlags::X_OK).is_ok()
+}
+
+/// Makes a named pipe and opens its reading end, which never blocks and never ends.
+pub fn create_pipe(path: &Path) -> io::Result<File> {
+    mkfifo(path, Mode::S_IRUSR | Mode::S_IWUSR)?;
+    File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+/// Fails, instead of waiting, if the pipe has no reader.
+pub fn open_pipe(path: &Path) -> io::Result<File> {
+    File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+/// Whether the other end of stdin is closed or shut down, even with bytes still unread.
+pub fn stdin_has_ended() -> bool {
+    let mut stdin = libc::pollfd { fd: 0, events: libc::POLLRDHUP, revents: 0 };
+    // SAFETY: `stdin` outlives the call, which is told of one entry.
+    unsafe { libc::poll(&mut stdin, 1, 0) == 1 }
+}

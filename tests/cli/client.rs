@@ -1,0 +1,127 @@
+//! `halfclose client`, on the specimen client.
+
+use super::{Desk, list, stdout};
+use predicates::str::contains;
+use serde_json::Value;
+use std::fs;
+
+/// Longer than the specimen's close, which waits 0.9 s twice.
+const QUICK: &str = "halfclose client --json r.json --jobs 4 --grace 300ms --deadline 4s";
+const CLIENT: &str = "halfclose specimen-client {server}";
+
+fn client_in(desk: &Desk) -> Value {
+    serde_json::from_slice::<Value>(&fs::read(desk.path("r.json")).unwrap()).unwrap()["clients"][0].take()
+}
+
+fn checked(flags: &str, quirks: &str, status: i32) -> Value {
+    let desk = Desk::new();
+    desk.sh(&format!("{QUICK} {flags} -- {CLIENT} {quirks}")).code(status);
+    client_in(&desk)
+}
+
+fn texts<'a>(values: &'a Value, key: &str) -> Vec<&'a str> {
+    list(values).iter().map(|value| value[key].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_correct_client_is_clean_wherever_it_can_run_code() {
+    let client = checked("", "", 0);
+    assert_eq!(texts(&client["findings"], "id"), ["sigkill:no-orphans"]);
+    assert_eq!(texts(&client["rules"], "verdict"), ["pass"; 5]);
+    assert_eq!(texts(&client["matrix"], "outcome").iter().filter(|outcome| **outcome == "clean").count(), 70);
+}
+
+#[test]
+fn a_process_group_trades_a_leak_on_close_for_one_on_ctrl_c() {
+    let cells = "--only shim/ignores-eof/close --only shim/ignores-eof/sigint";
+    let (detached, attached) = (checked(cells, "only-in-close", 1), checked(cells, "attached only-in-close", 1));
+    assert_eq!(texts(&detached["matrix"], "outcome"), ["clean", "fail"]);
+    assert_eq!(texts(&detached["findings"], "id"), ["sigint:no-orphans", "sigint:client-exits"]);
+    assert_eq!(texts(&attached["matrix"], "outcome"), ["fail", "clean"]);
+    assert_eq!(texts(&attached["findings"], "id"), ["close:no-orphans", "close:client-exits"]);
+}
+
+macro_rules! specimens {
+    ($($name:ident: $quirks:literal in $cells:literal gives $ids:expr;)+) => {$(
+        #[test]
+        fn $name() {
+            let ids: &[&str] = &$ids;
+            let client = checked(concat!("--only '", $cells, "'"), $quirks, i32::from(!ids.is_empty()));
+            assert_eq!(texts(&client["findings"], "id"), ids);
+        }
+    )+};
+}
+
+specimens! {
+    signals_first: "signals-first" in "*/polite/close" gives ["close:closes-stdin-first"];
+    impatient: "impatient" in "direct/slow/close" gives ["close:closes-stdin-first"];
+    kills_only_its_probe_at_once: "probes" in "*/slow/close" gives [];
+    never_kills: "never-kills" in "direct/*/close" gives ["close:escalates"];
+    needs_no_sigkill_here: "never-kills" in "*/ignores-eof/close" gives [];
+    waits_for_an_orphans_pipe: "attached drains-stdout" in "shim/stubborn/close" gives ["close:no-orphans", "close:client-exits"];
+    waits_for_a_pipe_that_ends: "drains-stdout" in "shim/stubborn/close" gives [];
+    signals_one_pid_behind_a_shell_that_execs: "attached" in "shell/*/close" gives [];
+    panics_on_close: "panics-on-close" in "direct/polite/close" gives ["close:no-crash"];
+    logs_alarming_words: "alarming-words" in "direct/polite/close" gives [];
+}
+
+#[test]
+fn a_client_that_does_not_crash_is_skipped_and_not_passed() {
+    let client = checked("--only direct/polite/crash", "catches-errors", 3);
+    assert_eq!(texts(&client["matrix"], "outcome"), ["skip"]);
+    assert_eq!(texts(&client["skipped"], "reason"), ["the client did not crash on the error response"]);
+}
+
+#[test]
+fn signals_reach_the_client_behind_a_launcher_whatever_tmpdir_is_called() {
+    let desk = Desk::new();
+    desk.write("a b/.keep", "");
+    let launcher = "sh -c 'halfclose specimen-client $S; exit $?'";
+    let run = format!("TMPDIR=\"$PWD/a b\" {QUICK} --only direct/ignores-eof/sigterm --env S={{server}} -- {launcher}");
+    desk.sh(&run).code(0);
+    assert_eq!(texts(&client_in(&desk)["matrix"], "outcome"), ["clean"]);
+}
+
+#[test]
+fn a_finding_has_a_log_and_a_command_that_shows_it_again_and_can_be_excused() {
+    let desk = Desk::new();
+    let run = |flags: &str| desk.sh(&format!("{QUICK} {flags} --only 'direct/polite/*' -- {CLIENT} panics-on-close"));
+    assert!(stdout(&run("").code(1)).contains("direct/polite       CRASH    ok"));
+    let finding = client_in(&desk)["findings"][0].take();
+    let log = fs::read_to_string(desk.path(finding["log"].as_str().unwrap())).unwrap();
+    assert!(log.contains("the transport is already closed"), "{log}");
+    desk.sh(finding["again"].as_str().unwrap()).code(1).stdout(contains("FAIL close:no-crash"));
+    run("--allow close:no-crash").code(0);
+    run("--expected-failures known.yml --update-expected-failures").code(0);
+    desk.sh("cat known.yml").stdout(contains("client:")).stdout(contains("close:no-crash"));
+}
+
+#[test]
+fn a_client_that_cannot_be_judged_is_told_why() {
+    let desk = Desk::new();
+    desk.sh("halfclose client -- true").code(2).stderr(contains("{server} is in no argument"));
+    desk.sh("halfclose client --only nonsense -- true {server}").code(2).stderr(contains("matches no cell"));
+    desk.sh("halfclose client -- no-such-client {server}").code(3).stdout(contains("command not found"));
+    let run = desk.sh("halfclose client -- sh -c 'echo no config >&2; exit 7' {server}").code(3);
+    run.stdout(contains("(exit 7) and did not spawn the server")).stdout(contains("| no config"));
+    desk.sh("halfclose client -- sh -c '{server}; true'").code(3).stdout(contains("did not make a request"));
+    let stays = r#"sh -c '(echo "{\"id\":1,\"method\":\"ping\"}"; sleep 60) | {server}'"#;
+    desk.sh(&format!("halfclose client --deadline 200ms -- {stays}")).code(3).stdout(contains("did not close"));
+}
+
+#[test]
+fn ctrl_c_leaves_no_process_and_no_folder() {
+    let desk = Desk::new();
+    // The second client is that of the cell. It reports its stubborn server once that has answered.
+    let client = r#"
+        test -e plain || { touch plain; exec halfclose specimen-client "$1"; }
+        (echo '{"id":1,"method":"ping"}'; sleep 60) | "$1" | (read -r reply; echo "$1" > ready; sleep 60)"#;
+    desk.write("client.sh", client);
+    let script = "mkfifo ready; halfclose client --only child/stubborn/close -- sh client.sh {server} > report &
+        read -r server < ready; echo \"$server\"; kill -INT $!; wait $!";
+    let server = stdout(&desk.sh(script).code(130)).trim().to_owned();
+    assert!(server.ends_with("/server") && !std::path::Path::new(&server).exists(), "{server}");
+    let commands = fs::read_dir("/proc").unwrap().flatten().flat_map(|entry| fs::read(entry.path().join("cmdline")));
+    let left: Vec<_> = commands.filter(|command| String::from_utf8_lossy(command).contains(&server)).collect();
+    assert!(left.is_empty(), "{left:?}");
+}
