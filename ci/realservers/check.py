@@ -40,18 +40,21 @@ def results(row: Row) -> Path:
 
 
 def check(row: Row, fuzz_runs: int | None) -> Outcome:
-    """Run `halfclose check`, or `halfclose fuzz` if given a number of runs."""
+    """Run `halfclose check`, `halfclose fuzz` if given a number of runs, or `halfclose client` on a client."""
     folder = results(row)
     folder.mkdir(parents=True, exist_ok=True)
     report = folder / "report.json"
     report.unlink(missing_ok=True)
-    flags = ["--protocol", row.protocol, "--json", str(report), "--out", str(folder)]
+    flags = ["--json", str(report), "--out", str(folder), *row.flags]
+    if not row.client:
+        flags += ["--protocol", row.protocol]
     if row.call:
         flags += ["--call", row.call]
     job = ["check"] if fuzz_runs is None else ["fuzz", "--runs", str(fuzz_runs)]
+    job, side = (["client"], "clients") if row.client else (job, "servers")
     done = _run_isolated([str(places.binary()), *job, *flags, "--", *row.argv()])
     try:
-        [server] = json.loads(report.read_text(encoding="utf-8"))["servers"]
+        [server] = json.loads(report.read_text(encoding="utf-8"))[side]
     except (OSError, ValueError) as error:
         raise SetupError(
             f"{row.name}: halfclose exited with {done.returncode} and no report:\n{done.stdout}"

@@ -85,6 +85,7 @@ def _install(rows: list[Row]) -> None:
 def _check_all(rows: list[Row], repeat: int, fuzz_runs: int | None) -> int:
     if not os.access(places.binary(), os.X_OK):
         raise SetupError(f"no program at {places.binary()}; run `cargo build` or set HALFCLOSE")
+    rows = [row for row in rows if fuzz_runs is None or not row.client]
     _install(rows)
     agreed = [_check_one(row, fuzz_runs) for row in rows for _ in range(repeat)]
     print(f"interop: {agreed.count(True)} passed, {agreed.count(False)} failed")

@@ -37,6 +37,8 @@ class Row:
     command: Sequence[str]
     protocol: str = "mcp"
     call: str | None = None
+    client: bool = False
+    flags: Sequence[str] = ()
     ci: bool = False
     cannot_start: str | None = None
     required: Sequence[str] = ()
@@ -44,7 +46,7 @@ class Row:
 
     def argv(self) -> list[str]:
         prefix = places.cache() / self.package
-        return [word.format(prefix=prefix, fixtures=places.FIXTURES) for word in self.command]
+        return [word.format(prefix=prefix, fixtures=places.FIXTURES, server="{server}") for word in self.command]
 
 
 def packages() -> dict[str, Package]:

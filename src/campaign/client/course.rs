@@ -12,7 +12,8 @@ use crate::wire::redact::Redactor;
 use futures_util::future::join_all;
 use futures_util::stream::{self, StreamExt};
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 use tokio::sync::Semaphore;
 
@@ -31,11 +32,11 @@ pub struct CellRun {
     pub judgement: Judgement,
 }
 
-/// What makes breaches in several cells one finding.
-pub type Cause = (RuleId, Ending, String);
+/// What makes breaches in several cells one finding. It sorts in the order of a report.
+pub type Cause = (RuleId, Ending, Reverse<Level>, String);
 
 pub fn cause(cell: Cell, breach: &Breach) -> Cause {
-    (breach.rule, cell.ending, breach.signature.clone())
+    (breach.rule, cell.ending, Reverse(breach.level), breach.signature.clone())
 }
 
 pub struct Course<'a> {
@@ -141,19 +142,14 @@ impl<'a> Course<'a> {
 
     fn plan(&self, cell: Cell) -> ClientPlan {
         let Job { command, env, cwd, grace, deadline, startup_timeout, .. } = self.job.clone();
-        let (launch, redactor) = (Launch { command, env, cwd, allow_process: Vec::new() }, self.redactor.clone());
+        let (launch, redactor) = (Launch { command, env, cwd }, self.redactor.clone());
         ClientPlan { launch, cell, grace, deadline, startup_timeout, redactor }
     }
 
     fn control_plan(&self, cell: Cell) -> ClientPlan {
         let command = [machine::THIS_EXECUTABLE, SPECIMEN_CLIENT, SERVER_PLACEHOLDER, "attached", "only-in-close"];
         ClientPlan {
-            launch: Launch {
-                command: command.map(String::from).into(),
-                env: Vec::new(),
-                cwd: None,
-                allow_process: Vec::new(),
-            },
+            launch: Launch { command: command.map(String::from).into(), env: Vec::new(), cwd: None },
             grace: Duration::from_millis(50),
             deadline: DEFAULT_DEADLINE,
             startup_timeout: DEFAULT_DEADLINE,
@@ -174,7 +170,7 @@ impl<'a> Course<'a> {
         runs.push(run);
         runs.sort_by_key(|run| self.job.cells.iter().position(|cell| *cell == run.cell));
         let causes = runs.iter().flat_map(|run| run.judgement.breaches.iter().map(|breach| cause(run.cell, breach)));
-        let findings = causes.collect::<std::collections::BTreeSet<_>>().len();
+        let findings = causes.collect::<BTreeSet<_>>().len();
         (self.progress)(Progress::Trial { done: runs.len(), planned: Some(self.job.cells.len()), findings });
     }
 
