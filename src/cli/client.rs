@@ -122,12 +122,14 @@ impl Client {
         let given = times
             .into_iter()
             .filter_map(|(flag, time)| Some([flag.into(), humantime::format_duration(time?).to_string()]));
+        let longer_deadline = self.deadline.filter(|time| *time > DEFAULT_DEADLINE);
+        let longer_deadline = longer_deadline.map(|time| format!("--deadline {}", humantime::format_duration(time)));
         Ok(Job {
             command: self.command.clone(),
             env: self.env.clone(),
             cwd: self.cwd.clone(),
             cells: matching(&self.only)?,
-            selection: self.only.iter().map(|pattern| format!("--only {pattern}")).collect(),
+            selection: self.only.iter().map(|pattern| format!("--only {pattern}")).chain(longer_deadline).collect(),
             grace: self.grace.unwrap_or(DEFAULT_GRACE),
             deadline: self.deadline.unwrap_or(DEFAULT_DEADLINE),
             startup_timeout: self.startup_timeout.unwrap_or(DEFAULT_STARTUP_TIMEOUT),

@@ -40,12 +40,12 @@ pub fn grid(page: &mut Page, cells: &[CellReport]) {
     let legend: Vec<String> = used.map(|(_, word, meaning)| format!("{word}: {meaning}")).collect();
     if !legend.is_empty() {
         page.gap();
-        page.paragraph(2, &format!("{}. Cells in capitals fail.", legend.join("; ")));
+        page.paragraph(2, &format!("Capitals fail. {}.", legend.join("; ")));
     }
 }
 
 /// The cell in a word or two, which say without colour whether it fails.
-pub fn in_words(cell: &CellReport) -> String {
+fn in_words(cell: &CellReport) -> String {
     let broken = WORDS.iter().filter(|(rule, ..)| cell.rules.contains(rule));
     let broken = broken.map(|(_, word, _)| *word).collect::<Vec<_>>().join("+");
     match cell.outcome {

@@ -15,9 +15,9 @@ pub mod json;
 mod junit;
 pub mod manual;
 mod markdown;
+mod matrix;
 pub mod merge;
 mod overview;
-mod matrix;
 pub mod page;
 mod terminal;
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! Uses the real binary as a person or a CI job would.
 
 mod bisect;
-mod config;
 mod client;
+mod config;
 mod expected;
 mod hosts;
 mod merge;

@@ -21,7 +21,7 @@ pub struct Job {
     pub cwd: Option<PathBuf>,
     /// In the order of the grid.
     pub cells: Vec<Cell>,
-    /// The flags that chose the cells.
+    /// The flags that make a pass say less than that of a full run.
     pub selection: Vec<String>,
     pub grace: Duration,
     pub deadline: Duration,
