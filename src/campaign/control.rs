@@ -110,7 +110,10 @@ async fn control(
         let history = runner.wardens.run(&plan, watch).await;
         let Some(introduction) = introduction(&phrasebook, &history) else { return Err(Failure::Handshake(history)) };
         let fail = |message: String| Failure::Other(unjudged::with_output(message, &history));
-        if let Some(why @ (Abandoned::Harness(_) | Abandoned::Starved | Abandoned::Interrupted)) = history.abandoned() {
+        if let Some(
+            why @ (Abandoned::Harness(_) | Abandoned::Starved | Abandoned::ParentSignalled | Abandoned::Interrupted),
+        ) = history.abandoned()
+        {
             return Err(fail(why.to_string()));
         }
         if let Some(asked) = runner.server.mcp_version.as_ref().filter(|asked| **asked != introduction.revision) {

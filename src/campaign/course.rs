@@ -3,7 +3,7 @@
 use super::cause::{Cause, Standing};
 use super::control::{self, Control};
 use super::ledger::Ledger;
-use super::runner::{Company, Run, Runner};
+use super::runner::{Company, Run, Runner, Turn};
 use super::schedule::{Planned, Schedule};
 use super::{Progress, Work, pipeline, probes, settle, shrink, steadiness, timeline, unjudged};
 use crate::generate::Coverage;
@@ -95,12 +95,16 @@ impl<'a> Campaign<'a> {
     async fn run_all(&mut self, schedule: &Schedule) {
         let (runner, began) = (self.runner, Instant::now());
         let time = if let Work::Fuzz { time, .. } = self.work { *time } else { None };
-        let trials = schedule.trials().take_while(|planned| {
+        let is_in_time = |planned: &Planned| {
             planned.index == runner.server.share.first || time.is_none_or(|time| began.elapsed() < time)
-        });
-        let mut runs = stream::iter(trials)
-            .map(async |planned| (run(runner, &planned).await, planned))
-            .buffer_unordered(runner.width());
+        };
+        // Time can run out while a trial waits for its turn. One that has started is always finished.
+        let attempt = async |planned: Planned| {
+            let turn = Some(runner.turn(Company::Shared).await).filter(|_| is_in_time(&planned))?;
+            Some((run(runner, turn, &planned).await, planned))
+        };
+        let attempts = stream::iter(schedule.trials().take_while(is_in_time)).map(attempt);
+        let mut runs = attempts.buffer_unordered(runner.width()).filter_map(std::future::ready);
         let mut unjudged_in_a_row = 0;
         while let Some((run, planned)) = runs.next().await {
             unjudged_in_a_row = if run.history.abandoned().is_some() { unjudged_in_a_row + 1 } else { 0 };
@@ -120,7 +124,7 @@ impl<'a> Campaign<'a> {
         let trials = (0..times).flat_map(|round| schedule.trials().map(move |planned| (round, planned)));
         for (index, (round, planned)) in trials.enumerate() {
             let planned = Planned { index, id: format!("{}#{}", planned.id, round + 1), ..planned };
-            let run = run(self.runner, &planned).await;
+            let run = run(self.runner, self.runner.turn(Company::Alone).await, &planned).await;
             let gave_up = run.history.abandoned().is_some();
             self.last_timeline = timeline::of(&run.history);
             self.enter(&planned, run, Some(times * eras));
@@ -233,8 +237,8 @@ impl<'a> Campaign<'a> {
 }
 
 /// A trial that could not be judged gets one more try, alone.
-async fn run(runner: &Runner<'_>, planned: &Planned) -> Run {
-    let run = runner.run(&planned.subject, &planned.scenario, Company::Shared).await;
+async fn run(runner: &Runner<'_>, turn: Turn<'_>, planned: &Planned) -> Run {
+    let run = runner.run_in(turn, &planned.subject, &planned.scenario).await;
     match run.history.abandoned() {
         Some(_) => runner.run(&planned.subject, &planned.scenario, Company::Alone).await,
         None => run,

@@ -70,7 +70,12 @@ fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
 
 pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
     let dialect = &cause.example.subject.phrasebook.dialect;
-    let scenario = as_batch(&cause.example.scenario)?;
+    let is_a_batch = |trial: &&TrialReport| {
+        let undescribed = Scenario { about: String::new(), ..trial.scenario.clone() };
+        trial.revision == dialect.revision && as_batch(&trial.scenario) == Some(undescribed)
+    };
+    let seen = cause.trials.values().filter(is_a_batch).min_by_key(|trial| trial.scenario.steps.len());
+    let scenario = as_batch(seen.map_or(&cause.example.scenario, |trial| &trial.scenario))?;
     let writers = writers(runner, cause, &scenario);
     let may_batch = matches!(dialect.protocol, Protocol::Mcp | Protocol::Jsonrpc) && dialect.framing == Framing::Lines;
     if !(writers.is_empty() || may_batch) {
@@ -93,5 +98,6 @@ pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
     };
     let pipeline =
         Some(format!("{input} | {command}")).filter(|text| text.len() <= LONGEST && !text.contains(HOST_PID))?;
-    settle::rerun(runner, &cause.example, &scenario, Company::Shared).await.map(|_| pipeline)
+    (seen.is_some() || settle::rerun(runner, &cause.example, &scenario, Company::Shared).await.is_some())
+        .then_some(pipeline)
 }

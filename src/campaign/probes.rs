@@ -46,7 +46,13 @@ fn went_well(history: &History) -> bool {
 
 fn plan(runner: &Runner, subject: &Subject, steps: Vec<Step>) -> Plan {
     let plan = control::plan(runner, &subject.phrasebook, steps, None);
-    Plan { startup_timeout: plan.startup_timeout.min(subject.baseline.startup * 10 + Duration::from_secs(10)), ..plan }
+    // A server that did not exit in its control run is not waited for again.
+    let grace = if subject.baseline.exit.is_some() { plan.grace } else { plan.grace / 4 };
+    Plan {
+        grace,
+        startup_timeout: plan.startup_timeout.min(subject.baseline.startup * 10 + Duration::from_secs(10)),
+        ..plan
+    }
 }
 
 /// Whether the server still starts. One that was killed may have left a lock file behind.

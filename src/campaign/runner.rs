@@ -8,10 +8,11 @@ use crate::rules::{self, Evidence, Judgement};
 use crate::sys::machine;
 use crate::wire::redact::Redactor;
 use std::cell::Cell;
-use tokio::sync::{RwLock, Semaphore};
+use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, Semaphore, SemaphorePermit};
 
 /// The most servers alive at once, unless `--jobs` asks for more.
-const MOST_ALIVE: usize = 24;
+const MOST_ALIVE: usize = 64;
+const MOST_MEMORY: u64 = 2 << 30;
 
 /// One dialect of the server, as its control run found it.
 #[derive(Clone, Debug)]
@@ -38,6 +39,12 @@ pub struct Run {
     pub history: History,
     /// Empty if the trial was abandoned.
     pub judgement: Judgement,
+}
+
+/// The right to start a trial now.
+pub struct Turn<'a> {
+    _company: (Option<RwLockWriteGuard<'a, ()>>, Option<RwLockReadGuard<'a, ()>>),
+    cpu: Option<SemaphorePermit<'a>>,
 }
 
 pub struct Runner<'a> {
@@ -71,9 +78,10 @@ impl<'a> Runner<'a> {
         self.most_alive.get()
     }
 
-    /// Lets trials overlap, as far as half of the free memory goes.
+    /// Lets trials overlap, as far as half of the free memory and the limit on it go.
     pub fn widen(&self, memory_per_server: u64) {
-        let fit = machine::available_memory().map_or(MOST_ALIVE, |free| (free / 2 / memory_per_server.max(1)) as usize);
+        let memory = machine::available_memory().map_or(MOST_MEMORY, |free| (free / 2).min(MOST_MEMORY));
+        let fit = (memory / memory_per_server.max(1)) as usize;
         self.most_alive.set(fit.min(MOST_ALIVE).max(self.settings.jobs));
     }
 
@@ -97,17 +105,26 @@ impl<'a> Runner<'a> {
     }
 
     pub async fn run(&self, subject: &Subject, scenario: &Scenario, company: Company) -> Run {
+        self.run_in(self.turn(company).await, subject, scenario).await
+    }
+
+    pub async fn turn(&self, company: Company) -> Turn<'_> {
         let alone = company == Company::Alone || self.width() == 1;
-        let _turn = match alone {
+        let company = match alone {
             true => (Some(self.company.write().await), None),
             false => (None, Some(self.company.read().await)),
         };
         if alone {
             self.wardens.wait_for_sweeps().await;
         }
-        let mut cpu = self.cpus.acquire().await.ok();
+        Turn { _company: company, cpu: self.cpus.acquire().await.ok() }
+    }
+
+    pub async fn run_in(&self, mut turn: Turn<'_>, subject: &Subject, scenario: &Scenario) -> Run {
         let plan = self.plan(&subject.phrasebook, &subject.baseline, scenario.clone(), Purpose::Trial);
-        let history = self.wardens.run(&plan, |notice| drop(cpu.take_if(|_| matches!(notice, Notice::Idle)))).await;
+        let history =
+            self.wardens.run(&plan, |notice| drop(turn.cpu.take_if(|_| matches!(notice, Notice::Idle)))).await;
+        drop(turn);
         let judgement = self.judge(subject, scenario, &history);
         Run { history, judgement }
     }

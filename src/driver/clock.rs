@@ -6,8 +6,13 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 /// A longer gap between samples means that we were held up ourselves, as in a paused machine.
-const LONGEST_TRUSTED_GAP: Duration = Duration::from_millis(250);
+const LONGEST_TRUSTED_GAP: Duration = Duration::from_millis(300);
 const LOAD_WINDOW: Duration = Duration::from_millis(500);
+
+/// So much output between two samples can fill a pipe, and then the server waits for us.
+const FLOOD_BYTES: usize = 32 * 1024;
+/// A flood is charged as if read at 16 MB/s, so that one without end is a hang however slowly we read.
+const TIME_PER_BYTE: Duration = Duration::from_nanos(60);
 
 #[derive(Default)]
 pub struct Clock {
@@ -16,6 +21,8 @@ pub struct Clock {
     pub quiet: Duration,
     /// Whether it used a CPU for most of the last window.
     pub spinning: bool,
+    /// Output that was read since the last sample.
+    pub output_bytes: usize,
     threads: HashMap<Pid, Thread>,
     was_busy: bool,
     window_charged: Duration,
@@ -31,8 +38,11 @@ impl Clock {
             let before = |id| self.threads.get(id).map(time).unwrap_or_default();
             threads.iter().map(|(id, thread)| time(thread).saturating_sub(before(id))).sum()
         };
-        let (ran, waited) = (grown(|thread| thread.ran).min(interval), grown(|thread| thread.waited));
-        let busy = threads.values().any(|thread| matches!(thread.state, State::Busy | State::Stopped));
+        let (ran, waited) = (grown(|thread| thread.ran), grown(|thread| thread.waited));
+        let flood = Some(std::mem::take(&mut self.output_bytes)).filter(|bytes| *bytes >= FLOOD_BYTES);
+        let ran = ran.max(TIME_PER_BYTE.mul_f64(flood.unwrap_or(0) as f64)).min(interval);
+        let busy =
+            flood.is_some() || threads.values().any(|thread| matches!(thread.state, State::Busy | State::Stopped));
         let slept = !(busy || self.was_busy || interval > LONGEST_TRUSTED_GAP);
         let charge = if slept { ran.max(interval.saturating_sub(waited)) } else { ran };
 
@@ -75,6 +85,14 @@ mod tests {
     fn waiting_for_a_cpu_is_free_whether_or_not_it_is_booked_yet() {
         assert_eq!(after(10, State::Busy, 0, 0).charged, Duration::ZERO);
         assert_eq!(after(10, State::Asleep, 1, 8).charged.as_millis(), 200);
+    }
+
+    #[test]
+    fn a_flood_is_charged_by_its_size_and_not_by_how_slowly_it_is_read() {
+        let mut clock = Clock { output_bytes: 1_000_000, ..Clock::default() };
+        let blocked = Thread { id: 7, state: State::Asleep, ran: Duration::ZERO, waited: Duration::ZERO };
+        clock.advance(Duration::from_millis(200), [blocked]);
+        assert_eq!(clock.charged.as_millis(), 60);
     }
 
     #[test]

@@ -16,12 +16,15 @@ const CHUNK: usize = 64 * 1024;
 /// More than any pipe or socket holds, and little enough that a flood cannot stop the clock.
 const CHUNKS_AT_ONCE: usize = 16;
 const LONGEST_LOG_LINE: usize = 4096;
+const MOST_REPEATS: usize = 50;
 
 pub struct Output {
     reader: Option<Reader>,
     pub stalled: bool,
+    /// Read since the clock last took the count.
+    pub new_bytes: usize,
     capture: Capture,
-    scanner: TraceScanner,
+    scanner: Scanner,
 }
 
 /// What became of an output in one round of reading.
@@ -34,7 +37,13 @@ pub enum Flow {
 
 impl Output {
     fn new(reader: Reader) -> Self {
-        Self { reader: Some(reader), stalled: false, capture: Capture::default(), scanner: TraceScanner::default() }
+        Self {
+            reader: Some(reader),
+            stalled: false,
+            new_bytes: 0,
+            capture: Capture::default(),
+            scanner: Scanner::default(),
+        }
     }
 
     pub fn is_read(&self) -> bool {
@@ -53,7 +62,7 @@ impl Output {
         self.capture.into_text()
     }
 
-    fn read(&mut self, mut each: impl FnMut(&[u8], &mut TraceScanner)) -> io::Result<Flow> {
+    fn read(&mut self, mut each: impl FnMut(&[u8], &mut Scanner)) -> io::Result<Flow> {
         let Some(reader) = self.reader.as_mut().filter(|_| !self.stalled) else { return Ok(Flow::Dry) };
         let (mut buffer, mut flow) = ([0; CHUNK], Flow::Dry);
         for _ in 0..CHUNKS_AT_ONCE {
@@ -61,6 +70,7 @@ impl Output {
                 None => return Ok(Flow::Ended),
                 Some(0) => break,
                 Some(count) => {
+                    self.new_bytes += count;
                     self.capture.feed(&buffer[..count]);
                     each(&buffer[..count], &mut self.scanner);
                     flow = Flow::Flowing;
@@ -72,7 +82,7 @@ impl Output {
 
     fn close(&mut self, recorder: &mut Recorder) {
         self.reader = None;
-        record_traces(self.scanner.finish(), recorder);
+        record_traces(self.scanner.traces.finish(), recorder);
     }
 }
 
@@ -120,7 +130,7 @@ impl Stdout {
         recorder: &mut Recorder,
         mut hear: impl FnMut(Message, &mut Recorder),
     ) -> io::Result<Flow> {
-        let mut take = |piece: Piece, scanner: &mut TraceScanner| match piece {
+        let mut take = |piece: Piece, scanner: &mut Scanner| match piece {
             Piece::Message(message) => hear(message, recorder),
             Piece::Stray(kind, bytes) => {
                 record_stray(kind, &bytes[..bytes.len().min(LONGEST_LOG_LINE)], scanner, recorder)
@@ -139,18 +149,45 @@ impl Stdout {
     }
 }
 
-fn record_stray(kind: StrayKind, bytes: &[u8], scanner: &mut TraceScanner, recorder: &mut Recorder) {
+/// A server that loops on one message would keep us from everything else.
+#[derive(Default)]
+struct Scanner {
+    traces: TraceScanner,
+    previous: Vec<u8>,
+    repeats: usize,
+}
+
+impl Scanner {
+    fn has_seen_enough_of(&mut self, line: &[u8]) -> bool {
+        self.repeats = if self.previous == line { self.repeats + 1 } else { 0 };
+        if self.repeats == 0 {
+            line.clone_into(&mut self.previous);
+        }
+        self.repeats > MOST_REPEATS
+    }
+
+    fn scan(&mut self, line: &[u8], recorder: &mut Recorder) {
+        let line = recorder.redactor.redact(&String::from_utf8_lossy(line));
+        record_traces(self.traces.line(recorder.now(), &line), recorder);
+    }
+}
+
+fn record_stray(kind: StrayKind, bytes: &[u8], scanner: &mut Scanner, recorder: &mut Recorder) {
+    if scanner.has_seen_enough_of(bytes) {
+        return;
+    }
     if recorder.has_room_for(&format!("{kind:?}")) {
         let text = recorder.quote(&String::from_utf8_lossy(bytes));
         recorder.record(What::Stray { kind, text });
     }
     // The JVM reports its own crash on stdout.
-    scan(bytes, scanner, recorder);
+    scanner.scan(bytes, recorder);
 }
 
-fn scan(line: &[u8], scanner: &mut TraceScanner, recorder: &mut Recorder) {
-    let line = recorder.redactor.redact(&String::from_utf8_lossy(line));
-    record_traces(scanner.line(recorder.now(), &line), recorder);
+fn scan(line: &[u8], scanner: &mut Scanner, recorder: &mut Recorder) {
+    if !scanner.has_seen_enough_of(line) {
+        scanner.scan(line, recorder);
+    }
 }
 
 fn record_traces(traces: Vec<(Duration, Trace)>, recorder: &mut Recorder) {

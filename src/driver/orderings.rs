@@ -57,6 +57,7 @@ impl Trial<'_> {
     /// Where replies cannot be seen: until the server has read all, had its time, and sleeps.
     fn wait_for_work(&mut self) -> Progress<bool> {
         self.wait_for(|trial| trial.outbox.is_consumed())?;
+        self.release_the_cpu();
         let service = self.work_ends().saturating_sub(self.anchor.max(self.conversation.last_answer));
         let due = self.clock.charged + service;
         let worked = self.wait_for(|trial| trial.clock.charged >= due && trial.clock.quiet >= SETTLED)?;

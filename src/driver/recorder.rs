@@ -58,7 +58,8 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn quote(&self, text: &str) -> String {
-        shorten(&self.redactor.redact(text), LONGEST_TEXT)
+        // Cut generously first: the text can be as large as a frame, and a secret can straddle the end.
+        shorten(&self.redactor.redact(&shorten(text, 100 * LONGEST_TEXT)), LONGEST_TEXT)
     }
 
     pub fn quote_process(&self, process: Process) -> Process {

@@ -206,6 +206,8 @@ impl Trial<'_> {
         let length = self.length_of(pause);
         if self.plan.purpose != Purpose::Trial {
             tell(&Notice::Paused);
+        } else if length > self.plan.baseline.startup {
+            self.release_the_cpu();
         }
         let began = Instant::now();
         while let Some(left) = length.checked_sub(began.elapsed()) {

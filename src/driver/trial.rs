@@ -11,11 +11,13 @@ use super::survey::ReadCounts;
 use super::warden::tell;
 use crate::model::{Abandoned, Endpoint, History, Step, Stream, What};
 use crate::protocol::Client;
+use crate::sys::procs::{State, Thread};
 use crate::sys::reaper::Reaper;
 use crate::sys::wait::{self, Interest};
 use crate::sys::{procs, stdio};
 use crate::wire::frames::Frames;
 use std::io;
+use std::mem::take;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
@@ -24,7 +26,7 @@ use tempfile::TempDir;
 pub type Progress<T = ()> = Result<T, Abandoned>;
 
 const SAMPLE_PERIOD: Duration = Duration::from_millis(10);
-const SLEEPY_SAMPLE_PERIOD: Duration = Duration::from_millis(40);
+const LONGEST_SAMPLE_PERIOD: Duration = Duration::from_millis(100);
 const IDLE_AFTER: Duration = Duration::from_millis(30);
 
 pub struct Trial<'a> {
@@ -113,7 +115,7 @@ impl<'a> Trial<'a> {
     pub fn run(mut self) -> History {
         if let Err(why) = self.take_steps().and_then(|()| self.see_it_out()) {
             let _ = self.read_outputs();
-            let is_ours = matches!(why, Abandoned::Interrupted | Abandoned::Harness(_));
+            let is_ours = matches!(why, Abandoned::Interrupted | Abandoned::ParentSignalled | Abandoned::Harness(_));
             self.recorder.record(What::Abandoned(why));
             if !is_ours {
                 let _ = self.dismiss();
@@ -132,7 +134,7 @@ impl<'a> Trial<'a> {
 
     /// Waits for at most `timeout`, then deals with whatever has happened.
     pub fn pump(&mut self, timeout: Duration) -> Progress {
-        let period = if self.clock.quiet > 5 * SLEEPY_SAMPLE_PERIOD { SLEEPY_SAMPLE_PERIOD } else { SAMPLE_PERIOD };
+        let period = self.sample_period();
         let lifeline = io::stdin();
         let interests = [
             Some(Interest::Read(lifeline.as_fd())),
@@ -146,8 +148,11 @@ impl<'a> Trial<'a> {
         if checker {
             self.woken = lifeline.read_line(&mut String::new())? > 0;
         }
-        if (checker && !self.woken) || (signalled && self.family.reaper.take_stop_request()?) {
+        if checker && !self.woken {
             return Err(Abandoned::Interrupted);
+        }
+        if signalled && self.family.reaper.take_stop_request()? {
+            return Err(Abandoned::ParentSignalled);
         }
         if self.sampled.elapsed() >= period {
             self.sample();
@@ -188,19 +193,37 @@ impl<'a> Trial<'a> {
         Ok(stdout == Flow::Flowing || stderr == Flow::Flowing)
     }
 
+    /// Sampling costs time for each thread, which a server that sleeps does not repay.
+    fn sample_period(&self) -> Duration {
+        let threads: usize = self.family.members.iter().map(|member| member.threads.len()).sum();
+        (SAMPLE_PERIOD + SAMPLE_PERIOD * threads as u32 / 10 + self.clock.quiet / 2).min(LONGEST_SAMPLE_PERIOD)
+    }
+
+    pub fn release_the_cpu(&mut self) {
+        if !std::mem::replace(&mut self.told_idle, true) {
+            tell(&Notice::Idle);
+        }
+    }
+
     pub fn sample(&mut self) {
         self.family.look();
         let interval = std::mem::replace(&mut self.sampled, Instant::now()).elapsed();
-        self.clock.advance(interval, self.family.members.iter().flat_map(|member| member.threads.iter().copied()));
-        if !self.told_idle && self.clock.quiet >= IDLE_AFTER {
-            self.told_idle = true;
-            tell(&Notice::Idle);
+        // Only a stop of our own making is free.
+        let stopped = if self.frozen { State::Stopped } else { State::Asleep };
+        let threads = self.family.members.iter().flat_map(|member| &member.threads);
+        let seen = |thread: &Thread| {
+            if thread.state == State::Stopped { Thread { state: stopped, ..*thread } } else { *thread }
+        };
+        self.clock.output_bytes = take(&mut self.stdout.output.new_bytes) + take(&mut self.stderr.output.new_bytes);
+        self.clock.advance(interval, threads.map(seen));
+        if self.clock.quiet >= IDLE_AFTER {
+            self.release_the_cpu();
         }
     }
 
     /// The most that the next sample can charge.
     pub fn unsampled(&self) -> Duration {
-        self.sampled.elapsed().min(SLEEPY_SAMPLE_PERIOD)
+        self.sampled.elapsed().min(LONGEST_SAMPLE_PERIOD)
     }
 
     pub fn deadline(&self) -> Duration {

@@ -3,6 +3,7 @@
 use super::plan::{Notice, Plan, WARDEN_FLAG};
 use super::trial::Trial;
 use crate::model::{Abandoned, History};
+use crate::sys::guardian::{self, Role};
 use crate::sys::reaper::Reaper;
 use crate::sys::spawn;
 use std::io::{self, Write};
@@ -11,6 +12,16 @@ use std::process::ExitCode;
 /// `None` unless this process was started as a warden.
 pub fn serve_if_warden() -> Option<ExitCode> {
     (std::env::args_os().nth(1)? == WARDEN_FLAG).then(|| {
+        let why = match guardian::fork_a_warden() {
+            Ok(Role::Warden) => None,
+            Ok(Role::Guardian { warden_was_killed: false }) => return ExitCode::SUCCESS,
+            Ok(Role::Guardian { warden_was_killed: true }) => Some(Abandoned::ParentSignalled),
+            Err(error) => Some(Abandoned::from(error)),
+        };
+        if let Some(why) = why {
+            tell(&Notice::Done(Box::new(History::only(why))));
+            return ExitCode::FAILURE;
+        }
         let history = serve().unwrap_or_else(|error| History::only(Abandoned::Harness(error.to_string())));
         tell(&Notice::Done(Box::new(history)));
         ExitCode::SUCCESS

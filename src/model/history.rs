@@ -185,6 +185,8 @@ pub enum Abandoned {
     Starved,
     /// halfclose itself failed.
     Harness(String),
+    /// The process that the server takes for its host was told to stop, or was killed.
+    ParentSignalled,
     Interrupted,
 }
 
@@ -262,8 +264,9 @@ impl fmt::Display for Abandoned {
             Self::HandshakeUnanswered => f.write_str("the server did not answer the handshake"),
             Self::HandshakeForeign => f.write_str("the reply to the handshake is not of this protocol"),
             Self::Unanswered => f.write_str("the server left a request unanswered"),
-            Self::Starved => f.write_str("the server was stopped or got too little CPU time to be judged"),
+            Self::Starved => f.write_str("the machine was too busy for the server's time to be measured"),
             Self::Harness(cause) => write!(f, "halfclose failed: {cause}"),
+            Self::ParentSignalled => f.write_str("the server, or something else, sent its parent a fatal signal"),
             Self::Interrupted => f.write_str("the run was interrupted"),
         }
     }

@@ -6,6 +6,7 @@
 compile_error!("halfclose runs on Linux only; on Windows, use WSL");
 
 pub mod lineage;
+pub mod guardian;
 pub mod machine;
 pub mod mischief;
 pub mod procs;

@@ -8,6 +8,8 @@ use serde_json::value::RawValue;
 
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
 pub const MAX_DEPTH: usize = 128;
+/// Mending a frame's encoding or splitting a batch takes several times its size in memory.
+const LARGEST_COPIED: usize = 4 << 20;
 
 #[derive(Debug)]
 pub enum Piece<'a> {
@@ -68,7 +70,14 @@ fn read_part(part: Part, each: &mut dyn FnMut(Piece)) {
     }
 }
 
+fn is_too_large_to_mend(bytes: &[u8]) -> bool {
+    bytes.len() > LARGEST_COPIED && str::from_utf8(bytes).is_err()
+}
+
 fn read_rest(rest: &[u8], batches: bool, each: &mut dyn FnMut(Piece)) {
+    if is_too_large_to_mend(rest) {
+        return each(Piece::Stray(StrayKind::InvalidUtf8, rest));
+    }
     match message::parse(&String::from_utf8_lossy(rest)) {
         Parsed::Valid(message) => {
             each(Piece::Message(message));
@@ -80,13 +89,16 @@ fn read_rest(rest: &[u8], batches: bool, each: &mut dyn FnMut(Piece)) {
 }
 
 fn read_frame(bytes: &[u8], batches: bool, each: &mut dyn FnMut(Piece)) {
+    if is_too_large_to_mend(bytes) {
+        return each(Piece::Stray(StrayKind::InvalidUtf8, bytes));
+    }
     let text = String::from_utf8_lossy(bytes);
     let parsed = message::parse(&text);
     let flaw = match &parsed {
         Parsed::Valid(_) if message::depth(bytes) > MAX_DEPTH => Some(StrayKind::TooDeep),
         Parsed::Valid(_) if text.as_bytes() != bytes => Some(StrayKind::InvalidUtf8),
         Parsed::Valid(_) => None,
-        Parsed::OtherJson if batches && read_batch(&text, each) => None,
+        Parsed::OtherJson if batches && bytes.len() <= LARGEST_COPIED && read_batch(&text, each) => None,
         Parsed::Flawed(_) | Parsed::OtherJson => Some(StrayKind::NotJsonRpc),
         Parsed::NotJson if text.trim().is_empty() => Some(StrayKind::BlankLine),
         Parsed::NotJson => Some(StrayKind::Text),

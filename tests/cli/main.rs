@@ -4,6 +4,7 @@ mod bisect;
 mod client;
 mod config;
 mod expected;
+mod hostile;
 mod hosts;
 mod merge;
 mod output;
