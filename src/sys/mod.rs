@@ -5,8 +5,8 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("halfclose runs on Linux only; on Windows, use WSL");
 
-pub mod lineage;
 pub mod guardian;
+pub mod lineage;
 pub mod machine;
 pub mod mischief;
 pub mod procs;
