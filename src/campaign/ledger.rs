@@ -101,6 +101,10 @@ impl Ledger {
     }
 
     fn enter(&mut self, cause: Cause) {
+        // One known bug takes a place for each set of faults that it is seen with, and could crowd out a new one.
+        if self.causes.len() == MOST_CAUSES && !self.overflowed {
+            self.merge_causes();
+        }
         let same = |known: &Cause| known.id() == cause.id() && known.violation().has_the_cause_of(cause.violation());
         match self.causes.iter().position(same) {
             Some(known) => self.causes[known].absorb(cause),
@@ -165,5 +169,38 @@ fn trim(history: &mut History) {
         {
             *text = format!("[… {start} bytes dropped …]\n{}", &text[start..]);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::campaign::runner::Subject;
+    use crate::model::Level;
+    use crate::rules::{Judgement, Violation};
+
+    fn crash(signature: &str, faults: Faults) -> Run {
+        let (message, excerpt, fix) = Default::default();
+        let (rule, level, signature) = (RuleId::NoCrash, Level::Convention, signature.into());
+        let violations =
+            vec![Violation { rule, level, faults, signature, message, excerpt, fix, needs_confirming: false }];
+        Run { history: History::default(), judgement: Judgement { violations, ..Judgement::default() } }
+    }
+
+    #[test]
+    fn known_bugs_seen_with_many_faults_leave_room_for_a_new_one() {
+        use Fault::*;
+        let (phrasebook, baseline, faultless, id, scenario) = Default::default();
+        let subject = Rc::new(Subject { phrasebook, baseline, faultless });
+        let planned = Planned { index: 0, id, subject, scenario, generated: true, host: None };
+        let others = [BrokenStderr, BrokenStdout, HostDeath, Sighup, Sigterm];
+        let sets = 1 << others.len();
+        let mut ledger = Ledger::default();
+        for number in 0..2 * MOST_CAUSES {
+            let chosen = (0..others.len()).filter(|bit| number & (1 << bit) != 0).map(|bit| others[bit]);
+            ledger.add(&planned, crash(&format!("known {}", number / sets), chosen.chain([Sigint]).collect()));
+        }
+        ledger.add(&planned, crash("new", [Eof].into()));
+        assert!(!ledger.overflowed && ledger.causes.iter().any(|cause| cause.violation().signature == "new"));
     }
 }
