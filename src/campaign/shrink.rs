@@ -24,8 +24,9 @@ pub fn tries_for(rate: HitRate, confidence: f64) -> usize {
 
 pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
     let from_steps = cause.example.scenario.steps.len();
-    let deadline = Instant::now() + BUDGET;
     cause.rate = measure(runner, cause).await;
+    // Measuring a server that starts slowly could take the whole budget.
+    let deadline = Instant::now() + BUDGET;
     let (id, protocol) = (cause.id(), cause.example.subject.phrasebook.dialect.protocol);
     let is_steady = cause.rate.hits == cause.rate.tries;
     let tries = if is_steady { 1 } else { tries_for(cause.rate, 0.98).min(MOST_TRIES) };
