@@ -5,6 +5,7 @@ use super::runner::{Company, Runner};
 use super::settle::rerun;
 use crate::generate;
 use crate::model::{HitRate, Scenario, Shrunk, finding_id};
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use std::collections::HashSet;
 use std::time::Duration;
@@ -15,6 +16,8 @@ const MOST_TRIES: usize = 60;
 /// Each candidate under way is wasted if one before it succeeds.
 const CANDIDATES_AT_ONCE: usize = 6;
 const REPLAYS: usize = 10;
+/// For a finding that has shown every time. A race that slipped through would stall all later moves.
+const STEADY_CONFIRMATIONS: usize = 3;
 
 /// How many tries show a finding with the given confidence. Few observations count for little.
 pub fn tries_for(rate: HitRate, confidence: f64) -> usize {
@@ -62,7 +65,7 @@ async fn shows(runner: &Runner<'_>, example: &Example, id: &str, scenario: &Scen
     (finding_id(&again.violation.faults, again.violation.rule) == id).then_some(again)
 }
 
-/// One lucky hit would trade a dependable scenario for a rare one, so a candidate needs two.
+/// One lucky hit would trade a dependable scenario for a rare one, so a candidate needs more.
 async fn holds(
     runner: &Runner<'_>,
     example: &Example,
@@ -78,8 +81,9 @@ async fn holds(
         }
         None
     };
-    hit().await?;
-    hit().await
+    let first = hit().await?;
+    let confirmations = if tries == 1 { STEADY_CONFIRMATIONS } else { 1 };
+    join_all((0..confirmations).map(|_| hit())).await.iter().all(Option::is_some).then_some(first)
 }
 
 /// Replays in rounds, until there are a few hits to go by.

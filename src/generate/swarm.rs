@@ -9,8 +9,11 @@ use crate::model::{
     Capabilities, Fault, HandshakeMode, IdStyle, NoticedFirst, Pause, RequestKind, Scenario, Signal, Stdio, Step,
     Stream, Target, When, WriteStyle,
 };
+use std::time::Duration;
 
 const IDLE: Step = Step::Wait { pause: Pause::Fixed(IDLE_TIME) };
+/// The kernel merges a signal with an equal one that is still pending.
+const BETWEEN_EQUAL_SIGNALS: Step = Step::Wait { pause: Pause::Fixed(Duration::from_millis(40)) };
 const STALL: Step = Step::Stall { stream: Stream::Stdout };
 
 /// Run `index` of a seed. It depends on nothing else, so runs can be made in any order.
@@ -224,7 +227,11 @@ impl Run {
         // Before the first response, a signal has to wait until the server is seen to read.
         let signals_wait = !self.greets_fully() && faults.iter().any(Fault::is_signal);
         let mut shutting_down = false;
+        let mut previous = None;
         for fault in faults {
+            if previous.replace(fault) == Some(fault) {
+                self.push(BETWEEN_EQUAL_SIGNALS);
+            }
             if shutting_down && jitter && self.dice.chance(50) {
                 let pause = Pause::PercentOfExit(self.dice.roll(1..=90_u16));
                 self.push(Step::Wait { pause });
