@@ -24,7 +24,10 @@ impl FileError {
     /// An error on the line of `text` that holds the byte at `offset`.
     pub(super) fn at(path: &Path, text: &str, offset: usize, cause: impl Display) -> Self {
         let line = 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
-        Self::new(format_args!("{}:{line}", path.display()), cause)
+        // Text pasted from a web page has them, and they look like any space.
+        let is_pasted = text.split('\n').nth(line - 1).is_some_and(|line| line.contains('\u{a0}'));
+        let hint = if is_pasted { " (this line holds a no-break space)" } else { "" };
+        Self::new(format_args!("{}:{line}", path.display()), format_args!("{cause}{hint}"))
     }
 
     /// A cause may quote the file, which must not steer or flood the terminal.

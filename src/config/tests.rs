@@ -189,10 +189,10 @@ fn built_in_cases_are_distinct_described_and_start_with_the_plainest() {
     assert_eq!(cases.len(), load_cases(&Path::new(env!("CARGO_MANIFEST_DIR")).join("cases")).unwrap().len());
     assert_eq!(cases[0].name, "eof-idle");
     let mut seen = std::collections::HashSet::new();
-    for Case { name, scenario, protocols, .. } in cases {
+    for Case { name, scenario, protocols, host, .. } in cases {
         assert_eq!(scenario.about.lines().count(), 1, "{name}");
         assert_eq!(name.starts_with("lsp-"), protocols == [Protocol::Lsp], "{name}");
-        assert!(seen.insert(Scenario { about: String::new(), ..scenario }), "{name} repeats another case");
+        assert!(seen.insert((host, Scenario { about: String::new(), ..scenario })), "{name} repeats another case");
     }
 }
 

@@ -114,6 +114,11 @@ impl Outline {
     pub fn read(text: &str) -> Result<Self, Problem> {
         let mut events = Events { text, parser: Parser::new_from_str(text), cursor: (1, 0, 0) };
         let mut outline = Self::default();
+        // After a colon or a dash it turns structure into text, and the error would come lines later.
+        let is_in_a_comment = |at: usize| text[..at].rsplit('\n').next().is_some_and(|line| line.contains('#'));
+        if let Some(at) = text.find(":\u{a0}").or_else(|| text.find("-\u{a0}")).filter(|at| !is_in_a_comment(*at)) {
+            return Err((at, "YAML needs a plain space here".into()));
+        }
         loop {
             match events.next()? {
                 (Event::StreamEnd, _) => return Ok(outline),

@@ -73,6 +73,7 @@ fn a_broken_file_names_the_line() {
         ("intermittent:\n  - eof:nocrash\n", "x.yml:2: unknown rule `nocrash`"),
         ("server: []\nserver: []\n", "x.yml:2: `server` is here twice"),
         ("server:\n  - \"open\n", "x.yml:2: this is not YAML"),
+        ("a:\u{a0}1\nserver: []\n", "x.yml:1: YAML needs a plain space here (this line holds a no-break space)"),
         ("\nhalfclose-version: 2\n", "x.yml:2: this file is version 2"),
     ] {
         let found = parse(text).err().unwrap().to_string();

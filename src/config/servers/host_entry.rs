@@ -43,6 +43,10 @@ fn options(
     if let Some(node) = entry.get("envFile") {
         let path = expander.workspace.join(expander.path("envFile", node)?);
         env = env_file::load(&path).map_err(|error| expander.source.error(node, format_args!("`envFile`: {error}")))?;
+        expander.count(
+            node,
+            env.iter().map(|(name, value)| name.len() + value.len() + size_of::<(String, String)>()).sum(),
+        )?;
         expander.secrets.extend(env.iter().cloned());
     }
     for (key, table) in ["env", "environment"].into_iter().filter_map(|key| Some((key, entry.get(key)?))) {

@@ -40,7 +40,7 @@ impl State {
     }
 }
 
-const MOST_SERVERS: usize = 1000;
+const MOST_SERVERS: usize = 200;
 const DISABLED: &str = "it is disabled";
 
 /// In the file's order.

@@ -113,7 +113,7 @@ impl Reader<'_> {
     }
 
     fn check_size(&self, key: &str, node: &Node, items: &[Node]) -> Result<(), FileError> {
-        let bytes = items.iter().filter_map(Node::as_text).map(str::len).sum();
+        let bytes = items.iter().filter_map(Node::as_text).map(|text| text.len() + size_of::<String>()).sum();
         limits::size_problem(key, bytes).map_or(Ok(()), |cause| Err(self.source.error(node, cause)))
     }
 }

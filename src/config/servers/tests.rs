@@ -7,7 +7,7 @@ use std::time::Duration;
 
 fn environment() -> Environment {
     let inherited = [("HOME", "/home/me"), ("A", "a"), ("EMPTY", "")].map(|(name, it)| (name.into(), it.into())).into();
-    Environment { inherited, given: Vec::new(), current_dir: "/work/app/src".into() }
+    Environment { inherited, current_dir: "/srv/app/src".into(), ..Environment::default() }
 }
 
 /// Each entry on a line: `name: words NAME=value in folder`, or why it does not run.
@@ -38,7 +38,7 @@ fn each_host_is_told_by_its_content() {
         ),
         (
             r#"{"mcpServers": {"s": {"command": "user"}, "u": {"command": "u"}}, "projects": {
-                "/work/app": {"mcpServers": {"s": {"command": "near"}}, "disabledMcpServers": ["u"]},
+                "/srv/app": {"mcpServers": {"s": {"command": "near"}}, "disabledMcpServers": ["u"]},
                 "/other": {"mcpServers": {"o": {"command": "far"}}}}}"#,
             "u: it is disabled\ns: near",
         ),
@@ -46,7 +46,7 @@ fn each_host_is_told_by_its_content() {
             r#"// VS Code
             {"inputs": [{"id": "port", "default": "80"}], "servers": {"s": {"command": "${userHome}${/}x", "cwd": "b",
                 "args": ["${workspaceFolderBasename}",], "env": {"P": "${input:port}", "N": 1, "A": null},},},}"#,
-            "s: /usr/bin/env -u A /home/me/x src P=80 N=1 in /work/app/src/b",
+            "s: /usr/bin/env -u A /home/me/x src P=80 N=1 in /srv/app/src/b",
         ),
         (r#"{"mcp": {"servers": {"s": {"command": "${env:A}"}}}}"#, "s: a"),
         (
@@ -81,6 +81,8 @@ fn a_project_has_its_own_folder_and_files() {
     fs::write(root.join(".cursor/key"), "k\n").unwrap();
     let text = r#"{"mcpServers": {"s": {"command": "x", "envFile": ".env", "env": {"D": "${file:key}"}}}}"#;
     assert_eq!(read(root.join(".cursor/mcp.json"), text), format!("s: x B=b\"\n# C=c#1 E= D=k in {}", root.display()));
+    fs::write(root.join(".cursor/key"), "k".repeat(5 << 20)).unwrap();
+    assert!(read(root.join(".cursor/mcp.json"), text).ends_with("more than the limit of 4 MiB"));
     fs::write(root.join(".claude/settings.local.json"), r#"{"disabledMcpjsonServers": ["s"]}"#).unwrap();
     assert_eq!(read(root.join(".mcp.json"), text), "s: it is disabled");
 }

@@ -1,5 +1,6 @@
 //! One tree for JSON and TOML, whose errors name a line and never quote a value, which may be a secret.
 
+use super::MOST_SERVERS;
 use crate::config::{FileError, limits};
 use jsonc_parser::ast::Value as Json;
 use std::collections::HashSet;
@@ -147,7 +148,9 @@ impl Source<'_> {
 
     pub fn servers<'n>(&self, key: &str, node: &'n Node) -> Result<&'n [(String, Node)], FileError> {
         match self.table(key, node)? {
-            many if many.len() > super::MOST_SERVERS => Err(self.error(node, "more servers than the limit of 1,000")),
+            many if many.len() > MOST_SERVERS => {
+                Err(self.error(node, format_args!("more servers than the limit of {MOST_SERVERS}")))
+            }
             servers => Ok(servers),
         }
     }

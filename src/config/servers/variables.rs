@@ -4,10 +4,11 @@ use super::tree::{Node, Source, Value};
 use crate::config::file::folder_of;
 use crate::config::{FileError, read_text};
 use crate::wire::redact::variable_name;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-/// More than Linux passes to a process.
+/// For a whole config, since each of its entries may pull in a large file.
 const MOST_BYTES: usize = 4 << 20;
 
 /// What a config's variables are looked up in.
@@ -17,13 +18,20 @@ pub struct Environment {
     /// From `--env`. They beat a config's `env` too.
     pub given: Vec<(String, String)>,
     pub current_dir: PathBuf,
+    /// How much text the config has expanded to so far.
+    pub expanded: Cell<usize>,
 }
 
 impl Environment {
     pub fn of_this_process(given: &[(String, String)]) -> Self {
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let inherited = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect();
-        Self { inherited, given: given.into(), current_dir: std::env::current_dir().unwrap_or_default() }
+        Self {
+            inherited,
+            given: given.into(),
+            current_dir: std::env::current_dir().unwrap_or_default(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
@@ -57,7 +65,6 @@ pub struct Expander<'a> {
     /// VS Code's `inputs`.
     pub inputs: &'a [Node],
     pub secrets: Vec<(String, String)>,
-    bytes: usize,
 }
 
 pub fn is_name(text: &str) -> bool {
@@ -70,7 +77,7 @@ fn is_in_a_name(c: char) -> bool {
 
 impl<'a> Expander<'a> {
     pub fn new(source: Source<'a>, environment: &'a Environment, syntax: Syntax, workspace: &'a Path) -> Self {
-        Self { source, environment, syntax, workspace, inputs: &[], secrets: Vec::new(), bytes: 0 }
+        Self { source, environment, syntax, workspace, inputs: &[], secrets: Vec::new() }
     }
 
     pub fn text(&mut self, key: &str, node: &Node) -> Result<String, FileError> {
@@ -81,12 +88,18 @@ impl<'a> Expander<'a> {
             let (value, after) = reference.unwrap_or_else(|| (first.into(), &rest[first.len_utf8()..]));
             text += &value;
             rest = after;
-            self.bytes += value.len();
-            if self.bytes > MOST_BYTES {
-                return Err(source.error(node, "this entry is larger than the limit of 4 MiB"));
-            }
+            self.count(node, value.len())?;
         }
         Ok(text)
+    }
+
+    pub fn count(&self, node: &Node, bytes: usize) -> Result<(), FileError> {
+        let expanded = &self.environment.expanded;
+        expanded.set(expanded.get() + bytes);
+        if expanded.get() > MOST_BYTES {
+            return Err(self.source.error(node, "the config expands to more than the limit of 4 MiB"));
+        }
+        Ok(())
     }
 
     /// Text in which a leading `~` is the home folder.
