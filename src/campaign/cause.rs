@@ -41,6 +41,8 @@ pub struct Cause {
     pub standing: Standing,
     /// How often the example's scenario has shown it.
     pub rate: HitRate,
+    /// The same for the fixed case that is best at it, where that was measured.
+    pub best_rate: Option<HitRate>,
     pub shrunk: Option<Shrunk>,
     pub pipeline: Option<String>,
 }
@@ -92,6 +94,7 @@ impl Cause {
             trials: [(index, report)].into(),
             standing: Standing::Unsettled,
             rate: HitRate { hits: 1, tries: 1 },
+            best_rate: None,
             shrunk: None,
             pipeline: None,
         }

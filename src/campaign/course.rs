@@ -196,7 +196,7 @@ impl<'a> Campaign<'a> {
             } else if self.runner.server.measure_rates {
                 self.stage(format!("measuring {}", self.ledger.causes[index].id()));
                 let cause = &mut self.ledger.causes[index];
-                cause.rate = steadiness::measure(self.runner, cause).await.unwrap_or(cause.rate);
+                cause.best_rate = steadiness::measure(self.runner, cause).await;
             }
         }
         let (runner, causes) = (self.runner, &self.ledger.causes);

@@ -3,27 +3,36 @@
 use super::cause::Cause;
 use super::runner::{Company, Runner};
 use super::settle;
-use crate::model::HitRate;
+use crate::model::{HitRate, Scenario};
 use futures_util::{StreamExt, stream};
 
 /// What this many fixed cases showed in one run, one of them shows in the next.
 pub const ENOUGH_SIGHTINGS: usize = 8;
 /// Shared out among the sightings, since each is a chance of its own in the next run.
 const RERUNS: usize = 24;
+const FEWEST_RERUNS: usize = 6;
 
 pub fn is_fixed(trial_id: &str) -> bool {
     let number = trial_id.strip_prefix("run-").and_then(|rest| rest.split('@').next());
     number.is_none_or(|number| number.parse::<u64>().is_err())
 }
 
-/// How often the cause's example shows it, where the fixed cases leave a doubt.
+/// How often the cause shows in the fixed case that is best at it, where their number leaves a doubt.
 pub async fn measure(runner: &Runner<'_>, cause: &Cause) -> Option<HitRate> {
-    let sightings = cause.trials.values().filter(|trial| is_fixed(&trial.id)).count();
-    if !(1..ENOUGH_SIGHTINGS).contains(&sightings) {
+    let sightings: Vec<&Scenario> =
+        cause.trials.values().filter(|trial| is_fixed(&trial.id)).map(|trial| &trial.scenario).collect();
+    if !(1..ENOUGH_SIGHTINGS).contains(&sightings.len()) {
         return None;
     }
-    let (example, tries) = (&cause.example, RERUNS / sightings);
-    let reruns = stream::iter(0..tries).map(|_| settle::rerun(runner, example, &example.scenario, Company::Shared));
-    let hits = reruns.buffer_unordered(runner.width()).filter_map(async |again| again.map(drop)).count().await;
-    Some(HitRate { hits: cause.rate.hits + hits, tries: cause.rate.tries + tries })
+    let tries = (RERUNS / sightings.len()).max(FEWEST_RERUNS);
+    let mut best = 0;
+    for scenario in sightings {
+        let reruns = stream::iter(0..tries).map(|_| settle::rerun(runner, &cause.example, scenario, Company::Shared));
+        let hits = reruns.buffer_unordered(runner.width()).filter_map(async |again| again.map(drop)).count().await;
+        best = best.max(hits);
+        if best == tries {
+            break;
+        }
+    }
+    Some(HitRate { hits: best + 1, tries: tries + 1 })
 }

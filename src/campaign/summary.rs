@@ -198,8 +198,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         log: String::new(),
         again: String::new(),
         pipeline: cause.pipeline.clone(),
-        replays: (cause.shrunk.is_some() || (campaign.runner.server.measure_rates && cause.rate.tries > 1))
-            .then_some(cause.rate),
+        replays: cause.shrunk.map(|_| cause.rate).or(cause.best_rate),
         shrunk: cause.shrunk,
         language: campaign.controls.first().and_then(|control| control.language),
     }

@@ -90,6 +90,14 @@ fn an_update_keeps_an_entry_that_a_server_which_did_not_run_may_need() {
 }
 
 #[test]
+fn an_update_notes_a_finding_that_needs_a_call() {
+    let mut report = report();
+    let slow = crate::model::Step::request(crate::model::RequestKind::Slow);
+    report.servers[0].trials.iter_mut().for_each(|trial| trial.scenario.steps.push(slow));
+    assert_eq!(apply(&mut report, "", true, &[]), format!("needs-call:\n  - {FOUND}\n"));
+}
+
+#[test]
 fn an_update_files_a_race_as_intermittent() {
     let races: [fn(&mut crate::model::Finding); 3] = [
         |found| found.replays = Some(HitRate { hits: 8, tries: 9 }),
