@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import places
 from .errors import SetupError
@@ -35,13 +36,30 @@ class Outcome:
 
 
 def results(row: Row) -> Path:
-    """The folder with the row's latest JSON report, replay files and logs."""
+    """The folder with the JSON report, replay files and logs of the row's latest whole check."""
     return places.cache() / "results" / row.name
 
 
-def check(row: Row, fuzz_runs: int | None) -> Outcome:
-    """Run `halfclose check`, `halfclose fuzz` if given a number of runs, or `halfclose client` on a client."""
-    folder = results(row)
+@dataclass(frozen=True)
+class Job:
+    """Which run to make of a row: by default, a whole check."""
+
+    fuzz_runs: int | None = None
+    as_in_ci: bool = False
+
+    def words_and_folder(self, row: Row) -> tuple[list[str], Path]:
+        """Other runs get a folder of their own, so that they leave the scoreboard's report alone."""
+        if row.client:
+            return ["client"], results(row)
+        if self.fuzz_runs is not None:
+            return ["fuzz", "--runs", str(self.fuzz_runs)], results(row) / "fuzz"
+        if self.as_in_ci and row.ci_only:
+            return ["check", *(f"--only={pattern}" for pattern in row.ci_only)], results(row) / "ci"
+        return ["check"], results(row)
+
+
+def check(row: Row, job: Job) -> Outcome:
+    words, folder = job.words_and_folder(row)
     folder.mkdir(parents=True, exist_ok=True)
     report = folder / "report.json"
     report.unlink(missing_ok=True)
@@ -50,22 +68,25 @@ def check(row: Row, fuzz_runs: int | None) -> Outcome:
         flags += ["--protocol", row.protocol]
     if row.call:
         flags += ["--call", row.call]
-    job = ["check"] if fuzz_runs is None else ["fuzz", "--runs", str(fuzz_runs)]
-    job, side = (["client"], "clients") if row.client else (job, "servers")
-    done = _run_isolated([str(places.binary()), *job, *flags, "--", *row.argv()])
+    done = _run_isolated([str(places.binary()), *words, *flags, "--", *row.argv()])
     try:
-        [server] = json.loads(report.read_text(encoding="utf-8"))[side]
+        [server] = json.loads(report.read_text(encoding="utf-8"))["clients" if row.client else "servers"]
     except (OSError, ValueError) as error:
         raise SetupError(
             f"{row.name}: halfclose exited with {done.returncode} and no report:\n{done.stdout}"
         ) from error
+    return outcome_of(server, done.returncode, done.stdout)
+
+
+def outcome_of(server: dict[str, Any], status: int, text: str) -> Outcome:
+    """The outcome that one entry under `servers` in a JSON report describes."""
     unjudged = server["error"]
     return Outcome(
-        status=done.returncode,
+        status=status,
         failing=frozenset(finding["id"] for finding in server["findings"] if finding["failing"]),
         inconclusive=frozenset(rule["rule"] for rule in server["rules"] if rule["verdict"] == "inconclusive"),
         error="\n".join([unjudged["message"], *unjudged["stderr"]]) if unjudged else None,
-        text=done.stdout,
+        text=text,
     )
 
 

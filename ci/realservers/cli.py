@@ -3,18 +3,20 @@
 import argparse
 import os
 import shlex
+import signal
 import sys
 import time
 from dataclasses import replace
 
 from . import install, places, table
-from .check import check
+from .check import Job, check
 from .compare import differences
 from .errors import SetupError
 from .table import Row
 
 USAGE = """\
-ci/interop [--all] [--repeat N] [ROW...]   check rows (default: those marked for CI)
+ci/interop [--all] [--repeat N] [ROW...]   check rows (default: as CI does)
+       ci/interop --ci ROW...                     check rows with only the cases that CI runs on them
        ci/interop --fuzz RUNS [ROW...]            fuzz them instead; only unlisted findings differ
        ci/interop install [--all] [ROW...]        only install them
        ci/interop command ROW                     print the server's shell command
@@ -28,16 +30,20 @@ ENVIRONMENT = (
 
 
 def main(arguments: list[str]) -> int:
+    # So that `ci/interop list | head` ends quietly.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     parser = argparse.ArgumentParser(prog="ci/interop", usage=USAGE, epilog=ENVIRONMENT)
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("--all", action="store_true", help="every row, not only those marked for CI")
+    parser.add_argument("--ci", action="store_true", help="only the cases that CI runs on each row")
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="check each row N times")
     parser.add_argument("--fuzz", type=int, metavar="RUNS", help="run `halfclose fuzz` from a fresh seed")
     options = parser.parse_intermixed_args(arguments)
     if options.repeat < 1:
         parser.error("--repeat needs 1 or more")
+    job = Job(fuzz_runs=options.fuzz, as_in_ci=options.ci or not (options.words or options.all))
     try:
-        return _dispatch(options.words, options.all, options.repeat, options.fuzz)
+        return _dispatch(options.words, options.all, options.repeat, job)
     except SetupError as error:
         print(f"ci/interop: {error}", file=sys.stderr)
         return 2
@@ -45,7 +51,7 @@ def main(arguments: list[str]) -> int:
         return 130
 
 
-def _dispatch(words: list[str], everything: bool, repeat: int, fuzz_runs: int | None) -> int:
+def _dispatch(words: list[str], everything: bool, repeat: int, job: Job) -> int:
     match words:
         case ["install", *names]:
             _install(_choose(names, everything))
@@ -66,7 +72,7 @@ def _dispatch(words: list[str], everything: bool, repeat: int, fuzz_runs: int | 
         case ["command" | "list" | "prefix" | "lock", *_]:
             raise SetupError(f"wrong number of arguments\nusage: {USAGE}")
         case names:
-            return _check_all(_choose(names, everything), repeat, fuzz_runs)
+            return check_all(_choose(names, everything), repeat, job)
     return 0
 
 
@@ -82,20 +88,20 @@ def _install(rows: list[Row]) -> None:
         install.ensure(package)
 
 
-def _check_all(rows: list[Row], repeat: int, fuzz_runs: int | None) -> int:
+def check_all(rows: list[Row], repeat: int, job: Job) -> int:
     if not os.access(places.binary(), os.X_OK):
         raise SetupError(f"no program at {places.binary()}; run `cargo build` or set HALFCLOSE")
     rows = [row for row in rows if fuzz_runs is None or not row.client]
     _install(rows)
-    agreed = [_check_one(row, fuzz_runs) for row in rows for _ in range(repeat)]
+    agreed = [_check_one(row, job) for row in rows for _ in range(repeat)]
     print(f"interop: {agreed.count(True)} passed, {agreed.count(False)} failed")
     return 0 if agreed and all(agreed) else 1
 
 
-def _check_one(row: Row, fuzz_runs: int | None) -> bool:
+def _check_one(row: Row, job: Job) -> bool:
     began = time.monotonic()
-    outcome = check(row, fuzz_runs)
-    if fuzz_runs is not None:
+    outcome = check(row, job)
+    if job.fuzz_runs is not None:
         # Generated runs need not reach every known finding.
         row = replace(row, required=(), races=(*row.required, *row.races))
     found = differences(row, outcome)

@@ -8,6 +8,7 @@ FIXTURES = ROOT / "fixtures"
 LOCKS = ROOT / "ci" / "locks"
 PACKAGES = ROOT / "ci" / "packages.toml"
 SERVERS = ROOT / "ci" / "servers.toml"
+SCOREBOARD = ROOT / "docs" / "scoreboard.md"
 
 
 def cache() -> Path:

@@ -40,9 +40,12 @@ class Row:
     client: bool = False
     flags: Sequence[str] = ()
     ci: bool = False
+    ci_only: Sequence[str] = ()
     cannot_start: str | None = None
     required: Sequence[str] = ()
     races: Sequence[str] = ()
+    board: str | None = None
+    title: str | None = None
 
     def argv(self) -> list[str]:
         prefix = places.cache() / self.package

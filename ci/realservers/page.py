@@ -1,0 +1,109 @@
+"""Turns saved reports into the Markdown of docs/scoreboard.md."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .table import Row
+
+LEVELS = ("advice", "convention", "should", "must")
+SPECIFIED = ("should", "must")
+UNFAILED = {"pass": "pass", "skip": "n/a"}
+WIDTH = 120
+
+INTRODUCTION = """\
+What `halfclose check` finds in pinned releases of real servers, with {tool}. `ci/scoreboard` runs the checks and \
+writes this page.
+
+Each failure here was also reproduced with a separate script that does not use halfclose. A result holds for the \
+version shown and speaks only of how the process ends. A failure that depends on a race may be missing from a run."""
+
+LEGEND = """\
+| cell | meaning |
+|---|---|
+| pass | at least one trial exercised the rule, and none broke it |
+| **must**, **should** | fails what the protocol's specification asks for, at that level |
+| convention | fails what hosts and Unix users rely on; no specification is violated |
+| advice | has only findings that do not fail a run |
+| n/a | the rule is for another protocol, or no trial could exercise it |"""
+
+SCOPE = """\
+[The rules](rules.md) give the source of each level. Servers built on an SDK here are its quick start, from \
+[`fixtures/`](../fixtures/README.md). Those on an MCP SDK add one tool that waits 150 ms, and are checked with \
+`--call slow`. No tool of the other servers is called, so their passes say nothing about slow requests."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row and the JSON report of its check."""
+
+    row: Row
+    report: dict[str, Any]
+
+    @property
+    def server(self) -> dict[str, Any]:
+        server: dict[str, Any] = self.report["servers"][0]
+        return server
+
+    @property
+    def title(self) -> str:
+        return self.row.title or self.row.name
+
+    @property
+    def failures(self) -> list[dict[str, Any]]:
+        failing = (finding for finding in self.server["findings"] if finding["failing"])
+        return sorted(failing, key=lambda finding: (-LEVELS.index(finding["level"]), finding["id"]))
+
+
+def render(entries: Sequence[Entry]) -> str:
+    tools = sorted({f"halfclose {entry.report['tool_version']} on {entry.report['platform']}" for entry in entries})
+    blocks = ["# Scoreboard", _wrapped(INTRODUCTION.format(tool=" and ".join(tools))), LEGEND, _wrapped(SCOPE)]
+    for board in dict.fromkeys(entry.row.board for entry in entries):
+        members = [entry for entry in entries if entry.row.board == board]
+        blocks += [f"## {board}", _grid(members)]
+        for entry in members:
+            blocks += _details(entry)
+    return "\n\n".join(blocks) + "\n"
+
+
+def cell(entry: Entry, rule: str) -> str:
+    levels = [finding["level"] for finding in entry.server["findings"] if finding["rule"] == rule]
+    if levels:
+        strictest: str = max(levels, key=LEVELS.index)
+        return f"**{strictest}**" if strictest in SPECIFIED else strictest
+    verdicts = {result["rule"]: result["verdict"] for result in entry.server["rules"]}
+    return UNFAILED[verdicts.get(rule, "skip")]
+
+
+def _grid(entries: Sequence[Entry]) -> str:
+    rules = dict.fromkeys(result["rule"] for entry in entries for result in entry.server["rules"])
+    lines = [_line(["rule", *(entry.title for entry in entries)]), "|---" * (len(entries) + 1) + "|"]
+    lines += [_line([f"`{rule}`", *(cell(entry, rule) for entry in entries)]) for rule in rules]
+    return "\n".join(lines)
+
+
+def _details(entry: Entry) -> list[str]:
+    server = entry.server
+    run = (
+        f"{server['protocol'].upper()} {' and '.join(server['revisions'])}, {server['trials_run']} trials "
+        f"(`ci/interop {entry.row.name}`)."
+    )
+    lines = [f"- `{finding['id']}` ({finding['level']}): {_as_text(finding['message'])}" for finding in entry.failures]
+    return [f"### {entry.title}", *([run, "\n".join(lines)] if lines else [f"{run} No failing finding."])]
+
+
+def _as_text(message: str) -> str:
+    """A message quotes the server, whose words may hold markup or a path of the machine that ran it."""
+    without_folders = re.sub(r"(?<![\w$])(?:file://)?/(?:[^\s/]+/)+", "", " ".join(message.split()))
+    return re.sub(r"[\\`*_<>\[\]&~]", r"\\\g<0>", without_folders)
+
+
+def _line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _wrapped(text: str) -> str:
+    paragraphs = text.split("\n\n")
+    return "\n\n".join(textwrap.fill(paragraph, WIDTH, break_on_hyphens=False) for paragraph in paragraphs)

@@ -1,0 +1,56 @@
+"""The command line of ci/scoreboard, and what a saved report must meet to be on the page."""
+
+import argparse
+import json
+import sys
+from typing import Any
+
+from . import page, places, table
+from .check import Job, outcome_of, results
+from .cli import ENVIRONMENT, check_all
+from .compare import COULD_NOT_JUDGE, FAILED, PASSED, differences
+from .errors import SetupError
+from .page import Entry
+from .table import Row
+
+STATUS = {"pass": PASSED, "fail": FAILED}
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="ci/scoreboard", description="Write docs/scoreboard.md.", epilog=ENVIRONMENT)
+    parser.add_argument("--reuse", action="store_true", help="use each row's latest report instead of checking it")
+    options = parser.parse_args(arguments)
+    try:
+        rows = [row for row in table.rows().values() if row.board]
+        if not options.reuse and check_all(rows, repeat=1, job=Job()) != 0:
+            return 1
+        entries = [Entry(row, _saved_report(row)) for row in rows]
+        refused = [f"{entry.row.name}: {objection}" for entry in entries for objection in objections(entry)]
+        if refused:
+            print(*refused, "ci/scoreboard: nothing written", sep="\n", file=sys.stderr)
+            return 1
+        places.SCOREBOARD.write_text(page.render(entries), encoding="utf-8")
+    except SetupError as error:
+        print(f"ci/scoreboard: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    print(f"wrote {places.SCOREBOARD.relative_to(places.ROOT)}: {len(entries)} servers")
+    return 0
+
+
+def objections(entry: Entry) -> list[str]:
+    """The page says that its failures were reproduced, which holds only for those that the row lists."""
+    server = entry.server
+    found = differences(entry.row, outcome_of(server, STATUS.get(server["verdict"], COULD_NOT_JUDGE), ""))
+    if server["mode"] != "check" or server["selection"] or server["interrupted"]:
+        found.append("the report is not of a whole check")
+    return found
+
+
+def _saved_report(row: Row) -> dict[str, Any]:
+    try:
+        report: dict[str, Any] = json.loads((results(row) / "report.json").read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise SetupError(f"{row.name}: {error}; write the report with `ci/interop {row.name}`") from error
+    return report

@@ -1,0 +1,64 @@
+"""The scoreboard must show what the reports say, and refuse a report that nobody has confirmed."""
+
+import unittest
+from typing import Any
+
+from realservers import page, places, table
+from realservers.page import Entry
+from realservers.scoreboard import objections
+
+HANG = "eof:exit-on-eof"
+ROW = table.Row("row", "package", ["server"], required=[HANG], board="Servers", title="`server` 1.0")
+
+
+def finding(name: str, level: str, message: str = "It hung.") -> dict[str, Any]:
+    return {"id": name, "rule": name.split(":")[1], "level": level, "failing": level != "advice", "message": message}
+
+
+def entry(*findings: dict[str, Any], selection: tuple[str, ...] = ()) -> Entry:
+    verdicts = {"exit-on-eof": "fail", "no-crash": "pass", "exit-code": "pass", "exit-on-request": "skip"}
+    server = {
+        "mode": "check",
+        "protocol": "mcp",
+        "revisions": ["2026-07-28"],
+        "trials_run": 9,
+        "verdict": "fail",
+        "error": None,
+        "interrupted": False,
+        "selection": selection,
+        "rules": [{"rule": rule, "verdict": verdict} for rule, verdict in verdicts.items()],
+        "findings": findings,
+    }
+    return Entry(ROW, {"tool_version": "0.1.0", "platform": "linux-x86_64", "servers": [server]})
+
+
+class Page(unittest.TestCase):
+    def test_a_cell_holds_the_strictest_level_of_its_rule(self) -> None:
+        checked = entry(finding(HANG, "convention"), finding(HANG, "should"), finding("sigint:exit-code", "advice"))
+        cells = [page.cell(checked, rule["rule"]) for rule in checked.server["rules"]]
+        self.assertEqual(cells, ["**should**", "pass", "advice", "n/a"])
+
+    def test_only_failures_are_listed_and_they_lose_paths_and_markup(self) -> None:
+        hostile = finding(HANG, "should", "<b>tools/list</b>\nin /home/me/app/main.js")
+        lines = page.render([entry(hostile, finding("sigint:exit-code", "advice"))]).splitlines()
+        listed = [line for line in lines if line.startswith("- ")]
+        self.assertEqual(listed, [rf"- `{HANG}` (should): \<b\>tools/list\</b\> in main.js"])
+
+    def test_each_title_ends_in_the_pinned_version(self) -> None:
+        for row in (row for row in table.rows().values() if row.board):
+            package = table.packages()[row.package]
+            sources = [(places.FIXTURES / source).read_text(encoding="utf-8") for source in package.sources]
+            self.assertIn(str(row.title).split()[-1], " ".join([*package.requires, *sources]), row.name)
+
+
+class Objections(unittest.TestCase):
+    def test_a_report_that_agrees_with_its_row_is_accepted(self) -> None:
+        self.assertEqual(objections(entry(finding(HANG, "should"))), [])
+
+    def test_an_unlisted_failure_is_refused(self) -> None:
+        surprise = entry(finding(HANG, "should"), finding("eof:no-crash", "convention"))
+        self.assertEqual(objections(surprise), ["unexpected eof:no-crash"])
+
+    def test_a_narrowed_run_is_refused(self) -> None:
+        narrowed = entry(finding(HANG, "should"), selection=("--only eof-*",))
+        self.assertEqual(objections(narrowed), ["the report is not of a whole check"])
