@@ -30,7 +30,7 @@ impl Certificate {
             ("cases", cases(server)),
             ("calls", server.calls.join(", ")),
             ("grace", time(server.grace_ms)),
-            ("seed", origin.seed.clone()),
+            ("seed", if entry.is_client { String::new() } else { origin.seed.clone() }),
             ("platform", origin.platform.clone()),
         ];
         Self {

@@ -4,6 +4,7 @@ use super::certificate::Certificate;
 use super::entry::{self, Entry};
 use super::inert;
 use crate::model::{Finding, Level, Report, RuleReport, RuleVerdict, Verdict};
+use crate::rules;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -75,10 +76,9 @@ fn of_the_run(entry: &Entry) -> Check {
 
 fn of_a_rule(entry: &Entry, rule: &RuleReport) -> Vec<Check> {
     let id = rule.rule.to_string();
-    let known = crate::rules::all().into_iter().find(|known| known.id == rule.rule && !entry.is_client);
-    let description =
-        known.map_or_else(|| format!("the {} keeps to {id}", entry.role()), |rule| rule.holds_when.into());
-    let check = |status| Check::new(&id, &description, status);
+    let known = if entry.is_client { rules::client::all() } else { rules::all() };
+    let description = known.iter().find(|known| known.id == rule.rule).map_or(id.as_str(), |known| known.holds_when);
+    let check = |status| Check::new(&id, description, status);
     let findings = entry.findings_of(rule.rule);
     let is_broken = findings.iter().any(|finding| finding.level > Level::Advice || finding.failing);
     let own = match rule.verdict {

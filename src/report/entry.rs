@@ -1,7 +1,7 @@
 //! The servers and clients of a report, as every format names and ranks them.
 
 use super::page::Page;
-use super::{finding, fixes, terminal};
+use super::{finding, fixes, matrix, terminal};
 use crate::model::{Finding, Level, Origin, Protocol, Report, RuleId, RuleReport, RuleVerdict, ServerReport, Verdict};
 use crate::model::{Shard, counted};
 use std::collections::{BTreeSet, HashSet};
@@ -157,6 +157,11 @@ pub fn finding_text(finding: &Finding) -> String {
 /// The tested lines that mend the failing findings, if there are any.
 pub fn fixes_text(server: &ServerReport) -> Option<String> {
     Some(plain(|page| fixes::for_findings(page, server))).filter(|text| !text.is_empty())
+}
+
+/// A client's grid of cells, as the terminal shows it.
+pub fn grid_text(client: &ServerReport) -> Option<String> {
+    Some(plain(|page| matrix::grid(page, &client.matrix))).filter(|text| !text.is_empty())
 }
 
 fn plain(write: impl FnOnce(&mut Page)) -> String {

@@ -64,6 +64,7 @@ fn summary(entry: &Entry) -> Vec<String> {
         let rows = rows.map(|rule| vec![rule.rule.to_string(), marked(entry.rule_word(rule)), text(&rule.detail)]);
         blocks.push(table(header(["rule", "verdict", "detail"]), rows));
     }
+    blocks.extend(entry::grid_text(server).as_deref().map(fenced));
     if !server.hosts.is_empty() {
         let rows = server.hosts.iter();
         let rows = rows.map(|host| vec![text(&host.host), host.outcome.in_words().into(), text(&host.detail)]);

@@ -37,6 +37,24 @@ fn a_saved_run_is_judged_by_the_expected_failures_given() {
 }
 
 #[test]
+fn a_client_has_every_format_too() {
+    let desk = Desk::new();
+    let client = "halfclose specimen-client {server}";
+    desk.sh(&format!("halfclose client --only direct/stubborn/sigkill --grace 300ms {EVERY_FORMAT} -- {client}"))
+        .success();
+    for (name, text) in [
+        ("r.html", "stayed: server (pid"),
+        ("r.html", "direct/stubborn "),
+        ("r.md", "direct/stubborn "),
+        ("r.xml", "name=\"no-orphans\""),
+        ("r.checks", "\"client\": "),
+        ("r.svg", "partial pass"),
+    ] {
+        assert!(read(&desk, name).contains(text), "{text} is not in {}", read(&desk, name));
+    }
+}
+
+#[test]
 fn bad_places_are_refused_before_the_server_starts() {
     let desk = Desk::new();
     desk.sh("mkdir folder && ln -s a link").success();

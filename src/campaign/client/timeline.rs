@@ -1,6 +1,6 @@
 //! Tells a cell's history in a few lines.
 
-use crate::model::{ClientHistory, Deed, Lane, Mark, Moment, Part, Reply, Seen, shorten, signal_name};
+use crate::model::{ClientHistory, Deed, Lane, Mark, Moment, Part, Process, Reply, Seen, shorten, signal_name};
 
 const MOST_MOMENTS: usize = 40;
 
@@ -12,6 +12,7 @@ pub fn of(history: &ClientHistory) -> Vec<Moment> {
             text,
             mark: mark(seen),
             closes: closes(seen),
+            processes: still_running(history, *at, seen),
             ..Moment::default()
         })
     };
@@ -63,6 +64,18 @@ fn mark(seen: &Seen) -> Option<Mark> {
         Seen::Overdue { .. } => Some(Mark::Overdue),
         _ => None,
     }
+}
+
+fn still_running(history: &ClientHistory, now: std::time::Duration, seen: &Seen) -> Vec<Process> {
+    if !matches!(seen, Seen::GraceOver | Seen::Overdue { .. }) {
+        return Vec::new();
+    }
+    let has_gone = |wanted| {
+        history.events.iter().any(|(at, seen)| *at <= now && matches!(seen, Seen::Gone { pid } if *pid == wanted))
+    };
+    let started = history.deeds().filter(|(at, _, deed)| *at <= now && matches!(deed, Deed::Started { .. }));
+    let running = started.map(|(_, who, _)| who).filter(|who| !has_gone(who.pid));
+    running.map(|who| Process { pid: who.pid, name: who.part.to_string(), command: name(who.part, who.pid) }).collect()
 }
 
 fn closes(seen: &Seen) -> Vec<Lane> {

@@ -103,6 +103,7 @@ fn section(index: usize, entry: &Entry) -> String {
         certificate.fields().into_iter().chain(remarks(server)).map(|(name, value)| row(name, [markup(&value)]));
     let (rules, facts) = (table("Rules", rules), table(certificate.heading(), facts));
     html += &format!("<div class=\"columns\">\n{rules}{facts}</div>\n{}", hosts(server));
+    html.extend(entry::grid_text(server).map(|text| quote(&[text])));
     html.extend(findings.iter().enumerate().map(|(place, finding)| article(&anchor(place), entry, finding)));
     html.extend(entry::fixes_text(server).map(|text| quote(&[text])));
     html + "</section>\n"
