@@ -2,8 +2,6 @@
 //!
 //! To check a server from `cargo test`, see [`test_main`].
 
-#![allow(dead_code, unused_imports, unused_macros)]
-
 // Each module imports only from those before it.
 mod model;
 

@@ -2,7 +2,7 @@
 
 use super::runner::{Run, Subject};
 use super::schedule::Planned;
-use crate::model::{Fault, Faults, History, HitRate, Level, RuleId, Scenario, Shrunk, TrialReport, finding_id};
+use crate::model::{Fault, Faults, History, HitRate, Level, RuleId, Scenario, Shrunk, Step, TrialReport, finding_id};
 use crate::rules::Violation;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -77,6 +77,7 @@ impl Example {
             std::cmp::Reverse(*level),
             named(faults).count(),
             self.trial.starts_with("run-"),
+            self.scenario.steps.first() != Some(&Step::HANDSHAKE),
             self.scenario.steps.len(),
             &self.trial,
         )

@@ -1,5 +1,5 @@
 use super::deadline::{self, Hang};
-use super::{Outcome, Rule, Trial};
+use super::{Outcome, Rule, Trial, launcher};
 use crate::model::{Level, RuleId, Rung, What};
 
 pub const RULE: Rule = Rule {
@@ -33,12 +33,14 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         // The launcher's own exit says nothing about the server, which may never have had the signal.
         return (!outcome.violations.is_empty()).then_some(outcome);
     }
-    if trial.last_rung() == Some(Rung::CloseStdin) {
-        for hang in &mut outcome.violations {
+    for hang in &mut outcome.violations {
+        hang.message += &format!(" The signal went to the launcher {launcher}, which may not have passed it on.");
+        hang.fix = launcher::fix(launcher);
+        if trial.last_rung() == Some(Rung::CloseStdin) {
             hang.level = Level::Advice;
             hang.signature = format!("launcher {launcher}");
-            hang.message += &format!(" The signal went to the launcher {launcher}, which may not have passed it on.");
-            hang.fix = super::launcher::fix(launcher);
+        } else {
+            hang.fix.insert_str(0, "make the server exit when stdin ends, and ");
         }
     }
     Some(outcome)

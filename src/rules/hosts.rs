@@ -39,14 +39,14 @@ fn how_it_left(history: &History) -> String {
 }
 
 fn leak(history: &History, baseline: &Baseline, left: &Lingering) -> String {
-    let signals = history.events.iter().filter_map(|event| match event.what {
+    let mut signals = history.events.iter().filter_map(|event| match event.what {
         What::Signalled { signal, .. } => Some(signal.to_string()),
         What::Rung(Rung::Terminate) => Some("SIGTERM".into()),
         What::Rung(Rung::Kill) => Some("SIGKILL".into()),
         _ => None,
     });
     let server = left.processes.iter().find(|process| launcher::leads_to_the_server(baseline, process));
-    match (server, baseline.launchers.first(), signals.last()) {
+    match (server, baseline.launchers.first(), signals.next_back()) {
         (Some(server), Some(launcher), Some(signal)) if signal == "SIGKILL" => {
             format!("SIGKILL ended only {launcher}; {} kept running", launcher::named(server))
         }
