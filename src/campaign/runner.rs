@@ -134,7 +134,7 @@ impl<'a> Runner<'a> {
             return Judgement::default();
         }
         let Subject { phrasebook: Phrasebook { dialect, .. }, baseline, faultless } = subject;
-        let mut judgement = rules::judge(Evidence { scenario, history, baseline, dialect, grace: self.settings.grace });
+        let mut judgement = rules::judge(Evidence { scenario, history, baseline, dialect });
         // A banner is not EOF's doing, even where stdin was closed before it was printed.
         for violation in &mut judgement.violations {
             if faultless.iter().any(|known| known.has_the_cause_of(violation)) {

@@ -4,7 +4,7 @@ use super::cause::Cause;
 use super::runner::Runner;
 use super::timeline;
 use crate::config;
-use crate::model::{Call, Case, Framing, Protocol, Recorded, RequestKind};
+use crate::model::{Call, Case, Finding, Framing, Level, Protocol, Recorded, RequestKind};
 use crate::wire::redact::quote;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -33,12 +33,14 @@ impl Folder {
         Ok(Self { path, used: Vec::new() })
     }
 
-    /// A path without extension. Causes that share an id are numbered.
-    pub fn claim(&mut self, id: &str) -> PathBuf {
-        self.used.push(id.into());
-        match self.used.iter().filter(|used| *used == id).count() {
-            1 => self.path.join(slug(id)),
-            number => self.path.join(format!("{}-{number}", slug(id))),
+    /// A path without extension. Causes that share an id are numbered, and advice is kept apart so
+    /// that it never replaces a failure that an earlier run saved.
+    pub fn claim(&mut self, finding: &Finding) -> PathBuf {
+        let name = slug(&finding.id) + if finding.level == Level::Advice { "-advice" } else { "" };
+        self.used.push(name.clone());
+        match self.used.iter().filter(|used| **used == name).count() {
+            1 => self.path.join(name),
+            number => self.path.join(format!("{name}-{number}")),
         }
     }
 }
@@ -118,9 +120,7 @@ pub fn again(runner: &Runner, cause: &Cause, replay: &str) -> String {
     server.env.iter().for_each(|(name, value)| flag("--env", &format!("{name}={value}")));
     server.allow_process.iter().for_each(|pattern| flag("--allow-process", pattern));
     server.cwd.iter().for_each(|cwd| flag("--cwd", &cwd.to_string_lossy()));
-    if runner.settings.fail_on < crate::model::Level::Convention
-        || cause.violation().level < crate::model::Level::Convention
-    {
+    if runner.settings.fail_on < Level::Convention || cause.violation().level < Level::Convention {
         flag("--fail-on", "advice");
     }
     if !slow_calls(cause).is_empty() {

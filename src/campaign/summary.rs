@@ -205,7 +205,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
 }
 
 fn save_files(campaign: &Campaign, cause: &Cause, folder: &mut Folder, finding: &mut Finding) -> io::Result<()> {
-    let stem = folder.claim(&finding.id);
+    let stem = folder.claim(finding);
     finding.replay = match campaign.work {
         // The file that is being replayed may be this very one, and it knows its hit rate better.
         Work::Replay { path, .. } => path.display().to_string(),

@@ -20,6 +20,6 @@ mod survey;
 mod trial;
 mod warden;
 
-pub use handle::{Warden, Wardens};
+pub use handle::Wardens;
 pub use plan::{HOST_PID, Launch, Notice, Plan, Purpose};
 pub use warden::serve_if_warden;

@@ -324,10 +324,6 @@ impl History {
         self.responses().map(|(_, response)| response).find(|response| response.id.as_ref() == Some(&request.id))
     }
 
-    pub fn traces(&self) -> impl Iterator<Item = (Duration, &Trace)> {
-        select!(self.events, (at, What::Traced(trace)) => (at, trace))
-    }
-
     pub fn survey(&self) -> Option<&Survey> {
         select!(self.events, (_, What::Surveyed(survey)) => survey).next()
     }

@@ -36,7 +36,6 @@ pub struct Evidence<'a> {
     pub history: &'a History,
     pub baseline: &'a Baseline,
     pub dialect: &'a Dialect,
-    pub grace: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -36,7 +36,7 @@ impl Checked {
         run
     }
 
-    fn is_not_judged(self, cause: &str) {
+    fn cannot_be_judged(self, cause: &str) {
         self.run.code(3).stdout(contains(cause));
         assert!(self.failing.is_empty());
     }
@@ -52,7 +52,7 @@ fn endless_stderr_is_legal() {
 #[test]
 fn endless_stdout_in_place_of_a_handshake_is_not_judged() {
     for flood in ["yes", "cat /dev/zero", "cat /dev/urandom"] {
-        check_with("--startup-timeout 1s", &format!("exec timeout 100 {flood}")).is_not_judged("did not answer");
+        check_with("--startup-timeout 1s", &format!("exec timeout 100 {flood}")).cannot_be_judged("did not answer");
     }
 }
 
@@ -78,7 +78,7 @@ fn binary_noise_just_within_the_frame_limit_fits_the_memory() {
 
 #[test]
 fn a_server_that_never_reads_is_not_judged() {
-    check_with("--startup-timeout 1s", "exec sleep 100").is_not_judged("did not answer");
+    check_with("--startup-timeout 1s", "exec sleep 100").cannot_be_judged("did not answer");
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn a_server_that_signals_its_parent_leaves_nothing_behind() {
         check(&format!("kill -{harmless} $PPID; exec $S")).run.success();
     }
     for fatal in ["TERM", "KILL"] {
-        check(&format!("setsid sleep 100 & kill -{fatal} $PPID; exec $S")).is_not_judged("its parent");
+        check(&format!("setsid sleep 100 & kill -{fatal} $PPID; exec $S")).cannot_be_judged("its parent");
     }
 }
 

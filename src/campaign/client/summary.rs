@@ -145,7 +145,7 @@ fn save_logs(course: &Course, report: &mut ServerReport, causes: &BTreeMap<Cause
     for (finding, sightings) in report.findings.iter_mut().zip(causes.values()) {
         let (title, history) = (format!("{} in {}", finding.id, finding.example), &sightings[0].0.history);
         let text = save::log_text(&title, &finding.message, &finding.timeline, [&history.stdout, &history.stderr]);
-        finding.log = save::write(&folder.claim(&finding.id).with_extension("log"), &text)?;
+        finding.log = save::write(&folder.claim(finding).with_extension("log"), &text)?;
     }
     Ok(())
 }

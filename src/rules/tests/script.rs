@@ -165,7 +165,7 @@ impl Script {
 
     pub fn judged(&self) -> Judgement {
         let Self { scenario, history, baseline, dialect } = self;
-        judge(Evidence { scenario, history, baseline, dialect, grace: Duration::from_secs(2) })
+        judge(Evidence { scenario, history, baseline, dialect })
     }
 
     pub fn exercises(&self, rule: RuleId) -> bool {
