@@ -1,8 +1,9 @@
 //! One cause of misbehaviour, and the trials that showed it.
 
+use super::identity::{Identity, named};
 use super::runner::{Run, Subject};
 use super::schedule::Planned;
-use crate::model::{Fault, Faults, History, HitRate, Level, RuleId, Scenario, Shrunk, Step, TrialReport, finding_id};
+use crate::model::{Faults, History, HitRate, Level, Scenario, Shrunk, Step, TrialReport};
 use crate::rules::Violation;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -45,19 +46,6 @@ pub struct Cause {
     pub best_rate: Option<HitRate>,
     pub shrunk: Option<Shrunk>,
     pub pipeline: Option<String>,
-}
-
-/// The faults that an id can name beside EOF.
-pub fn named(faults: &Faults) -> impl Iterator<Item = Fault> {
-    faults.iter().copied().filter(|fault| *fault != Fault::Eof)
-}
-
-/// Whether a trial with `applied` had all that a finding with `needed` takes.
-pub fn suffices(applied: &Faults, needed: &Faults) -> bool {
-    match named(needed).next() {
-        Some(_) => named(needed).all(|fault| applied.contains(&fault)),
-        None => needed.is_subset(applied),
-    }
 }
 
 impl Example {
@@ -106,26 +94,12 @@ impl Cause {
     }
 
     pub fn id(&self) -> String {
-        finding_id(&self.faults, self.violation().rule)
+        self.identity().id()
     }
 
-    /// A host's death also ends stdin and breaks the outputs, and a crash is nearly always about one of those.
-    pub fn may_be_about_streams(&self) -> bool {
-        self.violation().rule == RuleId::NoCrash && self.faults.contains(&Fault::HostDeath)
-    }
-
-    /// Its faults, and those that they bring with them.
-    pub fn applied(&self) -> Faults {
-        let implied =
-            [Fault::Eof, Fault::BrokenStdout, Fault::BrokenStderr].into_iter().filter(|_| self.may_be_about_streams());
-        self.faults.iter().copied().chain(implied).collect()
-    }
-
-    /// Whether `other` is this cause again, seen with more faults than it needs.
-    pub fn explains(&self, other: &Self) -> bool {
-        let as_serious = self.violation().level >= other.violation().level.min(Level::Convention);
-        let same_faults = self.id() == other.id() || (as_serious && suffices(&other.applied(), &self.faults));
-        same_faults && self.violation().has_the_cause_of(other.violation())
+    pub fn identity(&self) -> Identity<'_> {
+        let Violation { rule, signature, level, .. } = self.violation();
+        Identity { rule: *rule, signature, faults: &self.faults, level: *level }
     }
 
     pub fn absorb(&mut self, other: Self) {

@@ -147,9 +147,9 @@ impl<'a> Campaign<'a> {
             self.ledger.merge_causes();
             let unsettled =
                 || self.ledger.causes.iter().enumerate().filter(|(_, cause)| cause.standing == Standing::Unsettled);
-            let Some(fewest) = unsettled().map(|(_, cause)| cause.applied().len()).min() else { return };
+            let Some(fewest) = unsettled().map(|(_, cause)| cause.identity().applied().len()).min() else { return };
             let batch: Vec<(usize, Cause)> = unsettled()
-                .filter(|(_, cause)| cause.applied().len() == fewest)
+                .filter(|(_, cause)| cause.identity().applied().len() == fewest)
                 .map(|(index, cause)| (index, cause.clone()))
                 .collect();
             if fewest > 1 {

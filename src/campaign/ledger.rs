@@ -1,6 +1,7 @@
 //! Adds up trials as they end, in memory that does not grow with their number.
 
-use super::cause::{Cause, suffices};
+use super::cause::Cause;
+use super::identity::suffices;
 use super::runner::Run;
 use super::schedule::Planned;
 use crate::generate::Coverage;
@@ -116,15 +117,9 @@ impl Ledger {
     /// Folds each cause into a simpler one that explains it.
     pub fn merge_causes(&mut self) {
         let mut causes = std::mem::take(&mut self.causes);
-        causes.sort_by_cached_key(|cause| {
-            (super::cause::named(&cause.applied()).count(), !cause.faults.is_empty(), cause.id())
-        });
+        causes.sort_by_cached_key(|cause| cause.identity().simplicity());
         for cause in causes {
-            let twin = self.causes.iter().position(|known| known.id() == cause.id() && known.explains(&cause));
-            // A fault that is enough on its own keeps its own finding.
-            let stands_alone = cause.applied().len() == 1 && !cause.faults.contains(&Fault::Eof);
-            let simpler = |known: &Cause| known.explains(&cause) && (known.faults.is_empty() || !stands_alone);
-            match twin.or_else(|| self.causes.iter().position(simpler)) {
+            match cause.identity().folds_into(self.causes.iter().map(Cause::identity)) {
                 Some(known) => self.causes[known].absorb(cause),
                 None => self.causes.push(cause),
             }
@@ -133,8 +128,9 @@ impl Ledger {
 
     /// How many causes would be left if all were merged now.
     pub fn distinct_causes(&self, counts: impl Fn(&Cause) -> bool) -> usize {
-        let is_explained =
-            |cause: &Cause| self.causes.iter().any(|other| other.id() != cause.id() && other.explains(cause));
+        let is_explained = |cause: &Cause| {
+            self.causes.iter().any(|other| other.id() != cause.id() && other.identity().explains(cause.identity()))
+        };
         self.causes.iter().filter(|cause| counts(cause)).filter(|cause| !is_explained(cause)).count()
     }
 

@@ -4,6 +4,7 @@ mod cause;
 pub mod client;
 mod control;
 mod course;
+mod identity;
 mod ledger;
 mod pipeline;
 mod probes;
@@ -18,7 +19,7 @@ mod summary;
 mod timeline;
 mod unjudged;
 
-pub use cause::{named, suffices};
+pub use identity::{Identity, suffices};
 pub use probes::self_test;
 pub use request::*;
 pub use save::slug;

@@ -1,6 +1,7 @@
 //! Looks at a cause again: which of its faults it needs, and whether it holds with no other trial running.
 
-use super::cause::{Cause, Example, Standing, named};
+use super::cause::{Cause, Example, Standing};
+use super::identity::named;
 use super::probes;
 use super::runner::{Company, Runner};
 use crate::model::{Fault, Faults, HitRate, Scenario};
@@ -16,7 +17,7 @@ pub async fn rerun(runner: &Runner<'_>, example: &Example, scenario: &Scenario, 
 
 /// Reruns without each fault in turn, and keeps the simpler example where the violation stays.
 pub async fn attribute(runner: &Runner<'_>, cause: &mut Cause) {
-    if cause.may_be_about_streams() {
+    if cause.identity().may_be_about_streams() {
         try_simpler(runner, cause, &cause.example.scenario.with_a_living_host()).await;
     }
     for fault in named(&cause.faults).collect::<Vec<Fault>>() {
@@ -34,7 +35,8 @@ async fn try_simpler(runner: &Runner<'_>, cause: &mut Cause, scenario: &Scenario
         let run = |scenario| rerun(runner, example, scenario, Company::Shared);
         let (simpler, same) = join(run(scenario), run(&example.scenario)).await;
         // Taking a signal away adds EOF, which is another fault and not one fewer.
-        let has_fewer = |faults: &Faults| named(faults).next().is_some() || faults.is_subset(&cause.applied());
+        let has_fewer =
+            |faults: &Faults| named(faults).next().is_some() || faults.is_subset(&cause.identity().applied());
         if let Some(simpler) = simpler.filter(|simpler| has_fewer(&simpler.violation.faults)) {
             (cause.faults, cause.example) = (simpler.violation.faults.clone(), simpler);
             cause.rate = HitRate { hits: 1, tries: 1 };

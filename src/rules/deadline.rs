@@ -44,6 +44,7 @@ fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> V
     let ending = match trial.last_rung() {
         Some(Rung::CloseStdin) => "it left only once stdin closed",
         Some(Rung::Terminate) => "it took SIGTERM to end it",
+        Some(Rung::Kill) if !trial.was_sent_sigterm() => "it was ended by SIGKILL",
         Some(Rung::Kill) => "SIGTERM did not end it, so it took SIGKILL",
         None => "it left just afterwards",
     };

@@ -99,6 +99,11 @@ impl<'a> Trial<'a> {
         })
     }
 
+    pub fn was_sent_sigterm(&self) -> bool {
+        let is_sigterm = |what: &What| *what == What::Rung(Rung::Terminate) || what.fault() == Some(Fault::Sigterm);
+        self.evidence.history.events.iter().any(|event| is_sigterm(&event.what))
+    }
+
     /// Whether it left before any fault or any response, as a second copy does when it finds a lock.
     pub fn exited_early(&self) -> bool {
         self.own_exit

@@ -1,24 +1,18 @@
-//! Folds the findings of shards together, by the rules that one run applies to its causes in `campaign::ledger`.
+//! Folds the findings of shards together, as one run folds its causes.
 
 use super::tallies::place_in_a_run;
-use crate::campaign::{named, suffices};
-use crate::model::{Fault, Faults, Finding, Level, RuleId, ServerReport};
+use crate::campaign::{Identity, suffices};
+use crate::model::{Finding, Level, ServerReport};
 use std::cmp::Reverse;
 
 const MOST_CITED: usize = 100;
 
 pub fn join(shards: &[&ServerReport]) -> Vec<Finding> {
     let mut all: Vec<Finding> = shards.iter().flat_map(|shard| shard.findings.clone()).collect();
-    all.sort_by_cached_key(|found| {
-        (named(&applied(found)).count(), !found.faults.is_empty(), found.id.clone(), found.faults.len())
-    });
+    all.sort_by_cached_key(|found| Identity::of(found).simplicity());
     let mut joined: Vec<Finding> = Vec::new();
     for found in all {
-        let twin = joined.iter().position(|known| known.id == found.id && explains(known, &found));
-        // A fault that is enough on its own keeps its own finding.
-        let stands_alone = applied(&found).len() == 1 && !found.faults.contains(&Fault::Eof);
-        let simpler = |known: &Finding| explains(known, &found) && (known.faults.is_empty() || !stands_alone);
-        match twin.or_else(|| joined.iter().position(simpler)) {
+        match Identity::of(&found).folds_into(joined.iter().map(Identity::of)) {
             Some(known) => absorb(&mut joined[known], found, shards[0].fail_on),
             None => joined.push(found),
         }
@@ -31,20 +25,6 @@ pub fn join(shards: &[&ServerReport]) -> Vec<Finding> {
     }
     joined.sort_by_cached_key(|found| (found.rule, found.id.clone(), found.signature.clone()));
     joined
-}
-
-/// Its faults, and for a crash the streams that a host's death takes with it.
-fn applied(found: &Finding) -> Faults {
-    let is_about_streams = found.rule == RuleId::NoCrash && found.faults.contains(&Fault::HostDeath);
-    let implied = [Fault::Eof, Fault::BrokenStdout, Fault::BrokenStderr].into_iter().filter(|_| is_about_streams);
-    found.faults.iter().copied().chain(implied).collect()
-}
-
-/// Whether `other` is the same cause again, seen with more faults than it needs.
-fn explains(known: &Finding, other: &Finding) -> bool {
-    let as_serious = known.level >= other.level.min(Level::Convention);
-    let same_faults = known.id == other.id || (as_serious && suffices(&applied(other), &known.faults));
-    same_faults && (known.rule, &known.signature) == (other.rule, &other.signature)
 }
 
 fn absorb(known: &mut Finding, mut other: Finding, fail_on: Level) {
