@@ -91,7 +91,7 @@ def _install(rows: list[Row]) -> None:
 def check_all(rows: list[Row], repeat: int, job: Job) -> int:
     if not os.access(places.binary(), os.X_OK):
         raise SetupError(f"no program at {places.binary()}; run `cargo build` or set HALFCLOSE")
-    rows = [row for row in rows if fuzz_runs is None or not row.client]
+    rows = [row for row in rows if job.fuzz_runs is None or not row.client]
     _install(rows)
     agreed = [_check_one(row, job) for row in rows for _ in range(repeat)]
     print(f"interop: {agreed.count(True)} passed, {agreed.count(False)} failed")
