@@ -1,9 +1,15 @@
-//! Lists `cases/*.toml` for `src/config/built_in.rs`, so that adding a case takes only its file.
+//! Refuses an unsupported system, and lists `cases/*.toml` for `src/config/built_in.rs`, so that
+//! adding a case takes only its file.
 
 use std::path::PathBuf;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
+    // Here it is the only error, where the compiler would bury it under hundreds.
+    if !matches!(env::var("CARGO_CFG_TARGET_OS").as_deref(), Ok("linux" | "macos")) {
+        println!("cargo::error=halfclose needs Linux or macOS. On Windows, install and run it inside WSL.");
+        return Ok(());
+    }
     println!("cargo::rerun-if-changed=cases");
     let mut entries = Vec::new();
     for entry in fs::read_dir("cases")? {

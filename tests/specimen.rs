@@ -59,7 +59,8 @@ fn correct_passes_every_rule(protocol: &str) {
     run.assert_spotless();
     let verdicts = list(&run.server["rules"]).iter().map(|rule| (text(&rule["rule"]), text(&rule["verdict"])));
     let not_passed: Vec<_> = verdicts.filter(|(_, verdict)| *verdict != "pass").collect();
-    assert_eq!(not_passed, []);
+    let is_portable = std::env::var("HALFCLOSE_BACKEND").is_ok_and(|backend| backend.contains("portable"));
+    assert_eq!(not_passed, Vec::from_iter(is_portable.then_some(("no-orphans", "skip"))));
     assert_eq!(run.server["thin"], Value::Null);
 }
 

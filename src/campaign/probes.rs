@@ -12,7 +12,8 @@ const ASK: Step = Step::request(RequestKind::Cheap);
 
 /// Proves that a leaked process can be seen on this machine.
 pub async fn self_test() -> Result<(), String> {
-    let program = crate::sys::machine::THIS_EXECUTABLE;
+    crate::sys::machine::verify()?;
+    let program = crate::sys::machine::THIS_EXECUTABLE.as_str();
     let server =
         Server { command: [program, "specimen", "leaks-daemon"].map(String::from).into(), ..Server::default() };
     let settings = Settings {

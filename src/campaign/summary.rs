@@ -8,6 +8,7 @@ use super::{Work, timeline};
 use crate::model::*;
 use crate::protocol;
 use crate::rules::{self, Rule};
+use crate::sys::backend;
 use std::io;
 use std::time::Duration;
 
@@ -99,7 +100,7 @@ fn verdict(campaign: &Campaign, report: &mut ServerReport) -> Verdict {
 }
 
 fn notes(campaign: &Campaign) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(backend::note().map(String::from));
     for control in &campaign.controls {
         let baseline = &control.subject.baseline;
         let logged = baseline.usual_traces.iter().map(|trace| {
@@ -228,6 +229,10 @@ fn rule_report(campaign: &Campaign, rule: &Rule, findings: &[Finding]) -> RuleRe
         _ if failing > 0 => (RuleVerdict::Fail, counted(failing, "finding")),
         (Some(why), _) => (RuleVerdict::Inconclusive, why),
         _ if tally.exercised == 0 && findings.is_empty() => (RuleVerdict::Skip, format!("needs {}", rule.exercised_by)),
+        _ if rule.id == RuleId::NoOrphans && !backend::adopts_orphans() => {
+            let seen = if excused > 0 { "none other seen" } else { "none seen" };
+            (RuleVerdict::Skip, format!("{seen}, but the portable back end can miss one"))
+        }
         _ if excused > 0 => (RuleVerdict::Pass, format!("but for {} not counted", counted(excused, "finding"))),
         _ if rule.id == RuleId::ParentWatch && !findings.is_empty() => {
             (RuleVerdict::Pass, "no watchdog, which is only advice".into())

@@ -11,7 +11,7 @@ use crate::config::values;
 use crate::driver::client::{CLIENT_WARDEN_FLAG, serve_as_warden};
 use crate::model::{Cell, Level, Report, SERVER_PLACEHOLDER};
 use crate::specimen::client::{PLAYED_FLAG, SPECIMEN_CLIENT, play, specimen_client};
-use crate::sys::machine;
+use crate::sys::{backend, machine};
 use futures_util::FutureExt;
 use std::cell::RefCell;
 use std::num::NonZeroUsize;
@@ -91,6 +91,11 @@ pub fn serve_if_helper(args: &[String]) -> Option<ExitCode> {
 impl Client {
     pub fn run(self) -> Result<Exit, Failure> {
         let job = self.job()?;
+        if !backend::adopts_orphans() {
+            return Err(Failure::broken(
+                "checking a client needs Linux: the portable back end can miss a leaked server",
+            ));
+        }
         let (sinks, known) = (self.outputs.open()?, self.expected.load()?);
         let (checked, signalled) = supervised(async |stop| {
             let meter = RefCell::new(Meter::start());

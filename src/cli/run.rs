@@ -9,7 +9,7 @@ use super::progress::Meter;
 use super::targets::{Target, Targets};
 use crate::campaign::{self, Share, Work};
 use crate::model::{Moment, Protocol, Report, ServerReport, Shard, SkippedCase};
-use crate::sys::machine;
+use crate::sys::{backend, machine};
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
 use std::cell::RefCell;
@@ -19,6 +19,7 @@ pub type Stop = Shared<LocalBoxFuture<'static, i32>>;
 
 /// Does work that starts processes, and says which signal cut it short, if one did.
 pub fn supervised<T>(work: impl AsyncFnOnce(Stop) -> T) -> Result<(T, Option<Exit>), Failure> {
+    backend::validate().map_err(Failure::usage)?;
     let cannot_start = |error| Failure::broken(format!("cannot set up its event loop: {error}"));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
     runtime.block_on(async {

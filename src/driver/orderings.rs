@@ -2,7 +2,7 @@
 
 use super::trial::{Progress, Trial};
 use crate::model::{Target, What, When};
-use crate::sys::reaper;
+use crate::sys::{reaper, stdio};
 use std::time::{Duration, Instant};
 
 /// A server that has slept for this long has done what it can.
@@ -16,6 +16,7 @@ impl Trial<'_> {
             When::Queued => {
                 self.outbox.is_flushed() && (!self.family.started || (self.frozen && self.family.is_frozen()))
             }
+            When::Consumed if !stdio::sees_reads() => self.wait_for_a_likely_read().map(|()| false)?,
             When::Consumed => self.wait_for(|trial| trial.outbox.is_consumed())?,
             When::Replying => self.wait_for_a_reply()?,
             When::Answered => self.wait_for_answers()?,
@@ -34,6 +35,14 @@ impl Trial<'_> {
         let deadline_after_the_end = |trial: &Self| if trial.ended { trial.deadline() } else { deadline(trial) };
         self.wait(deadline_after_the_end, |trial| moment(trial) || trial.is_stuck() || trial.is_over())?;
         Ok(moment(self))
+    }
+
+    /// A server that answers, or is seen asleep after a write, has most likely read it.
+    fn wait_for_a_likely_read(&mut self) -> Progress {
+        let open = self.conversation.open.len();
+        self.clock.quiet = Duration::ZERO;
+        let has_read = |trial: &Self| !trial.clock.quiet.is_zero() || trial.conversation.open.len() < open;
+        self.wait_for(|trial| trial.outbox.is_flushed() && has_read(trial)).map(drop)
     }
 
     fn wait_for_a_reply(&mut self) -> Progress<bool> {

@@ -5,6 +5,7 @@ use super::plan::{Notice, Purpose};
 use super::trial::{Progress, Trial};
 use super::warden::tell;
 use crate::model::{Endpoint, Fault, NoticedFirst, Pause, Step, Stream, WATCHDOG_PERIOD, What, When};
+use crate::sys::backend;
 use std::time::{Duration, Instant};
 
 /// Stands in for the exit time of a server that did not exit in its control run.
@@ -20,8 +21,10 @@ impl Trial<'_> {
             if self.is_over() || self.silenced {
                 break;
             }
-            let next_ordering = steps[index..].iter().find(|step| !step.only_writes()).map(Step::when);
-            self.set_frozen(next_ordering == Some(When::Queued))?;
+            let next = steps[index..].iter().find(|step| !step.only_writes());
+            // The kernel sends SIGHUP to a stopped group whose parent dies, unless its session adopts it.
+            let may_freeze = |step: &Step| backend::adopts_orphans() || step.fault() != Some(Fault::HostDeath);
+            self.set_frozen(next.is_some_and(|next| next.when() == When::Queued && may_freeze(next)))?;
             self.reach(step.when())?;
             self.take(*step)?;
         }

@@ -15,14 +15,15 @@ pub struct ReadCounts {
 
 impl ReadCounts {
     pub fn start(&mut self, members: &[Member], written: usize) {
-        self.read = members.iter().filter_map(|member| Some((member.pid, procs::bytes_read(member.pid)?))).collect();
+        self.read = members.iter().filter_map(|member| Some((member.pid, procs::intake(member.pid)?))).collect();
         self.written = written;
     }
 
     /// The highest process that has since read as much as was written.
     fn reader<'a>(&self, members: &'a [Member], written: usize) -> Option<&'a Member> {
-        let grown = |pid| procs::bytes_read(pid)?.checked_sub(*self.read.get(&pid)?);
-        members.iter().find(|member| grown(member.pid).is_some_and(|grown| grown as usize >= written - self.written))
+        let grown = |pid| procs::intake(pid)?.checked_sub(*self.read.get(&pid)?);
+        let due = procs::intake_of(written - self.written);
+        members.iter().find(|member| grown(member.pid).is_some_and(|grown| grown >= due))
     }
 }
 

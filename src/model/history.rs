@@ -194,6 +194,8 @@ pub enum Abandoned {
 pub enum Status {
     Code(i32),
     Signal(i32),
+    /// Its host was killed, and the back end cannot adopt it.
+    Unknown,
 }
 
 impl Status {
@@ -204,7 +206,7 @@ impl Status {
         match self {
             Self::Signal(number) => Some(number),
             Self::Code(code @ 129..=192) => Some(code - 128),
-            Self::Code(_) => None,
+            Self::Code(_) | Self::Unknown => None,
         }
     }
 
@@ -227,6 +229,7 @@ impl fmt::Display for Status {
         match *self {
             Self::Code(code) => write!(f, "exit {code}"),
             Self::Signal(number) => write!(f, "death by {}", signal_name(number)),
+            Self::Unknown => write!(f, "an unseen status"),
         }
     }
 }

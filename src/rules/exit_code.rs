@@ -28,7 +28,7 @@ pub const RULE: Rule = Rule {
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let (position, exit) = trial.own_exit?;
     let faults = trial.faults_before(position);
-    if faults.is_empty() || no_crash::crashed(trial) {
+    if faults.is_empty() || exit.status == Status::Unknown || no_crash::crashed(trial) {
         return None;
     }
     let violation = if !faults.iter().any(|fault| fits(trial, *fault, exit.status)) {

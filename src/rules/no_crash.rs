@@ -44,7 +44,8 @@ pub fn crashed(trial: &Trial) -> bool {
 }
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
-    let could_see = trial.unforced_exit().is_some() || !trial.has(closes_stderr);
+    let could_see =
+        trial.unforced_exit().is_some_and(|(_, exit)| exit.status != Status::Unknown) || !trial.has(closes_stderr);
     let violations = violations(trial);
     (could_see || !violations.is_empty()).then(|| Outcome::of(violations))
 }
@@ -80,7 +81,8 @@ fn traces(trial: &Trial) -> Vec<Violation> {
     let mut worst: BTreeMap<&str, (Reading, usize, &Trace)> = BTreeMap::new();
     for (position, what) in trial.events() {
         let What::Traced(trace) = what else { continue };
-        let survived = exit == Some(Status::SUCCESS) || last_response.is_some_and(|(response, _)| response > position);
+        let survived = matches!(exit, Some(Status::SUCCESS | Status::Unknown))
+            || last_response.is_some_and(|(response, _)| response > position);
         let reading = match trace.shape {
             TraceShape::Unhandled => Reading::Unhandled,
             _ if trial.baseline.usual_traces.contains(&trace.signature) => continue,
@@ -147,7 +149,7 @@ fn exits_with_an_error(trial: &Trial) -> bool {
         Fault::Eof => deliberate,
         Fault::ExitRequest => deliberate && exit_code::codes_due_on_exit(trial).contains(&1),
     };
-    status != Status::SUCCESS && !faults.iter().any(explains)
+    !matches!(status, Status::SUCCESS | Status::Unknown) && !faults.iter().any(explains)
 }
 
 fn fatal_signal(trial: &Trial) -> Option<Violation> {

@@ -102,7 +102,7 @@ specimens! {
         "Starts a clean-up job at EOF and leaves it running",
         ["eof-idle"] => ["eof:no-orphans"];
     LeaksDaemon, "leaks-daemon", Mcp,
-        "Leaves a daemon with its own session, no environment and no stdio",
+        "Leaves a daemon with its own session, none of the user's environment and no stdio",
         ["eof-idle"] => ["eof:no-orphans", "host-death:no-orphans", "sigint:no-orphans", "sigterm:no-orphans"];
     ExitsWhenIdle, "exits-when-idle", Mcp,
         "Exits after 0.6 s without a request",

@@ -27,6 +27,7 @@ pub fn fork_a_warden() -> io::Result<Role> {
     };
     // A warden that exits by itself has swept, and has reported it if that failed.
     if warden_was_killed {
+        super::tracker::with(|tracker| tracker.session = child.as_raw());
         reaper.sweep()?;
     }
     Ok(Role::Guardian { warden_was_killed })

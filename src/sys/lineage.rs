@@ -1,12 +1,11 @@
 //! What checking a client needs: who spawned whom, and a way for the played processes to be heard.
+//! It relies on `/proc`, so the portable back end does not check clients.
 
-use super::Pid;
-use super::procs::{self, State};
+use super::{Pid, listing, procs};
 use nix::sys::stat::Mode;
 use nix::unistd::{AccessFlags, access, mkfifo};
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -20,10 +19,11 @@ pub struct Lineage {
 /// The client gave its child the stdout that this process has, and has another itself.
 pub fn own_lineage(warden: Pid) -> Lineage {
     let own = procs::own_pid();
-    let below_the_warden = |pid: &Pid| procs::parent_of(*pid).filter(|parent| *parent != warden && *parent > 1);
+    let parent_of = |pid: Pid| Some(listing::entry(pid)?.parent);
+    let below_the_warden = |pid: &Pid| parent_of(*pid).filter(|parent| *parent != warden && *parent > 1);
     let mut line: Vec<Pid> = std::iter::successors(Some(own), below_the_warden).collect();
     line.reverse();
-    if procs::parent_of(line[0]) != Some(warden) {
+    if parent_of(line[0]) != Some(warden) {
         return Lineage { client: None, spawn: own };
     }
     let stdout = |pid: Pid| fs::read_link(format!("/proc/{pid}/fd/1")).ok();
@@ -33,20 +33,45 @@ pub fn own_lineage(warden: Pid) -> Lineage {
 
 /// A zombie is not running.
 pub fn is_running(pid: Pid) -> bool {
-    procs::thread(pid, pid).is_some_and(|main| main.state != State::Dead)
+    listing::entry(pid).is_some()
 }
 
 /// Signals a process anywhere below this one, and never a stranger that has taken over its pid.
 pub fn signal_descendant(pid: Pid, number: i32) -> io::Result<()> {
-    let checked = |result: libc::c_long| if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) };
-    // SAFETY: `pidfd_open` touches no memory, and returns a descriptor that nothing else owns.
-    let handle = unsafe { OwnedFd::from_raw_fd(checked(libc::syscall(libc::SYS_pidfd_open, pid, 0))? as i32) };
-    if !procs::tree().iter().any(|member| member.pid == pid) {
-        return Err(io::Error::from_raw_os_error(libc::ESRCH));
+    #[cfg(target_os = "linux")]
+    if let Some(handle) = open_pidfd(pid) {
+        return find_descendant(pid).and_then(|()| signal_pidfd(&handle, number));
     }
+    // Without a pidfd, the pid would have to pass to a stranger between these two calls.
+    find_descendant(pid)?;
+    Ok(nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid), nix::sys::signal::Signal::try_from(number)?)?)
+}
+
+fn find_descendant(pid: Pid) -> io::Result<()> {
+    let is_below = procs::tree().iter().any(|member| member.pid == pid);
+    if is_below { Ok(()) } else { Err(io::Error::from_raw_os_error(libc::ESRCH)) }
+}
+
+#[cfg(target_os = "linux")]
+fn open_pidfd(pid: Pid) -> Option<std::os::fd::OwnedFd> {
+    use std::os::fd::{FromRawFd, OwnedFd};
+    if !super::backend::chosen().pidfd {
+        return None;
+    }
+    // SAFETY: `pidfd_open` touches no memory, and returns a descriptor that nothing else owns.
+    unsafe {
+        let fd = libc::syscall(libc::SYS_pidfd_open, pid, 0);
+        (fd >= 0).then(|| OwnedFd::from_raw_fd(fd as i32))
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn signal_pidfd(handle: &std::os::fd::OwnedFd, number: i32) -> io::Result<()> {
+    use std::os::fd::AsRawFd;
     let no_info = std::ptr::null::<libc::siginfo_t>();
     // SAFETY: with a null `siginfo` the call touches no memory.
-    checked(unsafe { libc::syscall(libc::SYS_pidfd_send_signal, handle.as_raw_fd(), number, no_info, 0) }).map(drop)
+    let result = unsafe { libc::syscall(libc::SYS_pidfd_send_signal, handle.as_raw_fd(), number, no_info, 0) };
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 /// The child must not have been reaped yet. With `whole_group` it must lead its group.
@@ -79,7 +104,11 @@ pub fn open_pipe(path: &Path) -> io::Result<File> {
 
 /// Whether the other end of stdin is closed or shut down, even with bytes still unread.
 pub fn stdin_has_ended() -> bool {
-    let mut stdin = libc::pollfd { fd: 0, events: libc::POLLRDHUP, revents: 0 };
+    #[cfg(target_os = "linux")]
+    let events = libc::POLLRDHUP;
+    #[cfg(target_os = "macos")]
+    let events = libc::POLLHUP;
+    let mut stdin = libc::pollfd { fd: 0, events, revents: 0 };
     // SAFETY: `stdin` outlives the call, which is told of one entry.
     unsafe { libc::poll(&mut stdin, 1, 0) == 1 }
 }

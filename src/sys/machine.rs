@@ -1,6 +1,8 @@
 //! What the checker needs from the machine: its size, this executable, and stop requests.
 
+use super::{backend, listing};
 use std::io;
+use std::sync::LazyLock;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub fn cores() -> usize {
@@ -8,21 +10,25 @@ pub fn cores() -> usize {
 }
 
 pub fn available_memory() -> Option<u64> {
-    let meminfo = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let line = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
-    let free = line.split_whitespace().next()?.parse::<u64>().ok()? * 1024;
-    let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|max| max.trim().parse().ok());
-    Some(container.map_or(free, |limit: u64| limit.min(free)))
+    listing::available_memory()
 }
 
-/// Runs this executable, even after its file was replaced by a newer build.
-pub const THIS_EXECUTABLE: &str = "/proc/self/exe";
+/// Says why this machine's list of processes cannot be trusted, if it cannot.
+pub fn verify() -> Result<(), String> {
+    listing::verify()
+}
+
+/// Runs this executable; on Linux, even after its file was replaced by a newer build.
+pub static THIS_EXECUTABLE: LazyLock<String> = LazyLock::new(|| match backend::chosen().portable {
+    true => std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
+    false => "/proc/self/exe".into(),
+});
 
 /// What it is called when run that way. A test executable knows its role by this.
 pub const OWN_NAME: &str = "halfclose";
 
 pub fn this_executable() -> tokio::process::Command {
-    let mut command = tokio::process::Command::new(THIS_EXECUTABLE);
+    let mut command = tokio::process::Command::new(&*THIS_EXECUTABLE);
     command.arg0(OWN_NAME);
     command
 }

@@ -1,6 +1,7 @@
 //! What the specimen server needs in order to misbehave the way real servers do.
 
-use nix::poll::{PollFd, PollFlags, ppoll};
+use super::tracker::MARKER;
+use nix::poll::{PollFd, PollFlags};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use std::fs::File;
 use std::io;
@@ -33,10 +34,11 @@ pub fn die_by(number: i32) -> ! {
     std::process::exit(128 + number)
 }
 
-/// Starts a daemon that is as hard to trace as can be: a new session, a second fork, no
-/// environment and none of our streams.
+/// Starts a daemon that is as hard to trace as can be: a new session, a second fork, none of our
+/// streams, and no environment but the marker that the portable back end cannot do without.
 pub fn start_daemon(mut command: Command) -> io::Result<()> {
-    command.env_clear().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.env_clear().envs(std::env::var_os(MARKER).map(|marker| (MARKER, marker)));
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: `setsid`, `fork` and `_exit` are async-signal-safe.
     unsafe {
         command.pre_exec(|| {
@@ -68,7 +70,8 @@ pub fn user_id() -> u32 {
 
 /// Whether nobody holds the other end of an output any more. It writes nothing.
 pub fn closes_within(output: impl AsFd, timeout: Duration) -> bool {
-    becomes_ready(output, PollFlags::empty(), timeout)
+    // macOS tells of a hang-up only when asked.
+    becomes_ready(output, PollFlags::POLLHUP, timeout)
 }
 
 pub fn is_full(output: impl AsFd) -> bool {
@@ -82,5 +85,5 @@ pub fn stdin_stirs_within(timeout: Duration) -> bool {
 
 /// A hang-up or an error counts as ready, whatever `events` asks for.
 fn becomes_ready(stream: impl AsFd, events: PollFlags, timeout: Duration) -> bool {
-    ppoll(&mut [PollFd::new(stream.as_fd(), events)], Some(timeout.into()), None) != Ok(0)
+    super::wait::poll(&mut [PollFd::new(stream.as_fd(), events)], timeout) != Ok(0)
 }

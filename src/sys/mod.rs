@@ -1,19 +1,20 @@
-//! Every operating-system call, and all `unsafe`. Nothing above this module knows that it is Linux.
+//! Every operating-system call, and all `unsafe`. Nothing above this module knows which system it is.
 
 #![allow(unsafe_code)]
 
-#[cfg(not(target_os = "linux"))]
-compile_error!("halfclose runs on Linux only; on Windows, use WSL");
-
+pub mod backend;
 pub mod guardian;
 pub mod lineage;
+mod listing;
 pub mod machine;
 pub mod mischief;
 pub mod procs;
 pub mod reaper;
 pub mod runtime;
+mod signals;
 pub mod spawn;
 pub mod stdio;
+mod tracker;
 pub mod wait;
 
 pub type Pid = i32;

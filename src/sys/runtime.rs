@@ -2,16 +2,15 @@
 
 use super::Pid;
 use crate::model::Language;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 
 const MOST_SEARCHED: u64 = 64 << 20;
 
 pub fn language(pid: Pid) -> Option<Language> {
-    let link = format!("/proc/{pid}/exe");
-    let path = fs::read_link(&link).ok()?;
+    let (path, link) = super::listing::executable(pid)?;
     match path.file_name()?.to_str()? {
-        name if name.starts_with("python") || name.starts_with("pypy") => Some(Language::Python),
+        name if name.to_lowercase().starts_with("python") || name.starts_with("pypy") => Some(Language::Python),
         "node" | "nodejs" | "bun" | "deno" => Some(Language::TypeScript),
         "java" => Some(Language::Java),
         // The specimen stands for servers in any language.

@@ -1,7 +1,7 @@
 //! The host's ends of a server's stdin, stdout and stderr.
 
 use crate::model::{Endpoint, Stdio};
-use nix::fcntl::{FallocateFlags, FcntlArg, OFlag, fallocate, fcntl};
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{Shutdown, setsockopt, shutdown, sockopt};
 use std::fs::File;
@@ -68,7 +68,10 @@ pub fn input(stdio: Stdio, endpoint: Endpoint) -> io::Result<(Writer, OwnedFd)> 
 pub fn output(stdio: Stdio, endpoint: Endpoint, small: bool) -> io::Result<(Reader, OwnedFd)> {
     let (host, server, kind) = channel(stdio, endpoint)?;
     match kind {
-        Kind::Pipe if small => drop(fcntl(&server, FcntlArg::F_SETPIPE_SZ(SMALL_BUFFER as i32))?),
+        #[cfg(target_os = "linux")]
+        Kind::Pipe if small && !super::backend::chosen().portable => {
+            fcntl(&server, FcntlArg::F_SETPIPE_SZ(SMALL_BUFFER as i32))?;
+        }
         Kind::Socket if small => setsockopt(&server, sockopt::SndBuf, &SMALL_BUFFER)?,
         _ => {}
     }
@@ -78,7 +81,33 @@ pub fn output(stdio: Stdio, endpoint: Endpoint, small: bool) -> io::Result<(Read
     Ok((Reader { file: host.into(), kind, offset: 0 }, server))
 }
 
-fn queued_bytes(file: &File, request: libc::Ioctl) -> usize {
+#[cfg(target_os = "linux")]
+type Request = libc::Ioctl;
+#[cfg(target_os = "macos")]
+type Request = libc::c_ulong;
+
+#[cfg(target_os = "linux")]
+fn free_disk_space(file: &File, up_to: u64) {
+    use nix::fcntl::{FallocateFlags, fallocate};
+    let punch = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+    let _ = fallocate(file, punch, 0, up_to as libc::off_t);
+}
+
+#[cfg(target_os = "macos")]
+fn free_disk_space(file: &File, up_to: u64) {
+    const WHOLE_BLOCKS: u64 = 64 << 10;
+    let fp_length = (up_to - up_to % WHOLE_BLOCKS) as libc::off_t;
+    let hole = libc::fpunchhole_t { fp_flags: 0, reserved: 0, fp_offset: 0, fp_length };
+    // SAFETY: `hole` outlives the call, which only reads it.
+    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_PUNCHHOLE, &raw const hole) };
+}
+
+/// Whether the writing end of a pipe or a socket tells how much is still unread.
+pub fn sees_reads() -> bool {
+    !super::backend::chosen().portable
+}
+
+fn queued_bytes(file: &File, request: Request) -> usize {
     let mut count: libc::c_int = 0;
     // SAFETY: both requests that are passed here write one int.
     let status = unsafe { libc::ioctl(file.as_raw_fd(), request, &mut count) };
@@ -105,8 +134,10 @@ impl Writer {
     }
 
     /// Whether the server has read all that was written. That proves a `read`, not a parse.
+    /// Unless [`sees_reads`], it is taken for granted.
     pub fn is_consumed(&self) -> bool {
         match self.kind {
+            _ if !sees_reads() => true,
             Kind::Pipe => queued_bytes(&self.file, libc::FIONREAD) == 0,
             Kind::Socket => queued_bytes(&self.file, libc::TIOCOUTQ) == 0,
             Kind::File => true,
@@ -155,8 +186,7 @@ impl Reader {
         self.offset += count as u64;
         if count == buffer.len() {
             // Endless output must not fill the disk. Not every file system can do this.
-            let punch = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
-            let _ = fallocate(&self.file, punch, 0, self.offset as libc::off_t);
+            free_disk_space(&self.file, self.offset);
         }
         Ok(count)
     }

@@ -14,7 +14,7 @@ fn client_in(desk: &Desk) -> Value {
 }
 
 fn checked(flags: &str, quirks: &str, status: i32) -> Value {
-    let desk = Desk::new();
+    let desk = Desk::on_the_full_back_end();
     desk.sh(&format!("{QUICK} {flags} -- {CLIENT} {quirks}")).code(status);
     client_in(&desk)
 }
@@ -74,7 +74,7 @@ fn a_client_that_does_not_crash_is_skipped_and_not_passed() {
 
 #[test]
 fn signals_reach_the_client_behind_a_launcher_whatever_tmpdir_is_called() {
-    let desk = Desk::new();
+    let desk = Desk::on_the_full_back_end();
     desk.write("a b/.keep", "");
     let launcher = "sh -c 'halfclose specimen-client $S; exit $?'";
     let run = format!("TMPDIR=\"$PWD/a b\" {QUICK} --only direct/ignores-eof/sigterm --env S={{server}} -- {launcher}");
@@ -84,7 +84,7 @@ fn signals_reach_the_client_behind_a_launcher_whatever_tmpdir_is_called() {
 
 #[test]
 fn a_finding_has_a_log_and_a_command_that_shows_it_again_and_can_be_excused() {
-    let desk = Desk::new();
+    let desk = Desk::on_the_full_back_end();
     let run = |flags: &str| desk.sh(&format!("{QUICK} {flags} --only 'direct/polite/*' -- {CLIENT} panics-on-close"));
     assert!(stdout(&run("").code(1)).contains("direct/polite       CRASH    ok"));
     let finding = client_in(&desk)["findings"][0].take();
@@ -98,7 +98,7 @@ fn a_finding_has_a_log_and_a_command_that_shows_it_again_and_can_be_excused() {
 
 #[test]
 fn a_client_that_cannot_be_judged_is_told_why() {
-    let desk = Desk::new();
+    let desk = Desk::on_the_full_back_end();
     desk.sh("halfclose client -- true").code(2).stderr(contains("{server} is in no argument"));
     desk.sh("halfclose client --only nonsense -- true {server}").code(2).stderr(contains("matches no cell"));
     desk.sh("halfclose client -- no-such-client {server}").code(3).stdout(contains("command not found"));
@@ -111,7 +111,7 @@ fn a_client_that_cannot_be_judged_is_told_why() {
 
 #[test]
 fn ctrl_c_leaves_no_process_and_no_folder() {
-    let desk = Desk::new();
+    let desk = Desk::on_the_full_back_end();
     // The second client is that of the cell. It reports its stubborn server once that has answered.
     let client = r#"
         test -e plain || { touch plain; exec halfclose specimen-client "$1"; }

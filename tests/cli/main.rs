@@ -8,6 +8,8 @@ mod hostile;
 mod hosts;
 mod merge;
 mod output;
+mod places;
+mod portable;
 mod replay;
 mod reports;
 mod runs;
@@ -18,26 +20,34 @@ mod usage;
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
 use serde_json::Value;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 const HALFCLOSE: &str = env!("CARGO_BIN_EXE_halfclose");
+const BACKEND: &str = "HALFCLOSE_BACKEND";
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples");
 
 /// An empty folder to work in, with `halfclose` on the `PATH`.
-struct Desk(tempfile::TempDir);
+struct Desk(tempfile::TempDir, Option<OsString>);
 
 impl Desk {
     fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self(tempfile::tempdir().unwrap(), env::var_os(BACKEND))
+    }
+
+    /// For what the portable back end refuses to do.
+    fn on_the_full_back_end() -> Self {
+        Self(tempfile::tempdir().unwrap(), None)
     }
 
     fn command(&self, script: &str) -> Command {
         let path = format!("{}:{}", Path::new(HALFCLOSE).parent().unwrap().display(), env::var("PATH").unwrap());
         let mut command = Command::new("sh");
-        // Nothing else is inherited: colour settings would change the output, and git's the repository.
+        // Little else is inherited: colour settings would change the output, and git's the repository.
         command.env_clear().env("PATH", path).env("HOME", self.0.path()).env("SAMPLES", SAMPLES);
+        command.envs(self.1.iter().map(|backend| (BACKEND, backend)));
         command.args(["-c", script]).current_dir(self.0.path()).stdin(Stdio::null());
         command
     }

@@ -41,7 +41,7 @@ fn allow_and_fail_on_excuse_a_finding() {
     check("--fail-on must").success().stdout(contains("warning eof:exit-code"));
 }
 
-fn processes_with(tag: &str) -> usize {
+pub fn processes_with(tag: &str) -> usize {
     let commands = fs::read_dir("/proc").unwrap().filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
     commands.filter(|command| String::from_utf8_lossy(command).contains(tag)).count()
 }

@@ -147,7 +147,8 @@ impl<'a> Course<'a> {
     }
 
     fn control_plan(&self, cell: Cell) -> ClientPlan {
-        let command = [machine::THIS_EXECUTABLE, SPECIMEN_CLIENT, SERVER_PLACEHOLDER, "attached", "only-in-close"];
+        let command =
+            [machine::THIS_EXECUTABLE.as_str(), SPECIMEN_CLIENT, SERVER_PLACEHOLDER, "attached", "only-in-close"];
         ClientPlan {
             launch: Launch { command: command.map(String::from).into(), env: Vec::new(), cwd: None },
             grace: Duration::from_millis(50),

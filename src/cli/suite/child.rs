@@ -16,7 +16,7 @@ pub fn is_this_process() -> bool {
     let args: Vec<OsString> = std::env::args_os().take(3).collect();
     match args.as_slice() {
         [name, ..] if name == OWN_NAME => true,
-        [name, role, ..] if name == THIS_EXECUTABLE && role == "specimen" => true,
+        [name, role, ..] if name == THIS_EXECUTABLE.as_str() && role == "specimen" => true,
         [_, role, flag] => role == "specimen" && flag == "--helper",
         _ => false,
     }
@@ -44,11 +44,11 @@ pub fn verify_hook() -> Result<(), Failure> {
 /// A check confirms findings with no other trial running, and some servers cannot run twice at once.
 /// The lock is on a file because nextest gives each test a process of its own.
 pub fn run_in_turn(args: &[OsString]) -> io::Result<Output> {
-    let turn = File::open(THIS_EXECUTABLE)?;
+    let turn = File::open(&*THIS_EXECUTABLE)?;
     turn.lock()?;
     run(args)
 }
 
 fn run(args: &[OsString]) -> io::Result<Output> {
-    Command::new(THIS_EXECUTABLE).arg0(OWN_NAME).args(args).stdin(Stdio::null()).output()
+    Command::new(&*THIS_EXECUTABLE).arg0(OWN_NAME).args(args).stdin(Stdio::null()).output()
 }

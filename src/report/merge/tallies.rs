@@ -82,7 +82,7 @@ fn add_up_a_rule(rule: RuleId, shards: &[&ServerReport], findings: &[Finding]) -
     let (verdict, detail) = match doubt.or_else(|| unjudged(rule, shards)) {
         _ if failing > 0 => (RuleVerdict::Fail, counted(failing, "finding")),
         Some(why) => (RuleVerdict::Inconclusive, why),
-        None if exercised == 0 && findings.is_empty() => {
+        None if (exercised == 0 && findings.is_empty()) || parts().all(|part| part.verdict == RuleVerdict::Skip) => {
             (RuleVerdict::Skip, parts().next().map(|part| part.detail.clone()).unwrap_or_default())
         }
         None if excused > 0 => (RuleVerdict::Pass, format!("but for {} not counted", counted(excused, "finding"))),

@@ -83,7 +83,7 @@ impl Player {
     }
 
     fn command(&self, part: Part) -> io::Result<Command> {
-        let mut command = Command::new(machine::THIS_EXECUTABLE);
+        let mut command = Command::new(&*machine::THIS_EXECUTABLE);
         command.args([PLAYED_FLAG, &self.path, AS_PART, &serde_json::to_string(&(part, self.who.spawn))?]);
         Ok(command)
     }
