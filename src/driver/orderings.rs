@@ -1,8 +1,8 @@
 //! Waits for named orderings, and records whether they came about.
 
 use super::trial::{Progress, Trial};
-use crate::model::{Target, What, When};
-use crate::sys::{reaper, stdio};
+use crate::model::{Signal, Target, What, When};
+use crate::sys::{procs, reaper, stdio};
 use std::time::{Duration, Instant};
 
 /// A server that has slept for this long has done what it can.
@@ -72,6 +72,17 @@ impl Trial<'_> {
         let worked = self.wait_for(|trial| trial.clock.charged >= due && trial.clock.quiet >= SETTLED)?;
         // A server that leaves because its reply could not be written has tried to write it.
         Ok(worked || self.is_stuck() || self.is_over())
+    }
+
+    /// The kernel merges a signal with an equal one that the server has not taken yet.
+    pub fn await_delivery(&mut self, signal: Signal) -> Progress {
+        let is_pending =
+            |trial: &Self| trial.family.server.is_some_and(|server| procs::has_pending(server, signal.number()));
+        if self.ended && !self.frozen {
+            let limit = self.clock.charged + self.unsampled() + SETTLED;
+            self.wait(|_| limit, |trial| !is_pending(trial))?;
+        }
+        Ok(())
     }
 
     pub fn is_stalled(&self) -> bool {

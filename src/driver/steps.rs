@@ -55,6 +55,7 @@ impl Trial<'_> {
             Step::Stall { stream } => self.set_stalled(stream, true),
             Step::Resume { stream } => self.set_stalled(stream, false),
             Step::Signal { signal, to, when } => {
+                self.await_delivery(signal)?;
                 if self.prepare_fault(when)? && self.family.signal(to, signal.number()) {
                     self.record_fault(What::Signalled { signal, to });
                 }

@@ -85,6 +85,16 @@ pub fn intake_of(bytes: usize) -> u64 {
     if super::backend::chosen().portable { SWITCHES_OF_A_READER } else { bytes as u64 }
 }
 
+/// Whether a signal was sent to the process and not taken yet. Only Linux tells.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub fn has_pending(pid: Pid, signal: i32) -> bool {
+    #[cfg(target_os = "linux")]
+    if let Some(pending) = listing::pending_signals(pid) {
+        return pending >> (signal - 1) & 1 == 1;
+    }
+    false
+}
+
 pub fn resident_bytes(pid: Pid) -> u64 {
     listing::resident_bytes(pid)
 }

@@ -152,6 +152,11 @@ pub fn own_descendants() -> Vec<Member> {
     members
 }
 
+pub fn pending_signals(pid: Pid) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?.trim(), 16).ok()
+}
+
 /// From anything but a socket.
 pub fn bytes_read(pid: Pid) -> Option<u64> {
     read_small(&format!("/proc/{pid}/io"))?.lines().find_map(|line| line.strip_prefix("rchar: ")?.parse().ok())
