@@ -63,8 +63,13 @@ fn slow(arguments: &Value, result: Value) -> Answer {
 
 /// Text that sets the size of the list reply. A few of the usual size fill a small pipe.
 fn filler(options: &Options) -> String {
-    let large = options.has(Quirk::LargeReply);
-    "Waits. ".repeat(if large { 400_000 } else { 700 } / 7)
+    let bytes = match options.has(Quirk::LargeReply) {
+        true => 400_000,
+        // This defect shows only once the pipe is full.
+        false if options.has(Quirk::ExitsBeforeFlush) && !crate::sys::stdio::shrinks_pipes() => 3000,
+        false => 700,
+    };
+    "Waits. ".repeat(bytes / 7)
 }
 
 fn mcp(options: &Options, phase: &mut Phase, method: &str, params: &Value) -> Answer {

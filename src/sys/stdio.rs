@@ -69,7 +69,7 @@ pub fn output(stdio: Stdio, endpoint: Endpoint, small: bool) -> io::Result<(Read
     let (host, server, kind) = channel(stdio, endpoint)?;
     match kind {
         #[cfg(target_os = "linux")]
-        Kind::Pipe if small && !super::backend::chosen().portable => {
+        Kind::Pipe if small && shrinks_pipes() => {
             fcntl(&server, FcntlArg::F_SETPIPE_SZ(SMALL_BUFFER as i32))?;
         }
         Kind::Socket if small => setsockopt(&server, sockopt::SndBuf, &SMALL_BUFFER)?,
@@ -100,6 +100,11 @@ fn free_disk_space(file: &File, up_to: u64) {
     let hole = libc::fpunchhole_t { fp_flags: 0, reserved: 0, fp_offset: 0, fp_length };
     // SAFETY: `hole` outlives the call, which only reads it.
     unsafe { libc::fcntl(file.as_raw_fd(), libc::F_PUNCHHOLE, &raw const hole) };
+}
+
+/// Whether a pipe that is to be stalled gets a small buffer, as a socket always does.
+pub fn shrinks_pipes() -> bool {
+    !super::backend::chosen().portable
 }
 
 /// Whether the writing end of a pipe or a socket tells how much is still unread.

@@ -16,7 +16,9 @@ pub fn is_this_process() -> bool {
     let args: Vec<OsString> = std::env::args_os().take(3).collect();
     match args.as_slice() {
         [name, ..] if name == OWN_NAME => true,
-        [name, role, ..] if name == THIS_EXECUTABLE.as_str() && role == "specimen" => true,
+        [name, role, quirk] if name == THIS_EXECUTABLE.as_str() && role == "specimen" && quirk == "leaks-daemon" => {
+            true
+        }
         [_, role, flag] => role == "specimen" && flag == "--helper",
         _ => false,
     }
