@@ -31,8 +31,8 @@ LEGEND = """\
 
 SCOPE = """\
 [The rules](rules.md) give the source of each level. Servers built on an SDK here are its quick start, from \
-[`fixtures/`](../fixtures/README.md). Those on an MCP SDK add one tool that waits 150 ms, and are checked with \
-`--call slow`. No tool of the other servers is called, so their passes say nothing about slow requests."""
+[`fixtures/`](../fixtures/README.md). Those on an MCP SDK add one tool that waits 150 ms, which the check \
+calls. No tool of the other servers is called, so their passes say nothing about slow requests."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ def _details(entry: Entry) -> list[str]:
         f"(`ci/interop {entry.row.name}`)."
     )
     lines = [f"- `{finding['id']}` ({finding['level']}): {_as_text(finding['message'])}" for finding in entry.failures]
-    return [f"### {entry.title}", *([run, "\n".join(lines)] if lines else [f"{run} No failing finding."])]
+    remarks = [entry.row.remark] if entry.row.remark else []
+    return [f"### {entry.title}", run, *(["\n".join(lines), *remarks] if lines else ["No failing finding."])]
 
 
 def _as_text(message: str) -> str:

@@ -46,6 +46,7 @@ class Row:
     races: Sequence[str] = ()
     board: str | None = None
     title: str | None = None
+    remark: str | None = None
 
     def argv(self) -> list[str]:
         prefix = places.cache() / self.package
