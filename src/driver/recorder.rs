@@ -26,6 +26,10 @@ impl<'a> Recorder<'a> {
         self.began.elapsed()
     }
 
+    pub fn since_the_last_event(&self) -> Duration {
+        self.now().saturating_sub(self.events.last().map_or(Duration::ZERO, |event| event.at))
+    }
+
     pub fn record(&mut self, what: What) {
         self.record_at(self.now(), what);
     }

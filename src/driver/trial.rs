@@ -5,7 +5,7 @@ use super::conversation::Conversation;
 use super::family::Family;
 use super::listener::{Flow, Stderr, Stdout};
 use super::outbox::Outbox;
-use super::plan::{Notice, Plan};
+use super::plan::{Notice, Plan, Purpose};
 use super::recorder::Recorder;
 use super::survey::ReadCounts;
 use super::warden::tell;
@@ -183,7 +183,7 @@ impl<'a> Trial<'a> {
 
     /// Says whether anything came.
     fn read_outputs(&mut self) -> io::Result<bool> {
-        if self.plan.purpose != super::Purpose::Trial && self.stdout.output.unread_bytes() > 0 {
+        if self.plan.purpose != Purpose::Trial && self.stdout.output.unread_bytes() > 0 {
             self.sample();
         }
         let stdout = self.stdout.read(self.family.empty, &mut self.recorder, |message, recorder| {
@@ -193,10 +193,13 @@ impl<'a> Trial<'a> {
         Ok(stdout == Flow::Flowing || stderr == Flow::Flowing)
     }
 
-    /// Sampling costs time for each thread, which a server that sleeps does not repay.
+    /// Sampling costs time for each thread, and it matters most just after something has happened.
     fn sample_period(&self) -> Duration {
         let threads: usize = self.family.members.iter().map(|member| member.threads.len()).sum();
-        (SAMPLE_PERIOD + SAMPLE_PERIOD * threads as u32 / 10 + self.clock.quiet / 2).min(LONGEST_SAMPLE_PERIOD)
+        let is_starting = self.conversation.greeting.is_none() && !self.faulted && self.plan.purpose == Purpose::Trial;
+        let uneventful = self.recorder.since_the_last_event() / if is_starting { 1 } else { 6 };
+        let period = SAMPLE_PERIOD + SAMPLE_PERIOD * threads as u32 / 10 + uneventful.max(self.clock.quiet / 2);
+        period.min(LONGEST_SAMPLE_PERIOD)
     }
 
     pub fn release_the_cpu(&mut self) {

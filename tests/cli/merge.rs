@@ -20,7 +20,7 @@ fn sorted(items: &Value, fields: &[&str]) -> Vec<Vec<String>> {
 #[test]
 fn three_merged_shards_give_the_trials_and_findings_of_one_run() {
     let desk = Desk::new();
-    let flags = "--only 'broken-*' --only eof-idle --only 'sigterm*' --runs 4 --mcp-version 2025-06-18 \
+    let flags = "--only 'broken-*' --only eof-idle --only 'sigterm*' --only host-death --runs 4 --mcp-version 2025-06-18 \
                  -- halfclose specimen panics-on-epipe fails-on-sigterm banner";
     desk.sh(&format!("halfclose check --json one.json {flags}")).code(1);
     in_three_shards(&desk, flags);
