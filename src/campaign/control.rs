@@ -1,18 +1,15 @@
-//! The control run: finds what a server speaks and takes, and measures it while nothing is wrong.
+//! The control run: finds which requests a server takes while nothing is wrong.
 
+use super::baseline::measure;
 use super::runner::{Runner, Subject};
 use super::unjudged;
 use crate::driver::{Notice, Plan, Purpose};
 use crate::model::*;
 use crate::protocol::{self, Introduction, Phrasebook};
-use crate::rules;
 use serde_json::Value;
 use std::time::Duration;
 use tokio::sync::Notify;
 
-/// The control's ending is measured and not judged, so a server that hangs is not waited for long.
-const SHORT_GRACE: Duration = Duration::from_secs(1);
-const LEAST_PATIENCE: Duration = Duration::from_millis(1500);
 const KINDS: [RequestKind; 5] =
     [RequestKind::Cheap, RequestKind::List, RequestKind::Padded, RequestKind::Slow, RequestKind::Unknown];
 
@@ -25,90 +22,59 @@ pub struct Control {
     /// The first error that a call of the user's was answered with.
     pub refused_call: Option<String>,
     pub notes: Vec<String>,
+    /// It left while nothing was wrong.
+    pub left_early: bool,
 }
 
-enum Failure {
+/// How long a control run waits.
+#[derive(Clone, Copy, Default)]
+pub struct Manner {
+    /// For the reply to a handshake that the server has read; `None` is the whole start-up timeout.
+    pub patience: Option<Duration>,
+    /// The server is known not to exit, so it is not given the whole grace again.
+    pub hangs: bool,
+}
+
+pub enum Failure {
     /// The history shows how the handshake failed.
     Handshake(History),
     Other(Unjudged),
 }
 
-pub fn plan(runner: &Runner, phrasebook: &Phrasebook, mut steps: Vec<Step>, patience: Option<Duration>) -> Plan {
+pub fn plan(runner: &Runner, phrasebook: &Phrasebook, mut steps: Vec<Step>, manner: Manner) -> Plan {
     steps.insert(0, Step::HANDSHAKE);
     if phrasebook.dialect.protocol == Protocol::Lsp {
         steps.extend([Step::Shutdown {}, Step::Exit {}]);
     }
     steps.push(Step::Close { stream: Stream::Stdin, when: When::Now });
-    let plan = runner.plan(phrasebook, &Baseline::default(), Scenario::of(steps), Purpose::Control { patience });
-    Plan { grace: plan.grace.min(SHORT_GRACE), ..plan }
-}
-
-/// One control for each dialect to check.
-pub async fn discover(runner: &Runner<'_>) -> Result<Vec<Control>, Unjudged> {
-    let server = runner.server;
-    let mut first = Phrasebook { handshake: server.handshake.clone(), ..Phrasebook::opening(server.protocol) };
-    first.requests.insert(RequestKind::Slow, server.calls.clone());
-    if server.protocol == Protocol::Jsonrpc {
-        first.dialect.framing = server.framing;
-    }
-    if let Some(revision) = &server.mcp_version {
-        first.dialect.revision = revision.clone();
-    }
-    let mut modern = first.clone();
-    modern.dialect.revision = FIRST_MODERN_MCP.into();
-    let tries_both_eras = server.protocol == Protocol::Mcp && server.mcp_version.is_none();
-
-    // A server in another protocol may wait for ever, so its silence is looked into meanwhile.
-    let silent = Notify::new();
-    let other_protocol = async {
-        silent.notified().await;
-        match unjudged::other_protocol(runner, LEAST_PATIENCE).await {
-            Some(unjudged) => unjudged,
-            None => std::future::pending().await,
-        }
-    };
-    let outcome = tokio::select! {
-        outcome = control(runner, first, None, &silent) => outcome,
-        unjudged = other_protocol => return Err(unjudged),
-    };
-    runner.wardens.wait_for_sweeps().await;
-
-    let (mut controls, failed) = match outcome {
-        Ok(control) => (vec![control], None),
-        Err(Failure::Handshake(history)) => (Vec::new(), Some(history)),
-        Err(Failure::Other(unjudged)) => return Err(unjudged),
-    };
-    let worth_probing = failed.as_ref().is_none_or(unjudged::was_listening);
-    if tries_both_eras && worth_probing && !controls.iter().any(|control| control.is_modern()) {
-        let startup = controls.first().map_or(Duration::ZERO, |control| control.subject.baseline.startup);
-        match (control(runner, modern, Some(LEAST_PATIENCE + startup), &Notify::new()).await, controls.first_mut()) {
-            (Ok(control), _) => controls.push(control),
-            (Err(Failure::Handshake(_)), _) => {}
-            (Err(Failure::Other(unjudged)), None) => return Err(unjudged),
-            (Err(Failure::Other(unjudged)), Some(legacy)) => {
-                legacy.notes.push(format!("MCP {FIRST_MODERN_MCP} was not checked: {}", unjudged.message));
-            }
-        }
-    }
-    match failed.filter(|_| controls.is_empty()) {
-        Some(history) => Err(unjudged::failed_handshake(runner, &history, LEAST_PATIENCE).await),
-        None => Ok(controls),
-    }
+    let plan = runner.plan(
+        phrasebook,
+        &Baseline::default(),
+        Scenario::of(steps),
+        Purpose::Control { patience: manner.patience },
+    );
+    Plan { grace: if manner.hangs { plan.grace / 10 } else { plan.grace }, ..plan }
 }
 
 /// Repeats the run without each optional kind of request that the server ignores or dies on.
-async fn control(
+pub async fn control(
     runner: &Runner<'_>,
     mut phrasebook: Phrasebook,
-    patience: Option<Duration>,
+    manner: Manner,
     silent: &Notify,
 ) -> Result<Control, Failure> {
     let mut notes = Vec::new();
     loop {
-        let plan = plan(runner, &phrasebook, KINDS.map(Step::request).into(), patience);
+        let plan = plan(runner, &phrasebook, KINDS.map(Step::request).into(), manner);
         let watch = |notice: &Notice| matches!(notice, Notice::Silent).then(|| silent.notify_one()).unwrap_or_default();
         let history = runner.wardens.run(&plan, watch).await;
-        let Some(introduction) = introduction(&phrasebook, &history) else { return Err(Failure::Handshake(history)) };
+        let Some(introduction) = introduction(&phrasebook, &history) else {
+            let restart = |note| format!("{note} After that it did not start again; it may have left a lock behind");
+            return Err(match notes.last().map(restart) {
+                Some(message) => Failure::Other(unjudged::with_output(message, &history)),
+                None => Failure::Handshake(history),
+            });
+        };
         let fail = |message: String| Failure::Other(unjudged::with_output(message, &history));
         if let Some(
             why @ (Abandoned::Harness(_) | Abandoned::Starved | Abandoned::ParentSignalled | Abandoned::Interrupted),
@@ -121,13 +87,18 @@ async fn control(
         }
         phrasebook.learn(introduction.clone());
 
-        let Some((kind, label)) = first_unanswered(&history) else {
+        let unanswered = first_unanswered(&history);
+        // A server that leaves whatever it is asked is for the rules to judge.
+        let leaves_anyway =
+            unanswered.is_some() && history.own_exit().is_some() && leaves_unasked(runner, &phrasebook, &history).await;
+        let Some((kind, label)) = unanswered.filter(|_| !leaves_anyway) else {
             return conclude(runner, phrasebook, introduction, &plan.scenario, &history, notes).map_err(fail);
         };
         let how = history.own_exit().map_or("did not answer".into(), |exit| format!("stopped ({}) on", exit.status));
-        if kind == RequestKind::Slow {
+        let is_optional = |kind| kind != RequestKind::Slow && !(label == "tools/list" && history.own_exit().is_some());
+        let Some(kind) = kind.filter(|kind| is_optional(*kind)) else {
             return Err(fail(format!("the server {how} `{label}` while nothing was wrong")));
-        }
+        };
         let padded = if kind == RequestKind::Padded { " padded to 100 kB" } else { "" };
         notes.push(format!("The server {how} `{label}`{padded} in the control run, so no trial sends it."));
         // The same request can serve as several kinds, but a large one fails for its size.
@@ -137,6 +108,19 @@ async fn control(
             calls.retain(|call| runner.redactor.redact(&call.label()) != label && call.label() != label);
         }
     }
+}
+
+/// Whether a server that is only greeted leaves as soon as it did in `history`.
+async fn leaves_unasked(runner: &Runner<'_>, phrasebook: &Phrasebook, history: &History) -> bool {
+    let greeted = history.responses().next().map_or(Duration::ZERO, |(at, _)| at);
+    let lasted = history.own_exit().map_or(Duration::ZERO, |exit| exit.at.saturating_sub(greeted));
+    let wait = Step::Wait { pause: Pause::Fixed(lasted * 2 + Duration::from_millis(200)) };
+    let unasked = runner.wardens.run(&plan(runner, phrasebook, vec![wait], Manner::default()), |_| ()).await;
+    unasked.responses().next().is_some() && left_early(&unasked)
+}
+
+fn left_early(history: &History) -> bool {
+    history.own_exit().is_some() && history.first_fault_at().is_none()
 }
 
 pub fn introduction(phrasebook: &Phrasebook, history: &History) -> Option<Introduction> {
@@ -149,16 +133,18 @@ fn result_of(response: &Response) -> Value {
 }
 
 /// An answer that came only once the run was given up does not count.
-fn first_unanswered(history: &History) -> Option<(RequestKind, String)> {
-    let mut sent = history.requests().filter_map(|(_, request)| Some((request, request.kind?)));
-    let given_up = history.abandoned().is_some();
-    let unanswered =
-        if given_up { sent.last() } else { sent.find(|(request, _)| history.response_to(request).is_none()) };
+fn first_unanswered(history: &History) -> Option<(Option<RequestKind>, String)> {
+    let mut sent = history.requests().skip(1).map(|(_, request)| request);
+    let unanswered = match history.abandoned() {
+        Some(_) => sent.last(),
+        // A server that leaves on LSP's `shutdown` is for the rules to judge.
+        None => sent.find(|request| request.kind.is_some() && history.response_to(request).is_none()),
+    };
     let padded_was_cut = select!(history.events, (_, What::SentPartOfAFrame) => ()).next().is_some();
     let cheap = history.requests().find(|(_, request)| request.kind == Some(RequestKind::Cheap));
     match cheap.filter(|_| padded_was_cut) {
-        Some((_, request)) => Some((RequestKind::Padded, request.label.clone())),
-        None => unanswered.map(|(request, kind)| (kind, request.label.clone())),
+        Some((_, request)) => Some((Some(RequestKind::Padded), request.label.clone())),
+        None => unanswered.map(|request| (request.kind, request.label.clone())),
     }
 }
 
@@ -168,7 +154,7 @@ fn conclude(
     introduction: Introduction,
     scenario: &Scenario,
     history: &History,
-    notes: Vec<String>,
+    mut notes: Vec<String>,
 ) -> Result<Control, String> {
     let exchanges: Vec<_> =
         history.requests().filter_map(|(_, request)| Some((request, history.response_to(request)?))).collect();
@@ -196,7 +182,17 @@ fn conclude(
     let largest = of_kind(RequestKind::List).max_by_key(|(_, response)| (response.error.is_none(), response.bytes));
     let lists = phrasebook.requests.entry(RequestKind::List).or_default();
     lists.retain(|call| largest.is_some_and(|(request, _)| request.label == call.method));
-    phrasebook.dialect.revision = introduction.revision.clone();
+    // The opening that worked decides the era, whatever the reply calls its revision.
+    let offered = Dialect { revision: introduction.revision.clone(), ..phrasebook.dialect.clone() };
+    if offered.is_modern_mcp() == phrasebook.dialect.is_modern_mcp() {
+        phrasebook.dialect = offered;
+    }
+    if phrasebook.stand_in(RequestKind::Cheap).is_none() {
+        notes.push("The server answers no safe request, so trials send only the handshake and what you allow.".into());
+    }
+    if history.survey().is_some_and(|survey| survey.stderr_diverted) {
+        notes.push("The server's stderr goes to a file, so its stack traces cannot be seen.".into());
+    }
 
     let mut subject = Subject {
         phrasebook,
@@ -206,53 +202,5 @@ fn conclude(
     subject.faultless = runner.judge(&subject, scenario, history).violations;
     subject.faultless.retain(|violation| violation.faults.is_empty() && violation.rule == RuleId::CleanStdout);
     let language = history.survey().and_then(|survey| survey.language);
-    Ok(Control { subject, introduction, language, tools, refused_call, notes })
-}
-
-fn measure(history: &History, exchanges: &[(&Request, &Response)], program: &str) -> Baseline {
-    let survey = history.survey().cloned().unwrap_or_default();
-    let mut baseline = Baseline {
-        startup: startup(history),
-        exit: history.own_exit().map(|exit| exit.after),
-        usual_traces: rules::usual_traces(history),
-        usual_errors: exchanges.iter().filter_map(|(_, response)| Some(response.error.as_ref()?.code)).collect(),
-        launchers: launcher_names(&survey.chain, program),
-        chain: survey.chain,
-        memory_bytes: survey.memory_bytes,
-        ..Baseline::default()
-    };
-    // Each request was sent when the one before it had been answered.
-    for ((_, before), (request, response)) in exchanges.iter().zip(exchanges.iter().skip(1)) {
-        let Some(kind) = request.kind else { continue };
-        let service = baseline.service.entry(kind).or_default();
-        *service = response.charged.saturating_sub(before.charged).max(*service);
-        let bytes = baseline.reply_bytes.entry(kind).or_default();
-        *bytes = response.bytes.max(*bytes);
-    }
-    baseline
-}
-
-/// The user knows the first by the name that they typed: `npx` runs as `npm`, a script as its shell.
-fn launcher_names(chain: &[Process], program: &str) -> Vec<String> {
-    let mut names: Vec<String> = chain.iter().rev().skip(1).rev().map(|process| process.name.clone()).collect();
-    let typed = program.rsplit('/').next().unwrap_or(program);
-    if let Some(first) = names.first_mut().filter(|first| *first != typed) {
-        *first = format!("{typed} ({first})");
-    }
-    names
-}
-
-/// Up to the first answer after the handshake, unless that is a slow one.
-pub fn startup(history: &History) -> Duration {
-    let early = history.requests().take(2).filter(|(_, request)| request.kind != Some(RequestKind::Slow));
-    early
-        .filter_map(|(_, request)| history.response_to(request))
-        .last()
-        .map_or(Duration::ZERO, |response| response.charged)
-}
-
-impl Control {
-    fn is_modern(&self) -> bool {
-        self.subject.phrasebook.dialect.is_modern_mcp()
-    }
+    Ok(Control { subject, introduction, language, tools, refused_call, notes, left_early: left_early(history) })
 }

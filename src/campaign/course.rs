@@ -1,16 +1,16 @@
 //! The course of a campaign: control runs, the planned trials, then a second look at each cause.
 
 use super::cause::{Cause, Standing};
-use super::control::{self, Control};
+use super::control::Control;
 use super::ledger::Ledger;
 use super::runner::{Company, Run, Runner, Turn};
 use super::schedule::{Planned, Schedule};
-use super::{Progress, Work, pipeline, probes, settle, shrink, steadiness, timeline, unjudged};
+use super::{Progress, Work, eras, pipeline, probes, settle, shrink, steadiness, timeline, unjudged};
 use crate::generate::Coverage;
 use crate::model::{Case, HitRate, Level, Moment, Recorded, SkippedCase, Unjudged};
 use futures_util::{StreamExt, stream};
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 const FUZZ_TRIALS_LISTED: usize = 1000;
 /// Each trial that cannot be judged costs a long timeout, twice.
@@ -43,12 +43,13 @@ impl<'a> Campaign<'a> {
 
     pub async fn conduct(&mut self) -> Result<(), Unjudged> {
         self.stage("control run");
-        self.controls = control::discover(self.runner).await?;
-        if self.runner.settings.jobs > 1 && !matches!(self.work, Work::Replay { .. }) {
-            self.make_room().await;
-        }
+        self.controls = eras::discover(self.runner).await?;
+        let is_exclusive = self.make_room().await;
         let subjects = self.controls.iter().map(|control| Rc::new(control.subject.clone())).collect();
-        let schedule = Schedule::new(self.work, self.runner.server, subjects, self.runner.settings.seed);
+        let mut schedule = Schedule::new(self.work, self.runner.server, subjects, self.runner.settings.seed);
+        if is_exclusive {
+            schedule.spare_the_lock();
+        }
         self.skipped = schedule.skipped.clone();
         if schedule.is_empty() {
             let skipped = self.skipped.first().map(|case| format!("{} {}", case.id, case.reason));
@@ -63,16 +64,24 @@ impl<'a> Campaign<'a> {
         Ok(())
     }
 
-    async fn make_room(&mut self) {
-        let subject = &mut self.controls[0].subject;
-        match probes::side_by_side(self.runner, subject).await {
-            Some(warm_start) => {
-                // The first start may have filled caches or downloaded packages.
-                subject.baseline.startup = subject.baseline.startup.min(warm_start * 2);
-                self.runner.widen(subject.baseline.memory_bytes);
-            }
-            None => self.run_one_at_a_time(),
+    /// Lets trials overlap if they may, and says whether copies of the server get in each other's way.
+    async fn make_room(&mut self) -> bool {
+        let (runner, control) = (self.runner, &mut self.controls[0]);
+        let may_overlap = runner.settings.jobs > 1 && !matches!(self.work, Work::Replay { .. }) && !control.left_early;
+        let subject = &mut control.subject;
+        let overlapped = if may_overlap { probes::side_by_side(runner, subject).await } else { None };
+        // The first start may have filled caches or downloaded packages.
+        let warm_start = match overlapped {
+            None if subject.baseline.startup > runner.settings.grace / 2 => probes::warm_start(runner, subject).await,
+            measured => measured,
+        };
+        subject.baseline.startup = warm_start.map_or(Duration::MAX, |warm| warm * 2).min(subject.baseline.startup);
+        match overlapped {
+            Some(_) => runner.widen(subject.baseline.memory_bytes),
+            None if may_overlap => self.run_one_at_a_time(),
+            None => {}
         }
+        may_overlap && overlapped.is_none()
     }
 
     fn run_one_at_a_time(&mut self) {
@@ -169,14 +178,15 @@ impl<'a> Campaign<'a> {
     async fn confirm(&mut self) -> Result<(), Crowded> {
         for index in 0..self.ledger.causes.len() {
             let cause = &self.ledger.causes[index];
-            if !(cause.violation().needs_confirming && self.counts(cause)) {
+            // Trials in which the server never started prove nothing, whether or not that is excused.
+            let failed_to_start = cause.faults.is_empty() && cause.example.history.responses().next().is_none();
+            if !(cause.violation().needs_confirming && (self.counts(cause) || failed_to_start)) {
                 self.ledger.causes[index].standing = Standing::Settled;
                 continue;
             }
             self.stage(format!("confirming {}", cause.id()));
             let cause = &mut self.ledger.causes[index];
             settle::confirm(self.runner, cause).await;
-            let failed_to_start = cause.faults.is_empty() && cause.example.history.responses().next().is_none();
             if failed_to_start && cause.rate.hits == 1 && self.runner.width() > 1 {
                 return Err(Crowded);
             }

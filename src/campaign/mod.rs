@@ -1,9 +1,11 @@
 //! Everything between a command line and a report: control runs, scheduling, grouping, shrinking.
 
+mod baseline;
 mod cause;
 pub mod client;
 mod control;
 mod course;
+mod eras;
 mod identity;
 mod ledger;
 mod pipeline;

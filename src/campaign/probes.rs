@@ -1,6 +1,7 @@
 //! Small trials that ask whether trials can be trusted.
 
-use super::control;
+use super::baseline;
+use super::control::{self, Manner};
 use super::runner::{Company, Runner, Subject};
 use super::{Server, Settings};
 use crate::driver::{Notice, Plan};
@@ -46,20 +47,20 @@ fn went_well(history: &History) -> bool {
 }
 
 fn plan(runner: &Runner, subject: &Subject, steps: Vec<Step>) -> Plan {
-    let plan = control::plan(runner, &subject.phrasebook, steps, None);
-    // A server that did not exit in its control run is not waited for again.
-    let grace = if subject.baseline.exit.is_some() { plan.grace } else { plan.grace / 4 };
-    Plan {
-        grace,
-        startup_timeout: plan.startup_timeout.min(subject.baseline.startup * 10 + Duration::from_secs(10)),
-        ..plan
-    }
+    let manner = Manner { patience: None, hangs: subject.baseline.exit.is_none() };
+    let plan = control::plan(runner, &subject.phrasebook, steps, manner);
+    Plan { startup_timeout: plan.startup_timeout.min(subject.baseline.startup * 10 + Duration::from_secs(10)), ..plan }
 }
 
 /// Whether the server still starts. One that was killed may have left a lock file behind.
 pub async fn is_healthy(runner: &Runner<'_>, subject: &Subject) -> bool {
     runner.wardens.wait_for_sweeps().await;
     went_well(&runner.wardens.run(&plan(runner, subject, Vec::new()), |_| ()).await)
+}
+
+pub async fn warm_start(runner: &Runner<'_>, subject: &Subject) -> Option<Duration> {
+    let history = runner.wardens.run(&plan(runner, subject, vec![ASK]), |_| ()).await;
+    went_well(&history).then(|| baseline::startup(&history))
 }
 
 /// Starts a second copy while a first is up. If both do well, returns how long a warm start takes.
@@ -77,5 +78,5 @@ pub async fn side_by_side(runner: &Runner<'_>, subject: &Subject) -> Option<Dura
     first.wake().await;
     let first = first.finish(|_| ()).await;
     let stayed = |history: &History| went_well(history) && history.first_fault_at().is_some();
-    (stayed(&first) && stayed(&second)).then(|| control::startup(&second))
+    (stayed(&first) && stayed(&second)).then(|| baseline::startup(&second))
 }

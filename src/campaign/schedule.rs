@@ -4,6 +4,7 @@ use super::runner::Subject;
 use super::{Server, Share, Work};
 use crate::generate::{self, Palette};
 use crate::model::{Case, Protocol, RequestKind, Scenario, SkippedCase, Step};
+use crate::rules;
 use std::rc::Rc;
 
 #[derive(Clone)]
@@ -70,6 +71,15 @@ impl Schedule {
                 host: case.host.clone(),
             });
         }
+    }
+
+    /// SIGKILL can leave a lock file that would keep every later trial from starting.
+    pub fn spare_the_lock(&mut self) {
+        let kills = |planned: &mut Planned| planned.host.is_some() && rules::kills_outright(&planned.scenario);
+        let reason = "would kill a server that holds a lock";
+        let spared = self.fixed.extract_if(.., kills);
+        self.skipped.extend(spared.map(|planned| SkippedCase { id: planned.id, reason: reason.into() }));
+        self.fixed.iter_mut().enumerate().for_each(|(index, planned)| planned.index = index);
     }
 
     /// Whether there is nothing to run in any shard.

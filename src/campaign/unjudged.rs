@@ -1,9 +1,9 @@
 //! Says why a server cannot be judged.
 
-use super::control;
+use super::control::{self, Manner};
 use super::runner::Runner;
 use crate::model::{Abandoned, History, Protocol, Unjudged, seconds, shorten};
-use crate::protocol::Phrasebook;
+use crate::protocol::{METHOD_NOT_FOUND, Phrasebook};
 use std::time::Duration;
 
 const LINES_SHOWN: usize = 12;
@@ -48,14 +48,19 @@ pub async fn failed_handshake(runner: &Runner<'_>, history: &History, patience: 
 
 /// Greets fresh copies of the server in each other protocol.
 pub async fn other_protocol(runner: &Runner<'_>, patience: Duration) -> Option<Unjudged> {
-    let asked = runner.server.protocol;
-    for other in [Protocol::Lsp, Protocol::Mcp, Protocol::Acp].into_iter().filter(|other| *other != asked) {
+    let (server, manner) = (runner.server, Manner { patience: Some(patience), hangs: false });
+    let mut plain = None;
+    for other in [Protocol::Lsp, Protocol::Mcp, Protocol::Acp].into_iter().filter(|other| *other != server.protocol) {
         let phrasebook = Phrasebook::opening(other);
-        let history = runner.wardens.run(&control::plan(runner, &phrasebook, Vec::new(), Some(patience)), |_| ()).await;
+        let history = runner.wardens.run(&control::plan(runner, &phrasebook, Vec::new(), manner), |_| ()).await;
         if control::introduction(&phrasebook, &history).is_some() {
             let name = other.to_string().to_uppercase();
             return Some(because(format!("the server speaks {name}: use --protocol {other}")));
         }
+        if matches!(history.abandoned(), Some(Abandoned::HandshakeRefused(error)) if error.code == METHOD_NOT_FOUND) {
+            plain = Some(phrasebook.dialect.framing);
+        }
     }
-    None
+    let framing = plain.filter(|framing| server.protocol != Protocol::Jsonrpc || *framing != server.framing)?;
+    Some(because(format!("the server has no `initialize`: use --protocol jsonrpc --framing {framing}")))
 }

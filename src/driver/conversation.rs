@@ -74,6 +74,12 @@ impl Conversation {
         self.open.iter().any(|open| open.awaited)
     }
 
+    /// A request of the user's, or LSP's `shutdown`.
+    pub fn awaits_an_unsteady_answer(&self) -> bool {
+        let is_unsteady = |open: &Open| open.kind.map_or(open.id != Id::Number(1), |kind| kind == RequestKind::Slow);
+        self.open.iter().any(|open| open.awaited && is_unsteady(open))
+    }
+
     pub fn hear(&mut self, message: Message, charged: Duration, outbox: &mut Outbox, recorder: &mut Recorder) {
         match message {
             Message::Notification => {}

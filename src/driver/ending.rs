@@ -5,8 +5,8 @@ use crate::model::{Lingering, Process, Rung, Stream, Target, What};
 use crate::sys::reaper;
 use std::time::{Duration, Instant};
 
-/// What a server that cannot be judged gets to clean up in, after EOF and again after SIGTERM.
-const DISMISSAL: Duration = Duration::from_millis(500);
+/// What a server gets to clean up in when its trial is given up or halfclose is stopped.
+const LAST_CHANCE: Duration = Duration::from_millis(500);
 
 impl Trial<'_> {
     pub fn see_it_out(&mut self) -> Progress {
@@ -91,16 +91,25 @@ impl Trial<'_> {
         Ok(())
     }
 
-    /// SIGKILL alone could leave a lock file that keeps the next copy from starting.
+    /// Gives a server that cannot be judged its grace, since SIGKILL could leave a lock file behind.
     pub fn dismiss(&mut self) -> Progress {
         self.set_frozen(false)?;
         self.first_rung()?;
-        for _ in 0..2 {
-            let began = Instant::now();
-            while self.family.server.is_some() && began.elapsed() < DISMISSAL {
-                self.pump(DISMISSAL)?;
-            }
-            self.family.signal(Target::Group, reaper::TERMINATE);
+        self.await_the_exit(self.plan.grace)
+    }
+
+    pub fn hurry_out(&mut self) -> Progress {
+        self.hurrying = true;
+        self.outbox.end(&mut self.recorder)?;
+        self.family.signal(Target::Group, reaper::TERMINATE);
+        self.set_frozen(false)?;
+        self.await_the_exit(LAST_CHANCE)
+    }
+
+    fn await_the_exit(&mut self, limit: Duration) -> Progress {
+        let began = Instant::now();
+        while let Some(left) = limit.checked_sub(began.elapsed()).filter(|_| self.family.server.is_some()) {
+            self.pump(left)?;
         }
         Ok(())
     }

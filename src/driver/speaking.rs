@@ -145,9 +145,11 @@ impl Trial<'_> {
     pub fn request_exit(&mut self) -> Progress {
         if self.sent_shutdown && self.stdout.output.is_read() {
             self.restart_the_grace();
-            self.wait(Self::deadline, |trial| {
-                trial.conversation.open.iter().all(|open| open.kind.is_some()) || trial.is_over()
-            })?;
+            let is_answered =
+                |trial: &mut Self| trial.conversation.open.iter().all(|open| open.kind.is_some()) || trial.is_over();
+            if !self.wait(Self::deadline, is_answered)? && self.plan.purpose != Purpose::Trial {
+                return Err(Abandoned::Unanswered);
+            }
         }
         if self.prepare_fault(When::Now)? {
             if !self.faulted && self.plan.purpose != Purpose::Trial {

@@ -39,6 +39,7 @@ impl Trial<'_> {
             descendants: self.family.descendants_seen(),
             chain,
             language: reader.and_then(|member| runtime::language(member.pid)),
+            stderr_diverted: reader.is_some_and(|member| procs::has_a_file_as_stderr(member.pid)),
             memory_bytes: members.iter().map(|member| procs::resident_bytes(member.pid)).sum(),
         };
         self.recorder.record(What::Surveyed(survey));

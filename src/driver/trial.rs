@@ -9,7 +9,7 @@ use super::plan::{Notice, Plan, Purpose};
 use super::recorder::Recorder;
 use super::survey::ReadCounts;
 use super::warden::tell;
-use crate::model::{Abandoned, Endpoint, History, Step, Stream, What};
+use crate::model::{Abandoned, Endpoint, History, RequestKind, Step, Stream, What};
 use crate::protocol::Client;
 use crate::sys::procs::{State, Thread};
 use crate::sys::reaper::Reaper;
@@ -27,6 +27,8 @@ pub type Progress<T = ()> = Result<T, Abandoned>;
 
 const SAMPLE_PERIOD: Duration = Duration::from_millis(10);
 const LONGEST_SAMPLE_PERIOD: Duration = Duration::from_millis(100);
+/// One measurement says little about a request that may use the network or a cache.
+const UNSTEADY_ANSWER: Duration = Duration::from_secs(8);
 const IDLE_AFTER: Duration = Duration::from_millis(30);
 
 pub struct Trial<'a> {
@@ -56,6 +58,8 @@ pub struct Trial<'a> {
     /// Stdin closes as soon as what is queued has been written.
     pub closing: bool,
     pub sent_shutdown: bool,
+    /// The trial is in its last half second, which nothing cuts short.
+    pub hurrying: bool,
     pub woken: bool,
     pub told_silent: bool,
     told_idle: bool,
@@ -104,6 +108,7 @@ impl<'a> Trial<'a> {
             frozen: false,
             closing: false,
             sent_shutdown: false,
+            hurrying: false,
             woken: false,
             told_silent: false,
             told_idle: false,
@@ -120,6 +125,7 @@ impl<'a> Trial<'a> {
             if !is_ours {
                 let _ = self.dismiss();
             }
+            let _ = self.hurry_out();
         }
         // The streams stay open until now, because closing them would tell an orphan to leave.
         if let Err(error) = self.family.reaper.sweep() {
@@ -137,7 +143,7 @@ impl<'a> Trial<'a> {
         let period = self.sample_period();
         let lifeline = io::stdin();
         let interests = [
-            Some(Interest::Read(lifeline.as_fd())),
+            (!self.hurrying).then(|| Interest::Read(lifeline.as_fd())),
             Some(Interest::Read(self.family.reaper.fd())),
             self.outbox.pollable().map(Interest::Write),
             self.stdout.output.pollable().map(Interest::Read),
@@ -235,11 +241,15 @@ impl<'a> Trial<'a> {
 
     /// The charged time by which the server can have done all that it was asked.
     pub fn work_ends(&self) -> Duration {
-        let baseline = &self.plan.baseline;
-        let startup = if self.conversation.warm { Duration::ZERO } else { baseline.startup * 3 / 2 };
-        let service: Duration =
-            self.conversation.open.iter().filter_map(|open| open.kind).map(|kind| baseline.service_time(kind)).sum();
-        self.anchor.max(self.conversation.last_answer).max(startup) + service
+        let (baseline, conversation) = (&self.plan.baseline, &self.conversation);
+        let startup = if conversation.greeting.is_none() { baseline.startup * 3 / 2 } else { Duration::ZERO };
+        // Many servers finish starting only after the handshake, which the first cheap request waited for.
+        let settling = if conversation.warm { Duration::ZERO } else { baseline.service_time(RequestKind::Cheap) };
+        let kinds = conversation.open.iter().filter_map(|open| open.kind);
+        let service: Duration = kinds.map(|kind| baseline.service_time(kind)).sum();
+        let is_unsteady = self.stdout.output.is_read() && conversation.awaits_an_unsteady_answer();
+        let slack = if is_unsteady { UNSTEADY_ANSWER } else { Duration::ZERO };
+        self.anchor.max(conversation.last_answer).max(startup) + settling + service + slack
     }
 
     /// Pumps until `done`, or until the charged time passes `deadline`. Says whether it was done.

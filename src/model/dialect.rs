@@ -38,7 +38,7 @@ pub struct Dialect {
 
 impl Dialect {
     pub fn is_modern_mcp(&self) -> bool {
-        self.protocol == Protocol::Mcp && self.revision.as_str() >= FIRST_MODERN_MCP
+        self.protocol == Protocol::Mcp && self.revision.starts_with('2') && self.revision.as_str() >= FIRST_MODERN_MCP
     }
 }
 

@@ -145,6 +145,8 @@ pub struct Survey {
     pub chain: Vec<Process>,
     /// The runtime of the process that reads stdin. Only control runs look.
     pub language: Option<Language>,
+    /// Whether its stderr is not the one that it was given. Only control runs look.
+    pub stderr_diverted: bool,
     pub memory_bytes: u64,
 }
 

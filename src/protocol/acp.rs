@@ -21,7 +21,7 @@ impl Speaker for Acp {
     }
 
     fn introduction(&self, reply: Result<&Value, &RpcError>) -> Option<Introduction> {
-        let result = reply.ok()?;
+        let result = reply.ok().filter(|result| result.get("serverInfo").is_none())?;
         let revision = result["protocolVersion"].as_u64()?.to_string();
         let lists_sessions = result["agentCapabilities"]["sessionCapabilities"]["list"].is_object();
         let lists = Vec::from_iter(lists_sessions.then(|| call("session/list", json!({}))));

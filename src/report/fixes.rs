@@ -1,21 +1,15 @@
 //! Shows the tested lines that fix findings on an official MCP SDK.
 
 use super::page::{PLAIN, Page, STRONG};
-use crate::model::{Finding, Language, Protocol, RuleId, ServerReport};
+use crate::model::{Language, Protocol, RuleId, ServerReport};
 use crate::rules::snippets;
-
-/// The language whose SDK has tested lines for this finding.
-fn language(server: &ServerReport, finding: &Finding) -> Option<Language> {
-    let language = finding.language.filter(|_| server.protocol == Protocol::Mcp)?;
-    (!snippets::sdk(language).fixes(finding.rule).is_empty()).then_some(language)
-}
 
 /// Each piece of code once, under the failing findings that it is for.
 pub fn for_findings(page: &mut Page, server: &ServerReport) {
     let mut pieces: Vec<(String, Language, Vec<&str>)> = Vec::new();
     for finding in server.findings.iter().filter(|finding| finding.failing) {
-        let Some(language) = language(server, finding) else { continue };
-        for code in snippets::sdk(language).fixes(finding.rule) {
+        let Some(language) = finding.language.filter(|_| server.protocol == Protocol::Mcp) else { continue };
+        for code in snippets::sdk(language).fixes_after(&finding.faults, finding.rule) {
             match pieces.iter_mut().find(|(known, ..)| *known == code) {
                 Some((.., ids)) => ids.push(&finding.id),
                 None => pieces.push((code, language, vec![&finding.id])),

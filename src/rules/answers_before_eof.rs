@@ -81,7 +81,11 @@ fn lost(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
             1 => format!("was never answered ({})", first.label),
             _ => "were never answered".into(),
         };
-        (format!("{count} {verdict}."), "finish the requests already read, then close")
+        let fix = match trial.has(|what| matches!(what, What::Asked { answered: false, .. })) {
+            true => "at EOF, fail your own requests to the client, and answer the calls that wait for them",
+            false => "finish the requests already read, then close",
+        };
+        (format!("{count} {verdict}."), fix)
     };
     let level = if trial.protocol() == Protocol::Lsp { Level::Advice } else { Level::Convention };
     Some(Violation { level, ..Violation::convention(RULE.id, trial.faults(), "lost replies", message, fix) })

@@ -1,6 +1,7 @@
 use super::deadline::{self, Hang};
-use super::{Outcome, Rule, Trial, launcher};
-use crate::model::{Level, RuleId, Rung, What};
+use super::trial::in_words;
+use super::{Outcome, Rule, Trial, Violation, launcher};
+use crate::model::{Level, RuleId, Rung, What, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::ExitOnSignal,
@@ -27,6 +28,19 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         fix_asleep: "exit from the signal handler's cleanup, without waiting for a blocked read of stdin",
         fix_spinning: "leave the main loop when the signal arrives",
     };
+    if let Some((faults, left, server)) = launcher::outlived_its_signal(trial) {
+        let (launcher, signals) = (trial.launcher()?, in_words(faults.iter().copied()));
+        let message = format!(
+            "{signals} reached the whole group. The launcher {launcher} exited, and {} later {} was still there.",
+            seconds(left.charged),
+            launcher::named(server),
+        );
+        let (state, fix) = if left.spinning { ("spinning", hang.fix_spinning) } else { ("asleep", hang.fix_asleep) };
+        return Some(Outcome::of([Violation {
+            needs_confirming: true,
+            ..Violation::convention(RULE.id, faults, state, message, fix)
+        }]));
+    }
     let mut outcome = deadline::check(trial, hang)?;
     let Some(launcher) = trial.signalled_launcher() else { return Some(outcome) };
     if trial.has(|what| matches!(what, What::LeftBehind(_))) {

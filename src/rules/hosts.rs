@@ -8,21 +8,31 @@ pub fn host_outcome(host: &str, scenario: &Scenario, history: &History, baseline
     HostReport { host: host.into(), outcome, detail }
 }
 
+fn kill_step(scenario: &Scenario) -> Option<usize> {
+    scenario.steps.iter().position(|step| matches!(step, Step::Escalate { signal: Force::Kill, .. }))
+}
+
+/// Whether SIGKILL comes without the server having been asked to leave, or without any wait.
+pub fn kills_outright(scenario: &Scenario) -> bool {
+    kill_step(scenario).is_some_and(|kill| {
+        let asks_first = scenario.steps[..kill].iter().filter_map(Step::fault).any(|fault| fault.ends_the_server());
+        !asks_first
+            || matches!(scenario.steps[kill], Step::Escalate { after: Pause::Fixed(after), .. } if after.is_zero())
+    })
+}
+
 fn outcome(scenario: &Scenario, history: &History, baseline: &Baseline) -> (HostOutcome, String) {
     let has = |wanted: What| history.events.iter().any(|event| event.what == wanted);
-    let kills = scenario.steps.iter().position(|step| matches!(step, Step::Escalate { signal: Force::Kill, .. }));
     if let Some(left) = select!(history.events, (_, What::LeftBehind(lingering)) => lingering).next() {
         return (HostOutcome::Leaked, leak(history, baseline, left));
     }
-    let Some(kill) = kills else {
+    if kill_step(scenario).is_none() {
         return match history.overdue() {
             Some(_) => (HostOutcome::Leaked, "it kept running, and this host never sends SIGKILL".into()),
             None => (HostOutcome::Left, how_it_left(history)),
         };
-    };
-    let asks_first = scenario.steps[..kill].iter().filter_map(Step::fault).any(|fault| fault.ends_the_server());
-    let waits = !matches!(scenario.steps[kill], Step::Escalate { after: Pause::Fixed(after), .. } if after.is_zero());
-    if !(asks_first && waits) {
+    }
+    if kills_outright(scenario) {
         (HostOutcome::KilledOutright, "as this host does to every server".into())
     } else if has(What::Rung(Rung::Kill)) {
         (HostOutcome::NeededSigkill, String::new())

@@ -1,10 +1,22 @@
 //! Tells the server's part in a finding from that of a launcher that stays as its parent.
 
-use crate::model::{Baseline, Lingering, Process};
+use super::Trial;
+use crate::model::{Baseline, Fault, Faults, Lingering, Process, What};
 
 /// Whether a process is the server itself, or a launcher on the way down to it.
 pub fn leads_to_the_server(baseline: &Baseline, process: &Process) -> bool {
     baseline.chain.iter().skip(1).any(|link| link.name == process.name)
+}
+
+/// The server behind a launcher, if it outlived both the launcher and signals that reached the whole group.
+pub fn outlived_its_signal<'a>(trial: &Trial<'a>) -> Option<(Faults, &'a Lingering, &'a Process)> {
+    let (faults, left) = trial.events().find_map(|(position, what)| match what {
+        What::LeftBehind(left) => Some((trial.faults_before(position), left)),
+        _ => None,
+    })?;
+    let server = left.processes.iter().find(|process| leads_to_the_server(trial.baseline, process))?;
+    let had_it = trial.signalled_launcher().is_none() && !faults.is_empty() && faults.iter().all(Fault::is_signal);
+    had_it.then_some((faults, left, server))
 }
 
 pub fn named(process: &Process) -> String {

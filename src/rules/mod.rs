@@ -21,10 +21,10 @@ mod tests;
 mod trial;
 mod valid_responses;
 
-pub use hosts::host_outcome;
+pub use hosts::{host_outcome, kills_outright};
 pub use no_crash::usual_traces;
 
-use crate::model::{Baseline, Dialect, Faults, History, Level, Protocol, RuleId, Scenario};
+use crate::model::{Baseline, Dialect, Fault, Faults, History, Level, Protocol, RuleId, Scenario};
 use std::collections::BTreeMap;
 use std::time::Duration;
 use trial::Trial;
@@ -159,9 +159,11 @@ pub fn judge(evidence: Evidence) -> Judgement {
     judgement
 }
 
-/// Applies what holds for a whole trial. No circumstance excuses what a server writes to stdout.
+/// Applies what holds for a whole trial. Only SIGHUP, which no host sends, excuses what a server writes to stdout.
 fn in_context(mut violation: Violation, trial: &Trial) -> Violation {
-    if matches!(violation.rule, RuleId::CleanStdout | RuleId::ValidResponses) {
+    if matches!(violation.rule, RuleId::CleanStdout | RuleId::ValidResponses)
+        && !violation.faults.contains(&Fault::Sighup)
+    {
         return violation;
     }
     violation.needs_confirming |= trial.exited_early();

@@ -23,7 +23,7 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
-    trial.own_exit?;
+    trial.own_exit.filter(|_| launcher::outlived_its_signal(trial).is_none())?;
     let mut sightings = trial.events().filter_map(|(position, what)| match what {
         What::LeftBehind(lingering) => Some((position, lingering)),
         _ => None,

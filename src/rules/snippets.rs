@@ -1,7 +1,7 @@
 //! The lines that fix a rule on an official MCP SDK. They are cut from the hardened fixtures, which
 //! CI checks, so every fix that halfclose prints is tested.
 
-use crate::model::{Language, RuleId};
+use crate::model::{Faults, Language, RuleId};
 
 pub struct Sdk {
     pub name: &'static str,
@@ -25,7 +25,7 @@ fn comment(line: &str) -> Option<&str> {
 }
 
 impl Sdk {
-    /// Each region from `fix: RULE, …` to `end fix`, with the rules that it names.
+    /// Each region from `fix: RULE, …` to `end fix`, with the rules or finding ids that it names.
     fn regions(&self) -> Vec<(Vec<&'static str>, String)> {
         let (mut lines, mut regions) = (self.hardened.lines(), Vec::new());
         while let Some(rules) = lines.find_map(|line| comment(line)?.strip_prefix("fix:")) {
@@ -39,15 +39,37 @@ impl Sdk {
     }
 
     pub fn fixes(&self, rule: RuleId) -> Vec<String> {
-        let rule = rule.to_string();
-        self.regions().into_iter().filter(|(rules, _)| rules.contains(&rule.as_str())).map(|(_, code)| code).collect()
+        self.matching(rule, |_| true)
+    }
+
+    /// What went wrong without any fault is the server's own doing, and no SDK's.
+    pub fn fixes_after(&self, faults: &Faults, rule: RuleId) -> Vec<String> {
+        self.matching(rule, |wanted| faults.iter().any(|fault| wanted.is_none_or(|wanted| fault.to_string() == wanted)))
+    }
+
+    fn matching(&self, rule: RuleId, fits: impl Fn(Option<&str>) -> bool) -> Vec<String> {
+        let names_it = |id: &&str| {
+            let (fault, named) = id.split_once(':').map_or((None, *id), |(fault, rule)| (Some(fault), rule));
+            named == rule.to_string() && fits(fault)
+        };
+        self.regions().into_iter().filter(|(ids, _)| ids.iter().any(names_it)).map(|(_, code)| code).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Fault;
     use clap::ValueEnum;
+
+    #[test]
+    fn a_crash_gets_the_fix_for_its_own_fault() {
+        let fixes =
+            |faults: &[Fault]| sdk(Language::Python).fixes_after(&faults.iter().copied().collect(), RuleId::NoCrash);
+        assert!(matches!(&fixes(&[Fault::Sigint, Fault::Eof])[..], [only] if only.contains("SIG_DFL")));
+        assert!(matches!(&fixes(&[Fault::BrokenStdout])[..], [only] if only.contains("ConnectionError")));
+        assert!(fixes(&[]).is_empty());
+    }
 
     #[test]
     fn every_fixture_has_fixes_and_they_name_real_rules() {
@@ -56,7 +78,10 @@ mod tests {
             let regions = sdk(*language).regions();
             assert!(!regions.is_empty(), "{language}");
             for (rules, code) in regions {
-                assert!(rules.iter().all(|rule| known.iter().any(|known| known == rule)), "{language}: {rules:?}");
+                assert!(
+                    rules.iter().all(|rule| known.iter().any(|known| rule.rsplit(':').next() == Some(known))),
+                    "{language}: {rules:?}"
+                );
                 assert!(!code.trim().is_empty() && !code.contains("fix:"), "{language}: {code}");
             }
         }

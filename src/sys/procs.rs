@@ -95,6 +95,11 @@ pub fn has_pending(pid: Pid, signal: i32) -> bool {
     false
 }
 
+/// Only Linux tells.
+pub fn has_a_file_as_stderr(pid: Pid) -> bool {
+    std::fs::read_link(format!("/proc/{pid}/fd/2")).is_ok_and(|target| target.is_absolute())
+}
+
 pub fn resident_bytes(pid: Pid) -> u64 {
     listing::resident_bytes(pid)
 }

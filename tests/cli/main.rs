@@ -16,6 +16,7 @@ mod runs;
 mod shards;
 mod shell;
 mod unjudged;
+mod unusual;
 mod usage;
 
 use assert_cmd::assert::{Assert, OutputAssertExt};

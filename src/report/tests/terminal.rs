@@ -49,6 +49,7 @@ Covered:  40 of 120 pairs of fault, moment and traffic in generated runs
 FAILED 1 failing finding, 2 findings not counted, 2 rules passed, 1 rule not exercised
 "#;
     let mut report = sample();
+    report.servers[0].findings[0].faults.insert(crate::model::Fault::Eof);
     let with_code = uncoloured(&terminal(&report, &[]));
     assert!(with_code.contains("Tested fix on the official Python SDK, for eof:answers-before-eof\n    # Before"));
     report.servers[0].findings.iter_mut().for_each(|finding| finding.language = None);

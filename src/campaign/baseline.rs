@@ -1,0 +1,47 @@
+//! Reads the measurements out of a control run.
+
+use crate::model::*;
+use crate::rules;
+use std::time::Duration;
+
+pub fn measure(history: &History, exchanges: &[(&Request, &Response)], program: &str) -> Baseline {
+    let survey = history.survey().cloned().unwrap_or_default();
+    let mut baseline = Baseline {
+        startup: startup(history),
+        exit: history.own_exit().map(|exit| exit.after),
+        usual_traces: rules::usual_traces(history),
+        usual_errors: exchanges.iter().filter_map(|(_, response)| Some(response.error.as_ref()?.code)).collect(),
+        launchers: launcher_names(&survey.chain, program),
+        chain: survey.chain,
+        memory_bytes: survey.memory_bytes,
+        ..Baseline::default()
+    };
+    // Each request was sent when the one before it had been answered.
+    for ((_, before), (request, response)) in exchanges.iter().zip(exchanges.iter().skip(1)) {
+        let Some(kind) = request.kind else { continue };
+        let service = baseline.service.entry(kind).or_default();
+        *service = response.charged.saturating_sub(before.charged).max(*service);
+        let bytes = baseline.reply_bytes.entry(kind).or_default();
+        *bytes = response.bytes.max(*bytes);
+    }
+    baseline
+}
+
+/// The user knows the first by the name that they typed: `npx` runs as `npm`, a script as its shell.
+fn launcher_names(chain: &[Process], program: &str) -> Vec<String> {
+    let mut names: Vec<String> = chain.iter().rev().skip(1).rev().map(|process| process.name.clone()).collect();
+    let typed = program.rsplit('/').next().unwrap_or(program);
+    if let Some(first) = names.first_mut().filter(|first| *first != typed) {
+        *first = format!("{typed} ({first})");
+    }
+    names
+}
+
+/// Up to the first answer after the handshake, unless that is a slow one.
+pub fn startup(history: &History) -> Duration {
+    let early = history.requests().take(2).filter(|(_, request)| request.kind != Some(RequestKind::Slow));
+    early
+        .filter_map(|(_, request)| history.response_to(request))
+        .last()
+        .map_or(Duration::ZERO, |response| response.charged)
+}

@@ -1,0 +1,94 @@
+//! Small hand-written servers, right or wrong in ways that the SDKs are not.
+
+use crate::Desk;
+use assert_cmd::assert::Assert;
+use predicates::prelude::*;
+use predicates::str::contains;
+
+const MCP: &str = r#"'{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"sh"}}'"#;
+
+/// A server that answers one line at a time. `cases` are arms of a `case` on the line, and come first.
+fn server(before: &str, cases: &str, after: &str) -> Desk {
+    let desk = Desk::new();
+    let script = format!(
+        r#"answer() {{ echo "{{\"jsonrpc\":\"2.0\",\"id\":$id,\"$1\":$2}}"; }}
+{before}
+while read -r line; do
+  id=${{line#*\"id\":}}; id=${{id%%,*}}
+  case $line in
+    {cases}
+    *'"initialize"'*) answer result {MCP} ;;
+    *tools/list*) answer result '{{"tools":[{{"name":"t"}}]}}' ;;
+    *'"id":'*) answer error '{{"code":-32601,"message":"no"}}' ;;
+  esac
+done
+{after}
+"#
+    );
+    desk.write("server.sh", script);
+    desk
+}
+
+fn check(desk: &Desk, flags: &str) -> Assert {
+    desk.sh(&format!("halfclose check {flags} -- sh server.sh"))
+}
+
+#[test]
+fn a_server_that_dies_on_its_own_tool_list_is_no_pass() {
+    check(&server("", "*tools/list*) exit 1 ;;", ""), "--only eof-idle").code(3).stdout(contains("on `tools/list`"));
+}
+
+#[test]
+fn a_death_that_no_request_caused_is_a_finding_and_blames_none() {
+    let run = check(&server("", "*notifications/initialized*) exit 1 ;;", ""), "--only idle-second");
+    run.code(1).stdout(contains("none:stays-alive").and(contains("Note:").not()));
+}
+
+#[test]
+fn a_lock_file_survives_a_slow_exit_and_is_spared_the_hosts_that_kill() {
+    let desk = server("mkdir lock || exit 1", "", "sleep 1.2; rmdir lock");
+    check(&desk, "-j 2 --grace 5s --only eof-idle --host zed").success().stdout(contains("holds a lock"));
+    assert!(!desk.path("lock").exists());
+}
+
+#[test]
+fn trials_in_which_the_server_never_started_are_no_pass_even_if_excused() {
+    let desk = server("mkdir lock || exit 1", "", "");
+    check(&desk, "-j 1 --only eof-idle --fail-on must").code(3).stdout(contains("no longer starts"));
+}
+
+#[test]
+fn a_slow_start_buys_no_time_once_the_handshake_is_answered() {
+    let desk = server("[ -e warm ] || { : > warm; sleep 3; }", "", "exec sleep 2");
+    check(&desk, "-j 1 --grace 300ms --mcp-version 2025-06-18 --only eof-mid-handshake")
+        .code(1)
+        .stdout(contains("FAIL eof:exit-on-eof"));
+}
+
+#[test]
+fn a_tool_that_is_slower_than_in_the_control_run_is_no_hang() {
+    let desk = server("", "*tools/call*) [ -e called ] && sleep 2; : > called; answer result {} ;;", "");
+    check(&desk, "--grace 500ms --only eof-slow-request --call t").success();
+}
+
+#[test]
+fn a_plain_server_and_an_echoing_one_are_told_their_flag() {
+    let plain = server("", r#"*'"id":'*) answer error '{"code":-32601,"message":"no"}' ;;"#, "");
+    check(&plain, "").code(3).stdout(contains("--protocol jsonrpc --framing lines"));
+    let echoing =
+        server("", r#"*'"protocolVersion":1'*) answer result '{"protocolVersion":1,"serverInfo":{}}' ;;"#, "");
+    check(&echoing, "--protocol acp").code(3).stdout(contains("--protocol mcp"));
+    for jobs in [1, 2] {
+        let run = Desk::new().sh(&format!(
+            "halfclose check -j {jobs} --protocol jsonrpc -- halfclose specimen --protocol jsonrpc --framing headers"
+        ));
+        run.code(3).stdout(contains("--framing headers"));
+    }
+}
+
+#[test]
+fn a_server_that_ignores_its_groups_signal_behind_a_launcher_is_no_orphan() {
+    let run = Desk::new()
+        .sh("halfclose check --only sigterm-socket -- sh -c 'halfclose specimen ignores-sigterm no-watchdog; :'");
+    run.code(1).stdout(contains("FAIL sigterm:exit-on-signal").and(contains("sigterm:no-orphans").not()));
+}
