@@ -124,7 +124,9 @@ fn left_early(history: &History) -> bool {
 }
 
 pub fn introduction(phrasebook: &Phrasebook, history: &History) -> Option<Introduction> {
-    let response = history.response_to(history.requests().next()?.1)?;
+    // A reply that only EOF brought out is none.
+    let in_time = history.abandoned() != Some(&Abandoned::HandshakeUnanswered);
+    let response = history.response_to(history.requests().next()?.1).filter(|_| in_time)?;
     phrasebook.speaker().introduction(response.error.as_ref().map_or(Ok(&result_of(response)), Err))
 }
 

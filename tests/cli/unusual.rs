@@ -13,7 +13,9 @@ fn server(before: &str, cases: &str, after: &str) -> Desk {
     let script = format!(
         r#"answer() {{ echo "{{\"jsonrpc\":\"2.0\",\"id\":$id,\"$1\":$2}}"; }}
 {before}
+set -f
 while read -r line; do
+  set -- $line; line=$* # without its padding
   id=${{line#*\"id\":}}; id=${{id%%,*}}
   case $line in
     {cases}
