@@ -2,7 +2,7 @@
 
 use super::trial::{Trial, in_words};
 use super::{Outcome, Violation, launcher};
-use crate::model::{Fault, Faults, Level, Lingering, RuleId, Rung, What, seconds};
+use crate::model::{Fault, Faults, Level, Lingering, RuleId, Rung, What, seconds, shorten};
 
 /// How one rule reports a missed deadline.
 pub struct Hang {
@@ -48,13 +48,21 @@ fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> V
         Some(Rung::Kill) => "SIGTERM did not end it, so it took SIGKILL",
         None => "it left just afterwards",
     };
-    let message = format!(
+    let mut message = format!(
         "The server was still there, {state}, {} after {} ({} on the clock); {ending}.{}",
         seconds(lingering.charged),
         in_words(faults.iter().copied()),
         seconds(lingering.wall),
         launcher::who_hung(trial.baseline, lingering).map(|who| format!(" {who}")).unwrap_or_default(),
     );
+    let unanswered = trial.events().find_map(|(_, what)| match what {
+        What::Asked { method, answered: false } => Some(shorten(method, 60)),
+        _ => None,
+    });
+    message
+        .extend(unanswered.map(|method| {
+            format!(" It may be waiting for an answer to its own `{method}`, which can no longer come.")
+        }));
     Violation {
         level: hang.level,
         needs_confirming: true,

@@ -149,8 +149,11 @@ pub fn excerpt<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
     lines.take(EXCERPT_LINES).map(|line| shorten(line.trim_end(), EXCERPT_WIDTH)).collect()
 }
 
-/// `SIGINT`, `EOF and a broken stdout`.
+/// `SIGINT`, `a broken stdout and EOF`.
 pub fn in_words(faults: impl IntoIterator<Item = Fault>) -> String {
+    // EOF usually comes last.
+    let mut faults = Vec::from_iter(faults);
+    faults.sort_by_key(|fault| *fault == Fault::Eof);
     let words = faults.into_iter().map(|fault| match fault {
         Fault::BrokenStderr => "a broken stderr",
         Fault::BrokenStdout => "a broken stdout",
