@@ -4,7 +4,8 @@ use super::cause::{Cause, Example, Standing};
 use super::identity::named;
 use super::probes;
 use super::runner::{Company, Runner};
-use crate::model::{Fault, Faults, HitRate, Scenario};
+use crate::generate::check_legal;
+use crate::model::{Fault, Faults, HitRate, Pause, RuleId, Scenario, Step, When};
 use futures_util::future::join;
 
 /// For a race, how often a scenario is tried before it is taken not to show the violation.
@@ -12,11 +13,25 @@ const RACE_TRIES: usize = 8;
 const CONFIRMING_TRIES: usize = 5;
 
 pub async fn rerun(runner: &Runner<'_>, example: &Example, scenario: &Scenario, company: Company) -> Option<Example> {
+    // The example is saved as a case, and taking steps away can leave one that no client could follow.
+    check_legal(scenario, example.subject.phrasebook.dialect.protocol)
+        .ok()
+        .or((*scenario == example.scenario).then_some(()))?;
     example.again(scenario, runner.run(&example.subject, scenario, company).await)
 }
 
 /// Reruns without each fault in turn, and keeps the simpler example where the violation stays.
 pub async fn attribute(runner: &Runner<'_>, cause: &mut Cause) {
+    // What a request sets off can surface just after a fault that had no part in it.
+    let may_be_chance =
+        matches!(cause.violation().rule, RuleId::NoCrash | RuleId::CleanStdout | RuleId::ValidResponses);
+    if may_be_chance && !cause.faults.is_empty() {
+        let faultless = without_any_fault(&cause.example.scenario);
+        let again = rerun(runner, &cause.example, &faultless, Company::Shared).await;
+        if let Some(again) = again.filter(|again| again.violation.faults.is_empty()) {
+            (cause.faults, cause.example) = (Faults::new(), again);
+        }
+    }
     if cause.identity().may_be_about_streams() {
         try_simpler(runner, cause, &cause.example.scenario.with_a_living_host()).await;
     }
@@ -26,6 +41,13 @@ pub async fn attribute(runner: &Runner<'_>, cause: &mut Cause) {
         }
     }
     cause.standing = Standing::Attributed;
+}
+
+/// It lingers before its orderly end, so that what the traffic sets off comes before EOF.
+fn without_any_fault(scenario: &Scenario) -> Scenario {
+    let mut faultless = scenario.faults().into_iter().fold(scenario.clone(), |scenario, fault| scenario.without(fault));
+    faultless.steps.extend([Step::Await { until: When::Consumed }, Step::Wait { pause: Pause::millis(200) }]);
+    faultless
 }
 
 /// The example runs beside it, to tell a race from a fault that is needed.

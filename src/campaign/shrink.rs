@@ -1,17 +1,21 @@
 //! Makes a failing scenario smaller while the same finding still appears, races included.
 
 use super::cause::{Cause, Example};
+use super::identity::suffices;
 use super::runner::{Company, Runner};
 use super::settle::rerun;
 use crate::generate;
-use crate::model::{HitRate, Scenario, Shrunk, finding_id};
+use crate::model::{Faults, HitRate, Scenario, Shrunk};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use std::collections::HashSet;
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
-const BUDGET: Duration = Duration::from_secs(30);
+const LEAST_BUDGET: Duration = Duration::from_secs(30);
+const MOST_BUDGET: Duration = Duration::from_secs(180);
+/// A slow server gets about as many trials as this many measurements of its hit rate.
+const BUDGET_IN_MEASUREMENTS: u32 = 6;
 const MOST_TRIES: usize = 60;
 /// Each candidate under way is wasted if one before it succeeds.
 const CANDIDATES_AT_ONCE: usize = 6;
@@ -27,10 +31,10 @@ pub fn tries_for(rate: HitRate, confidence: f64) -> usize {
 
 pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
     let from_steps = cause.example.scenario.steps.len();
+    let began = Instant::now();
     cause.rate = measure(runner, cause).await;
-    // Measuring a server that starts slowly could take the whole budget.
-    let deadline = Instant::now() + BUDGET;
-    let (id, protocol) = (cause.id(), cause.example.subject.phrasebook.dialect.protocol);
+    let deadline = Instant::now() + (began.elapsed() * BUDGET_IN_MEASUREMENTS).clamp(LEAST_BUDGET, MOST_BUDGET);
+    let (needed, protocol) = (cause.faults.clone(), cause.example.subject.phrasebook.dialect.protocol);
     let is_steady = cause.rate.hits == cause.rate.tries;
     let tries = if is_steady { 1 } else { tries_for(cause.rate, 0.98).min(MOST_TRIES) };
 
@@ -41,7 +45,7 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
         candidates.retain(|candidate| !rejected.contains(candidate));
         let example = cause.example.clone();
         let attempts = stream::iter(candidates)
-            .map(async |candidate| (holds(runner, &example, &id, &candidate, tries).await, candidate));
+            .map(async |candidate| (holds(runner, &example, &needed, &candidate, tries).await, candidate));
         let mut attempts = attempts.buffered(CANDIDATES_AT_ONCE.min(runner.width()));
         let accepted = loop {
             match timeout_at(deadline, attempts.next()).await {
@@ -60,22 +64,23 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
     cause.shrunk = Some(Shrunk { from_steps, to_steps: cause.example.scenario.steps.len() });
 }
 
-async fn shows(runner: &Runner<'_>, example: &Example, id: &str, scenario: &Scenario) -> Option<Example> {
+async fn shows(runner: &Runner<'_>, example: &Example, needed: &Faults, scenario: &Scenario) -> Option<Example> {
     let again = rerun(runner, example, scenario, Company::Shared).await?;
-    (finding_id(&again.violation.faults, again.violation.rule) == id).then_some(again)
+    // A fault that merely came first by chance does not make it another finding.
+    suffices(&again.violation.faults, needed).then_some(again)
 }
 
 /// One lucky hit would trade a dependable scenario for a rare one, so a candidate needs more.
 async fn holds(
     runner: &Runner<'_>,
     example: &Example,
-    id: &str,
+    needed: &Faults,
     candidate: &Scenario,
     tries: usize,
 ) -> Option<Example> {
     let hit = async || {
         for _ in 0..tries {
-            if let Some(again) = shows(runner, example, id, candidate).await {
+            if let Some(again) = shows(runner, example, needed, candidate).await {
                 return Some(again);
             }
         }
