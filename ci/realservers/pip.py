@@ -8,7 +8,11 @@ from . import places
 from .table import Package
 from .tools import run
 
-PIP = (sys.executable, "-m", "pip", "--quiet")
+# Not sys.executable: ci/lint puts an environment without pip first on the PATH.
+BASE_PYTHON = str(Path(sys.base_prefix, "bin", "python3"))
+
+
+PIP = (BASE_PYTHON, "-m", "pip", "--quiet")
 
 
 def lock_file(package: Package) -> Path:
@@ -23,7 +27,7 @@ def resolve(package: Package, scratch: Path) -> str:
 
 def install(package: Package) -> None:
     prefix = package.prefix
-    run(sys.executable, "-m", "venv", "--without-pip", prefix, cwd=prefix)
+    run(BASE_PYTHON, "-m", "venv", "--without-pip", prefix, cwd=prefix)
     # Naming the requirements too makes pip refuse a lock file that no longer matches them.
     pinned = ("--no-deps", "--requirement", str(lock_file(package)), *package.requires)
     run(*PIP, "--python", prefix / "bin" / "python", "install", *pinned, cwd=prefix)
