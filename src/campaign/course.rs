@@ -26,6 +26,8 @@ pub struct Campaign<'a> {
     pub ledger: Ledger,
     pub notes: Vec<String>,
     pub last_timeline: Vec<Moment>,
+    /// For the progress line. It costs too much to work out after every trial.
+    distinct_findings: usize,
 }
 
 /// The planned trials have to be run again, one at a time.
@@ -33,8 +35,8 @@ struct Crowded;
 
 impl<'a> Campaign<'a> {
     pub fn new(runner: &'a Runner<'a>, work: &'a Work, progress: &'a dyn Fn(Progress)) -> Self {
-        let (controls, skipped, notes, last_timeline) = Default::default();
-        Self { runner, work, progress, controls, skipped, ledger: Ledger::default(), notes, last_timeline }
+        let (controls, skipped, ledger, notes, last_timeline, distinct_findings) = Default::default();
+        Self { runner, work, progress, controls, skipped, ledger, notes, last_timeline, distinct_findings }
     }
 
     fn stage(&self, name: impl Into<String>) {
@@ -145,8 +147,12 @@ impl<'a> Campaign<'a> {
     }
 
     fn enter(&mut self, planned: &Planned, run: Run, planned_trials: Option<usize>) {
+        let known = self.ledger.causes.len();
         self.ledger.add(planned, run);
-        let findings = self.ledger.distinct_causes(|cause| self.counts(cause));
+        if self.ledger.causes.len() != known {
+            self.distinct_findings = self.ledger.distinct_causes(|cause| self.counts(cause));
+        }
+        let findings = self.distinct_findings;
         (self.progress)(Progress::Trial { done: self.ledger.trials_run, planned: planned_trials, findings });
     }
 

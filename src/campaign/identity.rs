@@ -49,18 +49,25 @@ impl<'a> Identity<'a> {
     }
 
     /// Whether `other` is this cause again, seen with more faults than it needs.
-    pub fn explains(self, other: Self) -> bool {
-        let as_serious = self.level >= other.level.min(Level::Convention);
+    fn explains(self, other: Self) -> bool {
         (self.rule, self.signature) == (other.rule, other.signature)
-            && (self.id() == other.id() || (as_serious && suffices(&other.applied(), self.faults)))
+            && self.level >= other.level.min(Level::Convention)
+            && (self.id() == other.id() || suffices(&other.applied(), self.faults))
+    }
+
+    fn is_twin_of(self, other: Self) -> bool {
+        (self.rule, self.signature) == (other.rule, other.signature) && self.id() == other.id()
     }
 
     /// The position of the known cause that takes this one in.
     pub fn folds_into(self, mut known: impl Iterator<Item = Self> + Clone) -> Option<usize> {
         // A fault that is enough on its own keeps its own finding.
         let stands_alone = self.applied().len() == 1 && !self.faults.contains(&Fault::Eof);
-        let twin = known.clone().position(|known| known.id() == self.id() && known.explains(self));
-        twin.or_else(|| known.position(|known| known.explains(self) && (known.faults.is_empty() || !stands_alone)))
+        let simpler = |known: Self| known.explains(self) && (known.faults.is_empty() || !stands_alone);
+        // A twin that is only advice comes last, or it would be blamed for what another fault did.
+        (known.clone().position(|known| known.is_twin_of(self) && known.explains(self)))
+            .or_else(|| known.clone().position(simpler))
+            .or_else(|| known.position(|known| known.is_twin_of(self)))
     }
 }
 
@@ -81,6 +88,15 @@ mod tests {
         assert!(folds(RuleId::NoOrphans, &[Sigterm], &[]));
         assert!(!folds(RuleId::NoOrphans, &[Sigterm], &[Eof]));
         assert!(!folds(RuleId::NoOrphans, &[Eof], &[Eof, Sigterm]));
+    }
+
+    #[test]
+    fn a_failure_that_eof_explains_does_not_raise_the_level_of_advice() {
+        let [eof, sigterm, both] = [Faults::from([Eof]), [Sigterm].into(), [Eof, Sigterm].into()];
+        let seen = |faults, level| Identity { rule: RuleId::NoOrphans, signature: "same", faults, level };
+        let known = [seen(&sigterm, Level::Advice), seen(&eof, Level::Convention)];
+        assert_eq!(seen(&both, Level::Convention).folds_into(known.into_iter()), Some(1));
+        assert_eq!(seen(&both, Level::Convention).folds_into(known.into_iter().take(1)), Some(0));
     }
 
     #[test]

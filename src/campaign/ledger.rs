@@ -106,7 +106,9 @@ impl Ledger {
         if self.causes.len() == MOST_CAUSES && !self.overflowed {
             self.merge_causes();
         }
-        let same = |known: &Cause| known.id() == cause.id() && known.violation().has_the_cause_of(cause.violation());
+        // Not by id, which leaves EOF out: the trial that ended first would decide whether EOF explains the rest.
+        let same =
+            |known: &Cause| known.faults == cause.faults && known.violation().has_the_cause_of(cause.violation());
         match self.causes.iter().position(same) {
             Some(known) => self.causes[known].absorb(cause),
             None if self.causes.len() < MOST_CAUSES => self.causes.push(cause),
@@ -128,10 +130,15 @@ impl Ledger {
 
     /// How many causes would be left if all were merged now.
     pub fn distinct_causes(&self, counts: impl Fn(&Cause) -> bool) -> usize {
-        let is_explained = |cause: &Cause| {
-            self.causes.iter().any(|other| other.id() != cause.id() && other.identity().explains(cause.identity()))
-        };
-        self.causes.iter().filter(|cause| counts(cause)).filter(|cause| !is_explained(cause)).count()
+        let mut causes: Vec<&Cause> = self.causes.iter().collect();
+        causes.sort_by_cached_key(|cause| cause.identity().simplicity());
+        let mut distinct: Vec<&Cause> = Vec::new();
+        for cause in causes {
+            if cause.identity().folds_into(distinct.iter().map(|known| known.identity())).is_none() {
+                distinct.push(cause);
+            }
+        }
+        distinct.into_iter().filter(|cause| counts(cause)).count()
     }
 
     /// How many trials had a cause's faults and exercised its rule.
@@ -174,6 +181,10 @@ mod tests {
     use crate::campaign::runner::Subject;
     use crate::model::Level;
     use crate::rules::{Judgement, Violation};
+    use proptest::collection::vec;
+    use proptest::sample::{select, subsequence};
+    use proptest::strategy::{Just, Strategy, ValueTree};
+    use proptest::test_runner::TestRunner;
 
     fn crash(signature: &str, faults: Faults) -> Run {
         let (message, excerpt, fix) = Default::default();
@@ -183,12 +194,39 @@ mod tests {
         Run { history: History::default(), judgement: Judgement { violations, ..Judgement::default() } }
     }
 
+    fn planned() -> Planned {
+        let (phrasebook, baseline, faultless, id, scenario) = Default::default();
+        let subject = Rc::new(Subject { phrasebook, baseline, faultless });
+        Planned { index: 0, id, subject, scenario, generated: true, host: None }
+    }
+
+    fn ids(sightings: &[(Faults, Level)]) -> Vec<(String, Faults, Level)> {
+        let mut ledger = Ledger::default();
+        for (faults, level) in sightings {
+            let mut run = crash("same", faults.clone());
+            run.judgement.violations[0].level = *level;
+            ledger.add(&planned(), run);
+        }
+        ledger.merge_causes();
+        ledger.causes.iter().map(|cause| (cause.id(), cause.faults.clone(), cause.violation().level)).collect()
+    }
+
+    #[test]
+    fn findings_do_not_depend_on_which_trial_ends_first() {
+        let faults = subsequence(vec![Fault::BrokenStdout, Fault::Eof, Fault::HostDeath, Fault::Sigterm], 1..=3);
+        let sighting = (faults.prop_map(Faults::from_iter), select(vec![Level::Advice, Level::Convention]));
+        let orders = vec(sighting, 1..8).prop_flat_map(|seen| (Just(seen.clone()), Just(seen).prop_shuffle()));
+        let mut runner = TestRunner::deterministic();
+        for _ in 0..500 {
+            let (one, other) = orders.new_tree(&mut runner).unwrap().current();
+            assert_eq!(ids(&one), ids(&other), "{one:?} and {other:?}");
+        }
+    }
+
     #[test]
     fn known_bugs_seen_with_many_faults_leave_room_for_a_new_one() {
         use Fault::*;
-        let (phrasebook, baseline, faultless, id, scenario) = Default::default();
-        let subject = Rc::new(Subject { phrasebook, baseline, faultless });
-        let planned = Planned { index: 0, id, subject, scenario, generated: true, host: None };
+        let planned = planned();
         let others = [BrokenStderr, BrokenStdout, HostDeath, Sighup, Sigterm];
         let sets = 1 << others.len();
         let mut ledger = Ledger::default();
