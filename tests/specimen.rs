@@ -42,12 +42,7 @@ fn test(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Trial 
 
 fn gives_exactly_its_findings(entry: &Value) {
     let expected = texts(&entry["findings"]);
-    let only_advice = expected.contains("host-death:parent-watch");
-    let run = check(
-        text(&entry["protocol"]),
-        &["--fail-on", if only_advice { "advice" } else { "convention" }],
-        text(&entry["name"]),
-    );
+    let run = check(text(&entry["protocol"]), &["--fail-on", text(&entry["fail_on"])], text(&entry["name"]));
     let failing = run.findings().iter().filter(|finding| finding["failing"] == true);
     let found: BTreeSet<&str> = failing.map(|finding| text(&finding["id"])).collect();
     assert_eq!(found, expected, "{}", run.summary());

@@ -90,13 +90,17 @@ def outcome_of(server: dict[str, Any], status: int, text: str) -> Outcome:
     )
 
 
-def _run_isolated(command: list[str]) -> subprocess.CompletedProcess[str]:
+def isolated_environment(home: str) -> dict[str, str]:
     inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
+    return {**inherited, **NO_TELEMETRY, "HOME": home, "LANG": "C.UTF-8"}
+
+
+def _run_isolated(command: list[str]) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory(prefix="halfclose-home-") as home:
         return subprocess.run(
             command,
             cwd=home,
-            env={**inherited, **NO_TELEMETRY, "HOME": home, "LANG": "C.UTF-8"},
+            env=isolated_environment(home),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

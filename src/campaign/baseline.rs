@@ -13,7 +13,7 @@ pub fn measure(history: &History, exchanges: &[(&Request, &Response)], program: 
         usual_errors: exchanges.iter().filter_map(|(_, response)| Some(response.error.as_ref()?.code)).collect(),
         launchers: launcher_names(&survey.chain, program),
         chain: survey.chain,
-        memory_bytes: survey.memory_bytes,
+        footprint: survey.footprint,
         ..Baseline::default()
     };
     // Each request was sent when the one before it had been answered.

@@ -3,12 +3,10 @@
 use super::identity::{Identity, named};
 use super::runner::{Run, Subject};
 use super::schedule::Planned;
-use crate::model::{Faults, History, HitRate, Level, Scenario, Shrunk, Step, TrialReport};
+use crate::model::{Faults, Finding, History, HitRate, Level, Scenario, Shrunk, Step, TrialReport};
 use crate::rules::Violation;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
-
-const MOST_CITED: usize = 100;
 
 /// One trial in which a violation was seen.
 #[derive(Clone)]
@@ -102,6 +100,12 @@ impl Cause {
         Identity { rule: *rule, signature, faults: &self.faults, level: *level }
     }
 
+    /// Takes an example that needs fewer faults, and whose hit rate is not known yet.
+    pub fn start_over_from(&mut self, simpler: Example) {
+        (self.faults, self.example) = (simpler.violation.faults.clone(), simpler);
+        self.rate = HitRate { hits: 1, tries: 1 };
+    }
+
     pub fn absorb(&mut self, other: Self) {
         if other.id() == self.id() && other.example.rank() < self.example.rank() {
             (self.example, self.rate) = (other.example, other.rate);
@@ -111,7 +115,7 @@ impl Cause {
         self.hits += other.hits;
         self.revisions.extend(other.revisions);
         self.trials.extend(other.trials);
-        while self.trials.len() > MOST_CITED {
+        while self.trials.len() > Finding::MOST_CITED {
             let uncited = self.trials.iter().rev().find(|(_, trial)| trial.id != self.example.trial);
             uncited.map(|(index, _)| *index).and_then(|index| self.trials.remove(&index));
         }

@@ -5,7 +5,7 @@ use super::control::Control;
 use super::ledger::Ledger;
 use super::runner::{Company, Run, Runner, Turn};
 use super::schedule::{Planned, Schedule};
-use super::{Progress, Work, eras, pipeline, probes, settle, shrink, steadiness, timeline, unjudged};
+use super::{Progress, Work, capacity, eras, pipeline, probes, settle, shrink, steadiness, timeline, unjudged};
 use crate::generate::Coverage;
 use crate::model::{Case, HitRate, Level, Moment, Recorded, SkippedCase, Unjudged};
 use futures_util::{StreamExt, stream};
@@ -46,7 +46,7 @@ impl<'a> Campaign<'a> {
     pub async fn conduct(&mut self) -> Result<(), Unjudged> {
         self.stage("control run");
         self.controls = eras::discover(self.runner).await?;
-        let is_exclusive = self.make_room().await;
+        let is_exclusive = self.make_room().await?;
         let subjects = self.controls.iter().map(|control| Rc::new(control.subject.clone())).collect();
         let mut schedule = Schedule::new(self.work, self.runner.server, subjects, self.runner.settings.seed);
         if is_exclusive {
@@ -67,9 +67,11 @@ impl<'a> Campaign<'a> {
     }
 
     /// Lets trials overlap if they may, and says whether copies of the server get in each other's way.
-    async fn make_room(&mut self) -> bool {
+    async fn make_room(&mut self) -> Result<bool, Unjudged> {
         let (runner, control) = (self.runner, &mut self.controls[0]);
-        let may_overlap = runner.settings.jobs > 1 && !matches!(self.work, Work::Replay { .. }) && !control.left_early;
+        let limit = capacity::by_limits(control.subject.baseline.footprint)?;
+        let is_replay = matches!(self.work, Work::Replay { .. });
+        let may_overlap = runner.settings.jobs.min(limit) > 1 && !is_replay && !control.left_early;
         let subject = &mut control.subject;
         let overlapped = if may_overlap { probes::side_by_side(runner, subject).await } else { None };
         // The first start may have filled caches or downloaded packages.
@@ -79,11 +81,11 @@ impl<'a> Campaign<'a> {
         };
         subject.baseline.startup = warm_start.map_or(Duration::MAX, |warm| warm * 2).min(subject.baseline.startup);
         match overlapped {
-            Some(_) => runner.widen(subject.baseline.memory_bytes),
+            Some(_) => runner.widen(subject.baseline.footprint, limit),
             None if may_overlap => self.run_one_at_a_time(),
             None => {}
         }
-        may_overlap && overlapped.is_none()
+        Ok(may_overlap && overlapped.is_none())
     }
 
     fn run_one_at_a_time(&mut self) {

@@ -1,6 +1,7 @@
 //! Everything between a command line and a report: control runs, scheduling, grouping, shrinking.
 
 mod baseline;
+mod capacity;
 mod cause;
 pub mod client;
 mod control;
@@ -8,6 +9,7 @@ mod course;
 mod eras;
 mod identity;
 mod ledger;
+mod narration;
 mod pipeline;
 mod probes;
 mod request;
@@ -53,7 +55,7 @@ pub async fn run(
         ending = campaign.conduct() => Some(ending),
         () = stop => None,
     };
-    runner.wardens.wait_for_sweeps().await;
+    runner.wardens.dismiss_all().await;
     let timeline = std::mem::take(&mut campaign.last_timeline);
     Outcome { report: summary::report(campaign, ending, began.elapsed()), timeline }
 }

@@ -33,6 +33,7 @@ pub async fn self_test() -> Result<(), String> {
         faultless: Vec::new(),
     };
     let run = runner.run(&subject, &Scenario::of([Step::HANDSHAKE]), Company::Alone).await;
+    runner.wardens.dismiss_all().await;
     if run.judgement.violations.iter().any(|violation| violation.rule == RuleId::NoOrphans) {
         return Ok(());
     }

@@ -1,17 +1,16 @@
 //! Runs trials, as many at once as the machine and the server allow.
 
-use super::{Server, Settings};
+use super::{Server, Settings, capacity};
 use crate::driver::{Launch, Notice, Plan, Purpose, Wardens};
-use crate::model::{Baseline, History, Scenario};
+use crate::model::{Baseline, Footprint, History, Scenario};
 use crate::protocol::Phrasebook;
 use crate::rules::{self, Evidence, Judgement};
-use crate::sys::machine;
 use crate::wire::redact::Redactor;
 use std::cell::Cell;
 use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, Semaphore, SemaphorePermit};
 
 /// The most servers alive at once, unless `--jobs` asks for more.
-const MOST_ALIVE: usize = 64;
+const MOST_ALIVE: usize = 128;
 const MOST_MEMORY: u64 = 2 << 30;
 
 /// One dialect of the server, as its control run found it.
@@ -59,12 +58,10 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(server: &'a Server, settings: &'a Settings) -> Self {
-        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        let inherited = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value)));
         Self {
             server,
             settings,
-            redactor: Redactor::new(server.env.iter().cloned().chain(inherited), &server.command)
+            redactor: Redactor::for_a_child(&server.env, &server.command)
                 .with(server.configured.iter().flat_map(|configured| configured.secrets.iter())),
             wardens: Wardens::default(),
             cpus: Semaphore::new(settings.jobs),
@@ -78,11 +75,10 @@ impl<'a> Runner<'a> {
         self.most_alive.get()
     }
 
-    /// Lets trials overlap, as far as half of the free memory and the limit on it go.
-    pub fn widen(&self, memory_per_server: u64) {
-        let memory = machine::available_memory().map_or(MOST_MEMORY, |free| (free / 2).min(MOST_MEMORY));
-        let fit = (memory / memory_per_server.max(1)) as usize;
-        self.most_alive.set(fit.min(MOST_ALIVE).max(self.settings.jobs));
+    /// Lets trials overlap, as far as the memory goes and up to `limit`.
+    pub fn widen(&self, each: Footprint, limit: usize) {
+        let wanted = capacity::by_memory(each, MOST_MEMORY).min(MOST_ALIVE).max(self.settings.jobs);
+        self.most_alive.set(wanted.min(limit));
     }
 
     pub fn narrow(&self) {

@@ -5,8 +5,9 @@ use super::runner::Runner;
 use super::timeline;
 use crate::config;
 use crate::model::{Call, Case, Finding, Framing, Level, Protocol, Recorded, RequestKind};
+use crate::sys::files;
 use crate::wire::redact::quote;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 pub struct Folder {
@@ -45,13 +46,9 @@ impl Folder {
     }
 }
 
-/// Whole or not at all, also when two runs share a folder.
+/// Returns the path as a report gives it.
 pub fn write(path: &Path, text: &str) -> io::Result<String> {
-    let create = |path: &Path| std::fs::File::create_new(path);
-    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path)?;
-    Ok(path.display().to_string())
+    files::replace(path, text).map(|()| path.display().to_string())
 }
 
 fn slow_calls(cause: &Cause) -> &[Call] {
@@ -70,7 +67,7 @@ pub fn replay_file(runner: &Runner, cause: &Cause) -> String {
     };
     let mut calls = slow_calls(cause).to_vec();
     for params in calls.iter_mut().filter_map(|call| call.params.as_mut()) {
-        *params = runner.redactor.redact(&params.to_string()).parse().unwrap_or_default();
+        *params = runner.redactor.redact_json(params);
     }
     let (protocols, scenario) = (vec![dialect.protocol], example.scenario.clone());
     config::case_to_toml(&Case {
@@ -105,11 +102,15 @@ pub fn command_line(runner: &Runner) -> String {
     runner.server.command.iter().map(|word| runner.redactor.shell_word(word)).collect::<Vec<_>>().join(" ")
 }
 
+/// halfclose as the user ran it.
+pub fn own_command() -> String {
+    std::env::args_os().next().map_or("halfclose".into(), |name| quote(&name.to_string_lossy()))
+}
+
 pub fn again(runner: &Runner, cause: &Cause, replay: &str) -> String {
     let configured = runner.server.configured.as_ref();
     let server = configured.map_or(runner.server, |configured| &configured.flags);
-    let program = std::env::args_os().next().map_or("halfclose".into(), |name| name.to_string_lossy().into_owned());
-    let mut words = vec![quote(&program), "replay".into(), quote(replay)];
+    let mut words = vec![own_command(), "replay".into(), quote(replay)];
     let mut flag = |name: &str, value: &str| words.extend([name.into(), runner.redactor.shell_word(value)]);
     if server.protocol == Protocol::Jsonrpc && server.framing != Framing::Lines {
         flag("--framing", &server.framing.to_string());

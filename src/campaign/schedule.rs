@@ -97,8 +97,13 @@ impl Schedule {
         self.runs.map(|_| self.places().len())
     }
 
+    /// Those that may sit out a timeout come first, so that the others run meanwhile.
     pub fn trials(&self) -> impl Iterator<Item = Planned> {
-        self.places().map(|index| self.fixed.get(index).cloned().unwrap_or_else(|| self.generated(index)))
+        let may_wait_long = |step: &Step| matches!(step, Step::Escalate { .. } | Step::KillParent {});
+        let mut fixed: Vec<Planned> = self.places().map_while(|index| self.fixed.get(index).cloned()).collect();
+        fixed.sort_by_key(|planned| !planned.scenario.steps.iter().any(may_wait_long));
+        let generated = self.places().skip(fixed.len()).map(|index| self.generated(index));
+        fixed.into_iter().chain(generated)
     }
 
     fn generated(&self, index: usize) -> Planned {

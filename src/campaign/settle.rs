@@ -5,7 +5,7 @@ use super::identity::named;
 use super::probes;
 use super::runner::{Company, Runner};
 use crate::generate::check_legal;
-use crate::model::{Fault, Faults, HitRate, Pause, RuleId, Scenario, Step, When};
+use crate::model::{Fault, Faults, Pause, RuleId, Scenario, Step, When};
 use futures_util::future::join;
 
 /// For a race, how often a scenario is tried before it is taken not to show the violation.
@@ -14,9 +14,9 @@ const CONFIRMING_TRIES: usize = 5;
 
 pub async fn rerun(runner: &Runner<'_>, example: &Example, scenario: &Scenario, company: Company) -> Option<Example> {
     // The example is saved as a case, and taking steps away can leave one that no client could follow.
-    check_legal(scenario, example.subject.phrasebook.dialect.protocol)
-        .ok()
-        .or((*scenario == example.scenario).then_some(()))?;
+    if *scenario != example.scenario {
+        check_legal(scenario, example.subject.phrasebook.dialect.protocol).ok()?;
+    }
     example.again(scenario, runner.run(&example.subject, scenario, company).await)
 }
 
@@ -29,7 +29,7 @@ pub async fn attribute(runner: &Runner<'_>, cause: &mut Cause) {
         let faultless = without_any_fault(&cause.example.scenario);
         let again = rerun(runner, &cause.example, &faultless, Company::Shared).await;
         if let Some(again) = again.filter(|again| again.violation.faults.is_empty()) {
-            (cause.faults, cause.example) = (Faults::new(), again);
+            cause.start_over_from(again);
         }
     }
     if cause.identity().may_be_about_streams() {
@@ -60,9 +60,7 @@ async fn try_simpler(runner: &Runner<'_>, cause: &mut Cause, scenario: &Scenario
         let has_fewer =
             |faults: &Faults| named(faults).next().is_some() || faults.is_subset(&cause.identity().applied());
         if let Some(simpler) = simpler.filter(|simpler| has_fewer(&simpler.violation.faults)) {
-            (cause.faults, cause.example) = (simpler.violation.faults.clone(), simpler);
-            cause.rate = HitRate { hits: 1, tries: 1 };
-            return;
+            return cause.start_over_from(simpler);
         }
         cause.rate.tries += 1;
         cause.rate.hits += usize::from(same.is_some());

@@ -15,10 +15,6 @@ use std::time::Duration;
 /// A request that is answered faster is hardly ever in flight when a fault comes.
 const SLOW_ENOUGH: Duration = Duration::from_millis(20);
 
-fn millis(duration: Duration) -> u64 {
-    duration.as_millis() as u64
-}
-
 /// `ending` is `None` if the campaign was interrupted.
 pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took: Duration) -> ServerReport {
     campaign.ledger.merge_causes();
@@ -79,24 +75,18 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
 }
 
 fn verdict(campaign: &Campaign, report: &mut ServerReport) -> Verdict {
-    let any = |verdict| report.rules.iter().any(|rule| rule.verdict == verdict);
-    if any(RuleVerdict::Fail) {
-        return Verdict::Fail;
-    }
-    if report.interrupted || any(RuleVerdict::Inconclusive) || !any(RuleVerdict::Pass) {
-        return Verdict::Inconclusive;
-    }
+    let verdict = report.verdict_by_its_parts();
     let recorded = campaign.recorded().map(|recorded| &recorded.finding);
     let untested = |rule: &RuleReport| {
         rule.verdict == RuleVerdict::Skip && recorded.is_some_and(|id| id.ends_with(&format!(":{}", rule.rule)))
     };
-    if let Some(rule) = report.rules.iter().find(|rule| untested(rule)) {
+    if let Some(rule) = report.rules.iter().find(|rule| verdict == Verdict::Pass && untested(rule)) {
         report
             .notes
             .push(format!("No replay put {} to the test, so it is not known whether the finding is gone.", rule.rule));
         return Verdict::Inconclusive;
     }
-    Verdict::Pass
+    verdict
 }
 
 fn notes(campaign: &Campaign) -> Vec<String> {
@@ -220,33 +210,30 @@ fn save_files(campaign: &Campaign, cause: &Cause, folder: &mut Folder, finding: 
 fn rule_report(campaign: &Campaign, rule: &Rule, findings: &[Finding]) -> RuleReport {
     let tally = campaign.ledger.tallies.get(&rule.id).cloned().unwrap_or_default();
     let findings: Vec<_> = findings.iter().filter(|finding| finding.rule == rule.id).collect();
-    let failing = findings.iter().filter(|finding| finding.failing).count();
-    let doubt = findings.iter().find_map(|finding| Some(format!("{}: {}", finding.id, finding.unconfirmed.as_ref()?)));
-    let excused = findings.iter().filter(|finding| finding.level > Level::Advice).count();
-    let grace = campaign.runner.settings.grace;
-    let slowest = tally.slowest.map(|slowest| slowest.max(Duration::from_millis(1)));
-    let (verdict, detail) = match (doubt.or(tally.inconclusive), slowest) {
-        _ if failing > 0 => (RuleVerdict::Fail, counted(failing, "finding")),
-        (Some(why), _) => (RuleVerdict::Inconclusive, why),
-        _ if tally.exercised == 0 && findings.is_empty() => (RuleVerdict::Skip, format!("needs {}", rule.exercised_by)),
-        _ if rule.id == RuleId::NoOrphans && !backend::adopts_orphans() => {
-            let seen = if excused > 0 { "none other seen" } else { "none seen" };
-            (RuleVerdict::Skip, format!("{seen}, but the portable back end can miss one"))
-        }
-        _ if excused > 0 => (RuleVerdict::Pass, format!("but for {} not counted", counted(excused, "finding"))),
-        _ if rule.id == RuleId::ParentWatch && !findings.is_empty() => {
-            (RuleVerdict::Pass, "no watchdog, which is only advice".into())
-        }
-        (_, Some(latency)) if rule.id == RuleId::ParentWatch => {
-            (RuleVerdict::Pass, format!("left after {}", seconds(latency)))
-        }
-        _ if rule.id == RuleId::NoOrphans && !campaign.ledger.saw_descendants => {
-            (RuleVerdict::Pass, "the server started no process".into())
-        }
-        (_, Some(slowest)) if rule.id != RuleId::NoOrphans => {
-            (RuleVerdict::Pass, format!("slowest {} of {}", seconds(slowest), seconds(grace)))
-        }
-        _ => (RuleVerdict::Pass, counted(tally.exercised, "trial")),
-    };
+    let (verdict, detail) =
+        match (RuleVerdict::unless_met(&findings, tally.inconclusive), RuleVerdict::excused(&findings)) {
+            (Some(unmet), _) => unmet,
+            _ if tally.exercised == 0 && findings.is_empty() => {
+                (RuleVerdict::Skip, format!("needs {}", rule.exercised_by))
+            }
+            (_, excused) if rule.id == RuleId::NoOrphans && !backend::adopts_orphans() => {
+                let seen = if excused.is_some() { "none other seen" } else { "none seen" };
+                (RuleVerdict::Skip, format!("{seen}, but the portable back end can miss one"))
+            }
+            (_, Some(excused)) => excused,
+            _ => {
+                let slowest = tally.slowest.map(|slowest| seconds(slowest.max(Duration::from_millis(1))));
+                let detail = match (rule.id, slowest) {
+                    (RuleId::ParentWatch, _) if !findings.is_empty() => "no watchdog, which is only advice".into(),
+                    (RuleId::ParentWatch, Some(latency)) => format!("left after {latency}"),
+                    (RuleId::NoOrphans, _) if !campaign.ledger.saw_descendants => {
+                        "the server started no process".into()
+                    }
+                    (_, Some(slowest)) => format!("slowest {slowest} of {}", seconds(campaign.runner.settings.grace)),
+                    (_, None) => counted(tally.exercised, "trial"),
+                };
+                (RuleVerdict::Pass, detail)
+            }
+        };
     RuleReport { rule: rule.id, verdict, exercised: tally.exercised, slowest_ms: tally.slowest.map(millis), detail }
 }

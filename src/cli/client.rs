@@ -2,7 +2,7 @@
 
 use super::exit::{Exit, Failure};
 use super::expected::Expected;
-use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT};
+use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT, folder_for_logs, working_folder};
 use super::outputs::Outputs;
 use super::progress::Meter;
 use super::run::supervised;
@@ -116,12 +116,6 @@ impl Client {
                  for example: halfclose client -- python client.py {server}",
             ));
         }
-        if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
-            return Err(Failure::usage(format!("--cwd {}: no such folder", cwd.display())));
-        }
-        if let Some(file) = self.out.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
-            return Err(Failure::usage(format!("--out: {} is not a folder", file.display())));
-        }
         let times =
             [("--grace", self.grace), ("--deadline", self.deadline), ("--startup-timeout", self.startup_timeout)];
         let given = times
@@ -132,7 +126,7 @@ impl Client {
         Ok(Job {
             command: self.command.clone(),
             env: self.env.clone(),
-            cwd: self.cwd.clone(),
+            cwd: working_folder(self.cwd.as_deref())?,
             cells: matching(&self.only)?,
             selection: self.only.iter().map(|pattern| format!("--only {pattern}")).chain(longer_deadline).collect(),
             grace: self.grace.unwrap_or(DEFAULT_GRACE),
@@ -141,7 +135,7 @@ impl Client {
             jobs: self.jobs.map_or_else(machine::cores, usize::from),
             fail_on: self.fail_on,
             allow: self.allow.clone(),
-            out: self.out.clone(),
+            out: folder_for_logs(&self.out)?,
             judging_flags: given.flatten().collect(),
         })
     }

@@ -7,7 +7,7 @@ use super::progress::Meter;
 use super::run::{Stop, supervised};
 use crate::campaign::{self, Progress, Server, Settings, Work};
 use crate::config;
-use crate::model::{Level, ServerReport, Verdict, counted};
+use crate::model::{ServerReport, Verdict, counted};
 use crate::report::page::{BAD, DOUBTFUL, GOOD, PLAIN, Page, STRONG};
 use crate::report::server_report;
 use crate::specimen::{self, Specimen};
@@ -80,7 +80,7 @@ async fn check(program: &str, specimen: &Specimen, stop: &Stop) -> ServerReport 
         startup_timeout: DEFAULT_STARTUP_TIMEOUT,
         jobs: machine::cores(),
         seed: SEED,
-        fail_on: if specimen.findings.contains(&"host-death:parent-watch") { Level::Advice } else { Level::Convention },
+        fail_on: specimen.fail_on,
         allow: Vec::new(),
         out: None,
     };

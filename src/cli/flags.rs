@@ -9,7 +9,7 @@ use crate::model::{Call, Framing, Level, Protocol};
 use crate::sys::machine;
 use clap::Args;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The shortest that a real host gives.
@@ -74,7 +74,7 @@ pub struct Flags {
     pub outputs: Outputs,
     /// Where replay files and logs go
     #[arg(long, value_name = "DIR", default_value = ".halfclose", help_heading = "Output")]
-    out: PathBuf,
+    pub out: PathBuf,
 
     /// The server's command and its arguments; without one, the config's servers are checked
     #[arg(last = true, value_name = "COMMAND")]
@@ -83,13 +83,10 @@ pub struct Flags {
 
 impl Flags {
     pub fn options(&self) -> Result<Options, Failure> {
-        if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
-            return Err(Failure::usage(format!("--cwd {}: no such folder", cwd.display())));
-        }
         Ok(Options {
             command: self.command.clone(),
             env: self.env.clone(),
-            cwd: self.cwd.clone(),
+            cwd: working_folder(self.cwd.as_deref())?,
             protocol: self.protocol,
             mcp_version: self.mcp_version.clone(),
             framing: self.framing,
@@ -109,11 +106,18 @@ impl Flags {
     pub fn jobs(&self) -> usize {
         self.jobs.map_or_else(machine::cores, usize::from)
     }
+}
 
-    pub fn out(&self) -> Result<PathBuf, Failure> {
-        match self.out.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
-            Some(file) => Err(Failure::usage(format!("--out: {} is not a folder", file.display()))),
-            None => Ok(self.out.clone()),
-        }
+pub fn working_folder(cwd: Option<&Path>) -> Result<Option<PathBuf>, Failure> {
+    match cwd {
+        Some(cwd) if !cwd.is_dir() => Err(Failure::usage(format!("--cwd {}: no such folder", cwd.display()))),
+        _ => Ok(cwd.map(Path::to_owned)),
+    }
+}
+
+pub fn folder_for_logs(out: &Path) -> Result<PathBuf, Failure> {
+    match out.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
+        Some(file) => Err(Failure::usage(format!("--out: {} is not a folder", file.display()))),
+        None => Ok(out.to_owned()),
     }
 }

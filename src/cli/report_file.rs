@@ -1,13 +1,10 @@
 //! Where one report goes.
 
-use std::fs::{self, File, OpenOptions, Permissions};
+use crate::sys::files::{check_replaceable, replace, resolved};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
-
-/// Linux follows no more than this.
-const MOST_LINKS: usize = 40;
 
 #[derive(PartialEq)]
 pub enum ReportFile {
@@ -42,7 +39,7 @@ impl ReportFile {
         let target = resolved(path);
         let is_shared = shared.is_some_and(|shared| resolved(shared) == target);
         if !(is_shared && kind.is_some()) {
-            draft_beside(&target)?;
+            check_replaceable(&target)?;
         }
         Ok(if is_shared { Self::Shared(target) } else { Self::Regular(target) })
     }
@@ -83,42 +80,11 @@ fn append_to(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).open(path)
 }
 
-/// One spelling for each file, whether it exists or not.
-fn resolved(path: &Path) -> PathBuf {
-    let target = behind_links(path);
-    let canonical = || Some(fs::canonicalize(folder_of(&target)).ok()?.join(target.file_name()?));
-    canonical().unwrap_or(target)
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// Unlike `fs::canonicalize`, this follows a link to a file that does not exist yet.
-fn behind_links(path: &Path) -> PathBuf {
-    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
-    std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS + 1).last().unwrap_or_default()
-}
-
-fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder_of(path));
-    // The draft's random name would only confuse.
-    draft.map_err(|error| io::Error::other(format!("in its folder: {}", error.kind())))
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let mut draft = draft_beside(path)?;
-    if let Ok(old) = fs::metadata(path) {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    draft.write_all(text.as_bytes())?;
-    draft.persist(path)?;
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
 
     #[test]
     fn a_link_stays_a_link_and_its_target_keeps_its_mode() {

@@ -1,10 +1,11 @@
 //! Decides which servers a run checks, and how: flags over a config over the defaults.
 
 use super::exit::Failure;
-use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT, Flags};
+use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT, Flags, folder_for_logs};
 use crate::campaign::{self, Configured, Server, Settings};
 use crate::config::{self, CONFIG_NAME, Environment, Listed, Options, State};
 use crate::model::{Protocol, SkippedCase, shorten};
+use crate::sys::files::resolved;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -79,7 +80,7 @@ impl Targets {
                     let options = given.clone().over(*written);
                     if let Some(path) = &options.expected_failures {
                         // Two spellings of one file must not each take its entries for their own.
-                        let is_same = |known: &&PathBuf| real_path(known) == real_path(path);
+                        let is_same = |known: &&PathBuf| resolved(known) == resolved(path);
                         let path = self.expected.keys().find(is_same).unwrap_or(path).clone();
                         self.expected.entry(path.clone()).or_default().push(name.clone());
                         in_use.extend(is_chosen.then_some(path));
@@ -98,10 +99,6 @@ impl Targets {
         self.expected.values_mut().for_each(|users| users.extend(unread.iter().cloned()));
         Ok(())
     }
-}
-
-fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
 }
 
 /// Names such as `a b` and `A-b` have one slug.
@@ -127,7 +124,7 @@ fn target(flags: &Flags, options: Options, seed: u64) -> Result<Target, Failure>
         seed,
         fail_on: options.fail_on.unwrap_or_default(),
         allow: options.allow.clone(),
-        out: Some(flags.out()?),
+        out: Some(folder_for_logs(&flags.out)?),
     };
     let selection = options.mcp_version.iter().map(|revision| format!("--mcp-version {revision}")).collect();
     let server = Server { measure_rates: flags.expected.update_expected_failures, ..server(options) };

@@ -1,11 +1,11 @@
 //! Turns a user's file into text, and a place in that text into an error.
 
+use crate::sys::files;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
-use tempfile::NamedTempFile;
 
 const MAX_MEBIBYTES: u64 = 16;
 const MAX_BYTES: u64 = MAX_MEBIBYTES << 20;
@@ -72,34 +72,14 @@ fn encoding_without_bom(bytes: &[u8]) -> &'static Encoding {
     }
 }
 
-/// Replaces a file in one step, keeping its permissions and any link to it.
 pub fn replace(path: &Path, text: &str) -> Result<(), FileError> {
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-    let write = || -> io::Result<()> {
-        let mut draft = draft_beside(&target)?;
-        if let Ok(old) = fs::metadata(&target) {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        draft.write_all(text.as_bytes())?;
-        draft.persist(&target).map(drop).map_err(io::Error::from)
-    };
-    write().map_err(|cause| cannot_write(path, &cause))
+    files::replace(path, text).map_err(|cause| cannot_write(path, &cause))
 }
 
-/// Refuses a path that `replace` could not write, before a run is spent on it.
 pub fn check_writable(path: &Path) -> Result<(), FileError> {
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-    draft_beside(&target).map(drop).map_err(|cause| cannot_write(path, &cause))
-}
-
-fn draft_beside(path: &Path) -> io::Result<NamedTempFile<File>> {
-    tempfile::Builder::new().make_in(folder_of(path), |draft| File::create_new(draft))
+    files::check_replaceable(path).map_err(|cause| cannot_write(path, &cause))
 }
 
 fn cannot_write(path: &Path, cause: &io::Error) -> FileError {
     FileError::whole(path, format_args!("cannot write this file: {}", cause.kind()))
-}
-
-pub(super) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -1,7 +1,7 @@
 //! The processes of a trial: the server, its descendants, and the host that stands above it.
 
 use super::plan::{HOST_PID, Launch};
-use crate::model::{Abandoned, Process, Status, Target};
+use crate::model::{Abandoned, Footprint, Process, Status, Target};
 use crate::sys::procs::{self, Member, State};
 use crate::sys::reaper::{self, Reaped, Reaper};
 use crate::sys::{Pid, spawn};
@@ -66,6 +66,15 @@ impl<'a> Family<'a> {
             self.descendants
                 .extend(self.members.iter().map(|member| member.pid).filter(|pid| Some(*pid) != self.server));
         }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.members.iter().map(|member| member.threads.len()).sum()
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        let memory_bytes = self.members.iter().map(|member| procs::resident_bytes(member.pid)).sum();
+        Footprint { memory_bytes, threads: self.threads() }
     }
 
     pub fn descendants_seen(&self) -> usize {

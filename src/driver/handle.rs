@@ -3,40 +3,56 @@
 use super::plan::{Notice, Plan, WARDEN_FLAG};
 use crate::model::{Abandoned, History};
 use crate::sys::machine;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::cell::RefCell;
 use std::io;
 use std::process::Stdio;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
-/// Starts wardens, and remembers those that were dropped and may still be sweeping.
 #[derive(Default)]
 pub struct Wardens {
+    /// Their last trial left nothing behind. Starting a new one costs more than a native server does.
+    idle: RefCell<Vec<Link>>,
+    /// They were dropped, and may still be sweeping.
     dismissed: RefCell<Vec<Child>>,
 }
 
-/// Dropping it closes the lifeline, at which the warden sweeps and exits. It is never killed,
-/// because that would skip the sweep.
-pub struct Warden<'a> {
-    child: Option<Child>,
+struct Link {
+    child: Child,
     lifeline: ChildStdin,
     notices: Lines<BufReader<ChildStdout>>,
+}
+
+/// Dropping it in mid-trial closes the lifeline, at which the warden sweeps and exits. It is never
+/// killed, because that would skip the sweep.
+pub struct Warden<'a> {
+    /// `None` once its trial is done.
+    link: Option<Link>,
     wardens: &'a Wardens,
 }
 
 impl Wardens {
     pub async fn start(&self, plan: &Plan) -> io::Result<Warden<'_>> {
+        let idle = self.idle.borrow_mut().pop();
+        if let Some(link) = idle
+            && let Ok(warden) = self.brief(link, plan).await
+        {
+            return Ok(warden);
+        }
         self.start_as(WARDEN_FLAG, plan).await
     }
 
-    pub(super) async fn start_as(&self, flag: &str, plan: &impl serde::Serialize) -> io::Result<Warden<'_>> {
-        let line = serde_json::to_string(plan)? + "\n";
-        let mut command = machine::this_executable();
-        let mut child = command.arg(flag).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    pub(super) async fn start_as(&self, flag: &str, plan: &impl Serialize) -> io::Result<Warden<'_>> {
+        let mut child = machine::this_executable().arg(flag).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (lifeline, notices) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        let mut warden =
-            Warden { child: Some(child), lifeline, notices: BufReader::new(notices).lines(), wardens: self };
-        warden.lifeline.write_all(line.as_bytes()).await?;
+        self.brief(Link { child, lifeline, notices: BufReader::new(notices).lines() }, plan).await
+    }
+
+    async fn brief(&self, link: Link, plan: &impl Serialize) -> io::Result<Warden<'_>> {
+        let mut warden = Warden { link: Some(link), wardens: self };
+        warden.write_line(serde_json::to_string(plan)?).await?;
         Ok(warden)
     }
 
@@ -53,20 +69,33 @@ impl Wardens {
             let _ = child.wait().await;
         }
     }
+
+    /// Returns once no process of any warden is left.
+    pub async fn dismiss_all(&self) {
+        self.dismissed.borrow_mut().extend(self.idle.take().into_iter().map(|link| link.child));
+        self.wait_for_sweeps().await;
+    }
 }
 
 impl Warden<'_> {
-    pub(super) async fn next_line<T: serde::de::DeserializeOwned>(&mut self) -> Option<T> {
-        serde_json::from_str(&self.notices.next_line().await.ok()??).ok()
+    async fn write_line(&mut self, line: String) -> io::Result<()> {
+        self.link.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.lifeline.write_all((line + "\n").as_bytes()).await
+    }
+
+    pub(super) async fn next_line<T: DeserializeOwned>(&mut self) -> Option<T> {
+        serde_json::from_str(&self.link.as_mut()?.notices.next_line().await.ok()??).ok()
     }
 
     pub async fn notice(&mut self) -> Notice {
         let notice = self.next_line().await.unwrap_or_else(|| {
             Notice::Done(Box::new(History::only(Abandoned::Harness("the process that ran the trial died".into()))))
         });
-        if let (Notice::Done(_), Some(child)) = (&notice, &mut self.child) {
-            let _ = child.wait().await;
-            self.child = None;
+        match &notice {
+            Notice::Done(history) if history.abandoned().is_none() => {
+                self.wardens.idle.borrow_mut().extend(self.link.take());
+            }
+            Notice::Done(_) => self.dismiss(),
+            _ => {}
         }
         notice
     }
@@ -74,7 +103,7 @@ impl Warden<'_> {
     /// Ends the current pause.
     pub async fn wake(&mut self) {
         // A warden that has gone says so in its next notice.
-        let _ = self.lifeline.write_all(b"\n").await;
+        let _ = self.write_line(String::new()).await;
     }
 
     pub async fn finish(mut self, mut watch: impl FnMut(&Notice)) -> History {
@@ -85,10 +114,16 @@ impl Warden<'_> {
             }
         }
     }
+
+    fn dismiss(&mut self) {
+        let mut dismissed = self.wardens.dismissed.borrow_mut();
+        dismissed.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
+        dismissed.extend(self.link.take().map(|link| link.child));
+    }
 }
 
 impl Drop for Warden<'_> {
     fn drop(&mut self) {
-        self.wardens.dismissed.borrow_mut().extend(self.child.take());
+        self.dismiss();
     }
 }

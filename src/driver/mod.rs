@@ -1,6 +1,6 @@
 //! Runs one scenario against one fresh process, and only records.
 //!
-//! The checker starts a [`Warden`] for each trial. Everything else here runs inside that process.
+//! The checker hands each trial to a warden through [`Wardens`]. Everything else here runs inside that process.
 
 pub mod client;
 mod clock;

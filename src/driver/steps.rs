@@ -99,12 +99,17 @@ impl Trial<'_> {
 
     /// Records what happened before a fault as before it. Says whether there is still a server for it.
     pub fn prepare_fault(&mut self, when: When) -> Progress<bool> {
-        // Under this ordering the reply has to stay unread.
-        let stalled = self.stdout.output.stalled;
-        self.stdout.output.stalled |= when == When::Replying;
-        let caught_up = self.catch_up();
+        match when {
+            When::Replying => self.prepare_fault_with_stdout_unread(),
+            _ => self.catch_up().map(|()| !self.is_over()),
+        }
+    }
+
+    fn prepare_fault_with_stdout_unread(&mut self) -> Progress<bool> {
+        let stalled = std::mem::replace(&mut self.stdout.output.stalled, true);
+        let prepared = self.prepare_fault(When::Now);
         self.stdout.output.stalled = stalled;
-        caught_up.map(|()| !self.is_over())
+        prepared
     }
 
     pub fn record_fault(&mut self, what: What) {
@@ -139,7 +144,7 @@ impl Trial<'_> {
             self.wait(Self::deadline, |trial| trial.outbox.is_flushed() || trial.is_stuck() || trial.is_over())?;
             self.closing = !self.outbox.is_flushed() && self.is_stuck();
         }
-        if !self.closing && self.outbox.is_open() && self.prepare_fault(When::Replying)? {
+        if !self.closing && self.outbox.is_open() && self.prepare_fault_with_stdout_unread()? {
             self.close_stdin_now()?;
         }
         Ok(())

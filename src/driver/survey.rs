@@ -40,7 +40,7 @@ impl Trial<'_> {
             chain,
             language: reader.and_then(|member| runtime::language(member.pid)),
             stderr_diverted: reader.is_some_and(|member| procs::has_a_file_as_stderr(member.pid)),
-            memory_bytes: members.iter().map(|member| procs::resident_bytes(member.pid)).sum(),
+            footprint: self.family.footprint(),
         };
         self.recorder.record(What::Surveyed(survey));
     }

@@ -201,10 +201,10 @@ impl<'a> Trial<'a> {
 
     /// Sampling costs time for each thread, and it matters most just after something has happened.
     fn sample_period(&self) -> Duration {
-        let threads: usize = self.family.members.iter().map(|member| member.threads.len()).sum();
         let is_starting = self.conversation.greeting.is_none() && !self.faulted && self.plan.purpose == Purpose::Trial;
         let uneventful = self.recorder.since_the_last_event() / if is_starting { 1 } else { 6 };
-        let period = SAMPLE_PERIOD + SAMPLE_PERIOD * threads as u32 / 10 + uneventful.max(self.clock.quiet / 2);
+        let period =
+            SAMPLE_PERIOD + SAMPLE_PERIOD * self.family.threads() as u32 / 10 + uneventful.max(self.clock.quiet / 2);
         period.min(LONGEST_SAMPLE_PERIOD)
     }
 

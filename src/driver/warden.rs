@@ -12,36 +12,38 @@ use std::process::ExitCode;
 /// `None` unless this process was started as a warden.
 pub fn serve_if_warden() -> Option<ExitCode> {
     (std::env::args_os().nth(1)? == WARDEN_FLAG).then(|| {
-        let why = match guardian::fork_a_warden() {
-            Ok(Role::Warden) => None,
-            Ok(Role::Guardian { warden_was_killed: false }) => return ExitCode::SUCCESS,
-            Ok(Role::Guardian { warden_was_killed: true }) => Some(Abandoned::ParentSignalled),
-            Err(error) => Some(Abandoned::from(error)),
-        };
-        if let Some(why) = why {
-            tell(&Notice::Done(Box::new(History::only(why))));
-            return ExitCode::FAILURE;
-        }
-        let history = serve().unwrap_or_else(|error| History::only(Abandoned::Harness(error.to_string())));
-        tell(&Notice::Done(Box::new(history)));
-        ExitCode::SUCCESS
+        let served = guardian::fork_a_warden().map_err(Abandoned::from).and_then(|role| match role {
+            Role::Warden => Ok(serve()?),
+            Role::Guardian { warden_was_killed: false } => Ok(()),
+            Role::Guardian { warden_was_killed: true } => Err(Abandoned::ParentSignalled),
+        });
+        let Err(why) = served else { return ExitCode::SUCCESS };
+        tell(&Notice::Done(Box::new(History::only(why))));
+        ExitCode::FAILURE
     })
 }
 
-/// Makes this process a warden, and reads its plan.
-pub(super) fn prepare<T: serde::de::DeserializeOwned>() -> io::Result<(Reaper, T)> {
+/// Makes this process a warden.
+pub(super) fn prepare() -> io::Result<Reaper> {
     let reaper = Reaper::install()?;
     spawn::mark_stray_descriptors();
-    let mut line = String::new();
-    io::stdin().read_line(&mut line)?;
-    Ok((reaper, serde_json::from_str(&line)?))
+    Ok(reaper)
 }
 
-fn serve() -> io::Result<History> {
-    let (reaper, plan): (_, Plan) = prepare()?;
-    let history = Trial::new(&plan, &reaper).map(Trial::run);
-    reaper.sweep()?;
-    history
+/// `None` once the lifeline has closed. An empty line was meant to end a pause that ended first.
+pub(super) fn next_plan<T: serde::de::DeserializeOwned>() -> io::Result<Option<T>> {
+    let line = io::stdin().lines().find(|line| !line.as_ref().is_ok_and(String::is_empty));
+    line.map(|line| Ok(serde_json::from_str(&line?)?)).transpose()
+}
+
+fn serve() -> io::Result<()> {
+    let reaper = prepare()?;
+    while let Some(plan) = next_plan::<Plan>()? {
+        let history = Trial::new(&plan, &reaper)?.run();
+        reaper.forget_the_trial()?;
+        tell(&Notice::Done(Box::new(history)));
+    }
+    Ok(())
 }
 
 /// All notices but the last fit the pipe together, so a checker that is stopped blocks no trial.

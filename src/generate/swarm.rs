@@ -12,7 +12,7 @@ use crate::model::{
 use std::time::Duration;
 
 const IDLE: Step = Step::Wait { pause: Pause::Fixed(IDLE_TIME) };
-/// The kernel merges a signal with an equal one that is still pending.
+/// The kernel merges a signal with an equal one that is still pending, and only Linux tells when none is.
 const BETWEEN_EQUAL_SIGNALS: Step = Step::Wait { pause: Pause::Fixed(Duration::from_millis(40)) };
 const STALL: Step = Step::Stall { stream: Stream::Stdout };
 

@@ -24,7 +24,14 @@ pub struct Baseline {
     pub launchers: Vec<String>,
     /// From the command down to the process that speaks.
     pub chain: Vec<Process>,
+    pub footprint: Footprint,
+}
+
+/// What a tree of processes takes of the machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Footprint {
     pub memory_bytes: u64,
+    pub threads: usize,
 }
 
 impl Baseline {

@@ -1,7 +1,7 @@
 //! The matrix that `halfclose client` runs, and the record of one of its cells.
 
 use super::text::display_as_serialized;
-use super::{RuleId, Status, Trace};
+use super::{Footprint, RuleId, Status, Trace};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::Duration;
@@ -91,7 +91,7 @@ pub struct ClientHistory {
     pub events: Vec<(Duration, Seen)>,
     pub stdout: String,
     pub stderr: String,
-    pub memory_bytes: u64,
+    pub footprint: Footprint,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

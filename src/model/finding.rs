@@ -130,6 +130,15 @@ pub struct Finding {
     pub language: Option<Language>,
 }
 
+impl Finding {
+    /// The most trials that one lists.
+    pub const MOST_CITED: usize = 100;
+
+    pub fn doubt(&self) -> Option<String> {
+        Some(format!("{}: {}", self.id, self.unconfirmed.as_ref()?))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HitRate {

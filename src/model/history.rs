@@ -1,6 +1,8 @@
 //! The timestamped record of one trial: what was done and what was seen. It holds no verdict.
 
-use super::{Fault, Faults, IdStyle, Language, RequestKind, Signal, Stream, Target, Trace, When};
+use super::{
+    Abandoned, Fault, Faults, Footprint, IdStyle, Language, RequestKind, Signal, Status, Stream, Target, Trace, When,
+};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::Duration;
@@ -147,7 +149,7 @@ pub struct Survey {
     pub language: Option<Language>,
     /// Whether its stderr is not the one that it was given. Only control runs look.
     pub stderr_diverted: bool,
-    pub memory_bytes: u64,
+    pub footprint: Footprint,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -174,68 +176,6 @@ pub enum Rung {
     Kill,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Abandoned {
-    CannotSpawn(String),
-    HandshakeRefused(RpcError),
-    HandshakeUnanswered,
-    /// The reply to the handshake is not of this protocol.
-    HandshakeForeign,
-    /// A control run's request got no response.
-    Unanswered,
-    /// The wall-clock cap came before the deadline: the server got too little CPU time.
-    Starved,
-    /// halfclose itself failed.
-    Harness(String),
-    /// The process that the server takes for its host was told to stop, or was killed.
-    ParentSignalled,
-    Interrupted,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Status {
-    Code(i32),
-    Signal(i32),
-    /// Its host was killed, and the back end cannot adopt it.
-    Unknown,
-}
-
-impl Status {
-    pub const SUCCESS: Self = Self::Code(0);
-
-    /// The signal that ended it. Shells and the JVM report signal *n* as status 128+*n*.
-    pub fn signal(self) -> Option<i32> {
-        match self {
-            Self::Signal(number) => Some(number),
-            Self::Code(code @ 129..=192) => Some(code - 128),
-            Self::Code(_) | Self::Unknown => None,
-        }
-    }
-
-    pub fn is_ordinary(self) -> bool {
-        matches!(self, Self::Code(0..=125))
-    }
-
-    pub fn fatal_signal(self) -> Option<i32> {
-        const FATAL: [i32; 5] = [libc::SIGSEGV, libc::SIGABRT, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
-        self.signal().filter(|number| FATAL.contains(number))
-    }
-}
-
-pub fn signal_name(number: i32) -> String {
-    nix::sys::signal::Signal::try_from(number).map_or_else(|_| format!("signal {number}"), |signal| signal.to_string())
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Code(code) => write!(f, "exit {code}"),
-            Self::Signal(number) => write!(f, "death by {}", signal_name(number)),
-            Self::Unknown => write!(f, "an unseen status"),
-        }
-    }
-}
-
 impl Id {
     /// The id of a client's request, counted from 1.
     pub fn nth(number: i64, style: IdStyle) -> Self {
@@ -258,22 +198,6 @@ impl fmt::Display for Id {
 impl fmt::Display for RpcError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "error {} ({})", self.code, self.message)
-    }
-}
-
-impl fmt::Display for Abandoned {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::CannotSpawn(cause) => f.write_str(cause),
-            Self::HandshakeRefused(error) => write!(f, "the server refused the handshake with {error}"),
-            Self::HandshakeUnanswered => f.write_str("the server did not answer the handshake"),
-            Self::HandshakeForeign => f.write_str("the reply to the handshake is not of this protocol"),
-            Self::Unanswered => f.write_str("the server left a request unanswered"),
-            Self::Starved => f.write_str("the machine was too busy for the server's time to be measured"),
-            Self::Harness(cause) => write!(f, "halfclose failed: {cause}"),
-            Self::ParentSignalled => f.write_str("the server, or something else, sent its parent a fatal signal"),
-            Self::Interrupted => f.write_str("the run was interrupted"),
-        }
     }
 }
 

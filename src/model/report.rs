@@ -1,6 +1,6 @@
 //! The result of a run. Every output is a function of this value, and `--json` writes it as it is.
 
-use super::{CellReport, Faults, Finding, Level, Process, Protocol, RuleId, Scenario};
+use super::{CellReport, Faults, Finding, Level, Process, Protocol, RuleId, Scenario, counted};
 use serde::{Deserialize, Serialize};
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -237,6 +237,43 @@ pub struct Thin {
     pub reason: String,
     /// A flag to add, built from the server's own tool list.
     pub suggestion: Option<String>,
+}
+
+impl ServerReport {
+    /// A run in which no rule passed is no pass.
+    pub fn verdict_by_its_parts(&self) -> Verdict {
+        let any = |verdict| self.rules.iter().any(|rule| rule.verdict == verdict);
+        let is_cut_short = self.interrupted || !self.missing_shards.is_empty();
+        match self.error {
+            _ if any(RuleVerdict::Fail) || !self.stale.is_empty() => Verdict::Fail,
+            Some(_) => Verdict::Error,
+            None if is_cut_short || any(RuleVerdict::Inconclusive) || !any(RuleVerdict::Pass) => Verdict::Inconclusive,
+            None => Verdict::Pass,
+        }
+    }
+}
+
+impl RuleVerdict {
+    /// With its detail. `None` where the findings and `unjudged`, a doubt about some trial, leave it a pass or a skip.
+    pub fn unless_met(findings: &[&Finding], unjudged: Option<String>) -> Option<(Self, String)> {
+        let doubt = findings.iter().filter(|found| !found.expected).find_map(|found| found.doubt());
+        match findings.iter().filter(|found| found.failing).count() {
+            0 => doubt.or(unjudged).map(|why| (Self::Inconclusive, why)),
+            failing => Some((Self::Fail, counted(failing, "finding"))),
+        }
+    }
+
+    /// A pass that owes something to an excuse says so.
+    pub fn excused(findings: &[&Finding]) -> Option<(Self, String)> {
+        let excused = findings.iter().filter(|found| found.level > Level::Advice).count();
+        (excused > 0).then(|| (Self::Pass, format!("but for {} not counted", counted(excused, "finding"))))
+    }
+}
+
+impl TrialReport {
+    pub fn doubt(&self) -> Option<String> {
+        Some(format!("{}: {}", self.id, self.inconclusive.as_ref()?))
+    }
 }
 
 impl Report {

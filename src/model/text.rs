@@ -14,6 +14,10 @@ pub fn seconds(duration: Duration) -> String {
     }
 }
 
+pub fn millis(duration: Duration) -> u64 {
+    duration.as_millis() as u64
+}
+
 /// `1 trial`, `3 trials`.
 pub fn counted(count: usize, noun: &str) -> String {
     match count {

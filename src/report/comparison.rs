@@ -1,6 +1,8 @@
 //! What changed between two reports. A finding is fixed or new only where both sides looked for it.
 
-use crate::model::{Finding, Protocol, Report, RequestKind, RuleId, RuleVerdict, Scenario, ServerReport, TrialReport};
+use crate::model::{
+    Finding, Mode, Protocol, Report, RequestKind, RuleId, RuleVerdict, Scenario, ServerReport, TrialReport,
+};
 use std::collections::{BTreeSet, HashSet};
 
 /// An exit time has moved when it changed by this much, and by half.
@@ -40,15 +42,21 @@ pub struct Moved {
 
 impl<'a> Comparison<'a> {
     pub fn of(old: &'a Report, new: &'a Report) -> Self {
-        let single = old.servers.len() == 1 && new.servers.len() == 1;
-        let mut comparison = Self { pairs: Vec::new(), only_old: old.servers.iter().collect(), only_new: Vec::new() };
-        for server in &new.servers {
-            match comparison.only_old.iter().position(|earlier| single || earlier.name == server.name) {
-                Some(index) => comparison.pairs.push(Pair::of(comparison.only_old.remove(index), server)),
-                None => comparison.only_new.push(server),
+        let mut comparison = Self { pairs: Vec::new(), only_old: Vec::new(), only_new: Vec::new() };
+        comparison.pair(&old.servers, &new.servers);
+        comparison.pair(&old.clients, &new.clients);
+        comparison
+    }
+
+    fn pair(&mut self, old: &'a [ServerReport], new: &'a [ServerReport]) {
+        let (single, mut unpaired) = (old.len() == 1 && new.len() == 1, Vec::from_iter(old));
+        for entry in new {
+            match unpaired.iter().position(|earlier| single || earlier.name == entry.name) {
+                Some(index) => self.pairs.push(Pair::of(unpaired.remove(index), entry)),
+                None => self.only_new.push(entry),
             }
         }
-        comparison
+        self.only_old.extend(unpaired);
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &(Change, &'a Finding)> {
@@ -88,15 +96,25 @@ impl<'a> Pair<'a> {
 
 /// All that a trial put to the server. Trial ids are no guide: `run-3` differs from seed to seed.
 #[derive(PartialEq, Eq, Hash)]
-struct Question<'a> {
-    protocol: Protocol,
-    revision: &'a str,
-    scenario: Scenario,
-    calls: BTreeSet<&'a String>,
+enum Question<'a> {
+    Server {
+        protocol: Protocol,
+        revision: &'a str,
+        scenario: Scenario,
+        calls: BTreeSet<&'a String>,
+    },
+    /// A cell's name says it all, but a skipped one asked nothing.
+    Client {
+        cell: &'a str,
+        was_reached: bool,
+    },
 }
 
 fn question<'a>(server: &'a ServerReport, trial: &'a TrialReport) -> Question<'a> {
-    Question {
+    if server.mode == Mode::Client {
+        return Question::Client { cell: &trial.id, was_reached: trial.orderings_reached };
+    }
+    Question::Server {
         protocol: server.protocol,
         revision: &trial.revision,
         scenario: Scenario { about: String::new(), ..trial.scenario.clone() },

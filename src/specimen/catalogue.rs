@@ -1,6 +1,6 @@
 //! Every named way to run the specimen, and the findings that it has to give.
 
-use crate::model::Protocol;
+use crate::model::{Level, Protocol};
 use serde::Serialize;
 
 /// One way to run the specimen, and what `check` has to say about it.
@@ -11,6 +11,8 @@ pub struct Specimen {
     pub protocol: Protocol,
     /// Exactly the ids of the failing findings; empty for a near miss.
     pub findings: &'static [&'static str],
+    /// The level at which they fail.
+    pub fail_on: Level,
     /// The cases that `demo` runs on it: few, and enough to show the first finding or the near miss.
     pub cases: &'static [&'static str],
     #[serde(skip)]
@@ -27,7 +29,7 @@ pub(super) fn as_json() -> String {
 
 /// Declares each quirk together with its entry, so that neither can exist without the other.
 macro_rules! specimens {
-    ($($quirk:ident, $name:literal, $protocol:ident, $about:literal, $cases:tt => $findings:tt;)+) => {
+    ($($quirk:ident, $name:literal, $protocol:ident, $about:literal, $cases:tt => $findings:tt $(at $level:ident)?;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(super) enum Quirk {
             $($quirk),+
@@ -38,6 +40,7 @@ macro_rules! specimens {
             about: $about,
             protocol: Protocol::$protocol,
             findings: &$findings,
+            fail_on: [$(Level::$level,)? Level::Convention][0],
             cases: &$cases,
             quirk: Quirk::$quirk,
         }),+];
@@ -97,7 +100,7 @@ specimens! {
         ["host-death"] => ["host-death:exit-on-host-death"];
     NoWatchdog, "no-watchdog", Mcp,
         "Does not notice a dead host while stdin stays open",
-        ["parent-watch"] => ["host-death:parent-watch"];
+        ["parent-watch"] => ["host-death:parent-watch"] at Advice;
     LeavesChild, "leaves-child", Mcp,
         "Starts a clean-up job at EOF and leaves it running",
         ["eof-idle"] => ["eof:no-orphans"];

@@ -7,7 +7,7 @@ use super::helper::{self, Role};
 use super::options::Options;
 use super::server::Server;
 use super::{end_after_lifetime, log};
-use crate::sys::mischief;
+use crate::sys::{mischief, procs};
 use std::convert::Infallible;
 use std::fs::{File, TryLockError};
 use std::path::PathBuf;
@@ -68,7 +68,7 @@ pub fn run(options: Options) -> io::Result<Infallible> {
 }
 
 fn take_the_lock() -> io::Result<File> {
-    let usual = || env::temp_dir().join(format!("halfclose-specimen-{}.lock", mischief::user_id()));
+    let usual = || env::temp_dir().join(format!("halfclose-specimen-{}.lock", procs::user_id()));
     let path = env::var_os("SPECIMEN_LOCK").map_or_else(usual, PathBuf::from);
     let failed = |cause: &dyn std::fmt::Display| io::Error::other(format!("cannot lock {}: {cause}", path.display()));
     let file = File::options().create(true).append(true).open(&path).map_err(|error| failed(&error))?;

@@ -63,11 +63,6 @@ pub fn stdin_is_a_socket() -> bool {
     stdin.and_then(|stdin| stdin.metadata()).is_ok_and(|stdin| stdin.file_type().is_socket())
 }
 
-pub fn user_id() -> u32 {
-    // SAFETY: `getuid` touches no memory and cannot fail.
-    unsafe { libc::getuid() }
-}
-
 /// Whether nobody holds the other end of an output any more. It writes nothing.
 pub fn closes_within(output: impl AsFd, timeout: Duration) -> bool {
     // macOS tells of a hang-up only when asked.

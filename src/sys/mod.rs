@@ -3,7 +3,9 @@
 #![allow(unsafe_code)]
 
 pub mod backend;
+pub mod files;
 pub mod guardian;
+pub mod limits;
 pub mod lineage;
 mod listing;
 pub mod machine;

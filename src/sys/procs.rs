@@ -36,6 +36,11 @@ pub fn own_pid() -> Pid {
     std::process::id() as Pid
 }
 
+pub fn user_id() -> u32 {
+    // SAFETY: `getuid` touches no memory and cannot fail.
+    unsafe { libc::getuid() }
+}
+
 /// Only for a single-threaded process. It includes the orphans that this process has, or would have, adopted.
 pub fn own_children() -> Vec<Pid> {
     #[cfg(target_os = "linux")]

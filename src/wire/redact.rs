@@ -1,6 +1,7 @@
 //! Keeps the values of secret-looking variables and arguments out of everything that is written.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// Shorter values would match ordinary text.
 const SHORTEST_SECRET: usize = 8;
@@ -40,6 +41,13 @@ impl Redactor {
         redactor.with([])
     }
 
+    /// For a command that inherits this process's environment, and `added`.
+    pub fn for_a_child(added: &[(String, String)], args: &[String]) -> Self {
+        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let inherited = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value)));
+        Self::new(added.iter().cloned().chain(inherited), args)
+    }
+
     /// Adds variables whose values are secret whatever their names.
     pub fn with<'a>(mut self, variables: impl IntoIterator<Item = &'a (String, String)>) -> Self {
         for (name, value) in variables {
@@ -50,7 +58,7 @@ impl Redactor {
     }
 
     fn add(&mut self, name: &str, value: &str) {
-        let escaped = serde_json::Value::from(value).to_string();
+        let escaped = Value::from(value).to_string();
         for form in [value, &escaped[1..escaped.len() - 1]].into_iter().chain(value.lines()) {
             if form.chars().count() >= SHORTEST_SECRET && !self.secrets.iter().any(|(known, _)| known == form) {
                 self.secrets.push((form.to_owned(), name.to_owned()));
@@ -60,6 +68,21 @@ impl Redactor {
 
     pub fn redact(&self, text: &str) -> String {
         self.replace(text, |name| format!("${name}"))
+    }
+
+    /// A number that holds a secret becomes text, so that the whole stays JSON.
+    pub fn redact_json(&self, value: &Value) -> Value {
+        match value {
+            Value::Array(items) => items.iter().map(|item| self.redact_json(item)).collect(),
+            Value::Object(members) => {
+                members.iter().map(|(key, member)| (self.redact(key), self.redact_json(member))).collect()
+            }
+            Value::String(text) => self.redact(text).into(),
+            _ => {
+                let text = self.redact(&value.to_string());
+                text.parse().unwrap_or_else(|_| text.into())
+            }
+        }
     }
 
     /// One shell word, with a reference to a variable where a secret stood.
@@ -115,6 +138,14 @@ mod tests {
         let env = [("API_KEY", "k\"-123456789"), ("KEYBOARD", "qwertzuiop"), ("TOKEN", "short")];
         let args = ["--access-token", "t-123456789", "postgres://me:hunter2hunter2@db/x"].map(String::from);
         Redactor::new(env.map(|(name, value)| (name.into(), value.into())), &args)
+    }
+
+    #[test]
+    fn json_keeps_its_shape_even_where_a_number_is_the_secret() {
+        let redactor = Redactor::new([("PIN_KEY".into(), "123456789".into())], &[]);
+        let params = serde_json::json!({ "pin": 123456789, "notes": ["is 123456789", 7, null] });
+        let redacted = serde_json::json!({ "pin": "$PIN_KEY", "notes": ["is $PIN_KEY", 7, null] });
+        assert_eq!(redactor.redact_json(&params), redacted);
     }
 
     #[test]

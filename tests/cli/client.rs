@@ -41,6 +41,20 @@ fn a_process_group_trades_a_leak_on_close_for_one_on_ctrl_c() {
     assert_eq!(texts(&attached["findings"], "id"), ["close:no-orphans", "close:client-exits"]);
 }
 
+#[test]
+fn diff_compares_clients_cell_by_cell() {
+    let desk = Desk::on_the_full_back_end();
+    let run = |name: &str, ending: &str, quirks: &str| {
+        desk.sh(&format!("halfclose client --json {name} --only direct/polite/{ending} -- {CLIENT} {quirks}"))
+    };
+    run("good.json", "close", "").success();
+    run("other.json", "sigint", "").success();
+    run("bad.json", "close", "panics-on-close").code(1);
+    desk.sh("halfclose diff good.json bad.json").code(1).stdout(contains("NEW           close:no-crash"));
+    desk.sh("halfclose diff bad.json good.json").success().stdout(contains("fixed         close:no-crash"));
+    desk.sh("halfclose diff bad.json other.json").success().stdout(contains("not compared  close:no-crash"));
+}
+
 macro_rules! specimens {
     ($($name:ident: $quirks:literal in $cells:literal gives $ids:expr;)+) => {$(
         #[test]

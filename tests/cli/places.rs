@@ -1,7 +1,7 @@
 //! The places where it has to run. In each, a correct server passes and a leaking one fails.
 
 use crate::runs::processes_with;
-use crate::{Desk, HALFCLOSE, list, stdout};
+use crate::{Desk, HALFCLOSE, list};
 use predicates::str::contains;
 use serde_json::Value;
 use std::io::{self, Write};
@@ -34,17 +34,44 @@ fn assert_judges_in(desk: &Desk, place: &str) -> Value {
     leaking
 }
 
+/// The start of a command that runs as another user, which only root can do.
+fn as_user(desk: &Desk, id: u32) -> Option<String> {
+    let switch = format!("setpriv --reuid {id} --regid {id} --clear-groups");
+    desk.sh(&format!("{switch} true")).try_success().ok()?;
+    // The build may be in a folder that only root can enter.
+    desk.sh(&format!("chmod 777 . && mkdir -m 755 bin && install -m 755 '{HALFCLOSE}' bin")).success();
+    Some(format!("PATH=$PWD/bin:$PATH {switch}"))
+}
+
+fn skip(test: &str, reason: &str) {
+    // Unlike `eprintln!`, this gets past the test harness.
+    let _ = writeln!(io::stderr(), "SKIPPED {test}: {reason}");
+}
+
 #[test]
 fn as_an_ordinary_user() {
     let desk = Desk::new();
-    if stdout(&desk.sh("id -u")).trim() != "0" {
-        assert_judges_in(&desk, "CHECK");
-        return;
+    let switch = as_user(&desk, 65534);
+    assert_judges_in(&desk, &format!("{} CHECK", switch.as_deref().unwrap_or_default()));
+    if switch.is_some() {
+        desk.sh("stat -c %u correct.json").stdout("65534\n");
     }
-    // The build may be in a folder that only root can enter.
-    desk.sh(&format!("chmod 777 . && mkdir -m 755 bin && install -m 755 '{HALFCLOSE}' bin")).success();
-    assert_judges_in(&desk, "PATH=$PWD/bin:$PATH setpriv --reuid 65534 --regid 65534 --clear-groups CHECK");
-    desk.sh("stat -c %u correct.json").stdout("65534\n");
+}
+
+#[test]
+fn under_a_limit_on_processes() {
+    let desk = Desk::new();
+    // The limit counts all that a user runs, so this one is nobody else's.
+    let Some(switch) = as_user(&desk, 40_000 + std::process::id() % 20_000) else {
+        return skip("under_a_limit_on_processes", "it takes root to become another user");
+    };
+    // The shell fails at its end if its copies have left it no room.
+    desk.write("server.sh", "halfclose specimen legacy-only; for i in 1 2 3 4 5 6; do sleep 0.2 & done; wait");
+    let check = |limit| {
+        desk.sh(&format!("{switch} prlimit --nproc={limit} halfclose check -j 32 --only 'eof-*' -- sh server.sh"))
+    };
+    check(60).success();
+    check(12).code(3).stdout(contains("limit on processes"));
 }
 
 /// A command that runs its arguments as PID 1, if the kernel lets us have a namespace.
@@ -52,8 +79,7 @@ fn namespace(test: &str) -> Option<&'static str> {
     let works = |unshare: &&str| Desk::new().sh(&format!("{unshare} --mount-proc true")).try_success().is_ok();
     let found = ["unshare --pid --fork", "unshare --map-root-user --pid --fork"].into_iter().find(works);
     if found.is_none() {
-        // Unlike `eprintln!`, this gets past the test harness.
-        let _ = writeln!(io::stderr(), "SKIPPED {test}: the kernel refuses a PID namespace");
+        skip(test, "the kernel refuses a PID namespace");
     }
     found
 }

@@ -76,6 +76,22 @@ fn sigterm_prints_a_report_and_leaves_no_process() {
 }
 
 #[test]
+fn a_killed_checker_leaves_no_process() {
+    let desk = Desk::new();
+    let tag = desk.path("tag").display().to_string();
+    let script = format!("exec halfclose fuzz --time 10m -- halfclose specimen --tag {tag} leaks-daemon ignores-eof");
+    let mut checker = desk.command(&script).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    while processes_with(&tag) < 10 {
+        assert_eq!(checker.try_wait().unwrap(), None, "it ended before the signal");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    checker.kill().unwrap();
+    // Every warden holds this stderr, so it ends when the last of them has swept and gone.
+    checker.wait_with_output().unwrap();
+    assert_eq!(processes_with(&tag), 0);
+}
+
+#[test]
 fn secrets_that_a_server_echoes_are_written_nowhere() {
     let desk = Desk::new();
     let echo = r#"echo "key $API_KEY $DB_PASSWORD $2"; echo "key $API_KEY $DB_PASSWORD $2" >&2"#;

@@ -1,7 +1,7 @@
 //! The order of work, and how many cells run at once.
 
 use super::{DEFAULT_DEADLINE, Job};
-use crate::campaign::{Progress, unjudged};
+use crate::campaign::{Progress, capacity, unjudged};
 use crate::driver::client::ClientPlan;
 use crate::driver::{Launch, Wardens};
 use crate::model::*;
@@ -54,11 +54,9 @@ pub struct Course<'a> {
 
 impl<'a> Course<'a> {
     pub fn new(job: &'a Job, progress: &'a dyn Fn(Progress)) -> Self {
-        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        let inherited = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value)));
         Self {
             job,
-            redactor: Redactor::new(job.env.iter().cloned().chain(inherited), &job.command),
+            redactor: Redactor::for_a_child(&job.env, &job.command),
             wardens: Wardens::default(),
             plain: RefCell::default(),
             runs: RefCell::default(),
@@ -83,7 +81,7 @@ impl<'a> Course<'a> {
         let mut cells = self.job.cells.clone();
         cells.sort_by_key(|cell| (!cell.server.ignores_eof(), cell.ending));
         let run_cell = async |cell| self.keep(self.run(self.plan(cell)).await);
-        stream::iter(cells).for_each_concurrent(self.width(plain.memory_bytes), run_cell).await;
+        stream::iter(cells).for_each_concurrent(self.width(plain.footprint)?, run_cell).await;
 
         self.retry_alone().await;
         self.confirm().await;
@@ -91,9 +89,9 @@ impl<'a> Course<'a> {
     }
 
     /// How many cells may be under way, those that only wait included.
-    fn width(&self, memory_per_cell: u64) -> usize {
-        let fit = machine::available_memory().map(|free| (free / 2 / memory_per_cell.max(1)) as usize);
-        if self.job.jobs == 1 { 1 } else { fit.unwrap_or(self.job.cells.len()).max(self.job.jobs) }
+    fn width(&self, each: Footprint) -> Result<usize, Unjudged> {
+        let wanted = if self.job.jobs == 1 { 1 } else { capacity::by_memory(each, u64::MAX).max(self.job.jobs) };
+        Ok(wanted.min(capacity::by_limits(each)?))
     }
 
     /// A lock, a port or a lack of CPU time can stop a client that would do well by itself.

@@ -6,17 +6,12 @@ use crate::campaign::save::{self, Folder};
 use crate::model::*;
 use crate::rules::Rule;
 use crate::rules::client::{self as rules, Breach};
-use crate::wire::redact::quote;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::time::Duration;
 
 /// The cells that showed a cause, in the order of the grid. The first is the example.
 type Sightings<'a> = Vec<(&'a CellRun, &'a Breach)>;
-
-fn millis(duration: Duration) -> u64 {
-    duration.as_millis() as u64
-}
 
 /// `ending` is `None` if the run was interrupted.
 pub fn report(course: &Course, ending: Option<Result<(), Unjudged>>, took: Duration) -> ServerReport {
@@ -45,12 +40,7 @@ pub fn report(course: &Course, ending: Option<Result<(), Unjudged>>, took: Durat
     let skipped = |run: &CellRun| Some(SkippedCase { id: run.cell.to_string(), reason: run.judgement.skipped?.into() });
     report.skipped = runs.iter().filter_map(skipped).collect();
     report.rules = rules::all().into_iter().map(|rule| rule_report(course, rule, &report.findings)).collect();
-    let any = |verdict| report.rules.iter().any(|rule| rule.verdict == verdict);
-    report.verdict = match () {
-        _ if any(RuleVerdict::Fail) => Verdict::Fail,
-        _ if report.interrupted || any(RuleVerdict::Inconclusive) || !any(RuleVerdict::Pass) => Verdict::Inconclusive,
-        _ => Verdict::Pass,
-    };
+    report.verdict = report.verdict_by_its_parts();
     report
 }
 
@@ -124,7 +114,6 @@ fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
 
 fn again(course: &Course, cell: Cell, level: Level) -> String {
     let job = course.job;
-    let program = std::env::args_os().next().map_or("halfclose".into(), |name| name.to_string_lossy().into_owned());
     let mut words = vec!["client".into(), "--only".into(), cell.to_string()];
     words.extend(job.judging_flags.iter().cloned());
     if level == Level::Advice {
@@ -134,7 +123,7 @@ fn again(course: &Course, cell: Cell, level: Level) -> String {
     words.extend(job.cwd.iter().flat_map(|cwd| ["--cwd".into(), cwd.to_string_lossy().into_owned()]));
     words.push("--".into());
     let words: Vec<String> = words.iter().chain(&job.command).map(|word| course.redactor.shell_word(word)).collect();
-    format!("{} {}", quote(&program), words.join(" "))
+    format!("{} {}", save::own_command(), words.join(" "))
 }
 
 fn save_logs(course: &Course, report: &mut ServerReport, causes: &BTreeMap<Cause, Sightings>) -> io::Result<()> {
@@ -179,25 +168,21 @@ fn rule_report(course: &Course, rule: &Rule, findings: &[Finding]) -> RuleReport
     let runs = course.runs.borrow();
     let exercised: Vec<&CellRun> = runs.iter().filter(|run| run.judgement.exercised.contains(&rule.id)).collect();
     let findings: Vec<_> = findings.iter().filter(|finding| finding.rule == rule.id).collect();
-    let failing = findings.iter().filter(|finding| finding.failing).count();
-    let excused = findings.iter().filter(|finding| finding.level > Level::Advice).count();
-    let unconfirmed = findings.iter().find_map(|found| Some(format!("{}: {}", found.id, found.unconfirmed.as_ref()?)));
     let mut concerned = runs.iter().filter(|run| rules::concerns(rule.id, run.cell));
-    let doubt = unconfirmed.or(concerned.find_map(|run| Some(format!("{}: {}", run.cell, run.history.abandoned()?))));
+    let unjudged = concerned.find_map(|run| trial(run).doubt());
     let exits = exercised.iter().flat_map(|run| &run.history.events).filter_map(|(_, seen)| match seen {
         Seen::Exited { after, .. } if rule.id == RuleId::ClientExits => Some(*after),
         _ => None,
     });
     let slowest = exits.max();
-    let (verdict, detail) = match (doubt, slowest) {
-        _ if failing > 0 => (RuleVerdict::Fail, counted(failing, "finding")),
-        (Some(why), _) => (RuleVerdict::Inconclusive, why),
-        _ if exercised.is_empty() => (RuleVerdict::Skip, format!("needs {}", rule.exercised_by)),
-        _ if excused > 0 => (RuleVerdict::Pass, format!("but for {} not counted", counted(excused, "finding"))),
-        (_, Some(time)) => {
-            (RuleVerdict::Pass, format!("slowest {} of {}", seconds(time), seconds(course.job.deadline)))
-        }
-        _ => (RuleVerdict::Pass, counted(exercised.len(), "cell")),
-    };
+    let (verdict, detail) =
+        match (RuleVerdict::unless_met(&findings, unjudged).or(RuleVerdict::excused(&findings)), slowest) {
+            (Some(by_its_findings), _) => by_its_findings,
+            _ if exercised.is_empty() => (RuleVerdict::Skip, format!("needs {}", rule.exercised_by)),
+            (_, Some(time)) => {
+                (RuleVerdict::Pass, format!("slowest {} of {}", seconds(time), seconds(course.job.deadline)))
+            }
+            _ => (RuleVerdict::Pass, counted(exercised.len(), "cell")),
+        };
     RuleReport { rule: rule.id, verdict, exercised: exercised.len(), slowest_ms: slowest.map(millis), detail }
 }

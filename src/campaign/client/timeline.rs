@@ -1,13 +1,13 @@
 //! Tells a cell's history in a few lines.
 
-use crate::model::{ClientHistory, Deed, Lane, Mark, Moment, Part, Process, Reply, Seen, shorten, signal_name};
+use crate::model::{ClientHistory, Deed, Lane, Mark, Moment, Part, Process, Reply, Seen, millis, shorten, signal_name};
 
 const MOST_MOMENTS: usize = 40;
 
 pub fn of(history: &ClientHistory) -> Vec<Moment> {
     let moment = |(at, seen): &(std::time::Duration, Seen)| {
         told(history, seen).map(|(lane, text)| Moment {
-            at_ms: at.as_millis() as u64,
+            at_ms: millis(*at),
             lane,
             text,
             mark: mark(seen),

@@ -3,8 +3,8 @@
 use super::tree::{Node, Source, Value};
 use super::variables::{Environment, Expander, Syntax, is_name};
 use super::{DISABLED, Listed, State, host_entry};
-use crate::config::file::folder_of;
 use crate::config::{FileError, read_text};
+use crate::sys::files::folder_of;
 use std::path::{Path, PathBuf};
 
 const PROJECT_FOLDERS: [&str; 5] = [".vscode", ".cursor", ".gemini", ".zed", ".codex"];

@@ -1,8 +1,8 @@
 //! Expands the variables in one server's entry, as its file's host would.
 
 use super::tree::{Node, Source, Value};
-use crate::config::file::folder_of;
 use crate::config::{FileError, read_text};
+use crate::sys::files::folder_of;
 use crate::wire::redact::variable_name;
 use std::cell::Cell;
 use std::collections::BTreeMap;

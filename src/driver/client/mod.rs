@@ -6,7 +6,7 @@ mod trial;
 
 use super::handle::Wardens;
 use super::plan::Launch;
-use super::warden::{prepare, tell};
+use super::warden::{next_plan, prepare, tell};
 use crate::model::{Cell, ClientHistory};
 use crate::wire::redact::Redactor;
 use serde::{Deserialize, Serialize};
@@ -54,7 +54,10 @@ impl Wardens {
 
 /// The entry point of a client's warden.
 pub fn serve_as_warden() -> ExitCode {
-    let history = prepare().and_then(|(reaper, plan)| Ok(ClientTrial::new(&plan, &reaper)?.run()));
+    let history = prepare().and_then(|reaper| {
+        let plan = next_plan()?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(ClientTrial::new(&plan, &reaper)?.run())
+    });
     tell(&ClientNotice::Done(Box::new(history.unwrap_or_else(harness_failure))));
     ExitCode::SUCCESS
 }

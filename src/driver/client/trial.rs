@@ -11,7 +11,7 @@ use crate::driver::warden::tell;
 use crate::model::*;
 use crate::sys::reaper::Reaper;
 use crate::sys::wait::{self, Interest};
-use crate::sys::{lineage, procs, stdio};
+use crate::sys::{lineage, stdio};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
@@ -49,7 +49,7 @@ pub struct ClientTrial<'a> {
     gone_at: Option<Duration>,
     /// The server in use has had EOF or a signal, or has gone.
     is_closing: bool,
-    memory_bytes: u64,
+    footprint: Footprint,
     told_idle: bool,
     sampled: Instant,
 }
@@ -73,7 +73,7 @@ impl<'a> ClientTrial<'a> {
             anchor: Duration::ZERO,
             gone_at: None,
             is_closing: false,
-            memory_bytes: 0,
+            footprint: Footprint::default(),
             told_idle: false,
             sampled: Instant::now(),
         })
@@ -92,7 +92,7 @@ impl<'a> ClientTrial<'a> {
         let recorded = self.recorder.into_events();
         self.events.extend(select!(recorded, (at, What::Traced(trace)) => (at, Seen::Traced(trace.clone()))));
         self.events.sort_by_key(|(at, _)| *at);
-        ClientHistory { events: self.events, stdout, stderr, memory_bytes: self.memory_bytes }
+        ClientHistory { events: self.events, stdout, stderr, footprint: self.footprint }
     }
 
     fn connect(&mut self) -> Result<(), Stopped> {
@@ -112,7 +112,7 @@ impl<'a> ClientTrial<'a> {
                 None => self.pump()?,
             }
         }
-        self.memory_bytes = self.family.members.iter().map(|member| procs::resident_bytes(member.pid)).sum();
+        self.footprint = self.family.footprint();
         Ok(())
     }
 

@@ -5,8 +5,6 @@ use crate::campaign::{Identity, suffices};
 use crate::model::{Finding, Level, ServerReport};
 use std::cmp::Reverse;
 
-const MOST_CITED: usize = 100;
-
 pub fn join(shards: &[&ServerReport]) -> Vec<Finding> {
     let mut all: Vec<Finding> = shards.iter().flat_map(|shard| shard.findings.clone()).collect();
     all.sort_by_cached_key(|found| Identity::of(found).simplicity());
@@ -50,7 +48,7 @@ fn absorb(known: &mut Finding, mut other: Finding, fail_on: Level) {
     known.trials.extend(other.trials);
     known.trials.sort_by_cached_key(|trial| (*trial != known.example, place_in_a_run(trial)));
     known.trials.dedup();
-    known.trials.truncate(MOST_CITED);
+    known.trials.truncate(Finding::MOST_CITED);
     known.trials.sort_by_cached_key(|trial| place_in_a_run(trial));
 }
 

@@ -37,7 +37,7 @@ pub fn add_up(shards: &[&ServerReport], missing_shards: Vec<Shard>) -> ServerRep
     if !whole.missing_shards.is_empty() {
         whole.notes.push(format!("This is not the whole run, with {}.", entry::missing(&whole.missing_shards)));
     }
-    whole.verdict = verdict(&whole);
+    whole.verdict = whole.verdict_by_its_parts();
     whole
 }
 
@@ -58,63 +58,45 @@ pub fn forget_expectations(server: &mut ServerReport) {
         found.failing = findings::fails(found, server.fail_on);
     }
     server.rules = server.rules.iter().map(|rule| add_up_a_rule(rule.rule, &[server], &server.findings)).collect();
-    server.verdict = verdict(server);
-}
-
-fn verdict(server: &ServerReport) -> Verdict {
-    let any = |verdict| server.rules.iter().any(|rule| rule.verdict == verdict);
-    let is_cut_short = server.interrupted || !server.missing_shards.is_empty();
-    match server.error {
-        _ if any(RuleVerdict::Fail) || !server.stale.is_empty() => Verdict::Fail,
-        Some(_) => Verdict::Error,
-        None if is_cut_short || any(RuleVerdict::Inconclusive) || !any(RuleVerdict::Pass) => Verdict::Inconclusive,
-        None => Verdict::Pass,
-    }
+    server.verdict = server.verdict_by_its_parts();
 }
 
 fn add_up_a_rule(rule: RuleId, shards: &[&ServerReport], findings: &[Finding]) -> RuleReport {
     let parts = || shards.iter().flat_map(|shard| shard.rules.iter().filter(move |part| part.rule == rule));
     let exercised = parts().map(|part| part.exercised).fold(0, usize::saturating_add);
     let findings: Vec<&Finding> = findings.iter().filter(|found| found.rule == rule).collect();
-    let count = |wanted: fn(&Finding) -> bool| findings.iter().filter(|found| wanted(found)).count();
-    let (failing, excused) = (count(|found| found.failing), count(|found| found.level > Level::Advice));
-    let doubt = findings.iter().filter(|found| !found.expected).find_map(|found| doubt_about(found));
-    let (verdict, detail) = match doubt.or_else(|| unjudged(rule, shards)) {
-        _ if failing > 0 => (RuleVerdict::Fail, counted(failing, "finding")),
-        Some(why) => (RuleVerdict::Inconclusive, why),
-        None if (exercised == 0 && findings.is_empty()) || parts().all(|part| part.verdict == RuleVerdict::Skip) => {
-            (RuleVerdict::Skip, parts().next().map(|part| part.detail.clone()).unwrap_or_default())
-        }
-        None if excused > 0 => (RuleVerdict::Pass, format!("but for {} not counted", counted(excused, "finding"))),
-        None => {
-            // A shard that had nothing more to say gave its number of trials.
-            let is_a_count = |part: &RuleReport| part.detail == counted(part.exercised, "trial");
-            let passes = parts().filter(|part| part.verdict == RuleVerdict::Pass);
-            let most_telling = match rule {
-                RuleId::NoOrphans => passes.max_by_key(|part| is_a_count(part)),
-                _ => passes.max_by_key(|part| (part.slowest_ms, !is_a_count(part))),
-            };
-            let detail = most_telling.filter(|part| !is_a_count(part)).map(|part| part.detail.clone());
-            (RuleVerdict::Pass, detail.unwrap_or_else(|| counted(exercised, "trial")))
-        }
-    };
+    let (verdict, detail) =
+        match (RuleVerdict::unless_met(&findings, unjudged(rule, shards)), RuleVerdict::excused(&findings)) {
+            (Some(unmet), _) => unmet,
+            _ if (exercised == 0 && findings.is_empty()) || parts().all(|part| part.verdict == RuleVerdict::Skip) => {
+                (RuleVerdict::Skip, parts().next().map(|part| part.detail.clone()).unwrap_or_default())
+            }
+            (_, Some(excused)) => excused,
+            _ => {
+                // A shard that had nothing more to say gave its number of trials.
+                let is_a_count = |part: &RuleReport| part.detail == counted(part.exercised, "trial");
+                let passes = parts().filter(|part| part.verdict == RuleVerdict::Pass);
+                let most_telling = match rule {
+                    RuleId::NoOrphans => passes.max_by_key(|part| is_a_count(part)),
+                    _ => passes.max_by_key(|part| (part.slowest_ms, !is_a_count(part))),
+                };
+                let detail = most_telling.filter(|part| !is_a_count(part)).map(|part| part.detail.clone());
+                (RuleVerdict::Pass, detail.unwrap_or_else(|| counted(exercised, "trial")))
+            }
+        };
     RuleReport { rule, verdict, exercised, slowest_ms: parts().filter_map(|part| part.slowest_ms).max(), detail }
-}
-
-fn doubt_about(found: &Finding) -> Option<String> {
-    Some(format!("{}: {}", found.id, found.unconfirmed.as_ref()?))
 }
 
 /// Why a shard could not judge a rule. Its doubt about a finding is left out, since another shard may have settled it.
 fn unjudged(rule: RuleId, shards: &[&ServerReport]) -> Option<String> {
     shards.iter().find_map(|shard| {
         let part = shard.rules.iter().find(|part| part.rule == rule)?;
-        let is_a_doubt = shard.findings.iter().any(|found| doubt_about(found).as_ref() == Some(&part.detail));
+        let is_a_doubt = shard.findings.iter().any(|found| found.doubt().as_ref() == Some(&part.detail));
         match part.verdict {
             RuleVerdict::Pass | RuleVerdict::Skip => None,
             RuleVerdict::Inconclusive if !is_a_doubt => Some(part.detail.clone()),
             // The finding took the place of anything that there was to say about a trial.
-            _ => shard.trials.iter().find_map(|trial| Some(format!("{}: {}", trial.id, trial.inconclusive.as_ref()?))),
+            _ => shard.trials.iter().find_map(TrialReport::doubt),
         }
     })
 }

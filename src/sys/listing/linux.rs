@@ -6,6 +6,7 @@ use crate::sys::{Pid, backend};
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -126,6 +127,26 @@ pub fn available_memory() -> Option<u64> {
     Some(container.map_or(free, |limit: u64| limit.min(free)))
 }
 
+pub fn threads_of_user(user: u32) -> usize {
+    let is_theirs = |pid: &Pid| fs::metadata(format!("/proc/{pid}")).is_ok_and(|folder| folder.uid() == user);
+    pids().into_iter().filter(is_theirs).map(|pid| thread_ids(pid).len()).sum()
+}
+
+pub fn spare_threads_of_the_container() -> Option<usize> {
+    spare_in_cgroups(&fs::read_to_string("/proc/self/cgroup").ok()?, Path::new("/sys/fs/cgroup"))
+}
+
+/// A limit on any group above ours counts too. In a container, only the top one may be mounted.
+fn spare_in_cgroups(memberships: &str, mount: &Path) -> Option<usize> {
+    let folders = memberships.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        matches!(controllers, "" | "pids").then(|| mount.join(controllers).join(group))
+    });
+    let number = |folder: &Path, name| fs::read_to_string(folder.join(name)).ok()?.trim().parse::<usize>().ok();
+    let spare = |folder: &Path| Some(number(folder, "pids.max")?.saturating_sub(number(folder, "pids.current")?));
+    folders.filter_map(|folder| folder.ancestors().filter_map(spare).min()).min()
+}
+
 // The rest has no counterpart on other systems, and the portable back end does not use it.
 
 fn children_of(pid: Pid, threads: &[Pid]) -> Vec<Pid> {
@@ -160,4 +181,24 @@ pub fn pending_signals(pid: Pid) -> Option<u64> {
 /// From anything but a socket.
 pub fn bytes_read(pid: Pid) -> Option<u64> {
     read_small(&format!("/proc/{pid}/io"))?.lines().find_map(|line| line.strip_prefix("rchar: ")?.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tightest_cgroup_above_ours_sets_the_room() {
+        let mount = tempfile::tempdir().unwrap();
+        for (group, max, current) in [("a", "100", "90"), ("a/b", "50", "5"), ("c", "max", "5"), ("pids", "9", "2")] {
+            let folder = mount.path().join(group);
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(folder.join("pids.max"), format!("{max}\n")).unwrap();
+            fs::write(folder.join("pids.current"), format!("{current}\n")).unwrap();
+        }
+        let spare = |memberships| spare_in_cgroups(memberships, mount.path());
+        assert_eq!(spare("0::/a/b\n"), Some(10));
+        assert_eq!(spare("4:memory:/a\n0::/c\n"), None);
+        assert_eq!(spare("8:pids:/docker/unmounted\n0::/c\n"), Some(7));
+    }
 }

@@ -141,3 +141,12 @@ pub fn available_memory() -> Option<u64> {
     let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
     Some(u64::try_from(pages).ok()? * u64::try_from(size).ok()? / 2)
 }
+
+/// The limit here counts processes, and so does this.
+pub fn threads_of_user(user: u32) -> usize {
+    pids().into_iter().filter_map(bsd_info).filter(|info| info.pbi_ruid == user).count()
+}
+
+pub fn spare_threads_of_the_container() -> Option<usize> {
+    None
+}

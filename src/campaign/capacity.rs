@@ -1,0 +1,34 @@
+//! How many trials the machine has room for. A server that cannot fork because of its copies would crash.
+
+use super::unjudged;
+use crate::model::{Footprint, Unjudged};
+use crate::sys::{limits, machine};
+
+/// The guardian, the warden and the host.
+const OWN_PROCESSES: usize = 3;
+/// A server may start more threads in a trial than it had in its control run.
+const THREADS_HEADROOM: usize = 2;
+/// Two pipes and a handle on the process.
+const DESCRIPTORS_PER_WARDEN: usize = 3;
+/// For the moment of a spawn, and for files.
+const DESCRIPTORS_KEPT_FREE: usize = 8;
+
+/// How many fit in half of the free memory, and in `most_bytes`.
+pub fn by_memory(each: Footprint, most_bytes: u64) -> usize {
+    let memory = machine::available_memory().map_or(most_bytes, |free| (free / 2).min(most_bytes));
+    (memory / each.memory_bytes.max(1)) as usize
+}
+
+/// How many fit in the limits on processes and descriptors, which `--jobs` cannot lift.
+pub fn by_limits(each: Footprint) -> Result<usize, Unjudged> {
+    let needed = each.threads * THREADS_HEADROOM + OWN_PROCESSES;
+    let spare = limits::spare_threads().unwrap_or(usize::MAX);
+    if spare < needed {
+        return Err(unjudged::because(format!(
+            "the limit on processes leaves room for {spare} more threads and a trial may need {needed}, so a failure \
+             could be the machine's; raise `ulimit -u`, or the container's limit"
+        )));
+    }
+    let descriptors = limits::spare_descriptors().unwrap_or(usize::MAX).saturating_sub(DESCRIPTORS_KEPT_FREE);
+    Ok((spare / needed).min(descriptors / DESCRIPTORS_PER_WARDEN).max(1))
+}

@@ -1,0 +1,39 @@
+//! Why a trial stopped before it could be judged.
+
+use super::RpcError;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Abandoned {
+    CannotSpawn(String),
+    HandshakeRefused(RpcError),
+    HandshakeUnanswered,
+    /// The reply to the handshake is not of this protocol.
+    HandshakeForeign,
+    /// A control run's request got no response.
+    Unanswered,
+    /// The wall-clock cap came before the deadline: the server got too little CPU time.
+    Starved,
+    /// halfclose itself failed.
+    Harness(String),
+    /// The process that the server takes for its host was told to stop, or was killed.
+    ParentSignalled,
+    Interrupted,
+}
+
+impl fmt::Display for Abandoned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CannotSpawn(cause) => f.write_str(cause),
+            Self::HandshakeRefused(error) => write!(f, "the server refused the handshake with {error}"),
+            Self::HandshakeUnanswered => f.write_str("the server did not answer the handshake"),
+            Self::HandshakeForeign => f.write_str("the reply to the handshake is not of this protocol"),
+            Self::Unanswered => f.write_str("the server left a request unanswered"),
+            Self::Starved => f.write_str("the machine was too busy for the server's time to be measured"),
+            Self::Harness(cause) => write!(f, "halfclose failed: {cause}"),
+            Self::ParentSignalled => f.write_str("the server, or something else, sent its parent a fatal signal"),
+            Self::Interrupted => f.write_str("the run was interrupted"),
+        }
+    }
+}

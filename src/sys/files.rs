@@ -1,0 +1,44 @@
+//! Replaces a file in one step, so that no reader, and no second run, ever meets half of it.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+/// Linux follows no more than this.
+const MOST_LINKS: usize = 40;
+
+/// Keeps the file's permissions, and any link to it.
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let target = resolved(path);
+    let mut draft = draft_beside(&target)?;
+    if let Ok(old) = fs::metadata(&target) {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.as_file_mut().write_all(text.as_bytes())?;
+    draft.persist(target)?;
+    Ok(())
+}
+
+/// Refuses a path that [`replace`] could not write, before a run is spent on it.
+pub fn check_replaceable(path: &Path) -> io::Result<()> {
+    draft_beside(&resolved(path)).map(drop)
+}
+
+fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let draft = tempfile::Builder::new().make_in(folder_of(path), |draft| File::create_new(draft));
+    // The draft's random name would only confuse.
+    draft.map_err(|error| io::Error::new(error.kind(), format!("in its folder: {}", error.kind())))
+}
+
+/// One spelling for each file. Unlike `fs::canonicalize`, it also takes one that does not exist yet.
+pub fn resolved(path: &Path) -> PathBuf {
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    let target = std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS + 1).last().unwrap_or_default();
+    let canonical = || Some(fs::canonicalize(folder_of(&target)).ok()?.join(target.file_name()?));
+    canonical().unwrap_or(target)
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
