@@ -31,6 +31,12 @@ class Differences(unittest.TestCase):
         unsure = replace(outcome(1, HANG), inconclusive=frozenset({"no-orphans"}))
         self.assertEqual(differences(ROW, unsure), ["inconclusive no-orphans"])
 
+    def test_only_a_listed_race_may_stay_unconfirmed(self) -> None:
+        unsure = replace(outcome(1, HANG), inconclusive=frozenset({"answers-before-eof"}))
+        self.assertEqual(differences(ROW, replace(unsure, unconfirmed=frozenset({LOSS}))), [])
+        other = replace(unsure, unconfirmed=frozenset({"sigint:answers-before-eof"}))
+        self.assertEqual(differences(ROW, other), ["inconclusive answers-before-eof"])
+
     def test_a_server_must_fail_to_start_for_the_stated_reason(self) -> None:
         self.assertEqual(differences(BROKEN, outcome(3, error="ImportError: x")), [])
         self.assertEqual(

@@ -33,6 +33,8 @@ class Outcome:
     error: str | None
     # Everything that halfclose printed.
     text: str
+    # The findings that did not come back when tried alone.
+    unconfirmed: frozenset[str] = frozenset()
 
 
 def results(row: Row) -> Path:
@@ -87,6 +89,7 @@ def outcome_of(server: dict[str, Any], status: int, text: str) -> Outcome:
         inconclusive=frozenset(rule["rule"] for rule in server["rules"] if rule["verdict"] == "inconclusive"),
         error="\n".join([unjudged["message"], *unjudged["stderr"]]) if unjudged else None,
         text=text,
+        unconfirmed=frozenset(finding["id"] for finding in server["findings"] if finding["unconfirmed"]),
     )
 
 

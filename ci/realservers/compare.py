@@ -15,8 +15,10 @@ def differences(row: Row, outcome: Outcome) -> list[str]:
         if row.cannot_start not in (outcome.error or ""):
             found.append(f"no start-up error that mentions {row.cannot_start}")
     else:
-        status = FAILED if outcome.failing else PASSED
-        found += [f"inconclusive {rule}" for rule in sorted(outcome.inconclusive)]
+        status = FAILED if outcome.failing else COULD_NOT_JUDGE if outcome.inconclusive else PASSED
+        # A race need not come back when it is tried again, and then its rule is inconclusive.
+        racing = {name.partition(":")[2] for name in outcome.unconfirmed & {*row.races}}
+        found += [f"inconclusive {rule}" for rule in sorted(outcome.inconclusive - racing)]
         if outcome.error:
             found.append("could not be judged")
     if outcome.status != status:

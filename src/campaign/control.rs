@@ -21,6 +21,8 @@ pub struct Control {
     pub tools: Option<Value>,
     /// The first error that a call of the user's was answered with.
     pub refused_call: Option<String>,
+    /// For how long the slowest of those calls was in flight, on the wall clock.
+    pub longest_call: Duration,
     pub notes: Vec<String>,
     /// It left while nothing was wrong.
     pub left_early: bool,
@@ -114,8 +116,9 @@ pub async fn control(
 async fn leaves_unasked(runner: &Runner<'_>, phrasebook: &Phrasebook, history: &History) -> bool {
     let greeted = history.responses().next().map_or(Duration::ZERO, |(at, _)| at);
     let lasted = history.own_exit().map_or(Duration::ZERO, |exit| exit.at.saturating_sub(greeted));
-    let wait = Step::Wait { pause: Pause::Fixed(lasted * 2 + Duration::from_millis(200)) };
-    let unasked = runner.wardens.run(&plan(runner, phrasebook, vec![wait], Manner::default()), |_| ()).await;
+    let pause = Pause::Fixed(lasted * 2 + Duration::from_millis(200));
+    let steps = vec![Step::Await { until: When::Consumed }, Step::Wait { pause }];
+    let unasked = runner.wardens.run(&plan(runner, phrasebook, steps, Manner::default()), |_| ()).await;
     unasked.responses().next().is_some() && left_early(&unasked)
 }
 
@@ -180,6 +183,13 @@ fn conclude(
             response.error.as_ref().map(RpcError::to_string).or(tool_error)?
         ))
     });
+    let in_flight = history.requests().filter(|(_, request)| request.kind == Some(RequestKind::Slow)).filter_map(
+        |(sent, request)| {
+            let (answered, _) = history.responses().find(|(_, response)| response.id.as_ref() == Some(&request.id))?;
+            Some(answered.saturating_sub(sent))
+        },
+    );
+    let longest_call = in_flight.max().unwrap_or_default();
 
     let largest = of_kind(RequestKind::List).max_by_key(|(_, response)| (response.error.is_none(), response.bytes));
     let lists = phrasebook.requests.entry(RequestKind::List).or_default();
@@ -204,5 +214,14 @@ fn conclude(
     subject.faultless = runner.judge(&subject, scenario, history).violations;
     subject.faultless.retain(|violation| violation.faults.is_empty() && violation.rule == RuleId::CleanStdout);
     let language = history.survey().and_then(|survey| survey.language);
-    Ok(Control { subject, introduction, language, tools, refused_call, notes, left_early: left_early(history) })
+    Ok(Control {
+        subject,
+        introduction,
+        language,
+        tools,
+        refused_call,
+        longest_call,
+        notes,
+        left_early: left_early(history),
+    })
 }

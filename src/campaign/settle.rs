@@ -5,12 +5,15 @@ use super::identity::named;
 use super::probes;
 use super::runner::{Company, Runner};
 use crate::generate::check_legal;
-use crate::model::{Fault, Faults, Pause, RuleId, Scenario, Step, When};
+use crate::model::{Fault, Faults, HitRate, Pause, RuleId, Scenario, Step, TrialReport, When};
 use futures_util::future::join;
 
 /// For a race, how often a scenario is tried before it is taken not to show the violation.
 const RACE_TRIES: usize = 8;
 const CONFIRMING_TRIES: usize = 5;
+const MOST_OTHERS: usize = 12;
+/// An id names several faults only after this many hits in a row, since a race could fake fewer.
+const HITS_FOR_A_JOINT_ID: usize = 4;
 
 pub async fn rerun(runner: &Runner<'_>, example: &Example, scenario: &Scenario, company: Company) -> Option<Example> {
     // The example is saved as a case, and taking steps away can leave one that no client could follow.
@@ -52,7 +55,7 @@ fn without_any_fault(scenario: &Scenario) -> Scenario {
 
 /// The example runs beside it, to tell a race from a fault that is needed.
 async fn try_simpler(runner: &Runner<'_>, cause: &mut Cause, scenario: &Scenario) {
-    for _ in 0..RACE_TRIES {
+    for round in 1..=RACE_TRIES {
         let example = &cause.example;
         let run = |scenario| rerun(runner, example, scenario, Company::Shared);
         let (simpler, same) = join(run(scenario), run(&example.scenario)).await;
@@ -64,24 +67,31 @@ async fn try_simpler(runner: &Runner<'_>, cause: &mut Cause, scenario: &Scenario
         }
         cause.rate.tries += 1;
         cause.rate.hits += usize::from(same.is_some());
-        if cause.rate.hits == cause.rate.tries {
+        let is_joint_crash = named(&cause.faults).count() > 1 && cause.violation().rule == RuleId::NoCrash;
+        if cause.rate.hits == cause.rate.tries && (!is_joint_crash || round + 1 >= HITS_FOR_A_JOINT_ID) {
             return;
         }
     }
 }
 
 pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {
-    // Other trials that showed it may be better at it than the simplest.
-    let others = cause.trials.values().map(|trial| &trial.scenario).filter(|other| **other != cause.example.scenario);
-    let scenarios: Vec<Scenario> =
-        [&cause.example.scenario; CONFIRMING_TRIES].into_iter().chain(others.take(2)).cloned().collect();
-    for scenario in &scenarios {
+    // The simplest trial may have shown it by chance, and another may show it every time.
+    let others = cause.trials.values().filter(|trial| trial.scenario != cause.example.scenario).take(MOST_OTHERS);
+    let attempts: Vec<_> = std::iter::repeat_n(None, CONFIRMING_TRIES).chain(others.cloned().map(Some)).collect();
+    for other in &attempts {
+        let scenario = other.as_ref().map_or(&cause.example.scenario, |trial| &trial.scenario);
         let again = rerun(runner, &cause.example, scenario, Company::Alone).await;
-        if *scenario == cause.example.scenario {
+        if other.is_none() {
             cause.rate.tries += 1;
             cause.rate.hits += usize::from(again.is_some());
         }
         let Some(again) = again else { continue };
+        let is_better =
+            |trial: &&TrialReport| trial.revision == again.subject.revision() && again.violation.faults == cause.faults;
+        if let Some(trial) = other.as_ref().filter(is_better) {
+            cause.example = Example { trial: trial.id.clone(), ..again.clone() };
+            cause.rate = HitRate { hits: 2, tries: 2 };
+        }
         let never_spoke = again.history.responses().next().is_none();
         cause.standing = match never_spoke && !probes::is_healthy(runner, &again.subject).await {
             true => Standing::Doubtful(
@@ -92,5 +102,5 @@ pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {
         return;
     }
     cause.standing =
-        Standing::Doubtful(format!("it did not come back in {} tries with no other trial running", scenarios.len()));
+        Standing::Doubtful(format!("it did not come back in {} tries with no other trial running", attempts.len()));
 }

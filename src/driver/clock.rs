@@ -19,12 +19,14 @@ pub struct Clock {
     pub charged: Duration,
     /// For how long the server has been asleep, timers aside.
     pub quiet: Duration,
-    /// Whether it used a CPU for most of the last window.
-    pub spinning: bool,
     /// Output that was read since the last sample.
     pub output_bytes: usize,
     threads: HashMap<Pid, Thread>,
     was_busy: bool,
+    /// CPU time that was charged to threads which have since gone. It comes back in their reaper's sum.
+    counted_already: Duration,
+    /// Whether it used a CPU for most of the last whole window, if there was one.
+    spun: Option<bool>,
     window_charged: Duration,
     window_ran: Duration,
 }
@@ -39,6 +41,12 @@ impl Clock {
             threads.iter().map(|(id, thread)| time(thread).saturating_sub(before(id))).sum()
         };
         let (ran, waited) = (grown(|thread| thread.ran), grown(|thread| thread.waited));
+        // Processes that live and die between two samples show only in what their parents have reaped.
+        let reaped = grown(|thread| thread.reaped);
+        let gone = self.threads.values().filter(|thread| !threads.contains_key(&thread.id));
+        let counted = self.counted_already + gone.map(|thread| thread.ran + thread.reaped).sum();
+        let ran = ran + reaped.saturating_sub(counted);
+        self.counted_already = counted.saturating_sub(reaped);
         let flood = Some(std::mem::take(&mut self.output_bytes)).filter(|bytes| *bytes >= FLOOD_BYTES);
         let ran = ran.max(TIME_PER_BYTE.mul_f64(flood.unwrap_or(0) as f64)).min(interval);
         let busy =
@@ -55,9 +63,24 @@ impl Clock {
         self.window_charged += charge;
         self.window_ran += ran;
         if self.window_charged >= LOAD_WINDOW {
-            self.spinning = std::mem::take(&mut self.window_ran) > std::mem::take(&mut self.window_charged) * 3 / 4;
+            let spun = self.spins_in_this_window();
+            self.forget_the_load();
+            self.spun = Some(spun);
         }
         (self.threads, self.was_busy) = (threads, busy);
+    }
+
+    /// What it did before a fault says nothing of how it hangs.
+    pub fn forget_the_load(&mut self) {
+        (self.spun, self.window_ran, self.window_charged) = Default::default();
+    }
+
+    pub fn is_spinning(&self) -> bool {
+        self.spun.unwrap_or_else(|| self.spins_in_this_window())
+    }
+
+    fn spins_in_this_window(&self) -> bool {
+        self.window_ran > self.window_charged * 3 / 4
     }
 }
 
@@ -65,11 +88,16 @@ impl Clock {
 mod tests {
     use super::*;
 
+    fn thread(id: Pid, state: State, [ran, waited, reaped]: [u64; 3]) -> Thread {
+        let [ran, waited, reaped] = [ran, waited, reaped].map(Duration::from_millis);
+        Thread { id, state, ran, waited, reaped }
+    }
+
     /// A hundred samples of one thread, which in each ran and waited for so many milliseconds.
     fn after(interval: u64, state: State, ran: u64, waited: u64) -> Clock {
         let (mut clock, ms) = (Clock::default(), Duration::from_millis);
         for sample in 1..=100 {
-            clock.advance(ms(interval), [Thread { id: 7, state, ran: ms(ran * sample), waited: ms(waited * sample) }]);
+            clock.advance(ms(interval), [thread(7, state, [ran * sample, waited * sample, 0])]);
         }
         clock
     }
@@ -77,8 +105,8 @@ mod tests {
     #[test]
     fn sleep_and_cpu_time_are_charged_and_told_apart() {
         let (asleep, spinning) = (after(10, State::Asleep, 0, 0), after(10, State::Busy, 10, 0));
-        assert_eq!((asleep.charged.as_millis(), asleep.quiet.as_millis(), asleep.spinning), (1000, 1000, false));
-        assert_eq!((spinning.charged.as_millis(), spinning.quiet.as_millis(), spinning.spinning), (1000, 0, true));
+        assert_eq!((asleep.charged.as_millis(), asleep.quiet.as_millis(), asleep.is_spinning()), (1000, 1000, false));
+        assert_eq!((spinning.charged.as_millis(), spinning.quiet.as_millis(), spinning.is_spinning()), (1000, 0, true));
     }
 
     #[test]
@@ -90,9 +118,25 @@ mod tests {
     #[test]
     fn a_flood_is_charged_by_its_size_and_not_by_how_slowly_it_is_read() {
         let mut clock = Clock { output_bytes: 1_000_000, ..Clock::default() };
-        let blocked = Thread { id: 7, state: State::Asleep, ran: Duration::ZERO, waited: Duration::ZERO };
+        let blocked = thread(7, State::Asleep, [0; 3]);
         clock.advance(Duration::from_millis(200), [blocked]);
         assert_eq!(clock.charged.as_millis(), 60);
+    }
+
+    #[test]
+    fn a_spin_shorter_than_a_window_is_told_from_the_sleep_before_it() {
+        let mut clock = after(10, State::Asleep, 0, 0);
+        clock.forget_the_load();
+        clock.advance(Duration::from_millis(100), [thread(7, State::Busy, [100, 0, 0])]);
+        assert!(clock.is_spinning());
+    }
+
+    #[test]
+    fn children_are_charged_once_whether_or_not_a_sample_saw_them() {
+        let (mut clock, interval) = (Clock::default(), Duration::from_millis(100));
+        clock.advance(interval, [thread(7, State::Busy, [0; 3]), thread(8, State::Busy, [30, 0, 0])]);
+        clock.advance(interval, [thread(7, State::Busy, [0, 0, 80])]);
+        assert_eq!(clock.charged.as_millis(), 80);
     }
 
     #[test]

@@ -60,7 +60,7 @@ impl Trial<'_> {
         }
         let processes = processes.into_iter().map(|process| self.recorder.quote_process(process)).collect();
         let charged = self.clock.charged.saturating_sub(self.anchor.max(self.conversation.last_answer));
-        Lingering { charged, wall: since.elapsed().max(charged), spinning: self.clock.spinning, processes }
+        Lingering { charged, wall: since.elapsed().max(charged), spinning: self.clock.is_spinning(), processes }
     }
 
     fn first_rung(&mut self) -> Progress {

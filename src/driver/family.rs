@@ -2,13 +2,14 @@
 
 use super::plan::{HOST_PID, Launch};
 use crate::model::{Abandoned, Footprint, Process, Status, Target};
-use crate::sys::procs::{self, Member, State};
+use crate::sys::procs::{self, Member, State, Thread};
 use crate::sys::reaper::{self, Reaped, Reaper};
 use crate::sys::{Pid, spawn};
 use std::collections::HashSet;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::process::Command;
+use std::time::Duration;
 use wildmatch::WildMatch;
 
 const MOST_COUNTED: usize = 100_000;
@@ -26,6 +27,8 @@ pub struct Family<'a> {
     pub members: Vec<Member>,
     descendants: HashSet<Pid>,
     group: Pid,
+    /// By this process, in earlier trials.
+    reaped_before: Duration,
 }
 
 impl<'a> Family<'a> {
@@ -39,6 +42,7 @@ impl<'a> Family<'a> {
             members: Vec::new(),
             descendants: HashSet::new(),
             group: 0,
+            reaped_before: procs::reaped_time(),
         }
     }
 
@@ -68,13 +72,20 @@ impl<'a> Family<'a> {
         }
     }
 
-    pub fn threads(&self) -> usize {
+    pub fn thread_count(&self) -> usize {
         self.members.iter().map(|member| member.threads.len()).sum()
+    }
+
+    /// With one that stands for all that this process has reaped.
+    pub fn threads(&self) -> impl Iterator<Item = Thread> {
+        let (ran, waited, reaped) = (Duration::ZERO, Duration::ZERO, procs::reaped_time() - self.reaped_before);
+        let reaper = Thread { id: procs::own_pid(), state: State::Dead, ran, waited, reaped };
+        self.members.iter().flat_map(|member| member.threads.iter().copied()).chain([reaper])
     }
 
     pub fn footprint(&self) -> Footprint {
         let memory_bytes = self.members.iter().map(|member| procs::resident_bytes(member.pid)).sum();
-        Footprint { memory_bytes, threads: self.threads() }
+        Footprint { memory_bytes, threads: self.thread_count() }
     }
 
     pub fn descendants_seen(&self) -> usize {

@@ -134,6 +134,7 @@ impl Trial<'_> {
     /// The clock may lag by one sampling period, which is not to be taken from the grace.
     pub fn restart_the_grace(&mut self) {
         self.anchor = self.clock.charged + self.unsampled();
+        self.clock.forget_the_load();
     }
 
     /// EOF follows all that was written. Behind a stalled stdout that may be only after it resumes.

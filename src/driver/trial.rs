@@ -203,8 +203,9 @@ impl<'a> Trial<'a> {
     fn sample_period(&self) -> Duration {
         let is_starting = self.conversation.greeting.is_none() && !self.faulted && self.plan.purpose == Purpose::Trial;
         let uneventful = self.recorder.since_the_last_event() / if is_starting { 1 } else { 6 };
-        let period =
-            SAMPLE_PERIOD + SAMPLE_PERIOD * self.family.threads() as u32 / 10 + uneventful.max(self.clock.quiet / 2);
+        let period = SAMPLE_PERIOD
+            + SAMPLE_PERIOD * self.family.thread_count() as u32 / 10
+            + uneventful.max(self.clock.quiet / 2);
         period.min(LONGEST_SAMPLE_PERIOD)
     }
 
@@ -219,12 +220,10 @@ impl<'a> Trial<'a> {
         let interval = std::mem::replace(&mut self.sampled, Instant::now()).elapsed();
         // Only a stop of our own making is free.
         let stopped = if self.frozen { State::Stopped } else { State::Asleep };
-        let threads = self.family.members.iter().flat_map(|member| &member.threads);
-        let seen = |thread: &Thread| {
-            if thread.state == State::Stopped { Thread { state: stopped, ..*thread } } else { *thread }
-        };
+        let seen =
+            |thread: Thread| if thread.state == State::Stopped { Thread { state: stopped, ..thread } } else { thread };
         self.clock.output_bytes = take(&mut self.stdout.output.new_bytes) + take(&mut self.stderr.output.new_bytes);
-        self.clock.advance(interval, threads.map(seen));
+        self.clock.advance(interval, self.family.threads().map(seen));
         if self.clock.quiet >= IDLE_AFTER {
             self.release_the_cpu();
         }

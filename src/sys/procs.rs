@@ -2,6 +2,8 @@
 
 use super::{Pid, listing, tracker};
 use crate::model::Process;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::{TimeVal, TimeValLike};
 use std::time::Duration;
 
 /// A launcher that is late in going to sleep leaves its CPU once. A server does for each request.
@@ -21,6 +23,8 @@ pub struct Thread {
     pub ran: Duration,
     /// Time spent runnable without a CPU. The kernel books it only when the thread next runs.
     pub waited: Duration,
+    /// In a process's main thread, the CPU time of the children that it has waited for.
+    pub reaped: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +38,13 @@ pub enum State {
 
 pub fn own_pid() -> Pid {
     std::process::id() as Pid
+}
+
+/// The CPU time of all the children that this process has waited for.
+pub fn reaped_time() -> Duration {
+    let time = |time: TimeVal| Duration::from_micros(time.num_microseconds().max(0) as u64);
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN);
+    usage.map(|usage| time(usage.user_time()) + time(usage.system_time())).unwrap_or_default()
 }
 
 pub fn user_id() -> u32 {

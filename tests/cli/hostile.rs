@@ -102,6 +102,12 @@ fn a_chain_that_keeps_forking_and_exiting_is_never_a_pass() {
 }
 
 #[test]
+fn a_loop_of_short_lived_children_is_a_hang() {
+    let checked = check_with("--grace 700ms", "$S; for i in $(seq 100000); do env true; done");
+    checked.fails_with(&["eof:exit-on-eof"]);
+}
+
+#[test]
 fn a_server_that_signals_its_own_group_harms_only_itself() {
     check("sleep 100 & $S; kill 0").fails_with(&["eof:exit-code"]);
 }

@@ -32,7 +32,7 @@ fn colour_is_off_in_a_pipe_unless_it_is_asked_for() {
 
 #[test]
 fn a_closed_stdout_ends_quietly() {
-    for arguments in ["list", "--help", "fuzz --runs 1 -- halfclose specimen"] {
+    for arguments in ["list", "--help", "fuzz --seed 1 --runs 1 -- halfclose specimen"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = Desk::new().command(&format!("halfclose {arguments}")).stdout(writer).output().unwrap();

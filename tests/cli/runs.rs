@@ -51,7 +51,7 @@ fn assert_stops_cleanly(signal: Signal) {
     let desk = Desk::new();
     let tag = desk.path("tag").display().to_string();
     desk.write("server.sh", format!("echo >> starts; exec halfclose specimen --tag {tag} leaks-daemon"));
-    let mut command = desk.command("exec halfclose fuzz --time 10m --json report.json -- sh server.sh");
+    let mut command = desk.command("exec halfclose fuzz --seed 1 --time 10m --json report.json -- sh server.sh");
     let mut checker = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let starts = || fs::metadata(desk.path("starts")).map_or(0, |file| file.len());
     while starts() < STARTS_BEFORE_THE_SIGNAL || processes_with(&tag) == 0 {
@@ -79,7 +79,8 @@ fn sigterm_prints_a_report_and_leaves_no_process() {
 fn a_killed_checker_leaves_no_process() {
     let desk = Desk::new();
     let tag = desk.path("tag").display().to_string();
-    let script = format!("exec halfclose fuzz --time 10m -- halfclose specimen --tag {tag} leaks-daemon ignores-eof");
+    let script =
+        format!("exec halfclose fuzz --seed 1 --time 10m -- halfclose specimen --tag {tag} leaks-daemon ignores-eof");
     let mut checker = desk.command(&script).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     while processes_with(&tag) < 10 {
         assert_eq!(checker.try_wait().unwrap(), None, "it ended before the signal");

@@ -194,7 +194,7 @@ impl<'a> ClientTrial<'a> {
     fn sample(&mut self) {
         self.family.look();
         let interval = std::mem::replace(&mut self.sampled, Instant::now()).elapsed();
-        self.clock.advance(interval, self.family.members.iter().flat_map(|member| member.threads.iter().copied()));
+        self.clock.advance(interval, self.family.threads());
         if !self.told_idle && self.cast.in_use.is_some() && self.clock.quiet >= IDLE_AFTER {
             self.told_idle = true;
             tell(&ClientNotice::Idle);

@@ -10,7 +10,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdout, Command, ExitCode, Stdio};
 use std::sync::{Mutex, mpsc};
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub const SPECIMEN_CLIENT: &str = "specimen-client";
 
@@ -161,11 +161,11 @@ impl Client {
     }
 }
 
+/// Counts ticks and not the wall clock, so that a machine which holds the server up holds this up too.
 fn wait_for(server: &Child, patience: Duration) {
-    let began = Instant::now();
-    while lineage::is_running(server.id() as Pid) && began.elapsed() < patience {
-        sleep(Duration::from_millis(20));
-    }
+    const TICK: Duration = Duration::from_millis(20);
+    let ticks = 0..patience.as_millis().div_ceil(TICK.as_millis());
+    ticks.take_while(|_| lineage::is_running(server.id() as Pid)).for_each(|_| sleep(TICK));
 }
 
 fn send(server: &mut Child, mut message: Value) -> io::Result<()> {

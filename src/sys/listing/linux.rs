@@ -73,10 +73,12 @@ fn thread(pid: Pid, id: Pid) -> Option<Thread> {
     let schedstat = backend::chosen().scheduler_statistics.then(|| format!("/proc/{pid}/task/{id}/schedstat"));
     let schedstat = schedstat.and_then(|path| read_small(&path)).unwrap_or_default();
     let mut times = schedstat.split_whitespace().flat_map(str::parse).map(Duration::from_nanos);
-    // Without scheduler statistics there are still the user and system ticks, of 10 ms each.
-    let ticks = || Duration::from_millis(fields.skip(10).take(2).flat_map(str::parse::<u64>).sum::<u64>() * 10);
-    let ran = times.next().filter(|ran| !ran.is_zero()).unwrap_or_else(ticks);
-    Some(Thread { id, state, ran, waited: times.next().unwrap_or_default() })
+    // User and system ticks of 10 ms each: its own, which stand in for scheduler statistics, then its children's.
+    let mut ticks = fields.skip(10).flat_map(str::parse::<u64>);
+    let [own, of_children] = [(); 2].map(|()| Duration::from_millis(ticks.by_ref().take(2).sum::<u64>() * 10));
+    let ran = times.next().filter(|ran| !ran.is_zero()).unwrap_or(own);
+    let reaped = if id == pid { of_children } else { Duration::ZERO };
+    Some(Thread { id, state, ran, waited: times.next().unwrap_or_default(), reaped })
 }
 
 pub fn threads(pid: Pid) -> Vec<Thread> {

@@ -83,7 +83,7 @@ pub fn threads(pid: Pid) -> Vec<Thread> {
         _ => State::Asleep,
     };
     let ran = from_mach_ticks(task.pti_total_user + task.pti_total_system);
-    vec![Thread { id: pid, state, ran, waited: Duration::ZERO }]
+    vec![Thread { id: pid, state, ran, waited: Duration::ZERO, reaped: Duration::ZERO }]
 }
 
 /// The kernel gives the number of arguments, the executable's path, padding, the arguments and the environment.
