@@ -17,10 +17,10 @@ pub fn measure(history: &History, exchanges: &[(&Request, &Response)], program: 
         ..Baseline::default()
     };
     // Each request was sent when the one before it had been answered.
-    for ((_, before), (request, response)) in exchanges.iter().zip(exchanges.iter().skip(1)) {
+    for ((before, _), (request, response)) in exchanges.iter().zip(exchanges.iter().skip(1)) {
         let Some(kind) = request.kind else { continue };
         let service = baseline.service.entry(kind).or_default();
-        *service = response.charged.saturating_sub(before.charged).max(*service);
+        *service = answered_at(history, request).saturating_sub(answered_at(history, before)).max(*service);
         let bytes = baseline.reply_bytes.entry(kind).or_default();
         *bytes = response.bytes.max(*bytes);
     }
@@ -40,8 +40,11 @@ fn launcher_names(chain: &[Process], program: &str) -> Vec<String> {
 /// Up to the first answer after the handshake, unless that is a slow one.
 pub fn startup(history: &History) -> Duration {
     let early = history.requests().take(2).filter(|(_, request)| request.kind != Some(RequestKind::Slow));
-    early
-        .filter_map(|(_, request)| history.response_to(request))
-        .last()
-        .map_or(Duration::ZERO, |response| response.charged)
+    early.map(|(_, request)| answered_at(history, request)).max().unwrap_or_default()
+}
+
+/// Zero if it never was.
+fn answered_at(history: &History, request: &Request) -> Duration {
+    let answer = history.responses().find(|(_, response)| response.id.as_ref() == Some(&request.id));
+    answer.map_or(Duration::ZERO, |(at, _)| at)
 }

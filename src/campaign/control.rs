@@ -21,8 +21,6 @@ pub struct Control {
     pub tools: Option<Value>,
     /// The first error that a call of the user's was answered with.
     pub refused_call: Option<String>,
-    /// For how long the slowest of those calls was in flight, on the wall clock.
-    pub longest_call: Duration,
     pub notes: Vec<String>,
     /// It left while nothing was wrong.
     pub left_early: bool,
@@ -65,7 +63,7 @@ pub async fn control(
     manner: Manner,
     silent: &Notify,
 ) -> Result<Control, Failure> {
-    let mut notes = Vec::new();
+    let (mut notes, mut is_remeasured) = (Vec::new(), false);
     loop {
         let plan = plan(runner, &phrasebook, KINDS.map(Step::request).into(), manner);
         let watch = |notice: &Notice| matches!(notice, Notice::Silent).then(|| silent.notify_one()).unwrap_or_default();
@@ -86,6 +84,10 @@ pub async fn control(
         }
         if let Some(asked) = runner.server.mcp_version.as_ref().filter(|asked| **asked != introduction.revision) {
             return Err(fail(format!("the server does not speak MCP {asked}; it offers {}", introduction.revision)));
+        }
+        // Times that include our own stop would make every trial that hangs wait far too long.
+        if history.survey().is_some_and(|survey| survey.held_up) && !std::mem::replace(&mut is_remeasured, true) {
+            continue;
         }
         phrasebook.learn(introduction.clone());
 
@@ -183,13 +185,6 @@ fn conclude(
             response.error.as_ref().map(RpcError::to_string).or(tool_error)?
         ))
     });
-    let in_flight = history.requests().filter(|(_, request)| request.kind == Some(RequestKind::Slow)).filter_map(
-        |(sent, request)| {
-            let (answered, _) = history.responses().find(|(_, response)| response.id.as_ref() == Some(&request.id))?;
-            Some(answered.saturating_sub(sent))
-        },
-    );
-    let longest_call = in_flight.max().unwrap_or_default();
 
     let largest = of_kind(RequestKind::List).max_by_key(|(_, response)| (response.error.is_none(), response.bytes));
     let lists = phrasebook.requests.entry(RequestKind::List).or_default();
@@ -214,14 +209,5 @@ fn conclude(
     subject.faultless = runner.judge(&subject, scenario, history).violations;
     subject.faultless.retain(|violation| violation.faults.is_empty() && violation.rule == RuleId::CleanStdout);
     let language = history.survey().and_then(|survey| survey.language);
-    Ok(Control {
-        subject,
-        introduction,
-        language,
-        tools,
-        refused_call,
-        longest_call,
-        notes,
-        left_early: left_early(history),
-    })
+    Ok(Control { subject, introduction, language, tools, refused_call, notes, left_early: left_early(history) })
 }

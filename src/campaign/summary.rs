@@ -122,7 +122,7 @@ fn notes(campaign: &Campaign) -> Vec<String> {
 
 fn thinness(control: &Control) -> Option<Thin> {
     let subject = &control.subject;
-    let took = control.longest_call;
+    let took = subject.baseline.service_time(RequestKind::Slow);
     let suggestion =
         || Some(format!("--call {}", crate::wire::redact::quote(&protocol::suggest_call(control.tools.as_ref()?)?)));
     let (reason, suggestion) = match &control.refused_call {

@@ -146,8 +146,7 @@ mod tests {
     }
 
     fn response(id: i64) -> What {
-        let charged = Duration::ZERO;
-        What::Answered(Response { id: Some(Id::Number(id)), error: None, bytes: 9, charged, result: None })
+        What::Answered(Response { id: Some(Id::Number(id)), error: None, bytes: 9, result: None })
     }
 
     fn moments(events: impl IntoIterator<Item = (u64, What)>) -> Vec<Moment> {

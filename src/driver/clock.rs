@@ -19,6 +19,8 @@ pub struct Clock {
     pub charged: Duration,
     /// For how long the server has been asleep, timers aside.
     pub quiet: Duration,
+    /// Between two samples.
+    pub longest_gap: Duration,
     /// Output that was read since the last sample.
     pub output_bytes: usize,
     threads: HashMap<Pid, Thread>,
@@ -55,6 +57,7 @@ impl Clock {
         let charge = if slept { ran.max(interval.saturating_sub(waited)) } else { ran };
 
         self.charged += charge;
+        self.longest_gap = interval.max(self.longest_gap);
         self.quiet = match ran < interval / 10 {
             true if slept => self.quiet + charge,
             true => self.quiet,

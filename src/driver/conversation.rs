@@ -99,7 +99,7 @@ impl Conversation {
                     let id = id.map(|id| if let Id::Text(text) = id { Id::Text(recorder.quote(&text)) } else { id });
                     let kept = outcome.as_ref().ok().filter(|_| self.is_control && was_open && bytes <= LARGEST_TREE);
                     let result = kept.map(|result| recorder.redactor.redact(result.get()));
-                    recorder.record(What::Answered(Response { id, error: outcome.err(), bytes, charged, result }));
+                    recorder.record(What::Answered(Response { id, error: outcome.err(), bytes, result }));
                 }
             }
         }

@@ -5,6 +5,10 @@ use crate::model::{Process, Survey, What};
 use crate::sys::procs::{self, Member};
 use crate::sys::{Pid, runtime};
 use std::collections::HashMap;
+use std::time::Duration;
+
+/// More than a busy machine puts between two samples.
+const HELD_UP: Duration = Duration::from_secs(1);
 
 /// How much each process had read, and how much the host had written, after the handshake.
 #[derive(Default)]
@@ -29,7 +33,7 @@ impl ReadCounts {
 
 impl Trial<'_> {
     pub fn survey(&mut self) {
-        self.family.look();
+        self.sample();
         let members = &self.family.members;
         let reader = self.read_counts.reader(members, self.outbox.written).or(members.first());
         let parent = |child: &&Member| members.iter().find(|member| member.pid == child.parent);
@@ -40,6 +44,7 @@ impl Trial<'_> {
             chain,
             language: reader.and_then(|member| runtime::language(member.pid)),
             stderr_diverted: reader.is_some_and(|member| procs::has_a_file_as_stderr(member.pid)),
+            held_up: self.clock.longest_gap > HELD_UP,
             footprint: self.family.footprint(),
         };
         self.recorder.record(What::Surveyed(survey));

@@ -189,9 +189,6 @@ impl<'a> Trial<'a> {
 
     /// Says whether anything came.
     fn read_outputs(&mut self) -> io::Result<bool> {
-        if self.plan.purpose != Purpose::Trial && self.stdout.output.unread_bytes() > 0 {
-            self.sample();
-        }
         let stdout = self.stdout.read(self.family.empty, &mut self.recorder, |message, recorder| {
             self.conversation.hear(message, self.clock.charged, &mut self.outbox, recorder);
         })?;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-/// Every time in it is charged time, so that a busy machine does not stretch it.
+/// Start-up and service are wall-clock times. They extend deadlines, so unlike charged time they must not err low.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
     /// From the spawn to the first answer after the handshake.

@@ -110,8 +110,6 @@ pub struct Response {
     pub id: Option<Id>,
     pub error: Option<RpcError>,
     pub bytes: usize,
-    /// Charged time since the spawn.
-    pub charged: Duration,
     /// The JSON of the result. Only control runs keep it.
     pub result: Option<String>,
 }
@@ -149,6 +147,8 @@ pub struct Survey {
     pub language: Option<Language>,
     /// Whether its stderr is not the one that it was given. Only control runs look.
     pub stderr_diverted: bool,
+    /// Whether halfclose itself was stopped for a while. Only control runs look.
+    pub held_up: bool,
     pub footprint: Footprint,
 }
 

@@ -68,6 +68,14 @@ fn a_slow_start_buys_no_time_once_the_handshake_is_answered() {
 }
 
 #[test]
+fn a_slow_start_is_no_hang_if_halfclose_was_stopped_while_it_measured_it() {
+    let first_time = "[ -e started ] || { : > started; ours=\"$(cut -d' ' -f4 /proc/$PPID/stat) $PPID\"; }";
+    let slow_start = "[ -z \"$ours\" ] || kill -STOP $ours; sleep 1.2; [ -z \"$ours\" ] || kill -CONT $ours";
+    let desk = server(&format!("{first_time}; {slow_start}"), "", "");
+    check(&desk, "-j 1 --grace 500ms --mcp-version 2025-06-18 --only eof-before-start").success();
+}
+
+#[test]
 fn a_tool_that_is_slower_than_in_the_control_run_is_no_hang() {
     let desk = server("", "*tools/call*) [ -e called ] && sleep 2; : > called; answer result {} ;;", "");
     check(&desk, "--grace 500ms --only eof-slow-request --call t").success();

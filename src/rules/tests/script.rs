@@ -89,7 +89,7 @@ impl Script {
     }
 
     pub fn respond(self, id: Option<Id>, error: Option<RpcError>) -> Self {
-        self.then(What::Answered(Response { id, error, bytes: 40, charged: Duration::ZERO, result: None }))
+        self.then(What::Answered(Response { id, error, bytes: 40, result: None }))
     }
 
     pub fn answer(self, id: i64) -> Self {
