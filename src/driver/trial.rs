@@ -221,7 +221,8 @@ impl<'a> Trial<'a> {
             |thread: Thread| if thread.state == State::Stopped { Thread { state: stopped, ..thread } } else { thread };
         self.clock.output_bytes = take(&mut self.stdout.output.new_bytes) + take(&mut self.stderr.output.new_bytes);
         self.clock.advance(interval, self.family.threads().map(seen));
-        if self.clock.quiet >= IDLE_AFTER {
+        // A slot that is held for longer than a whole start takes is better spent on the next trial.
+        if self.clock.quiet > IDLE_AFTER.min(self.plan.baseline.startup) {
             self.release_the_cpu();
         }
     }
