@@ -45,6 +45,5 @@ pub fn startup(history: &History) -> Duration {
 
 /// Zero if it never was.
 fn answered_at(history: &History, request: &Request) -> Duration {
-    let answer = history.responses().find(|(_, response)| response.id.as_ref() == Some(&request.id));
-    answer.map_or(Duration::ZERO, |(at, _)| at)
+    history.timed_response_to(request).map_or(Duration::ZERO, |(at, _)| at)
 }

@@ -100,9 +100,11 @@ impl Cause {
         Identity { rule: *rule, signature, faults: &self.faults, level: *level }
     }
 
-    /// Takes an example that needs fewer faults, and whose hit rate is not known yet.
-    pub fn start_over_from(&mut self, simpler: Example) {
-        (self.faults, self.example) = (simpler.violation.faults.clone(), simpler);
+    /// Takes another example, with its faults, whose hit rate is not known yet.
+    pub fn start_over_from(&mut self, mut example: Example) {
+        // The level is the strictest of all revisions, and the example is of one.
+        example.violation.level = example.violation.level.max(self.violation().level);
+        (self.faults, self.example) = (example.violation.faults.clone(), example);
         self.rate = HitRate { hits: 1, tries: 1 };
     }
 

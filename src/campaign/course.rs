@@ -116,10 +116,19 @@ impl<'a> Campaign<'a> {
             let turn = Some(runner.turn(Company::Shared).await).filter(|_| is_in_time(&planned))?;
             Some((run(runner, turn, &planned).await, planned))
         };
-        let attempts = stream::iter(schedule.trials().take_while(is_in_time)).map(attempt);
+        // No probe has looked for a lock where servers run one at a time, and SIGKILL would leave one behind.
+        let goes_last = |planned: &Planned| runner.width() == 1 && planned.kills_outright();
+        let last: Vec<Planned> = schedule.cases().filter(goes_last).collect();
+        let trials = schedule.trials().filter(|planned| !goes_last(planned)).take_while(is_in_time).chain(last);
+        let attempts = stream::iter(trials).map(attempt);
         let mut runs = attempts.buffer_unordered(runner.width()).filter_map(std::future::ready);
-        let mut unjudged_in_a_row = 0;
+        let (mut unjudged_in_a_row, mut was_killed) = (0, false);
         while let Some((run, planned)) = runs.next().await {
+            if was_killed && run.history.responses().next().is_none() {
+                self.skipped.push(planned.spared());
+                continue;
+            }
+            was_killed |= goes_last(&planned);
             unjudged_in_a_row = if run.history.abandoned().is_some() { unjudged_in_a_row + 1 } else { 0 };
             self.enter(&planned, run, schedule.len());
             if unjudged_in_a_row == MOST_UNJUDGED_IN_A_ROW {

@@ -5,6 +5,7 @@ use crate::driver::{Launch, Notice, Plan, Purpose, Wardens};
 use crate::model::{Baseline, Footprint, History, Scenario};
 use crate::protocol::Phrasebook;
 use crate::rules::{self, Evidence, Judgement};
+use crate::sys::machine;
 use crate::wire::redact::Redactor;
 use std::cell::Cell;
 use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, Semaphore, SemaphorePermit};
@@ -43,6 +44,7 @@ pub struct Run {
 /// The right to start a trial now.
 pub struct Turn<'a> {
     _company: (Option<RwLockWriteGuard<'a, ()>>, Option<RwLockReadGuard<'a, ()>>),
+    _place: Option<SemaphorePermit<'a>>,
     cpu: Option<SemaphorePermit<'a>>,
 }
 
@@ -52,6 +54,8 @@ pub struct Runner<'a> {
     pub redactor: Redactor,
     pub wardens: Wardens,
     cpus: Semaphore,
+    /// One for each server that may be alive beside others.
+    places: Semaphore,
     company: RwLock<()>,
     most_alive: Cell<usize>,
 }
@@ -61,10 +65,11 @@ impl<'a> Runner<'a> {
         Self {
             server,
             settings,
-            redactor: Redactor::for_a_child(&server.env, &server.command)
+            redactor: Redactor::new(server.env.iter().cloned().chain(machine::environment()), &server.command)
                 .with(server.configured.iter().flat_map(|configured| configured.secrets.iter())),
             wardens: Wardens::default(),
             cpus: Semaphore::new(settings.jobs),
+            places: Semaphore::new(0),
             company: RwLock::new(()),
             most_alive: Cell::new(1),
         }
@@ -79,6 +84,7 @@ impl<'a> Runner<'a> {
     pub fn widen(&self, each: Footprint, limit: usize) {
         let wanted = capacity::by_memory(each, MOST_MEMORY).min(MOST_ALIVE).max(self.settings.jobs);
         self.most_alive.set(wanted.min(limit));
+        self.places.add_permits(self.width());
     }
 
     pub fn narrow(&self) {
@@ -113,7 +119,8 @@ impl<'a> Runner<'a> {
         if alone {
             self.wardens.wait_for_sweeps().await;
         }
-        Turn { _company: company, cpu: self.cpus.acquire().await.ok() }
+        let place = if alone { None } else { self.places.acquire().await.ok() };
+        Turn { _company: company, _place: place, cpu: self.cpus.acquire().await.ok() }
     }
 
     pub async fn run_in(&self, mut turn: Turn<'_>, subject: &Subject, scenario: &Scenario) -> Run {

@@ -19,6 +19,16 @@ pub struct Planned {
     pub host: Option<String>,
 }
 
+impl Planned {
+    pub fn kills_outright(&self) -> bool {
+        self.host.is_some() && rules::kills_outright(&self.scenario)
+    }
+
+    pub fn spared(self) -> SkippedCase {
+        SkippedCase { id: self.id, reason: "would kill a server that holds a lock".into() }
+    }
+}
+
 pub struct Schedule {
     subjects: Vec<Rc<Subject>>,
     fixed: Vec<Planned>,
@@ -75,10 +85,7 @@ impl Schedule {
 
     /// SIGKILL can leave a lock file that would keep every later trial from starting.
     pub fn spare_the_lock(&mut self) {
-        let kills = |planned: &mut Planned| planned.host.is_some() && rules::kills_outright(&planned.scenario);
-        let reason = "would kill a server that holds a lock";
-        let spared = self.fixed.extract_if(.., kills);
-        self.skipped.extend(spared.map(|planned| SkippedCase { id: planned.id, reason: reason.into() }));
+        self.skipped.extend(self.fixed.extract_if(.., |planned| planned.kills_outright()).map(Planned::spared));
         self.fixed.iter_mut().enumerate().for_each(|(index, planned)| planned.index = index);
     }
 
@@ -97,10 +104,15 @@ impl Schedule {
         self.runs.map(|_| self.places().len())
     }
 
+    /// The fixed ones among [`Self::trials`].
+    pub fn cases(&self) -> impl Iterator<Item = Planned> {
+        self.places().map_while(|index| self.fixed.get(index).cloned())
+    }
+
     /// Those that may sit out a timeout come first, so that the others run meanwhile.
     pub fn trials(&self) -> impl Iterator<Item = Planned> {
         let may_wait_long = |step: &Step| matches!(step, Step::Escalate { .. } | Step::KillParent {});
-        let mut fixed: Vec<Planned> = self.places().map_while(|index| self.fixed.get(index).cloned()).collect();
+        let mut fixed: Vec<Planned> = self.cases().collect();
         fixed.sort_by_key(|planned| !planned.scenario.steps.iter().any(may_wait_long));
         let generated = self.places().skip(fixed.len()).map(|index| self.generated(index));
         fixed.into_iter().chain(generated)

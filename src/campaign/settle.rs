@@ -5,7 +5,7 @@ use super::identity::named;
 use super::probes;
 use super::runner::{Company, Runner};
 use crate::generate::check_legal;
-use crate::model::{Fault, Faults, HitRate, Pause, RuleId, Scenario, Step, TrialReport, When};
+use crate::model::{Fault, Faults, Pause, RuleId, Scenario, Step, When};
 use futures_util::future::join;
 
 /// For a race, how often a scenario is tried before it is taken not to show the violation.
@@ -76,7 +76,11 @@ async fn try_simpler(runner: &Runner<'_>, cause: &mut Cause, scenario: &Scenario
 
 pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {
     // The simplest trial may have shown it by chance, and another may show it every time.
-    let others = cause.trials.values().filter(|trial| trial.scenario != cause.example.scenario).take(MOST_OTHERS);
+    let (revision, example) = (cause.example.subject.revision(), &cause.example.scenario);
+    let mut others =
+        Vec::from_iter(cause.trials.values().filter(|it| it.revision == revision && it.scenario != *example));
+    others.sort_by_cached_key(|trial| trial.scenario.faults().len());
+    let others = others.into_iter().take(MOST_OTHERS);
     let attempts: Vec<_> = std::iter::repeat_n(None, CONFIRMING_TRIES).chain(others.cloned().map(Some)).collect();
     for other in &attempts {
         let scenario = other.as_ref().map_or(&cause.example.scenario, |trial| &trial.scenario);
@@ -86,14 +90,13 @@ pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {
             cause.rate.hits += usize::from(again.is_some());
         }
         let Some(again) = again else { continue };
-        let is_better =
-            |trial: &&TrialReport| trial.revision == again.subject.revision() && again.violation.faults == cause.faults;
-        if let Some(trial) = other.as_ref().filter(is_better) {
-            cause.example = Example { trial: trial.id.clone(), ..again.clone() };
-            cause.rate = HitRate { hits: 2, tries: 2 };
+        let (never_spoke, subject) = (again.history.responses().next().is_none(), again.subject.clone());
+        if let Some(trial) = other {
+            // It may need faults that the first example lacked.
+            cause.start_over_from(Example { trial: trial.id.clone(), ..again });
+            attribute(runner, cause).await;
         }
-        let never_spoke = again.history.responses().next().is_none();
-        cause.standing = match never_spoke && !probes::is_healthy(runner, &again.subject).await {
+        cause.standing = match never_spoke && !probes::is_healthy(runner, &subject).await {
             true => Standing::Doubtful(
                 "the server no longer starts at all; an earlier trial may have left a lock behind".into(),
             ),

@@ -69,7 +69,7 @@ impl Replay {
     /// What the file recorded beats a config, and flags beat both.
     fn plan(&self, Target { server, settings, .. }: &mut Target, case: &Case, named: &[Call]) -> Result<Work, Failure> {
         if let Some(recorded) = &case.replay {
-            if !recorded.grace.is_zero() && self.flags.grace.is_none() {
+            if self.flags.grace.is_none() {
                 settings.grace = recorded.grace;
             }
             if server.protocol == Protocol::Mcp && self.flags.mcp_version.is_none() {

@@ -6,13 +6,12 @@ use std::path::Path;
 
 const FILES: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/cases.rs"));
 
-/// In the order in which they run: the simplest first.
+/// The simplest first, as lists and reports show them.
 pub fn built_in_cases() -> Vec<Case> {
     let parse = |(file, text): &(&str, &str)| {
         parse_case(Path::new(file), text).unwrap_or_else(|error| panic!("a built-in case is invalid: {error}"))
     };
     let mut cases: Vec<Case> = FILES.iter().map(parse).collect();
-    // The first trial to show a finding illustrates it, so the everyday goes before the unusual.
     cases.sort_by_cached_key(|Case { name, scenario, .. }| {
         let redirected = scenario.stdin != Endpoint::Host || scenario.stdout != Endpoint::Host;
         let opens_unusually = scenario.steps.first() != Some(&Step::HANDSHAKE);

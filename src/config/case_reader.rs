@@ -1,8 +1,8 @@
 //! Reads case and replay files. `docs/cases.md` describes the format.
 
-use super::{CASE_VERSION, FileError, limits, read_text, version_problem};
+use super::{CASE_VERSION, FileError, limits, read_text, values, version_problem};
 use crate::generate::{Illegal, check_legal};
-use crate::model::{Call, Capabilities, Case, Endpoint, HitRate, Pause, Protocol, Recorded, Scenario, Stdio, Step};
+use crate::model::{Call, Capabilities, Case, Endpoint, HitRate, Protocol, Recorded, Scenario, Stdio, Step};
 use clap::ValueEnum;
 use serde::Deserialize;
 use std::fmt::Display;
@@ -190,9 +190,8 @@ impl Source<'_> {
 
     fn recorded(&self, place: &Spanned<ReplayTable>) -> Result<Recorded, FileError> {
         let table = place.get_ref();
-        let Ok(Pause::Fixed(grace)) = Pause::try_from(table.grace.get_ref().clone()) else {
-            return Err(self.error(&table.grace, "`grace` must be a time such as \"2s\", at most \"1h\""));
-        };
+        let grace = values::duration(table.grace.get_ref().trim())
+            .map_err(|cause| self.error(&table.grace, format_args!("`grace` must be a time: {cause}")))?;
         if table.hits > table.tries {
             return Err(self.error(place, "`hits` cannot be more than `tries`"));
         }

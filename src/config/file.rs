@@ -73,11 +73,11 @@ fn encoding_without_bom(bytes: &[u8]) -> &'static Encoding {
 }
 
 pub fn replace(path: &Path, text: &str) -> Result<(), FileError> {
-    files::replace(path, text).map_err(|cause| cannot_write(path, &cause))
+    files::replace(&files::resolved(path), text).map_err(|cause| cannot_write(path, &cause))
 }
 
 pub fn check_writable(path: &Path) -> Result<(), FileError> {
-    files::check_replaceable(path).map_err(|cause| cannot_write(path, &cause))
+    files::check_replaceable(&files::resolved(path)).map_err(|cause| cannot_write(path, &cause))
 }
 
 fn cannot_write(path: &Path, cause: &io::Error) -> FileError {

@@ -77,7 +77,7 @@ fn hostile_text_and_null_params_survive_a_round_trip() {
         protocols: Vec::new(),
         scenario: Scenario { about: text.into(), ..Scenario::default() },
         calls: vec![Call { method: text.into(), params: Some(json!(null)) }, Call::tool(text, json!([text]))],
-        replay: Some(Recorded { signature: text.into(), ..Recorded::default() }),
+        replay: Some(Recorded { signature: text.into(), grace: Duration::from_secs(7200), ..Recorded::default() }),
     };
     assert_eq!(load_bytes(case_to_toml(&case).as_bytes()), Ok(case));
 }

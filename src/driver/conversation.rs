@@ -98,7 +98,7 @@ impl Conversation {
                 if was_open || recorder.has_room_for(if id.is_some() { "response" } else { "response without id" }) {
                     let id = id.map(|id| if let Id::Text(text) = id { Id::Text(recorder.quote(&text)) } else { id });
                     let kept = outcome.as_ref().ok().filter(|_| self.is_control && was_open && bytes <= LARGEST_TREE);
-                    let result = kept.map(|result| recorder.redactor.redact(result.get()));
+                    let result = kept.map(|result| recorder.redactor.redact_json(&tree(result)).to_string());
                     recorder.record(What::Answered(Response { id, error: outcome.err(), bytes, result }));
                 }
             }

@@ -27,8 +27,6 @@ pub struct Family<'a> {
     pub members: Vec<Member>,
     descendants: HashSet<Pid>,
     group: Pid,
-    /// By this process, in earlier trials.
-    reaped_before: Duration,
 }
 
 impl<'a> Family<'a> {
@@ -42,7 +40,6 @@ impl<'a> Family<'a> {
             members: Vec::new(),
             descendants: HashSet::new(),
             group: 0,
-            reaped_before: procs::reaped_time(),
         }
     }
 
@@ -78,7 +75,7 @@ impl<'a> Family<'a> {
 
     /// With one that stands for all that this process has reaped.
     pub fn threads(&self) -> impl Iterator<Item = Thread> {
-        let (ran, waited, reaped) = (Duration::ZERO, Duration::ZERO, procs::reaped_time() - self.reaped_before);
+        let (ran, waited, reaped) = (Duration::ZERO, Duration::ZERO, procs::reaped_time());
         let reaper = Thread { id: procs::own_pid(), state: State::Dead, ran, waited, reaped };
         self.members.iter().flat_map(|member| member.threads.iter().copied()).chain([reaper])
     }

@@ -13,7 +13,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout};
 
 #[derive(Default)]
 pub struct Wardens {
-    /// Their last trial left nothing behind. Starting a new one costs more than a native server does.
+    /// Guardians between two trials. Starting a new one costs more than a native server does.
     idle: RefCell<Vec<Link>>,
     /// They were dropped, and may still be sweeping.
     dismissed: RefCell<Vec<Child>>,

@@ -5,7 +5,7 @@ use super::conversation::Conversation;
 use super::family::Family;
 use super::listener::{Flow, Stderr, Stdout};
 use super::outbox::Outbox;
-use super::plan::{Notice, Plan, Purpose};
+use super::plan::{Notice, Plan};
 use super::recorder::Recorder;
 use super::survey::ReadCounts;
 use super::warden::tell;
@@ -198,7 +198,7 @@ impl<'a> Trial<'a> {
 
     /// Sampling costs time for each thread, and it matters most just after something has happened.
     fn sample_period(&self) -> Duration {
-        let is_starting = self.conversation.greeting.is_none() && !self.faulted && self.plan.purpose == Purpose::Trial;
+        let is_starting = self.conversation.greeting.is_none() && !self.faulted;
         let uneventful = self.recorder.since_the_last_event() / if is_starting { 1 } else { 6 };
         let period = SAMPLE_PERIOD
             + SAMPLE_PERIOD * self.family.thread_count() as u32 / 10

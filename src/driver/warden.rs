@@ -1,4 +1,4 @@
-//! The entry point of a warden process. Its stdin is the lifeline and its stdout carries notices.
+//! The entry point of a guardian and its wardens. Their stdin is the lifeline and their stdout carries notices.
 
 use super::plan::{Notice, Plan, WARDEN_FLAG};
 use super::trial::Trial;
@@ -12,18 +12,13 @@ use std::process::ExitCode;
 /// `None` unless this process was started as a warden.
 pub fn serve_if_warden() -> Option<ExitCode> {
     (std::env::args_os().nth(1)? == WARDEN_FLAG).then(|| {
-        let served = guardian::fork_a_warden().map_err(Abandoned::from).and_then(|role| match role {
-            Role::Warden => Ok(serve()?),
-            Role::Guardian { warden_was_killed: false } => Ok(()),
-            Role::Guardian { warden_was_killed: true } => Err(Abandoned::ParentSignalled),
-        });
-        let Err(why) = served else { return ExitCode::SUCCESS };
+        let Err(why) = serve() else { return ExitCode::SUCCESS };
         tell(&Notice::Done(Box::new(History::only(why))));
         ExitCode::FAILURE
     })
 }
 
-/// Makes this process a warden.
+/// Makes this process a guardian or a warden.
 pub(super) fn prepare() -> io::Result<Reaper> {
     let reaper = Reaper::install()?;
     spawn::mark_stray_descriptors();
@@ -36,12 +31,20 @@ pub(super) fn next_plan<T: serde::de::DeserializeOwned>() -> io::Result<Option<T
     line.map(|line| Ok(serde_json::from_str(&line?)?)).transpose()
 }
 
-fn serve() -> io::Result<()> {
-    let reaper = prepare()?;
+/// Each trial gets a new warden, so that no server meets what another left under its parent's pid.
+fn serve() -> Result<(), Abandoned> {
+    let guardian = prepare()?;
     while let Some(plan) = next_plan::<Plan>()? {
-        let history = Trial::new(&plan, &reaper)?.run();
-        reaper.forget_the_trial()?;
-        tell(&Notice::Done(Box::new(history)));
+        match guardian::fork_a_warden(&guardian)? {
+            Role::Guardian { warden_was_killed: false } => {}
+            Role::Guardian { warden_was_killed: true } => return Err(Abandoned::ParentSignalled),
+            Role::Warden => {
+                drop(guardian);
+                let history = Trial::new(&plan, &Reaper::install()?)?.run();
+                tell(&Notice::Done(Box::new(history)));
+                break;
+            }
+        }
     }
     Ok(())
 }

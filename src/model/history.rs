@@ -250,7 +250,11 @@ impl History {
     }
 
     pub fn response_to(&self, request: &Request) -> Option<&Response> {
-        self.responses().map(|(_, response)| response).find(|response| response.id.as_ref() == Some(&request.id))
+        self.timed_response_to(request).map(|(_, response)| response)
+    }
+
+    pub fn timed_response_to(&self, request: &Request) -> Option<(Duration, &Response)> {
+        self.responses().find(|(_, response)| response.id.as_ref() == Some(&request.id))
     }
 
     pub fn survey(&self) -> Option<&Survey> {

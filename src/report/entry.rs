@@ -1,6 +1,6 @@
 //! The servers and clients of a report, as every format names and ranks them.
 
-use super::page::Page;
+use super::page::{self, Page};
 use super::{finding, fixes, matrix, terminal};
 use crate::model::{Finding, Level, Origin, Protocol, Report, RuleId, RuleReport, RuleVerdict, ServerReport, Verdict};
 use crate::model::{Shard, counted};
@@ -24,6 +24,28 @@ pub enum Tone {
     Bad,
     Doubtful,
     Faint,
+}
+
+impl Tone {
+    pub fn style(self) -> anstyle::Style {
+        match self {
+            Self::Good => page::GOOD,
+            Self::Bad => page::BAD,
+            Self::Doubtful => page::DOUBTFUL,
+            Self::Faint => page::FAINT,
+        }
+    }
+}
+
+/// With its revisions.
+pub fn protocol(server: &ServerReport) -> String {
+    let name = match server.protocol {
+        Protocol::Mcp => "MCP",
+        Protocol::Lsp => "LSP",
+        Protocol::Acp => "ACP",
+        Protocol::Jsonrpc => "JSON-RPC",
+    };
+    format!("{name} {}", server.revisions.join(", ")).trim_end().to_owned()
 }
 
 pub fn origin(report: &Report) -> Origin {
@@ -76,13 +98,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn protocol(&self) -> String {
-        let name = match self.server.protocol {
-            Protocol::Mcp => "MCP",
-            Protocol::Lsp => "LSP",
-            Protocol::Acp => "ACP",
-            Protocol::Jsonrpc => "JSON-RPC",
-        };
-        format!("{name} {}", self.server.revisions.join(", ")).trim_end().to_owned()
+        protocol(self.server)
     }
 
     pub fn rule(&self, id: RuleId) -> Option<&'a RuleReport> {

@@ -1,7 +1,8 @@
 //! One finding, with its evidence and its fix.
 
-use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG, WIDTH};
-use crate::model::{Finding, Lane, Level, Moment, counted};
+use super::entry;
+use super::page::{BAD, FAINT, PLAIN, Page, STRONG, WIDTH};
+use crate::model::{Finding, Lane, Moment, counted};
 
 pub fn in_full(page: &mut Page, finding: &Finding) {
     heading(page, finding);
@@ -57,19 +58,12 @@ pub fn timeline(page: &mut Page, moments: &[Moment]) {
 const LABEL_WIDTH: usize = "  Again: ".len();
 
 fn heading(page: &mut Page, finding: &Finding) {
-    let mark = match finding.level {
-        _ if finding.failing => (BAD, "FAIL "),
-        _ if finding.expected => (DOUBTFUL, "expected "),
-        _ if finding.unconfirmed.is_some() => (DOUBTFUL, "unconfirmed "),
-        _ if finding.allowed => (DOUBTFUL, "allowed "),
-        Level::Advice => (DOUBTFUL, "advice "),
-        _ => (DOUBTFUL, "warning "),
-    };
-    let level = if mark.1 == "advice " { String::new() } else { format!(" ({})", finding.level) };
+    let (tone, word) = entry::finding_word(finding);
+    let level = if word == "advice" { String::new() } else { format!(" ({})", finding.level) };
     let shown = finding.hits;
     let share = format!("{level} in {shown} of {}", counted(finding.chances.max(shown), "trial"));
     page.gap();
-    page.line(&[mark, (STRONG, &finding.id), (PLAIN, &share)]);
+    page.line(&[(tone.style(), &format!("{word} ")), (STRONG, &finding.id), (PLAIN, &share)]);
     page.paragraph(2, &finding.message);
     if let Some(why) = &finding.unconfirmed {
         page.paragraph(2, &format!("It counts neither way: {why}."));

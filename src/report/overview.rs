@@ -3,9 +3,8 @@
 use super::certificate::Certificate;
 use super::entry::{self, Entry, Tone};
 use super::inert;
-use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG, Span};
+use super::page::{FAINT, PLAIN, Page, STRONG, Span};
 use crate::model::{Report, RuleId, RuleVerdict, shorten};
-use anstyle::Style;
 
 const LONGEST_NAME: usize = 24;
 const COLUMN: usize = "FAIL ".len();
@@ -30,7 +29,7 @@ pub fn show(page: &mut Page, report: &Report) {
     for (entry, name) in entries.iter().zip(&mut names) {
         let (tone, verdict) = Certificate::of(entry).word();
         let cells = rules.iter().map(|rule| cell(entry, *rule));
-        let row = [(STRONG, name.as_str())].into_iter().chain(cells).chain([(PLAIN, " "), (style(tone), verdict)]);
+        let row = [(STRONG, name.as_str())].into_iter().chain(cells).chain([(PLAIN, " "), (tone.style(), verdict)]);
         page.line(&row.collect::<Vec<_>>());
     }
     for (server, name) in report.skipped_servers.iter().zip(names) {
@@ -48,14 +47,5 @@ fn cell(entry: &Entry, rule: RuleId) -> Span<'static> {
         RuleVerdict::Skip => "skip ",
         RuleVerdict::Inconclusive => "???? ",
     };
-    (style(tone), text)
-}
-
-fn style(tone: Tone) -> Style {
-    match tone {
-        Tone::Good => GOOD,
-        Tone::Bad => BAD,
-        Tone::Doubtful => DOUBTFUL,
-        Tone::Faint => FAINT,
-    }
+    (tone.style(), text)
 }

@@ -1,9 +1,9 @@
 //! The report that a person reads.
 
-use super::finding;
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
+use super::{entry, finding};
 use crate::model::{
-    Finding, Mode, Moment, Protocol, Report, RuleVerdict, ServerReport, Unjudged, Verdict, counted, seconds, shorten,
+    Finding, Mode, Moment, Report, RuleVerdict, ServerReport, Unjudged, Verdict, counted, seconds, shorten,
 };
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -58,14 +58,8 @@ pub(super) fn time(millis: u64) -> String {
 }
 
 fn header(page: &mut Page, server: &ServerReport, seed: &str) {
-    let protocol = match server.protocol {
-        Protocol::Mcp => "MCP",
-        Protocol::Lsp => "LSP",
-        Protocol::Acp => "ACP",
-        Protocol::Jsonrpc => "JSON-RPC",
-    };
     let facts = [
-        Some(format!("{protocol} {}", server.revisions.join(", ")).trim_end().to_owned()),
+        Some(entry::protocol(server)),
         server.startup_ms.map(|ms| format!("starts in {}", time(ms.max(1)))),
         (server.trials_run > 0)
             .then(|| format!("{} in {}", counted(server.trials_run, "trial"), time(server.duration_ms))),

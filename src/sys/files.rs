@@ -8,11 +8,10 @@ use tempfile::NamedTempFile;
 /// Linux follows no more than this.
 const MOST_LINKS: usize = 40;
 
-/// Keeps the file's permissions, and any link to it.
-pub fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let target = resolved(path);
-    let mut draft = draft_beside(&target)?;
-    if let Ok(old) = fs::metadata(&target) {
+/// Keeps a file's permissions. A link is replaced itself, so pass a path that the user named through [`resolved`].
+pub fn replace(target: &Path, text: &str) -> io::Result<()> {
+    let mut draft = draft_beside(target)?;
+    if let Some(old) = fs::symlink_metadata(target).ok().filter(fs::Metadata::is_file) {
         draft.as_file().set_permissions(old.permissions())?;
     }
     draft.as_file_mut().write_all(text.as_bytes())?;
@@ -22,7 +21,7 @@ pub fn replace(path: &Path, text: &str) -> io::Result<()> {
 
 /// Refuses a path that [`replace`] could not write, before a run is spent on it.
 pub fn check_replaceable(path: &Path) -> io::Result<()> {
-    draft_beside(&resolved(path)).map(drop)
+    draft_beside(path).map(drop)
 }
 
 fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {

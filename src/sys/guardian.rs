@@ -13,9 +13,8 @@ pub enum Role {
     Guardian { warden_was_killed: bool },
 }
 
-/// Only for a single-threaded process.
-pub fn fork_a_warden() -> io::Result<Role> {
-    let reaper = Reaper::install()?;
+/// Only for a single-threaded process, which `reaper` has made a guardian.
+pub fn fork_a_warden(reaper: &Reaper) -> io::Result<Role> {
     // SAFETY: the caller is single-threaded, so the child may do anything.
     let ForkResult::Parent { child } = unsafe { fork() }? else { return Ok(Role::Warden) };
     let warden_was_killed = loop {

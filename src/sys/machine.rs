@@ -1,4 +1,4 @@
-//! What the checker needs from the machine: its size, this executable, and stop requests.
+//! What the checker needs from the machine: its size, its environment, this executable, and stop requests.
 
 use super::{backend, listing};
 use std::io;
@@ -11,6 +11,12 @@ pub fn cores() -> usize {
 
 pub fn available_memory() -> Option<u64> {
     listing::available_memory()
+}
+
+/// What a server inherits.
+pub fn environment() -> impl Iterator<Item = (String, String)> {
+    let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    std::env::vars_os().map(move |(name, value)| (lossy(name), lossy(value)))
 }
 
 /// Says why this machine's list of processes cannot be trusted, if it cannot.

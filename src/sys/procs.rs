@@ -40,6 +40,11 @@ pub fn own_pid() -> Pid {
     std::process::id() as Pid
 }
 
+/// Only Linux counts more than one.
+pub fn own_thread_count() -> usize {
+    listing::threads(own_pid()).len()
+}
+
 /// The CPU time of all the children that this process has waited for.
 pub fn reaped_time() -> Duration {
     let time = |time: TimeVal| Duration::from_micros(time.num_microseconds().max(0) as u64);

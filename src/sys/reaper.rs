@@ -47,12 +47,6 @@ impl Reaper {
         Ok(Self { signals: Signals::watch()? })
     }
 
-    /// After a sweep, so that nothing which a swept process did bears on the next trial.
-    pub fn forget_the_trial(&self) -> io::Result<()> {
-        tracker::with(Tracker::forget_strangers);
-        self.take_stop_request().map(drop)
-    }
-
     /// Readable when a child has changed state or we were asked to stop.
     pub fn fd(&self) -> BorrowedFd<'_> {
         self.signals.fd()

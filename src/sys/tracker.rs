@@ -69,11 +69,6 @@ impl Tracker {
         &self.members
     }
 
-    /// While nobody scans, a stranger's pid can pass to a process of ours.
-    pub fn forget_strangers(&mut self) {
-        self.strangers.clear();
-    }
-
     /// Says whether it can be trusted: a process that left meanwhile may have forked after the listing.
     fn scan(&mut self) -> bool {
         let mut pids: HashSet<Pid> = listing::pids().into_iter().collect();

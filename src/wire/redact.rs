@@ -41,13 +41,6 @@ impl Redactor {
         redactor.with([])
     }
 
-    /// For a command that inherits this process's environment, and `added`.
-    pub fn for_a_child(added: &[(String, String)], args: &[String]) -> Self {
-        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        let inherited = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value)));
-        Self::new(added.iter().cloned().chain(inherited), args)
-    }
-
     /// Adds variables whose values are secret whatever their names.
     pub fn with<'a>(mut self, variables: impl IntoIterator<Item = &'a (String, String)>) -> Self {
         for (name, value) in variables {
@@ -58,6 +51,10 @@ impl Redactor {
     }
 
     fn add(&mut self, name: &str, value: &str) {
+        // MCP's revisions are dates, and halfclose has to read the one that a server offers.
+        if humantime::parse_rfc3339(&format!("{value}T00:00:00Z")).is_ok() {
+            return;
+        }
         let escaped = Value::from(value).to_string();
         for form in [value, &escaped[1..escaped.len() - 1]].into_iter().chain(value.lines()) {
             if form.chars().count() >= SHORTEST_SECRET && !self.secrets.iter().any(|(known, _)| known == form) {
@@ -70,19 +67,22 @@ impl Redactor {
         self.replace(text, |name| format!("${name}"))
     }
 
-    /// A number that holds a secret becomes text, so that the whole stays JSON.
+    /// A secret that is a number or an object becomes text, so that the whole stays JSON.
     pub fn redact_json(&self, value: &Value) -> Value {
-        match value {
+        let text = value.to_string();
+        if self.redact(&text) == text {
+            return value.clone();
+        }
+        let inside: Value = match value {
+            Value::String(text) => return self.redact(text).into(),
             Value::Array(items) => items.iter().map(|item| self.redact_json(item)).collect(),
             Value::Object(members) => {
                 members.iter().map(|(key, member)| (self.redact(key), self.redact_json(member))).collect()
             }
-            Value::String(text) => self.redact(text).into(),
-            _ => {
-                let text = self.redact(&value.to_string());
-                text.parse().unwrap_or_else(|_| text.into())
-            }
-        }
+            other => other.clone(),
+        };
+        let text = self.redact(&inside.to_string());
+        text.parse().unwrap_or_else(|_| text.into())
     }
 
     /// One shell word, with a reference to a variable where a secret stood.
@@ -141,10 +141,12 @@ mod tests {
     }
 
     #[test]
-    fn json_keeps_its_shape_even_where_a_number_is_the_secret() {
-        let redactor = Redactor::new([("PIN_KEY".into(), "123456789".into())], &[]);
-        let params = serde_json::json!({ "pin": 123456789, "notes": ["is 123456789", 7, null] });
-        let redacted = serde_json::json!({ "pin": "$PIN_KEY", "notes": ["is $PIN_KEY", 7, null] });
+    fn json_keeps_its_shape_whatever_the_secret_looks_like() {
+        let secrets = [("PIN_KEY", "123456789"), ("AUTH", r#"{"pw":"hunter2"}"#), ("DAY_KEY", "2025-11-25")];
+        let redactor = Redactor::new(secrets.map(|(name, value)| (name.into(), value.into())), &[]);
+        let params =
+            serde_json::json!({ "pin": 123456789, "all": ["is 123456789", { "pw": "hunter2" }, "2025-11-25"] });
+        let redacted = serde_json::json!({ "pin": "$PIN_KEY", "all": ["is $PIN_KEY", "$AUTH", "2025-11-25"] });
         assert_eq!(redactor.redact_json(&params), redacted);
     }
 

@@ -54,6 +54,44 @@ fn a_lock_file_survives_a_slow_exit_and_is_spared_the_hosts_that_kill() {
 }
 
 #[test]
+fn one_at_a_time_the_hosts_that_kill_come_last() {
+    let desk = server("mkdir lock || exit 1", "", "rmdir lock");
+    let run = check(&desk, "-j 1 --only eof-idle --only 'as-zed' --only 'as-csharp-sdk' --only as-go-sdk");
+    run.success().stdout(contains("holds a lock"));
+}
+
+#[test]
+fn no_two_trials_share_a_parent() {
+    let desk = server("mkdir seen-$PPID || exit 1", "", "");
+    check(&desk, "-j 1 --only 'eof-idle*' --only sigterm").success();
+}
+
+#[test]
+fn a_chance_sighting_does_not_lend_its_id_to_a_steady_one() {
+    // The second start, which is the trial with EOF alone, hangs too.
+    let hangs = "if [ -e broke ] || [ $(wc -l < starts) = 2 ]; then rm -f broke; exec sleep 20; fi";
+    let desk = server("echo >> starts; trap ': > broke' PIPE", "", hangs);
+    let run = check(&desk, "-j 1 --grace 1s --mcp-version 2025-06-18 --only eof-idle --only broken-stdout");
+    run.code(1).stdout(contains("FAIL broken-stdout:exit-on-eof").and(contains("FAIL eof:").not()));
+}
+
+#[test]
+fn a_link_among_the_logs_is_not_written_through() {
+    let desk = server("", "", "exit 7");
+    desk.sh("echo mine > mine; mkdir -p .halfclose/sh; ln -s ../../mine .halfclose/sh/eof-exit-code.log").success();
+    check(&desk, "--only eof-idle").code(1).stdout(contains(".halfclose/sh/eof-exit-code.log"));
+    desk.sh("cat mine").stdout("mine\n");
+}
+
+#[test]
+fn a_secret_that_is_part_of_the_handshake_does_not_break_it() {
+    let reply = r#"'{"protocolVersion":"2025-06-18","capabilities":{"limit":10485760},"serverInfo":{"name":"sh"}}'"#;
+    let desk = server("", &format!("*'\"initialize\"'*) answer result {reply} ;;"), "");
+    let run = check(&desk, "--only eof-idle --env SIZE_KEY=10485760 --env REVISION_KEY=2025-06-18");
+    run.success().stdout(contains("MCP 2025-06-18"));
+}
+
+#[test]
 fn trials_in_which_the_server_never_started_are_no_pass_even_if_excused() {
     let desk = server("mkdir lock || exit 1", "", "");
     check(&desk, "-j 1 --only eof-idle --fail-on must").code(3).stdout(contains("no longer starts"));

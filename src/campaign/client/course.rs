@@ -56,7 +56,7 @@ impl<'a> Course<'a> {
     pub fn new(job: &'a Job, progress: &'a dyn Fn(Progress)) -> Self {
         Self {
             job,
-            redactor: Redactor::for_a_child(&job.env, &job.command),
+            redactor: Redactor::new(job.env.iter().cloned().chain(machine::environment()), &job.command),
             wardens: Wardens::default(),
             plain: RefCell::default(),
             runs: RefCell::default(),

@@ -2,8 +2,9 @@
 
 use crate::cli::exit::Failure;
 use crate::sys::machine::{OWN_NAME, THIS_EXECUTABLE};
+use crate::sys::procs;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode, Output, Stdio};
@@ -26,7 +27,7 @@ pub fn is_this_process() -> bool {
 
 pub fn serve() -> Result<ExitCode, Failure> {
     // A warden blocks signals in order to wait for them, and another thread would take them instead.
-    if fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() > 1) {
+    if procs::own_thread_count() > 1 {
         return Err(Failure::usage("a thread was already running"));
     }
     Ok(crate::run())

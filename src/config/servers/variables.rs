@@ -3,6 +3,7 @@
 use super::tree::{Node, Source, Value};
 use crate::config::{FileError, read_text};
 use crate::sys::files::folder_of;
+use crate::sys::machine;
 use crate::wire::redact::variable_name;
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -24,10 +25,8 @@ pub struct Environment {
 
 impl Environment {
     pub fn of_this_process(given: &[(String, String)]) -> Self {
-        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        let inherited = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect();
         Self {
-            inherited,
+            inherited: machine::environment().collect(),
             given: given.into(),
             current_dir: std::env::current_dir().unwrap_or_default(),
             ..Self::default()
