@@ -96,21 +96,35 @@ pub async fn control(
         let leaves_anyway =
             unanswered.is_some() && history.own_exit().is_some() && leaves_unasked(runner, &phrasebook, &history).await;
         let Some((kind, label)) = unanswered.filter(|_| !leaves_anyway) else {
-            return conclude(runner, phrasebook, introduction, &plan.scenario, &history, notes).map_err(fail);
+            return conclude(runner, phrasebook, introduction, &plan.scenario, &history, notes)
+                .map_err(|message| Failure::Other(unjudged::because(message)));
         };
         let how = history.own_exit().map_or("did not answer".into(), |exit| format!("stopped ({}) on", exit.status));
         let is_optional = |kind| kind != RequestKind::Slow && !(label == "tools/list" && history.own_exit().is_some());
         let Some(kind) = kind.filter(|kind| is_optional(*kind)) else {
             return Err(fail(format!("the server {how} `{label}` while nothing was wrong")));
         };
-        let padded = if kind == RequestKind::Padded { " padded to 100 kB" } else { "" };
-        notes.push(format!("The server {how} `{label}`{padded} in the control run, so no trial sends it."));
-        // The same request can serve as several kinds, but a large one fails for its size.
-        let failed =
-            |other: &RequestKind| *other != RequestKind::Slow && (kind != RequestKind::Padded || *other == kind);
-        for (_, calls) in phrasebook.requests.iter_mut().filter(|(other, _)| failed(other)) {
-            calls.retain(|call| runner.redactor.redact(&call.label()) != label && call.label() != label);
-        }
+        let is_named = |call: &Call| runner.redactor.redact(&call.label()) == label || call.label() == label;
+        let which = leave_out(&mut phrasebook, kind, is_named);
+        notes.push(format!("The server {how} `{label}`{which} in the control run, so no trial sends it."));
+    }
+}
+
+/// One method can serve as several kinds of request. Returns the words that tell which form of it failed.
+fn leave_out(phrasebook: &mut Phrasebook, kind: RequestKind, is_named: impl Fn(&Call) -> bool) -> &'static str {
+    let failed: Vec<Call> = phrasebook.calls(kind).iter().filter(|call| is_named(call)).cloned().collect();
+    for (other, calls) in phrasebook.requests.iter_mut().filter(|(other, _)| **other != RequestKind::Slow) {
+        calls.retain(|call| match kind {
+            RequestKind::Padded if *other != kind => true,
+            // Asking for everything can fail where asking for little does not.
+            RequestKind::List => !failed.contains(call),
+            _ => !is_named(call),
+        });
+    }
+    match kind {
+        RequestKind::Padded => " padded to 100 kB",
+        _ if phrasebook.calls(RequestKind::Cheap).iter().any(is_named) => " with a query that matches everything",
+        _ => "",
     }
 }
 

@@ -75,10 +75,8 @@ impl Ledger {
             coverage.add(&planned.scenario);
         }
         if let Some(host) = &planned.host {
-            self.hosts.insert(
-                planned.index,
-                rules::host_outcome(host, &planned.scenario, &history, &planned.subject.baseline),
-            );
+            let evidence = planned.subject.evidence(&planned.scenario, &history);
+            self.hosts.insert(planned.index, rules::host_outcome(host, evidence));
         }
         self.saw_descendants |=
             select!(history.events, (_, What::Surveyed(survey)) => survey.descendants).any(|count| count > 0);

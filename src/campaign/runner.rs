@@ -27,6 +27,10 @@ impl Subject {
     pub fn revision(&self) -> &str {
         &self.phrasebook.dialect.revision
     }
+
+    pub fn evidence<'a>(&'a self, scenario: &'a Scenario, history: &'a History) -> Evidence<'a> {
+        Evidence { scenario, history, baseline: &self.baseline, dialect: &self.phrasebook.dialect }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -136,11 +140,10 @@ impl<'a> Runner<'a> {
         if history.abandoned().is_some() {
             return Judgement::default();
         }
-        let Subject { phrasebook: Phrasebook { dialect, .. }, baseline, faultless } = subject;
-        let mut judgement = rules::judge(Evidence { scenario, history, baseline, dialect });
+        let mut judgement = rules::judge(subject.evidence(scenario, history));
         // A banner is not EOF's doing, even where stdin was closed before it was printed.
         for violation in &mut judgement.violations {
-            if faultless.iter().any(|known| known.has_the_cause_of(violation)) {
+            if subject.faultless.iter().any(|known| known.has_the_cause_of(violation)) {
                 violation.faults.clear();
             }
         }

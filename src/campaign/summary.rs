@@ -224,7 +224,6 @@ fn rule_report(campaign: &Campaign, rule: &Rule, findings: &[Finding]) -> RuleRe
             _ => {
                 let slowest = tally.slowest.map(|slowest| seconds(slowest.max(Duration::from_millis(1))));
                 let detail = match (rule.id, slowest) {
-                    (RuleId::ParentWatch, _) if !findings.is_empty() => "no watchdog, which is only advice".into(),
                     (RuleId::ParentWatch, Some(latency)) => format!("left after {latency}"),
                     (RuleId::NoOrphans, _) if !campaign.ledger.saw_descendants => {
                         "the server started no process".into()

@@ -263,10 +263,15 @@ impl RuleVerdict {
         }
     }
 
-    /// A pass that owes something to an excuse says so.
+    /// A pass that has findings says so.
     pub fn excused(findings: &[&Finding]) -> Option<(Self, String)> {
-        let excused = findings.iter().filter(|found| found.level > Level::Advice).count();
-        (excused > 0).then(|| (Self::Pass, format!("but for {} not counted", counted(excused, "finding"))))
+        let detail = match (findings.first()?.rule, findings.iter().filter(|found| found.level > Level::Advice).count())
+        {
+            (RuleId::ParentWatch, _) => "no watchdog, which is only advice".into(),
+            (_, 0) => "but see the advice".into(),
+            (_, excused) => format!("but for {} not counted", counted(excused, "finding")),
+        };
+        Some((Self::Pass, detail))
     }
 }
 

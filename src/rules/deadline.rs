@@ -41,10 +41,14 @@ pub fn check(trial: &Trial, hang: Hang) -> Option<Outcome> {
 
 fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> Violation {
     let (state, fix) = if lingering.spinning { ("spinning", hang.fix_spinning) } else { ("asleep", hang.fix_asleep) };
+    let fix = match trial.last_rung() {
+        Some(Rung::CloseStdin) => fix.into(),
+        _ => format!("{fix}. If it is only slow to leave, a longer --grace shows how slow"),
+    };
     let ending = match trial.last_rung() {
         Some(Rung::CloseStdin) => "it left only once stdin closed",
-        Some(Rung::Terminate) => "it took SIGTERM to end it",
-        Some(Rung::Kill) if !trial.was_sent_sigterm() => "it was ended by SIGKILL",
+        Some(Rung::Terminate) => "halfclose then ended it with SIGTERM",
+        Some(Rung::Kill) if !trial.was_sent_sigterm() => "halfclose then ended it with SIGKILL",
         Some(Rung::Kill) => "SIGTERM did not end it, so it took SIGKILL",
         None => "it left just afterwards",
     };
@@ -66,6 +70,6 @@ fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> V
     Violation {
         level: hang.level,
         needs_confirming: true,
-        ..Violation::convention(hang.rule, faults, state, message, fix)
+        ..Violation::convention(hang.rule, faults, state, message, &fix)
     }
 }

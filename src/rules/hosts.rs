@@ -1,10 +1,13 @@
 //! What it took a real host to be rid of the server. It is reported, and fails nothing by itself.
 
-use super::launcher;
+use super::{Evidence, Trial, launcher, no_crash};
 use crate::model::*;
 
-pub fn host_outcome(host: &str, scenario: &Scenario, history: &History, baseline: &Baseline) -> HostReport {
-    let (outcome, detail) = outcome(scenario, history, baseline);
+pub fn host_outcome(host: &str, evidence: Evidence) -> HostReport {
+    let (outcome, mut detail) = outcome(evidence.scenario, evidence.history, evidence.baseline);
+    if outcome == HostOutcome::Left && no_crash::crashed(&Trial::new(evidence)) {
+        detail = "but it crashed".into();
+    }
     HostReport { host: host.into(), outcome, detail }
 }
 

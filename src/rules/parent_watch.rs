@@ -1,5 +1,5 @@
 use super::{Outcome, Rule, Trial, deadline};
-use crate::model::{Level, RuleId, WATCHDOG_PERIOD, seconds};
+use crate::model::{Level, Protocol, RuleId, WATCHDOG_PERIOD, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::ParentWatch,
@@ -21,11 +21,14 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
-    let fix = "exit when the parent's pid changes (a test for pid 1 is not enough)";
+    let fix = match trial.protocol() {
+        Protocol::Lsp => "poll the processId that initialize gave, and exit once that process has gone",
+        _ => "exit when the parent's pid changes (a test for pid 1 is not enough)",
+    };
     let hang = deadline::Hang { rule: RULE.id, level: Level::Advice, fix_asleep: fix, fix_spinning: fix };
     let mut outcome = deadline::check(trial, hang)?;
     for violation in &mut outcome.violations {
-        violation.signature = "no watchdog".into();
+        (violation.signature, violation.fix) = ("no watchdog".into(), fix.into());
         violation.message = format!(
             "The host died while a wrapper kept stdin open, and the server had not noticed after the grace and {} more.",
             seconds(WATCHDOG_PERIOD)

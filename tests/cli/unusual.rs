@@ -92,6 +92,33 @@ fn a_secret_that_is_part_of_the_handshake_does_not_break_it() {
 }
 
 #[test]
+fn a_crash_on_the_way_out_shows_beside_the_host() {
+    let desk = server("", "", "kill -ABRT $$");
+    check(&desk, "--host go-sdk").code(1).stdout(contains("go-sdk: but it crashed"));
+}
+
+#[test]
+fn a_language_server_that_fails_on_the_widest_query_still_gets_the_narrow_one() {
+    let desk = Desk::new();
+    let script = r#"while read -r _ length && read -r _; do
+  body=$(head -c "${length%?}")
+  case $body in
+    *'"query":""'*) exit 9 ;;
+    *'"method":"exit"'*) exit 0 ;;
+    *workspace/symbol*) echo >> asked ;;
+  esac
+  case $body in *'"id":'*)
+    id=${body#*\"id\":}; result='{"capabilities":{"workspaceSymbolProvider":true}}'
+    reply="{\"jsonrpc\":\"2.0\",\"id\":${id%%,*},\"result\":$result}"
+    printf 'Content-Length: %d\r\n\r\n%s' ${#reply} "$reply"
+  esac
+done"#;
+    desk.write("server.sh", format!("rm -f asked\n{script}"));
+    check(&desk, "-j 1 --protocol lsp --only sigterm").success().stdout(contains("with a query that matches"));
+    assert!(desk.path("asked").exists(), "the trial did not send the narrow query");
+}
+
+#[test]
 fn trials_in_which_the_server_never_started_are_no_pass_even_if_excused() {
     let desk = server("mkdir lock || exit 1", "", "");
     check(&desk, "-j 1 --only eof-idle --fail-on must").code(3).stdout(contains("no longer starts"));

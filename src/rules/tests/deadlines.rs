@@ -7,7 +7,7 @@ fn a_hang_says_how_long_it_lasted_and_what_ended_it() {
     let hang = mcp().eof().hang().terminated().shows_only("convention eof:exit-on-eof asleep");
     assert_eq!(
         hang.message,
-        "The server was still there, asleep, 2 s after EOF (2.5 s on the clock); it took SIGTERM to end it."
+        "The server was still there, asleep, 2 s after EOF (2.5 s on the clock); halfclose then ended it with SIGTERM."
     );
     assert!(hang.needs_confirming);
     let killed = mcp().eof().spin().rung(Rung::Terminate).rung(Rung::Kill).die(SIGKILL);
