@@ -77,6 +77,8 @@ fn ordering(when: When, reached: bool) -> Option<&'static str> {
         (When::Replying, true) => "a reply has begun",
         (When::Replying, false) => "no reply began",
         (When::Answered, false) => "not every request was answered",
+        (When::Idle, true) => "the server is idle",
+        (When::Idle, false) => "the server did not come to rest",
         (When::Blocked, true) => "stdout is full",
         (When::Blocked, false) => "stdout did not fill up",
     })

@@ -20,6 +20,7 @@ impl Trial<'_> {
             When::Consumed => self.wait_for(|trial| trial.outbox.is_consumed())?,
             When::Replying => self.wait_for_a_reply()?,
             When::Answered => self.wait_for_answers()?,
+            When::Idle => self.wait_for_answers()? && self.wait_for_rest()?,
             When::Blocked => self.wait_for_work()? && self.is_blocked(),
         };
         self.recorder.record(What::Ordering { when, reached });
@@ -61,6 +62,12 @@ impl Trial<'_> {
             true => self.wait_for(|trial| !trial.conversation.awaits_answers()),
             false => self.wait_for_work(),
         }
+    }
+
+    /// A server that has just answered may not be back in its read yet, and then takes a signal differently.
+    fn wait_for_rest(&mut self) -> Progress<bool> {
+        self.clock.quiet = Duration::ZERO;
+        self.wait_for(|trial| trial.clock.quiet >= SETTLED)
     }
 
     /// Where replies cannot be seen: until the server has read all, had its time, and sleeps.

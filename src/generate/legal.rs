@@ -112,7 +112,7 @@ impl<'a> Client<'a> {
     fn order(&self, when: When) -> Allowed {
         require(self.started || when == When::Now, "an ordering cannot come before `start`")?;
         match when {
-            When::Now | When::Consumed | When::Answered => Ok(()),
+            When::Now | When::Consumed | When::Answered | When::Idle => Ok(()),
             When::Queued => match self.last_writes_fit {
                 Some(fits) => require(fits, "a padded request is larger than the pipe, so it cannot be \"queued\""),
                 None => Err("\"queued\" must directly follow a step that writes without waiting"),

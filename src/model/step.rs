@@ -228,6 +228,8 @@ pub enum When {
     Replying,
     /// Every request has its response.
     Answered,
+    /// Every request has its response, and the server has gone back to sleep.
+    Idle,
     /// The server has more to write than a stalled stdout takes.
     Blocked,
 }

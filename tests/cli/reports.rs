@@ -38,7 +38,7 @@ fn a_saved_run_is_judged_by_the_expected_failures_given() {
 
 #[test]
 fn a_client_has_every_format_too() {
-    let desk = Desk::new();
+    let desk = Desk::on_the_full_back_end();
     let client = "halfclose specimen-client {server}";
     desk.sh(&format!("halfclose client --only direct/stubborn/sigkill --grace 300ms {EVERY_FORMAT} -- {client}"))
         .success();

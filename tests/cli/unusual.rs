@@ -43,7 +43,7 @@ fn a_server_that_dies_on_its_own_tool_list_is_no_pass() {
 #[test]
 fn a_death_that_no_request_caused_is_a_finding_and_blames_none() {
     let run = check(&server("", "*notifications/initialized*) exit 1 ;;", ""), "--only idle-second");
-    run.code(1).stdout(contains("none:stays-alive").and(contains("Note:").not()));
+    run.code(1).stdout(contains("none:stays-alive").and(contains("no trial sends it").not()));
 }
 
 #[test]
@@ -116,6 +116,14 @@ done"#;
     desk.write("server.sh", format!("rm -f asked\n{script}"));
     check(&desk, "-j 1 --protocol lsp --only sigterm").success().stdout(contains("with a query that matches"));
     assert!(desk.path("asked").exists(), "the trial did not send the narrow query");
+}
+
+#[test]
+fn a_signal_that_is_missed_only_in_a_blocked_read_is_found() {
+    let busy_after_answering =
+        "*ping*) trap - INT; answer result {}; i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done";
+    let desk = server("", &format!("{busy_after_answering}; trap '' INT ;;"), "");
+    check(&desk, "--grace 1s --only sigint").code(1).stdout(contains("FAIL sigint:exit-on-signal"));
 }
 
 #[test]
