@@ -12,7 +12,8 @@ ROW = table.Row("row", "package", ["server"], required=[HANG], board="Servers", 
 
 
 def finding(name: str, level: str, message: str = "It hung.") -> dict[str, Any]:
-    return {"id": name, "rule": name.split(":")[1], "level": level, "failing": level != "advice", "message": message}
+    rule, failing = name.split(":")[1], level != "advice"
+    return {"id": name, "rule": rule, "level": level, "failing": failing, "unconfirmed": None, "message": message}
 
 
 def entry(*findings: dict[str, Any], selection: tuple[str, ...] = ()) -> Entry:
