@@ -109,7 +109,8 @@ impl Cause {
     }
 
     pub fn absorb(&mut self, other: Self) {
-        if other.id() == self.id() && other.example.rank() < self.example.rank() {
+        let is_twin = other.id() == self.id() && other.violation().signature == self.violation().signature;
+        if is_twin && other.example.rank() < self.example.rank() {
             (self.example, self.rate) = (other.example, other.rate);
         } else if other.violation().level > self.violation().level {
             self.example.violation.level = other.violation().level;

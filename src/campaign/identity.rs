@@ -1,6 +1,6 @@
 //! When two sightings are one cause. A run folds its causes by this, and `report` those of shards.
 
-use crate::model::{Fault, Faults, Finding, Level, RuleId, finding_id};
+use crate::model::{Fault, Faults, Finding, Level, RuleId, Trace, finding_id};
 
 #[derive(Clone, Copy)]
 pub struct Identity<'a> {
@@ -43,14 +43,20 @@ impl<'a> Identity<'a> {
         self.faults.iter().copied().chain(implied.into_iter().filter(|_| self.may_be_about_streams())).collect()
     }
 
+    /// A crash that did not get to name its error could be any of the known ones.
+    fn is_nameless(self) -> bool {
+        (self.rule, self.signature) == (RuleId::NoCrash, Trace::CUT_SHORT)
+    }
+
     /// Sorts each cause after all that could explain it.
-    pub fn simplicity(self) -> (usize, bool, String, usize) {
-        (named(&self.applied()).count(), !self.faults.is_empty(), self.id(), self.faults.len())
+    pub fn simplicity(self) -> (bool, usize, bool, String, usize) {
+        (self.is_nameless(), named(&self.applied()).count(), !self.faults.is_empty(), self.id(), self.faults.len())
     }
 
     /// Whether `other` is this cause again, seen with more faults than it needs.
     fn explains(self, other: Self) -> bool {
-        (self.rule, self.signature) == (other.rule, other.signature)
+        self.rule == other.rule
+            && (self.signature == other.signature || other.is_nameless())
             && self.level >= other.level.min(Level::Convention)
             && (self.id() == other.id() || suffices(&other.applied(), self.faults))
     }
@@ -65,7 +71,7 @@ impl<'a> Identity<'a> {
         let stands_alone = self.applied().len() == 1 && !self.faults.contains(&Fault::Eof);
         let simpler = |known: Self| known.explains(self) && (known.faults.is_empty() || !stands_alone);
         // A twin that is only advice comes last, or it would be blamed for what another fault did.
-        (known.clone().position(|known| known.is_twin_of(self) && known.explains(self)))
+        (known.clone().position(|known| known.id() == self.id() && known.explains(self)))
             .or_else(|| known.clone().position(simpler))
             .or_else(|| known.position(|known| known.is_twin_of(self)))
     }
@@ -97,6 +103,18 @@ mod tests {
         let known = [seen(&sigterm, Level::Advice), seen(&eof, Level::Convention)];
         assert_eq!(seen(&both, Level::Convention).folds_into(known.into_iter()), Some(1));
         assert_eq!(seen(&both, Level::Convention).folds_into(known.into_iter().take(1)), Some(0));
+    }
+
+    #[test]
+    fn a_trace_cut_short_joins_a_whole_one_that_has_its_faults() {
+        let [pipe, sigint] = [Faults::from([BrokenStdout]), [Sigint].into()];
+        let crash = |signature, faults| Identity { rule: RuleId::NoCrash, signature, faults, level: Level::Convention };
+        let (cut, whole) = (crash(Trace::CUT_SHORT, &pipe), crash("broken pipe", &pipe));
+        let other = crash("KeyboardInterrupt", &sigint);
+        assert!(cut.simplicity() > whole.simplicity());
+        assert_eq!(cut.folds_into([other, whole].into_iter()), Some(1));
+        assert_eq!(cut.folds_into([other, Identity { level: Level::Advice, ..whole }].into_iter()), None);
+        assert_eq!(whole.folds_into([cut].into_iter()), None);
     }
 
     #[test]

@@ -39,7 +39,7 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
     let tries = if is_steady { 1 } else { tries_for(cause.rate, 0.98).min(MOST_TRIES) };
 
     let mut rejected = HashSet::new();
-    let mut changed = false;
+    let original = cause.example.clone();
     loop {
         let mut candidates = generate::simpler(&cause.example.scenario, protocol);
         candidates.retain(|candidate| !rejected.contains(candidate));
@@ -55,11 +55,15 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
             }
         };
         let Some(accepted) = accepted else { break };
-        (cause.example, changed) = (accepted, true);
+        cause.example = accepted;
     }
     runner.wardens.wait_for_sweeps().await;
-    if changed {
-        cause.rate = measure(runner, cause).await;
+    if cause.example.scenario != original.scenario {
+        match measure(runner, cause).await {
+            // Lucky hits led to a scenario that hardly ever shows it. A longer file that replays is worth more.
+            HitRate { hits: 0, .. } if cause.rate.hits > 0 => cause.example = original,
+            rate => cause.rate = rate,
+        }
     }
     cause.shrunk = Some(Shrunk { from_steps, to_steps: cause.example.scenario.steps.len() });
 }

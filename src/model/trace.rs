@@ -14,6 +14,11 @@ pub struct Trace {
     pub excerpt: Vec<String>,
 }
 
+impl Trace {
+    /// The signature of a trace that ended before it named its error, as when a signal stops the printing.
+    pub const CUT_SHORT: &str = "cut short";
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TraceShape {

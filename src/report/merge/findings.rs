@@ -29,7 +29,7 @@ fn absorb(known: &mut Finding, mut other: Finding, fail_on: Level) {
     let is_twin = known.id == other.id;
     // The best example is the strictest, and then one that was confirmed, from a fixed case.
     let rank = |found: &Finding| (Reverse(found.level), found.unconfirmed.is_some(), place_in_a_run(&found.example));
-    if is_twin && rank(&other) < rank(known) {
+    if is_twin && other.signature == known.signature && rank(&other) < rank(known) {
         other.faults = known.faults.clone();
         std::mem::swap(known, &mut other);
     }

@@ -236,6 +236,13 @@ fn a_trace_cut_short_is_reported_once_its_shape_is_certain() {
 }
 
 #[test]
+fn a_traceback_cut_before_its_error_has_one_signature_wherever_the_cut_falls() {
+    for lines in [3, 4, 5] {
+        assert_eq!(only_trace(&first_lines("python-group", lines)).signature, Trace::CUT_SHORT, "{lines} lines");
+    }
+}
+
+#[test]
 fn a_trace_has_the_time_of_its_first_line() {
     for name in [
         "python-chain",

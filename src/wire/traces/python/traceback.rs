@@ -236,8 +236,9 @@ impl Reader for Traceback {
             _ => (self.shape_by_frames, CUT_SHORT),
         };
         let block = self.block;
-        let error =
-            error.unwrap_or_else(|| Error::new("exception", block.function.as_deref(), headline, block.excerpt));
+        // The last frame that got out says only when the printing was stopped.
+        let kind = if self.has_frames { Trace::CUT_SHORT } else { "exception" };
+        let error = error.unwrap_or_else(|| Error::new(kind, None, headline, block.excerpt));
         Some(error.into_trace(shape))
     }
 }
