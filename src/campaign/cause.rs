@@ -109,8 +109,7 @@ impl Cause {
     }
 
     pub fn absorb(&mut self, other: Self) {
-        let is_twin = other.id() == self.id() && other.violation().signature == self.violation().signature;
-        if is_twin && other.example.rank() < self.example.rank() {
+        if other.identity().is_twin_of(self.identity()) && other.example.rank() < self.example.rank() {
             (self.example, self.rate) = (other.example, other.rate);
         } else if other.violation().level > self.violation().level {
             self.example.violation.level = other.violation().level;

@@ -53,7 +53,7 @@ impl<'a> Identity<'a> {
         (self.is_nameless(), named(&self.applied()).count(), !self.faults.is_empty(), self.id(), self.faults.len())
     }
 
-    /// Whether `other` is this cause again, seen with more faults than it needs.
+    /// Whether `other` is this cause again, perhaps cut short or seen with more faults than it needs.
     fn explains(self, other: Self) -> bool {
         self.rule == other.rule
             && (self.signature == other.signature || other.is_nameless())
@@ -61,7 +61,7 @@ impl<'a> Identity<'a> {
             && (self.id() == other.id() || suffices(&other.applied(), self.faults))
     }
 
-    fn is_twin_of(self, other: Self) -> bool {
+    pub fn is_twin_of(self, other: Self) -> bool {
         (self.rule, self.signature) == (other.rule, other.signature) && self.id() == other.id()
     }
 

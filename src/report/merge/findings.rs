@@ -26,10 +26,10 @@ pub fn join(shards: &[&ServerReport]) -> Vec<Finding> {
 }
 
 fn absorb(known: &mut Finding, mut other: Finding, fail_on: Level) {
-    let is_twin = known.id == other.id;
+    let has_same_id = known.id == other.id;
     // The best example is the strictest, and then one that was confirmed, from a fixed case.
     let rank = |found: &Finding| (Reverse(found.level), found.unconfirmed.is_some(), place_in_a_run(&found.example));
-    if is_twin && other.signature == known.signature && rank(&other) < rank(known) {
+    if Identity::of(&other).is_twin_of(Identity::of(known)) && rank(&other) < rank(known) {
         other.faults = known.faults.clone();
         std::mem::swap(known, &mut other);
     }
@@ -38,8 +38,8 @@ fn absorb(known: &mut Finding, mut other: Finding, fail_on: Level) {
     }
     known.level = known.level.max(other.level);
     // An excuse names an id, so a finding with more faults loses its own, and a twin keeps only what both have.
-    known.allowed &= !is_twin || other.allowed;
-    known.expected &= !is_twin || other.expected;
+    known.allowed &= !has_same_id || other.allowed;
+    known.expected &= !has_same_id || other.expected;
     known.failing = fails(known, fail_on);
     known.hits = known.hits.saturating_add(other.hits);
     known.revisions.extend(other.revisions);
