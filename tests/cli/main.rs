@@ -10,6 +10,7 @@ mod merge;
 mod output;
 mod places;
 mod portable;
+mod released;
 mod replay;
 mod reports;
 mod runs;
@@ -67,9 +68,17 @@ impl Desk {
         fs::write(path, contents).unwrap();
     }
 
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
     /// The one server in a saved JSON report.
     fn server_in(&self, name: &str) -> Value {
-        serde_json::from_slice::<Value>(&fs::read(self.path(name)).unwrap()).unwrap()["servers"][0].take()
+        self.json(name)["servers"][0].take()
     }
 }
 

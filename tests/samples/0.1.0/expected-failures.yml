@@ -1,0 +1,3 @@
+halfclose-version: 1
+server:
+  - eof:exit-code
