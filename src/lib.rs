@@ -11,6 +11,8 @@ mod sys;
 
 mod protocol;
 
+mod runtime;
+
 mod specimen;
 
 mod rules;
@@ -34,8 +36,8 @@ pub use cli::{Suite, test_main};
 pub mod parsers {
     pub use crate::config::{case_to_toml, parse_case};
     pub use crate::model::Framing;
+    pub use crate::runtime::TraceScanner;
     pub use crate::wire::frames::{Frames, Piece};
-    pub use crate::wire::traces::TraceScanner;
 }
 
 /// Runs the `halfclose` command with this process's arguments. It must be all that `main` does,

@@ -5,7 +5,7 @@ use super::runner::{Runner, Subject};
 use super::unjudged;
 use crate::driver::{Notice, Plan, Purpose};
 use crate::model::*;
-use crate::protocol::{self, Introduction, Phrasebook};
+use crate::protocol::{self, Introduction, RequestCatalog};
 use serde_json::Value;
 use std::time::Duration;
 use tokio::sync::Notify;
@@ -41,34 +41,30 @@ pub enum Failure {
     Other(Unjudged),
 }
 
-pub fn plan(runner: &Runner, phrasebook: &Phrasebook, mut steps: Vec<Step>, manner: Manner) -> Plan {
+pub fn plan(runner: &Runner, catalog: &RequestCatalog, mut steps: Vec<Step>, manner: Manner) -> Plan {
     steps.insert(0, Step::HANDSHAKE);
-    if phrasebook.dialect.protocol == Protocol::Lsp {
+    if catalog.dialect.protocol == Protocol::Lsp {
         steps.extend([Step::Shutdown {}, Step::Exit {}]);
     }
     steps.push(Step::Close { stream: Stream::Stdin, when: When::Now });
-    let plan = runner.plan(
-        phrasebook,
-        &Baseline::default(),
-        Scenario::of(steps),
-        Purpose::Control { patience: manner.patience },
-    );
+    let plan =
+        runner.plan(catalog, &Baseline::default(), Scenario::of(steps), Purpose::Control { patience: manner.patience });
     Plan { grace: if manner.hangs { plan.grace / 10 } else { plan.grace }, ..plan }
 }
 
 /// Repeats the run without each optional kind of request that the server ignores or dies on.
 pub async fn control(
     runner: &Runner<'_>,
-    mut phrasebook: Phrasebook,
+    mut catalog: RequestCatalog,
     manner: Manner,
     silent: &Notify,
 ) -> Result<Control, Failure> {
     let (mut notes, mut is_remeasured) = (Vec::new(), false);
     loop {
-        let plan = plan(runner, &phrasebook, KINDS.map(Step::request).into(), manner);
+        let plan = plan(runner, &catalog, KINDS.map(Step::request).into(), manner);
         let watch = |notice: &Notice| matches!(notice, Notice::Silent).then(|| silent.notify_one()).unwrap_or_default();
         let history = runner.wardens.run(&plan, watch).await;
-        let Some(introduction) = introduction(&phrasebook, &history) else {
+        let Some(introduction) = introduction(&catalog, &history) else {
             let restart = |note| format!("{note} After that it did not start again; it may have left a lock behind");
             return Err(match notes.last().map(restart) {
                 Some(message) => Failure::Other(unjudged::with_output(message, &history)),
@@ -89,14 +85,14 @@ pub async fn control(
         if history.survey().is_some_and(|survey| survey.held_up) && !std::mem::replace(&mut is_remeasured, true) {
             continue;
         }
-        phrasebook.learn(introduction.clone());
+        catalog.learn(introduction.clone());
 
         let unanswered = first_unanswered(&history);
         // A server that leaves whatever it is asked is for the rules to judge.
         let leaves_anyway =
-            unanswered.is_some() && history.own_exit().is_some() && leaves_unasked(runner, &phrasebook, &history).await;
+            unanswered.is_some() && history.own_exit().is_some() && leaves_unasked(runner, &catalog, &history).await;
         let Some((kind, label)) = unanswered.filter(|_| !leaves_anyway) else {
-            return conclude(runner, phrasebook, introduction, &plan.scenario, &history, notes)
+            return conclude(runner, catalog, introduction, &plan.scenario, &history, notes)
                 .map_err(|message| Failure::Other(unjudged::because(message)));
         };
         let how = history.own_exit().map_or("did not answer".into(), |exit| format!("stopped ({}) on", exit.status));
@@ -105,15 +101,15 @@ pub async fn control(
             return Err(fail(format!("the server {how} `{label}` while nothing was wrong")));
         };
         let is_named = |call: &Call| runner.redactor.redact(&call.label()) == label || call.label() == label;
-        let which = leave_out(&mut phrasebook, kind, is_named);
+        let which = leave_out(&mut catalog, kind, is_named);
         notes.push(format!("The server {how} `{label}`{which} in the control run, so no trial sends it."));
     }
 }
 
 /// One method can serve as several kinds of request. Returns the words that tell which form of it failed.
-fn leave_out(phrasebook: &mut Phrasebook, kind: RequestKind, is_named: impl Fn(&Call) -> bool) -> &'static str {
-    let failed: Vec<Call> = phrasebook.calls(kind).iter().filter(|call| is_named(call)).cloned().collect();
-    for (other, calls) in phrasebook.requests.iter_mut().filter(|(other, _)| **other != RequestKind::Slow) {
+fn leave_out(catalog: &mut RequestCatalog, kind: RequestKind, is_named: impl Fn(&Call) -> bool) -> &'static str {
+    let failed: Vec<Call> = catalog.calls(kind).iter().filter(|call| is_named(call)).cloned().collect();
+    for (other, calls) in catalog.requests.iter_mut().filter(|(other, _)| **other != RequestKind::Slow) {
         calls.retain(|call| match kind {
             RequestKind::Padded if *other != kind => true,
             // Asking for everything can fail where asking for little does not.
@@ -123,18 +119,18 @@ fn leave_out(phrasebook: &mut Phrasebook, kind: RequestKind, is_named: impl Fn(&
     }
     match kind {
         RequestKind::Padded => " padded to 100 kB",
-        _ if phrasebook.calls(RequestKind::Cheap).iter().any(is_named) => " with a query that matches everything",
+        _ if catalog.calls(RequestKind::Cheap).iter().any(is_named) => " with a query that matches everything",
         _ => "",
     }
 }
 
 /// Whether a server that is only greeted leaves as soon as it did in `history`.
-async fn leaves_unasked(runner: &Runner<'_>, phrasebook: &Phrasebook, history: &History) -> bool {
+async fn leaves_unasked(runner: &Runner<'_>, catalog: &RequestCatalog, history: &History) -> bool {
     let greeted = history.responses().next().map_or(Duration::ZERO, |(at, _)| at);
     let lasted = history.own_exit().map_or(Duration::ZERO, |exit| exit.at.saturating_sub(greeted));
     let pause = Pause::Fixed(lasted * 2 + Duration::from_millis(200));
     let steps = vec![Step::Await { until: When::Consumed }, Step::Wait { pause }];
-    let unasked = runner.wardens.run(&plan(runner, phrasebook, steps, Manner::default()), |_| ()).await;
+    let unasked = runner.wardens.run(&plan(runner, catalog, steps, Manner::default()), |_| ()).await;
     unasked.responses().next().is_some() && left_early(&unasked)
 }
 
@@ -142,11 +138,11 @@ fn left_early(history: &History) -> bool {
     history.own_exit().is_some() && history.first_fault_at().is_none()
 }
 
-pub fn introduction(phrasebook: &Phrasebook, history: &History) -> Option<Introduction> {
+pub fn introduction(catalog: &RequestCatalog, history: &History) -> Option<Introduction> {
     // A reply that only EOF brought out is none.
     let in_time = history.abandoned() != Some(&Abandoned::HandshakeUnanswered);
     let response = history.response_to(history.requests().next()?.1).filter(|_| in_time)?;
-    phrasebook.speaker().introduction(response.error.as_ref().map_or(Ok(&result_of(response)), Err))
+    catalog.adapter().introduction(response.error.as_ref().map_or(Ok(&result_of(response)), Err))
 }
 
 fn result_of(response: &Response) -> Value {
@@ -161,7 +157,7 @@ fn first_unanswered(history: &History) -> Option<(Option<RequestKind>, String)> 
         // A server that leaves on LSP's `shutdown` is for the rules to judge.
         None => sent.find(|request| request.kind.is_some() && history.response_to(request).is_none()),
     };
-    let padded_was_cut = select!(history.events, (_, What::SentPartOfAFrame) => ()).next().is_some();
+    let padded_was_cut = select!(history.events, (_, EventKind::SentPartOfAFrame) => ()).next().is_some();
     let cheap = history.requests().find(|(_, request)| request.kind == Some(RequestKind::Cheap));
     match cheap.filter(|_| padded_was_cut) {
         Some((_, request)) => Some((Some(RequestKind::Padded), request.label.clone())),
@@ -171,7 +167,7 @@ fn first_unanswered(history: &History) -> Option<(Option<RequestKind>, String)> 
 
 fn conclude(
     runner: &Runner,
-    mut phrasebook: Phrasebook,
+    mut catalog: RequestCatalog,
     introduction: Introduction,
     scenario: &Scenario,
     history: &History,
@@ -201,25 +197,22 @@ fn conclude(
     });
 
     let largest = of_kind(RequestKind::List).max_by_key(|(_, response)| (response.error.is_none(), response.bytes));
-    let lists = phrasebook.requests.entry(RequestKind::List).or_default();
+    let lists = catalog.requests.entry(RequestKind::List).or_default();
     lists.retain(|call| largest.is_some_and(|(request, _)| request.label == call.method));
     // The opening that worked decides the era, whatever the reply calls its revision.
-    let offered = Dialect { revision: introduction.revision.clone(), ..phrasebook.dialect.clone() };
-    if offered.is_modern_mcp() == phrasebook.dialect.is_modern_mcp() {
-        phrasebook.dialect = offered;
+    let offered = Dialect { revision: introduction.revision.clone(), ..catalog.dialect.clone() };
+    if offered.is_modern_mcp() == catalog.dialect.is_modern_mcp() {
+        catalog.dialect = offered;
     }
-    if phrasebook.stand_in(RequestKind::Cheap).is_none() {
+    if catalog.stand_in(RequestKind::Cheap).is_none() {
         notes.push("The server answers no safe request, so trials send only the handshake and what you allow.".into());
     }
     if history.survey().is_some_and(|survey| survey.stderr_diverted) {
         notes.push("The server's stderr goes to a file, so its stack traces cannot be seen.".into());
     }
 
-    let mut subject = Subject {
-        phrasebook,
-        baseline: measure(history, &exchanges, &runner.server.command[0]),
-        faultless: Vec::new(),
-    };
+    let mut subject =
+        Subject { catalog, baseline: measure(history, &exchanges, &runner.server.command[0]), faultless: Vec::new() };
     subject.faultless = runner.judge(&subject, scenario, history).violations;
     subject.faultless.retain(|violation| violation.faults.is_empty() && violation.rule == RuleId::CleanStdout);
     let language = history.survey().and_then(|survey| survey.language);

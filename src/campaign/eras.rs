@@ -4,7 +4,7 @@ use super::control::{Control, Failure, Manner, control};
 use super::runner::Runner;
 use super::unjudged;
 use crate::model::{Abandoned, FIRST_MODERN_MCP, History, Protocol, RequestKind, Unjudged};
-use crate::protocol::Phrasebook;
+use crate::protocol::RequestCatalog;
 use futures_util::FutureExt;
 use std::time::Duration;
 use tokio::sync::Notify;
@@ -13,7 +13,7 @@ const LEAST_PATIENCE: Duration = Duration::from_millis(1500);
 
 pub async fn discover(runner: &Runner<'_>) -> Result<Vec<Control>, Unjudged> {
     let server = runner.server;
-    let mut first = Phrasebook { handshake: server.handshake.clone(), ..Phrasebook::opening(server.protocol) };
+    let mut first = RequestCatalog { handshake: server.handshake.clone(), ..RequestCatalog::opening(server.protocol) };
     first.requests.insert(RequestKind::Slow, server.calls.clone());
     if server.protocol == Protocol::Jsonrpc {
         first.dialect.framing = server.framing;
@@ -50,12 +50,12 @@ pub async fn discover(runner: &Runner<'_>) -> Result<Vec<Control>, Unjudged> {
 }
 
 /// A server of another protocol may wait for ever, so its silence is looked into before the timeout.
-async fn first_contact(runner: &Runner<'_>, phrasebook: Phrasebook) -> Result<Control, Failure> {
+async fn first_contact(runner: &Runner<'_>, catalog: RequestCatalog) -> Result<Control, Failure> {
     let silent = Notify::new();
     let other_protocol = async || unjudged::other_protocol(runner, LEAST_PATIENCE).await.map(Failure::Other);
     if runner.settings.jobs == 1 {
         let impatient = Manner { patience: Some(LEAST_PATIENCE), ..Manner::default() };
-        let outcome = control(runner, phrasebook.clone(), impatient, &silent).await;
+        let outcome = control(runner, catalog.clone(), impatient, &silent).await;
         let is_silent = |history: &History| history.abandoned() == Some(&Abandoned::HandshakeUnanswered);
         if !matches!(&outcome, Err(Failure::Handshake(history)) if is_silent(history))
             || silent.notified().now_or_never().is_none()
@@ -64,7 +64,7 @@ async fn first_contact(runner: &Runner<'_>, phrasebook: Phrasebook) -> Result<Co
         }
         return match other_protocol().await {
             Some(failure) => Err(failure),
-            None => control(runner, phrasebook, Manner::default(), &silent).await,
+            None => control(runner, catalog, Manner::default(), &silent).await,
         };
     }
     let meanwhile = async {
@@ -75,7 +75,7 @@ async fn first_contact(runner: &Runner<'_>, phrasebook: Phrasebook) -> Result<Co
         }
     };
     let outcome = tokio::select! {
-        outcome = control(runner, phrasebook, Manner::default(), &silent) => outcome,
+        outcome = control(runner, catalog, Manner::default(), &silent) => outcome,
         failure = meanwhile => Err(failure),
     };
     runner.wardens.wait_for_sweeps().await;

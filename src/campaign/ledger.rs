@@ -5,7 +5,9 @@ use super::identity::suffices;
 use super::runner::Run;
 use super::schedule::Planned;
 use crate::generate::Coverage;
-use crate::model::{Fault, Faults, History, HostReport, RuleId, Scenario, Step, TrialReport, What, finding_id, select};
+use crate::model::{
+    EventKind, Fault, Faults, History, HostReport, RuleId, Scenario, Step, TrialReport, finding_id, select,
+};
 use crate::rules;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -55,7 +57,7 @@ impl Ledger {
             id: planned.id.clone(),
             revision: planned.subject.revision().into(),
             scenario: planned.scenario.clone(),
-            orderings_reached: select!(history.events, (_, What::Ordering { reached, .. }) => *reached)
+            orderings_reached: select!(history.events, (_, EventKind::Ordering { reached, .. }) => *reached)
                 .all(|reached| reached),
             inconclusive: history.abandoned().map(ToString::to_string),
         };
@@ -79,7 +81,7 @@ impl Ledger {
             self.hosts.insert(planned.index, rules::host_outcome(host, evidence));
         }
         self.saw_descendants |=
-            select!(history.events, (_, What::Surveyed(survey)) => survey.descendants).any(|count| count > 0);
+            select!(history.events, (_, EventKind::Surveyed(survey)) => survey.descendants).any(|count| count > 0);
         for (rule, took) in judgement.exercised {
             let tally = self.tallies.entry(rule).or_default();
             tally.exercised += 1;
@@ -193,8 +195,8 @@ mod tests {
     }
 
     fn planned() -> Planned {
-        let (phrasebook, baseline, faultless, id, scenario) = Default::default();
-        let subject = Rc::new(Subject { phrasebook, baseline, faultless });
+        let (catalog, baseline, faultless, id, scenario) = Default::default();
+        let subject = Rc::new(Subject { catalog, baseline, faultless });
         Planned { index: 0, id, subject, scenario, generated: true, host: None }
     }
 

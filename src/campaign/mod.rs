@@ -5,32 +5,32 @@ mod capacity;
 mod cause;
 pub mod client;
 mod control;
-mod course;
 mod eras;
+mod flakiness;
 mod identity;
 mod ledger;
 mod narration;
-mod pipeline;
 mod probes;
 mod request;
+mod run;
 mod runner;
 mod save;
 mod schedule;
-mod settle;
+mod shell_repro;
 mod shrink;
-mod steadiness;
 mod summary;
 mod timeline;
+mod triage;
 mod unjudged;
 
+pub use flakiness::{ENOUGH_SIGHTINGS, is_fixed};
 pub use identity::{Identity, suffices};
 pub use probes::self_test;
 pub use request::*;
 pub use save::slug;
-pub use steadiness::{ENOUGH_SIGHTINGS, is_fixed};
 
 use crate::model::{Moment, ServerReport};
-use course::Campaign;
+use run::Campaign;
 use runner::Runner;
 use std::time::Instant;
 

@@ -1,49 +1,54 @@
 //! Puts one event of a history into words.
 
 use crate::model::{
-    History, Lane, Lingering, Request, Response, Rung, StrayKind, Stream, Target, What, When, select, shorten,
+    EscalationStep, EventKind, History, Lane, Lingering, Request, Response, StrayKind, Stream, Target, When, select,
+    shorten,
 };
 
 const LONGEST_QUOTE: usize = 60;
 
 /// `None` for an event that is not worth a line.
-pub fn describe(history: &History, what: &What) -> Option<(Lane, String)> {
-    Some(match what {
-        What::Started { .. } => (Lane::Process, "started".into()),
-        What::Sent(request) => (Lane::Stdin, sent(request)),
-        What::SentPartOfAFrame => (Lane::Stdin, "half a request".into()),
-        What::Notified { method } => (Lane::Stdin, method.clone()),
-        What::Cancelled { .. } => (Lane::Stdin, "cancellation".into()),
-        What::Closed(Stream::Stdin) => (Lane::Stdin, "stdin closed".into()),
-        What::Closed(stream) => (Lane::Host, format!("the host closes its end of {stream}")),
-        What::Stalled(stream) => (Lane::Host, format!("the host stops reading {stream}")),
-        What::Resumed(stream) => (Lane::Host, format!("the host reads {stream} again")),
-        What::Signalled { signal, to: Target::Pid } => (Lane::Host, format!("{signal} to the process")),
-        What::Signalled { signal, to: Target::Group } => (Lane::Host, format!("{signal} to the process group")),
-        What::HostKilled { stderr_closed: true } => (Lane::Host, "host killed; stdin, stdout and stderr close".into()),
-        What::HostKilled { stderr_closed: false } => (Lane::Host, "host killed; stdin and stdout close".into()),
-        What::ParentKilled => (Lane::Host, "host killed; a wrapper keeps every stream open".into()),
-        What::ExitRequested { after_shutdown: true } => (Lane::Stdin, "exit".into()),
-        What::ExitRequested { after_shutdown: false } => (Lane::Stdin, "exit, without shutdown".into()),
-        What::Ordering { when, reached } => (Lane::Host, ordering(*when, *reached)?.into()),
-        What::Answered(response) => (Lane::Stdout, answered(history, response)),
-        What::Asked { method, answered: true } => (Lane::Stdout, format!("request {}", quoted(method))),
-        What::Asked { method, answered: false } => (Lane::Stdout, format!("request {}, unanswered", quoted(method))),
-        What::Stray { kind, text } => (Lane::Stdout, stray(*kind, text)),
-        What::Traced(trace) => (Lane::Stderr, quoted(&trace.headline)),
-        What::Surveyed(_) => return None,
-        What::Exited { status, .. } => (Lane::Process, status.to_string()),
-        What::Overdue(lingering) => {
+pub fn describe(history: &History, event: &EventKind) -> Option<(Lane, String)> {
+    Some(match event {
+        EventKind::Started { .. } => (Lane::Process, "started".into()),
+        EventKind::Sent(request) => (Lane::Stdin, sent(request)),
+        EventKind::SentPartOfAFrame => (Lane::Stdin, "half a request".into()),
+        EventKind::Notified { method } => (Lane::Stdin, method.clone()),
+        EventKind::Cancelled { .. } => (Lane::Stdin, "cancellation".into()),
+        EventKind::Closed(Stream::Stdin) => (Lane::Stdin, "stdin closed".into()),
+        EventKind::Closed(stream) => (Lane::Host, format!("the host closes its end of {stream}")),
+        EventKind::Stalled(stream) => (Lane::Host, format!("the host stops reading {stream}")),
+        EventKind::Resumed(stream) => (Lane::Host, format!("the host reads {stream} again")),
+        EventKind::Signalled { signal, to: Target::Pid } => (Lane::Host, format!("{signal} to the process")),
+        EventKind::Signalled { signal, to: Target::Group } => (Lane::Host, format!("{signal} to the process group")),
+        EventKind::HostKilled { stderr_closed: true } => {
+            (Lane::Host, "host killed; stdin, stdout and stderr close".into())
+        }
+        EventKind::HostKilled { stderr_closed: false } => (Lane::Host, "host killed; stdin and stdout close".into()),
+        EventKind::ParentKilled => (Lane::Host, "host killed; a wrapper keeps every stream open".into()),
+        EventKind::ExitRequested { after_shutdown: true } => (Lane::Stdin, "exit".into()),
+        EventKind::ExitRequested { after_shutdown: false } => (Lane::Stdin, "exit, without shutdown".into()),
+        EventKind::Ordering { when, reached } => (Lane::Host, ordering(*when, *reached)?.into()),
+        EventKind::Answered(response) => (Lane::Stdout, answered(history, response)),
+        EventKind::Asked { method, answered: true } => (Lane::Stdout, format!("request {}", quoted(method))),
+        EventKind::Asked { method, answered: false } => {
+            (Lane::Stdout, format!("request {}, unanswered", quoted(method)))
+        }
+        EventKind::Stray { kind, text } => (Lane::Stdout, stray(*kind, text)),
+        EventKind::Traced(trace) => (Lane::Stderr, quoted(&trace.headline)),
+        EventKind::Surveyed(_) => return None,
+        EventKind::Exited { status, .. } => (Lane::Process, status.to_string()),
+        EventKind::Overdue(lingering) => {
             let state = if lingering.spinning { "spinning" } else { "asleep" };
             (Lane::Process, format!("still running at the deadline, {state}"))
         }
-        What::LeftBehind(lingering) => (Lane::Process, format!("left behind: {}", names(lingering))),
-        What::Rung(Rung::CloseStdin) => (Lane::Host, "halfclose closes stdin to end it".into()),
-        What::Rung(Rung::Terminate) => (Lane::Host, "halfclose sends SIGTERM to end it".into()),
-        What::Rung(Rung::Kill) => (Lane::Host, "halfclose sends SIGKILL to end it".into()),
-        What::Emptied if had_descendants(history) => (Lane::Process, "no process is left".into()),
-        What::Emptied => return None,
-        What::Abandoned(why) => (Lane::Host, format!("given up: {why}")),
+        EventKind::LeftBehind(lingering) => (Lane::Process, format!("left behind: {}", names(lingering))),
+        EventKind::Escalated(EscalationStep::CloseStdin) => (Lane::Host, "halfclose closes stdin to end it".into()),
+        EventKind::Escalated(EscalationStep::Terminate) => (Lane::Host, "halfclose sends SIGTERM to end it".into()),
+        EventKind::Escalated(EscalationStep::Kill) => (Lane::Host, "halfclose sends SIGKILL to end it".into()),
+        EventKind::Emptied if had_descendants(history) => (Lane::Process, "no process is left".into()),
+        EventKind::Emptied => return None,
+        EventKind::Abandoned(why) => (Lane::Host, format!("given up: {why}")),
     })
 }
 
@@ -104,7 +109,7 @@ fn names(lingering: &Lingering) -> String {
 }
 
 fn had_descendants(history: &History) -> bool {
-    select!(history.events, (_, What::Surveyed(survey)) => survey).any(|survey| survey.descendants > 0)
+    select!(history.events, (_, EventKind::Surveyed(survey)) => survey).any(|survey| survey.descendants > 0)
 }
 
 fn quoted(text: &str) -> String {

@@ -6,7 +6,7 @@ use super::runner::{Company, Runner, Subject};
 use super::{Server, Settings};
 use crate::driver::{Notice, Plan};
 use crate::model::*;
-use crate::protocol::Phrasebook;
+use crate::protocol::RequestCatalog;
 use std::time::Duration;
 
 const ASK: Step = Step::request(RequestKind::Cheap);
@@ -28,7 +28,7 @@ pub async fn self_test() -> Result<(), String> {
     };
     let runner = Runner::new(&server, &settings);
     let subject = Subject {
-        phrasebook: Phrasebook::opening(Protocol::Mcp),
+        catalog: RequestCatalog::opening(Protocol::Mcp),
         baseline: Baseline::default(),
         faultless: Vec::new(),
     };
@@ -51,7 +51,7 @@ fn went_well(history: &History) -> bool {
 
 fn plan(runner: &Runner, subject: &Subject, steps: Vec<Step>) -> Plan {
     let manner = Manner { patience: None, hangs: subject.baseline.exit.is_none() };
-    let plan = control::plan(runner, &subject.phrasebook, steps, manner);
+    let plan = control::plan(runner, &subject.catalog, steps, manner);
     Plan { startup_timeout: plan.startup_timeout.min(subject.baseline.startup * 10 + Duration::from_secs(10)), ..plan }
 }
 

@@ -3,7 +3,7 @@
 use super::{Server, Settings, capacity};
 use crate::driver::{Launch, Notice, Plan, Purpose, Wardens};
 use crate::model::{Baseline, Footprint, History, Scenario};
-use crate::protocol::Phrasebook;
+use crate::protocol::RequestCatalog;
 use crate::rules::{self, Evidence, Judgement};
 use crate::sys::machine;
 use crate::wire::redact::Redactor;
@@ -17,7 +17,7 @@ const MOST_MEMORY: u64 = 2 << 30;
 /// One dialect of the server, as its control run found it.
 #[derive(Clone, Debug)]
 pub struct Subject {
-    pub phrasebook: Phrasebook,
+    pub catalog: RequestCatalog,
     pub baseline: Baseline,
     /// What the control run broke before any fault.
     pub faultless: Vec<rules::Violation>,
@@ -25,11 +25,11 @@ pub struct Subject {
 
 impl Subject {
     pub fn revision(&self) -> &str {
-        &self.phrasebook.dialect.revision
+        &self.catalog.dialect.revision
     }
 
     pub fn evidence<'a>(&'a self, scenario: &'a Scenario, history: &'a History) -> Evidence<'a> {
-        Evidence { scenario, history, baseline: &self.baseline, dialect: &self.phrasebook.dialect }
+        Evidence { scenario, history, baseline: &self.baseline, dialect: &self.catalog.dialect }
     }
 }
 
@@ -95,12 +95,12 @@ impl<'a> Runner<'a> {
         self.most_alive.set(1);
     }
 
-    pub fn plan(&self, phrasebook: &Phrasebook, baseline: &Baseline, scenario: Scenario, purpose: Purpose) -> Plan {
+    pub fn plan(&self, catalog: &RequestCatalog, baseline: &Baseline, scenario: Scenario, purpose: Purpose) -> Plan {
         let Server { command, env, cwd, .. } = self.server.clone();
         Plan {
             launch: Launch { command, env, cwd },
             scenario,
-            phrasebook: phrasebook.clone(),
+            catalog: catalog.clone(),
             baseline: baseline.clone(),
             grace: self.settings.grace,
             startup_timeout: self.settings.startup_timeout,
@@ -128,7 +128,7 @@ impl<'a> Runner<'a> {
     }
 
     pub async fn run_in(&self, mut turn: Turn<'_>, subject: &Subject, scenario: &Scenario) -> Run {
-        let plan = self.plan(&subject.phrasebook, &subject.baseline, scenario.clone(), Purpose::Trial);
+        let plan = self.plan(&subject.catalog, &subject.baseline, scenario.clone(), Purpose::Trial);
         let history =
             self.wardens.run(&plan, |notice| drop(turn.cpu.take_if(|_| matches!(notice, Notice::Idle)))).await;
         drop(turn);

@@ -53,11 +53,11 @@ pub fn write(path: &Path, text: &str) -> io::Result<String> {
 
 fn slow_calls(cause: &Cause) -> &[Call] {
     let example = &cause.example;
-    if example.scenario.sends(RequestKind::Slow) { example.subject.phrasebook.calls(RequestKind::Slow) } else { &[] }
+    if example.scenario.sends(RequestKind::Slow) { example.subject.catalog.calls(RequestKind::Slow) } else { &[] }
 }
 
 pub fn replay_file(runner: &Runner, cause: &Cause) -> String {
-    let (example, dialect) = (&cause.example, &cause.example.subject.phrasebook.dialect);
+    let (example, dialect) = (&cause.example, &cause.example.subject.catalog.dialect);
     let recorded = Recorded {
         finding: cause.id(),
         signature: example.violation.signature.clone(),

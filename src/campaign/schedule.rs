@@ -43,11 +43,12 @@ pub struct Schedule {
 impl Schedule {
     pub fn new(work: &Work, server: &Server, mut subjects: Vec<Rc<Subject>>, seed: u64) -> Self {
         for subject in &mut subjects {
-            let slow = Rc::make_mut(subject).phrasebook.requests.entry(RequestKind::Slow).or_default();
+            let slow = Rc::make_mut(subject).catalog.requests.entry(RequestKind::Slow).or_default();
             slow.retain(|call| !server.case_calls.contains(call));
         }
-        let book = &subjects[0].phrasebook;
-        let palette = Palette { protocol: book.dialect.protocol, slow: !book.calls(RequestKind::Slow).is_empty() };
+        let catalog = &subjects[0].catalog;
+        let palette =
+            Palette { protocol: catalog.dialect.protocol, slow: !catalog.calls(RequestKind::Slow).is_empty() };
         let (cases, runs) = match work {
             Work::Check { cases, runs } => (cases.as_slice(), Some(*runs)),
             Work::Fuzz { runs, .. } => (&[][..], *runs),
@@ -69,7 +70,7 @@ impl Schedule {
         let eras = if one_era { 1 } else { self.subjects.len() };
         for mut subject in self.subjects[..eras].iter().cloned() {
             if !case.calls.is_empty() {
-                Rc::make_mut(&mut subject).phrasebook.requests.insert(RequestKind::Slow, case.calls.clone());
+                Rc::make_mut(&mut subject).catalog.requests.insert(RequestKind::Slow, case.calls.clone());
             }
             let (index, id) = (self.fixed.len(), trial_id(&case.name, &subject));
             self.fixed.push(Planned {
@@ -133,7 +134,7 @@ impl Schedule {
 }
 
 fn trial_id(name: &str, subject: &Subject) -> String {
-    match subject.phrasebook.dialect.protocol {
+    match subject.catalog.dialect.protocol {
         Protocol::Mcp => format!("{name}@{}", subject.revision()),
         _ => name.into(),
     }

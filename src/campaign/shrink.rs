@@ -3,7 +3,7 @@
 use super::cause::{Cause, Example};
 use super::identity::suffices;
 use super::runner::{Company, Runner};
-use super::settle::rerun;
+use super::triage::rerun;
 use crate::generate;
 use crate::model::{Faults, HitRate, Scenario, Shrunk};
 use futures_util::future::join_all;
@@ -34,7 +34,7 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
     let began = Instant::now();
     cause.rate = measure(runner, cause).await;
     let deadline = Instant::now() + (began.elapsed() * BUDGET_IN_MEASUREMENTS).clamp(LEAST_BUDGET, MOST_BUDGET);
-    let (needed, protocol) = (cause.faults.clone(), cause.example.subject.phrasebook.dialect.protocol);
+    let (needed, protocol) = (cause.faults.clone(), cause.example.subject.catalog.dialect.protocol);
     let is_steady = cause.rate.hits == cause.rate.tries;
     let tries = if is_steady { 1 } else { tries_for(cause.rate, 0.98).min(MOST_TRIES) };
 

@@ -2,7 +2,7 @@
 
 use super::cause::{Cause, Standing};
 use super::control::Control;
-use super::course::Campaign;
+use super::run::Campaign;
 use super::save::{self, Folder};
 use super::{Work, timeline};
 use crate::model::*;
@@ -126,8 +126,8 @@ fn thinness(control: &Control) -> Option<Thin> {
     let suggestion =
         || Some(format!("--call {}", crate::wire::redact::quote(&protocol::suggest_call(control.tools.as_ref()?)?)));
     let (reason, suggestion) = match &control.refused_call {
-        _ if subject.phrasebook.calls(RequestKind::Slow).is_empty() => {
-            let flag = if subject.phrasebook.dialect.protocol == Protocol::Mcp { "--call" } else { "--request" };
+        _ if subject.catalog.calls(RequestKind::Slow).is_empty() => {
+            let flag = if subject.catalog.dialect.protocol == Protocol::Mcp { "--call" } else { "--request" };
             (format!("no slow request could be in flight, because none was allowed with {flag}"), suggestion())
         }
         _ if took >= SLOW_ENOUGH && control.refused_call.is_none() => return None,

@@ -3,7 +3,7 @@
 use super::control::{self, Manner};
 use super::runner::Runner;
 use crate::model::{Abandoned, History, Protocol, Unjudged, seconds, shorten};
-use crate::protocol::{METHOD_NOT_FOUND, Phrasebook};
+use crate::protocol::{METHOD_NOT_FOUND, RequestCatalog};
 use std::time::Duration;
 
 const LINES_SHOWN: usize = 12;
@@ -51,14 +51,14 @@ pub async fn other_protocol(runner: &Runner<'_>, patience: Duration) -> Option<U
     let (server, manner) = (runner.server, Manner { patience: Some(patience), hangs: false });
     let mut plain = None;
     for other in [Protocol::Lsp, Protocol::Mcp, Protocol::Acp].into_iter().filter(|other| *other != server.protocol) {
-        let phrasebook = Phrasebook::opening(other);
-        let history = runner.wardens.run(&control::plan(runner, &phrasebook, Vec::new(), manner), |_| ()).await;
-        if control::introduction(&phrasebook, &history).is_some() {
+        let catalog = RequestCatalog::opening(other);
+        let history = runner.wardens.run(&control::plan(runner, &catalog, Vec::new(), manner), |_| ()).await;
+        if control::introduction(&catalog, &history).is_some() {
             let name = other.to_string().to_uppercase();
             return Some(because(format!("the server speaks {name}: use --protocol {other}")));
         }
         if matches!(history.abandoned(), Some(Abandoned::HandshakeRefused(error)) if error.code == METHOD_NOT_FOUND) {
-            plain = Some(phrasebook.dialect.framing);
+            plain = Some(catalog.dialect.framing);
         }
     }
     let framing = plain.filter(|framing| server.protocol != Protocol::Jsonrpc || *framing != server.framing)?;

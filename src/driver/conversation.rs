@@ -3,8 +3,8 @@
 use super::outbox::Outbox;
 use super::plan::{Plan, Purpose};
 use super::recorder::Recorder;
-use crate::model::{Abandoned, Call, Id, IdStyle, Request, RequestKind, Response, RpcError, What};
-use crate::protocol::{self, Client, Phrasebook, Speaker};
+use crate::model::{Abandoned, Call, EventKind, Id, IdStyle, Request, RequestKind, Response, RpcError};
+use crate::protocol::{self, Client, ProtocolAdapter, RequestCatalog};
 use crate::wire::frames;
 use crate::wire::message::Message;
 use serde_json::Value;
@@ -24,8 +24,8 @@ pub struct Open {
 }
 
 pub struct Conversation {
-    pub phrasebook: Phrasebook,
-    pub speaker: Box<dyn Speaker>,
+    pub catalog: RequestCatalog,
+    pub adapter: Box<dyn ProtocolAdapter>,
     pub client: Client,
     pub open: Vec<Open>,
     /// The reply to the handshake; `None` while there is none.
@@ -39,10 +39,10 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    pub fn new(plan: &Plan, speaker: Box<dyn Speaker>, client: Client) -> Self {
+    pub fn new(plan: &Plan, adapter: Box<dyn ProtocolAdapter>, client: Client) -> Self {
         Self {
-            phrasebook: plan.phrasebook.clone(),
-            speaker,
+            catalog: plan.catalog.clone(),
+            adapter,
             client,
             open: Vec::new(),
             greeting: None,
@@ -58,7 +58,7 @@ impl Conversation {
         self.issued += 1;
         let id = Id::nth(self.issued, style);
         let label = call.label();
-        let mut json = protocol::message(Some(&id), &self.speaker.dress(call, &self.client));
+        let mut json = protocol::message(Some(&id), &self.adapter.dress(call, &self.client));
         if kind == Some(RequestKind::Padded) {
             json.insert_str(1, &" ".repeat(PADDING));
         }
@@ -67,7 +67,7 @@ impl Conversation {
     }
 
     pub fn frame(&self, json: &str) -> Vec<u8> {
-        frames::encode(self.phrasebook.dialect.framing, json)
+        frames::encode(self.catalog.dialect.framing, json)
     }
 
     pub fn awaits_answers(&self) -> bool {
@@ -84,12 +84,12 @@ impl Conversation {
         match message {
             Message::Notification => {}
             Message::Request { id, method, params } => {
-                let result = self.speaker.answer(&method, &params.map(tree).unwrap_or_default(), &self.client);
+                let result = self.adapter.answer(&method, &params.map(tree).unwrap_or_default(), &self.client);
                 // A modern MCP client must not write responses.
-                let may_answer = !self.phrasebook.dialect.is_modern_mcp() && id.get().len() <= LARGEST_TREE;
+                let may_answer = !self.catalog.dialect.is_modern_mcp() && id.get().len() <= LARGEST_TREE;
                 let answered = may_answer && outbox.push_answer(&self.frame(&protocol::response(id.get(), result)));
                 if recorder.has_room_for("request") {
-                    recorder.record(What::Asked { method: recorder.quote(&method), answered });
+                    recorder.record(EventKind::Asked { method: recorder.quote(&method), answered });
                 }
             }
             Message::Response { id, outcome, bytes } => {
@@ -99,7 +99,7 @@ impl Conversation {
                     let id = id.map(|id| if let Id::Text(text) = id { Id::Text(recorder.quote(&text)) } else { id });
                     let kept = outcome.as_ref().ok().filter(|_| self.is_control && was_open && bytes <= LARGEST_TREE);
                     let result = kept.map(|result| recorder.redactor.redact_json(&tree(result)).to_string());
-                    recorder.record(What::Answered(Response { id, error: outcome.err(), bytes, result }));
+                    recorder.record(EventKind::Answered(Response { id, error: outcome.err(), bytes, result }));
                 }
             }
         }
@@ -118,8 +118,8 @@ impl Conversation {
 
     fn greet(&mut self, outcome: &Result<&RawValue, RpcError>) -> Result<(), Abandoned> {
         let result = outcome.as_ref().map(|result| tree(result));
-        match (self.speaker.introduction(result.as_ref().map_err(|error| *error)), outcome) {
-            (Some(introduction), _) if self.is_control => self.phrasebook.learn(introduction),
+        match (self.adapter.introduction(result.as_ref().map_err(|error| *error)), outcome) {
+            (Some(introduction), _) if self.is_control => self.catalog.learn(introduction),
             (Some(_), _) => {}
             (None, Ok(_)) => return Err(Abandoned::HandshakeForeign),
             (None, Err(error)) => return Err(Abandoned::HandshakeRefused(error.clone())),

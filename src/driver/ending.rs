@@ -1,7 +1,7 @@
 //! What follows the last step: the server's exit, its descendants' exits, or the ladder.
 
 use super::trial::{Progress, Trial};
-use crate::model::{Lingering, Process, Rung, Stream, Target, What};
+use crate::model::{EscalationStep, EventKind, Lingering, Process, Stream, Target};
 use crate::sys::reaper;
 use std::time::{Duration, Instant};
 
@@ -35,7 +35,7 @@ impl Trial<'_> {
     pub fn record_overdue(&mut self, since: Instant) {
         self.sample();
         let lingering = self.lingering(since, self.family.everyone());
-        self.recorder.record(What::Overdue(lingering));
+        self.recorder.record(EventKind::Overdue(lingering));
     }
 
     fn sees_descendants_leave(&mut self) -> Progress<bool> {
@@ -48,7 +48,7 @@ impl Trial<'_> {
         // The last one may have left in this instant.
         self.catch_up()?;
         if !self.family.empty {
-            self.recorder.record(What::LeftBehind(lingering));
+            self.recorder.record(EventKind::LeftBehind(lingering));
         }
         Ok(self.family.empty)
     }
@@ -64,7 +64,7 @@ impl Trial<'_> {
     }
 
     fn first_rung(&mut self) -> Progress {
-        self.recorder.record(What::Rung(Rung::CloseStdin));
+        self.recorder.record(EventKind::Escalated(EscalationStep::CloseStdin));
         self.outbox.end(&mut self.recorder)?;
         self.leeway = Duration::ZERO;
         self.restart_the_grace();
@@ -78,10 +78,10 @@ impl Trial<'_> {
                 trial.family.server.is_none() && trial.family.is_down_to(&trial.plan.allow_process)
             })?;
         }
-        for (rung, signal) in [(Rung::Terminate, reaper::TERMINATE), (Rung::Kill, reaper::KILL)] {
+        for (rung, signal) in [(EscalationStep::Terminate, reaper::TERMINATE), (EscalationStep::Kill, reaper::KILL)] {
             if self.family.server.is_some() {
                 // What our own signals make it print is no evidence.
-                self.recorder.record(What::Rung(rung));
+                self.recorder.record(EventKind::Escalated(rung));
                 self.recorder.ignore_output();
                 self.family.signal(Target::Group, signal);
                 let deadline = self.clock.charged + self.plan.grace;

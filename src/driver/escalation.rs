@@ -1,7 +1,7 @@
 //! A real host's own ladder: wait for a time, then signal what is still there.
 
 use super::trial::{Progress, Trial};
-use crate::model::{Force, Rung, Scope, Target, What};
+use crate::model::{EscalationStep, EventKind, Force, Scope, Target};
 use crate::sys::{Pid, procs, reaper};
 use std::time::{Duration, Instant};
 
@@ -24,10 +24,10 @@ impl Trial<'_> {
         }
 
         let (rung, signal) = match force {
-            Force::Term => (Rung::Terminate, reaper::TERMINATE),
-            Force::Kill => (Rung::Kill, reaper::KILL),
+            Force::Term => (EscalationStep::Terminate, reaper::TERMINATE),
+            Force::Kill => (EscalationStep::Kill, reaper::KILL),
         };
-        self.recorder.record(What::Rung(rung));
+        self.recorder.record(EventKind::Escalated(rung));
         self.recorder.ignore_output();
         self.note_fault(true);
         match to {

@@ -1,13 +1,13 @@
 //! The server's stdout and stderr: read, kept in part, and scanned for messages and stack traces.
 
 use super::recorder::Recorder;
-use crate::model::{StrayKind, Trace, What};
+use crate::model::{EventKind, StrayKind, Trace};
+use crate::runtime::TraceScanner;
 use crate::sys::stdio::Reader;
 use crate::wire::capture::Capture;
 use crate::wire::frames::{Frames, Piece};
 use crate::wire::lines::Lines;
 use crate::wire::message::Message;
-use crate::wire::traces::TraceScanner;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
@@ -178,7 +178,7 @@ fn record_stray(kind: StrayKind, bytes: &[u8], scanner: &mut Scanner, recorder: 
     }
     if recorder.has_room_for(&format!("{kind:?}")) {
         let text = recorder.quote(&String::from_utf8_lossy(bytes));
-        recorder.record(What::Stray { kind, text });
+        recorder.record(EventKind::Stray { kind, text });
     }
     // The JVM reports its own crash on stdout.
     scanner.scan(bytes, recorder);
@@ -193,7 +193,7 @@ fn scan(line: &[u8], scanner: &mut Scanner, recorder: &mut Recorder) {
 fn record_traces(traces: Vec<(Duration, Trace)>, recorder: &mut Recorder) {
     for (at, trace) in traces {
         if recorder.has_room_for(&format!("{:?} {}", trace.shape, trace.signature)) {
-            recorder.record_at(at, What::Traced(trace));
+            recorder.record_at(at, EventKind::Traced(trace));
         }
     }
 }

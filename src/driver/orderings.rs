@@ -1,7 +1,7 @@
 //! Waits for named orderings, and records whether they came about.
 
 use super::trial::{Progress, Trial};
-use crate::model::{Signal, Target, What, When};
+use crate::model::{EventKind, Signal, Target, When};
 use crate::sys::{procs, reaper, stdio};
 use std::time::{Duration, Instant};
 
@@ -23,7 +23,7 @@ impl Trial<'_> {
             When::Idle => self.wait_for_answers()? && self.wait_for_rest()?,
             When::Blocked => self.wait_for_work()? && self.is_blocked(),
         };
-        self.recorder.record(What::Ordering { when, reached });
+        self.recorder.record(EventKind::Ordering { when, reached });
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! The server's stdin, written without ever blocking.
 
 use super::recorder::Recorder;
-use crate::model::What;
+use crate::model::EventKind;
 use crate::sys::stdio::Writer;
 use std::collections::VecDeque;
 use std::io;
@@ -17,7 +17,7 @@ pub struct Outbox {
     bytes: VecDeque<u8>,
     pub written: usize,
     /// For each frame that is still to be written: its span, and what to record once it is out.
-    frames: VecDeque<(std::ops::Range<usize>, Option<What>)>,
+    frames: VecDeque<(std::ops::Range<usize>, Option<EventKind>)>,
     /// Answers that wait for a frame to be completed; `None` between frames.
     held: Option<Vec<u8>>,
 }
@@ -53,7 +53,7 @@ impl Outbox {
     }
 
     /// Queues a whole frame, or the rest of one.
-    pub fn push(&mut self, bytes: &[u8], event: Option<What>) {
+    pub fn push(&mut self, bytes: &[u8], event: Option<EventKind>) {
         self.queue(bytes, event);
         if let Some(answers) = self.held.take().filter(|answers| !answers.is_empty()) {
             self.queue(&answers, None);
@@ -61,7 +61,7 @@ impl Outbox {
     }
 
     /// Queues the beginning of a frame. Nothing may come between it and the rest.
-    pub fn push_beginning(&mut self, bytes: &[u8], event: Option<What>) {
+    pub fn push_beginning(&mut self, bytes: &[u8], event: Option<EventKind>) {
         self.queue(bytes, event);
         self.held = Some(Vec::new());
     }
@@ -78,7 +78,7 @@ impl Outbox {
         self.held.is_none()
     }
 
-    fn queue(&mut self, bytes: &[u8], event: Option<What>) {
+    fn queue(&mut self, bytes: &[u8], event: Option<EventKind>) {
         if self.is_open() {
             let start = self.written + self.bytes.len();
             self.bytes.extend(bytes);
@@ -98,7 +98,11 @@ impl Outbox {
                 None => self.discard(recorder),
             }
             while self.frames.front().is_some_and(|(span, _)| span.end <= self.written) {
-                self.frames.pop_front().and_then(|(_, event)| event).into_iter().for_each(|what| recorder.record(what));
+                self.frames
+                    .pop_front()
+                    .and_then(|(_, event)| event)
+                    .into_iter()
+                    .for_each(|event| recorder.record(event));
             }
         }
         Ok(())
@@ -107,7 +111,7 @@ impl Outbox {
     /// Gives up what is not written yet.
     pub fn discard(&mut self, recorder: &mut Recorder) {
         if self.frames.front().is_some_and(|(span, _)| span.start < self.written) {
-            recorder.record(What::SentPartOfAFrame);
+            recorder.record(EventKind::SentPartOfAFrame);
         }
         self.frames.clear();
         self.bytes.clear();

@@ -1,7 +1,7 @@
 //! What the checker and a warden say to each other, one JSON line at a time.
 
 use crate::model::{Baseline, History, Scenario};
-use crate::protocol::Phrasebook;
+use crate::protocol::RequestCatalog;
 use crate::wire::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -23,7 +23,7 @@ pub struct Launch {
 pub struct Plan {
     pub launch: Launch,
     pub scenario: Scenario,
-    pub phrasebook: Phrasebook,
+    pub catalog: RequestCatalog,
     pub baseline: Baseline,
     pub grace: Duration,
     pub startup_timeout: Duration,

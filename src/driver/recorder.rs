@@ -1,6 +1,6 @@
 //! Collects the events of a trial, in bounded memory and without secrets.
 
-use crate::model::{Event, Process, What, shorten};
+use crate::model::{Event, EventKind, Process, shorten};
 use crate::wire::redact::Redactor;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -30,14 +30,17 @@ impl<'a> Recorder<'a> {
         self.now().saturating_sub(self.events.last().map_or(Duration::ZERO, |event| event.at))
     }
 
-    pub fn record(&mut self, what: What) {
-        self.record_at(self.now(), what);
+    pub fn record(&mut self, event: EventKind) {
+        self.record_at(self.now(), event);
     }
 
-    pub fn record_at(&mut self, at: Duration, what: What) {
-        let is_output = matches!(what, What::Answered(_) | What::Asked { .. } | What::Stray { .. } | What::Traced(_));
+    pub fn record_at(&mut self, at: Duration, event: EventKind) {
+        let is_output = matches!(
+            event,
+            EventKind::Answered(_) | EventKind::Asked { .. } | EventKind::Stray { .. } | EventKind::Traced(_)
+        );
         if !(is_output && self.ignores_output_from.is_some_and(|from| at >= from)) {
-            self.events.push(Event { at, what });
+            self.events.push(Event { at, kind: event });
         }
     }
 

@@ -3,7 +3,7 @@
 use super::plan::{Notice, Purpose};
 use super::trial::{Progress, Trial};
 use super::warden::tell;
-use crate::model::{Abandoned, Call, HandshakeMode, IdStyle, Request, RequestKind, What, When, WriteStyle};
+use crate::model::{Abandoned, Call, EventKind, HandshakeMode, IdStyle, Request, RequestKind, When, WriteStyle};
 use crate::protocol;
 use std::time::{Duration, Instant};
 
@@ -14,7 +14,7 @@ const LIST_ANSWER: Duration = Duration::from_secs(15);
 
 impl Trial<'_> {
     pub fn shake_hands(&mut self, mode: HandshakeMode) -> Progress {
-        self.send(self.conversation.speaker.opening(&self.conversation.client), None, IdStyle::Number);
+        self.send(self.conversation.adapter.opening(&self.conversation.client), None, IdStyle::Number);
         if mode == HandshakeMode::Full {
             self.outbox.flush(&mut self.recorder)?;
             self.await_greeting()?;
@@ -24,7 +24,7 @@ impl Trial<'_> {
             }
         }
         if mode != HandshakeMode::Begun && !self.silenced {
-            self.notify(self.conversation.speaker.greeted());
+            self.notify(self.conversation.adapter.greeted());
         }
         Ok(())
     }
@@ -58,35 +58,35 @@ impl Trial<'_> {
     }
 
     pub fn send_requests(&mut self, kind: RequestKind, count: u16, id: IdStyle, write: WriteStyle) -> Progress {
-        let phrasebook = &self.conversation.phrasebook;
+        let catalog = &self.conversation.catalog;
         if self.plan.purpose != Purpose::Trial {
-            return self.try_each(kind, phrasebook.calls(kind).to_vec());
+            return self.try_each(kind, catalog.calls(kind).to_vec());
         }
-        let Some(kind) = phrasebook.stand_in(kind) else { return Ok(()) };
-        let mut calls: Vec<Call> = (0..count).flat_map(|_| phrasebook.calls(kind)).cloned().collect();
+        let Some(kind) = catalog.stand_in(kind) else { return Ok(()) };
+        let mut calls: Vec<Call> = (0..count).flat_map(|_| catalog.calls(kind)).cloned().collect();
         let Some(last) = calls.pop() else { return Ok(()) };
         calls.into_iter().for_each(|call| self.send(call, Some(kind), id));
 
         let (frame, request) = self.conversation.request(last, Some(kind), id);
         let (beginning, rest) = frame.split_at(frame.len() / 2);
         match write {
-            WriteStyle::Whole => self.outbox.push(&frame, Some(What::Sent(request))),
+            WriteStyle::Whole => self.outbox.push(&frame, Some(EventKind::Sent(request))),
             WriteStyle::Split => {
                 self.outbox.push_beginning(beginning, None);
                 self.outbox.flush(&mut self.recorder)?;
                 self.reach(When::Consumed)?;
-                self.outbox.push(rest, Some(What::Sent(request)));
+                self.outbox.push(rest, Some(EventKind::Sent(request)));
             }
             WriteStyle::Partial => {
                 self.conversation.open.pop();
-                self.outbox.push_beginning(beginning, Some(What::SentPartOfAFrame));
+                self.outbox.push_beginning(beginning, Some(EventKind::SentPartOfAFrame));
             }
             WriteStyle::Unterminated => {
                 let line = frame.trim_ascii_end();
                 let terminated = line.len() == frame.len();
                 // Its answer can come only after EOF, so nothing may wait for it.
                 self.conversation.open.last_mut().into_iter().for_each(|open| open.awaited = terminated);
-                self.outbox.push_beginning(line, Some(What::Sent(Request { terminated, ..request })));
+                self.outbox.push_beginning(line, Some(EventKind::Sent(Request { terminated, ..request })));
             }
         }
         Ok(())
@@ -112,27 +112,27 @@ impl Trial<'_> {
 
     fn send(&mut self, call: Call, kind: Option<RequestKind>, id: IdStyle) {
         let (frame, request) = self.conversation.request(call, kind, id);
-        self.outbox.push(&frame, Some(What::Sent(request)));
+        self.outbox.push(&frame, Some(EventKind::Sent(request)));
     }
 
     pub fn notify(&mut self, call: Option<Call>) {
         if let Some(call) = call {
-            self.push_notification(&call, What::Notified { method: call.method.clone() });
+            self.push_notification(&call, EventKind::Notified { method: call.method.clone() });
         }
     }
 
-    fn push_notification(&mut self, call: &Call, event: What) {
+    fn push_notification(&mut self, call: &Call, event: EventKind) {
         self.outbox.push(&self.conversation.frame(&protocol::message(None, call)), Some(event));
     }
 
     pub fn cancel(&mut self) {
         for index in 0..self.conversation.open.len() {
             let open = &mut self.conversation.open[index];
-            let cancellation = self.conversation.speaker.cancellation(&open.id);
+            let cancellation = self.conversation.adapter.cancellation(&open.id);
             if let Some(call) = cancellation.filter(|_| open.kind.is_some() && open.awaited) {
                 open.awaited = false;
                 let id = open.id.clone();
-                self.push_notification(&call, What::Cancelled { id });
+                self.push_notification(&call, EventKind::Cancelled { id });
             }
         }
     }
@@ -155,7 +155,7 @@ impl Trial<'_> {
             if !self.faulted && self.plan.purpose != Purpose::Trial {
                 self.survey();
             }
-            self.push_notification(&protocol::exit(), What::ExitRequested { after_shutdown: self.sent_shutdown });
+            self.push_notification(&protocol::exit(), EventKind::ExitRequested { after_shutdown: self.sent_shutdown });
             self.note_fault(true);
         }
         Ok(())

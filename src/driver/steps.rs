@@ -4,7 +4,7 @@ use super::listener::Output;
 use super::plan::{Notice, Purpose};
 use super::trial::{Progress, Trial};
 use super::warden::tell;
-use crate::model::{Endpoint, Fault, NoticedFirst, Pause, Step, Stream, WATCHDOG_PERIOD, What, When};
+use crate::model::{Endpoint, EventKind, Fault, NoticedFirst, Pause, Step, Stream, WATCHDOG_PERIOD, When};
 use crate::sys::backend;
 use std::time::{Duration, Instant};
 
@@ -41,7 +41,7 @@ impl Trial<'_> {
             Step::Start {} => self.start()?,
             Step::Handshake { mode } => self.shake_hands(mode)?,
             Step::Request { kind, count, id, write } => self.send_requests(kind, count, id, write)?,
-            Step::Notify {} => self.notify(self.conversation.speaker.notification(&self.conversation.client)),
+            Step::Notify {} => self.notify(self.conversation.adapter.notification(&self.conversation.client)),
             Step::Cancel { .. } => self.cancel(),
             Step::Shutdown {} => self.send_shutdown(),
             Step::Exit {} => self.request_exit()?,
@@ -49,7 +49,7 @@ impl Trial<'_> {
             Step::Close { stream, when } => {
                 if self.prepare_fault(when)? {
                     self.close_output(stream);
-                    self.record_fault(What::Closed(stream));
+                    self.record_fault(EventKind::Closed(stream));
                 }
             }
             Step::Stall { stream } => self.set_stalled(stream, true),
@@ -57,7 +57,7 @@ impl Trial<'_> {
             Step::Signal { signal, to, when } => {
                 self.await_delivery(signal)?;
                 if self.prepare_fault(when)? && self.family.signal(to, signal.number()) {
-                    self.record_fault(What::Signalled { signal, to });
+                    self.record_fault(EventKind::Signalled { signal, to });
                 }
             }
             Step::KillHost { first, keep_stderr, when } => {
@@ -67,7 +67,7 @@ impl Trial<'_> {
             }
             Step::KillParent {} => {
                 if self.prepare_fault(When::Now)? {
-                    self.record_fault(What::ParentKilled);
+                    self.record_fault(EventKind::ParentKilled);
                     self.family.kill_host();
                     self.leeway = WATCHDOG_PERIOD;
                 }
@@ -93,7 +93,7 @@ impl Trial<'_> {
         if let Some(host) = self.family.host {
             self.conversation.client.pid = host;
         }
-        self.recorder.record(What::Started { pid });
+        self.recorder.record(EventKind::Started { pid });
         Ok(())
     }
 
@@ -112,12 +112,12 @@ impl Trial<'_> {
         prepared
     }
 
-    pub fn record_fault(&mut self, what: What) {
-        let ends = what.fault().is_some_and(|fault| fault.ends_the_server());
+    pub fn record_fault(&mut self, event: EventKind) {
+        let ends = event.fault().is_some_and(|fault| fault.ends_the_server());
         if !self.faulted && self.plan.purpose != Purpose::Trial {
             self.survey();
         }
-        self.recorder.record(what);
+        self.recorder.record(event);
         self.recorder.make_room();
         self.note_fault(ends);
     }
@@ -155,7 +155,7 @@ impl Trial<'_> {
         self.closing = false;
         if self.outbox.is_open() {
             self.outbox.discard(&mut self.recorder);
-            self.record_fault(What::Closed(Stream::Stdin));
+            self.record_fault(EventKind::Closed(Stream::Stdin));
             self.outbox.end(&mut self.recorder)?;
         }
         Ok(())
@@ -175,7 +175,7 @@ impl Trial<'_> {
 
     pub fn set_stalled(&mut self, stream: Stream, stalled: bool) {
         if std::mem::replace(&mut self.output(stream).stalled, stalled) != stalled {
-            self.recorder.record(if stalled { What::Stalled(stream) } else { What::Resumed(stream) });
+            self.recorder.record(if stalled { EventKind::Stalled(stream) } else { EventKind::Resumed(stream) });
             self.restart_the_grace();
             self.clock.quiet = Duration::ZERO;
         }
@@ -183,7 +183,7 @@ impl Trial<'_> {
 
     fn kill_host(&mut self, first: NoticedFirst, keep_stderr: bool) -> Progress {
         self.outbox.discard(&mut self.recorder);
-        self.record_fault(What::HostKilled { stderr_closed: !keep_stderr });
+        self.record_fault(EventKind::HostKilled { stderr_closed: !keep_stderr });
         if first == NoticedFirst::Parent {
             self.family.kill_host();
             // A zombie still answers `kill(pid, 0)`, which would blind a watchdog.

@@ -1,9 +1,10 @@
 //! Finds the process that really speaks, by looking at which one reads stdin.
 
 use super::trial::Trial;
-use crate::model::{Process, Survey, What};
+use crate::model::{EventKind, Process, Survey};
+use crate::runtime;
+use crate::sys::Pid;
 use crate::sys::procs::{self, Member};
-use crate::sys::{Pid, runtime};
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -47,7 +48,7 @@ impl Trial<'_> {
             held_up: self.clock.longest_gap > HELD_UP,
             footprint: self.family.footprint(),
         };
-        self.recorder.record(What::Surveyed(survey));
+        self.recorder.record(EventKind::Surveyed(survey));
     }
 
     fn describe(&self, pid: Pid) -> Process {
@@ -56,6 +57,6 @@ impl Trial<'_> {
 
     pub fn survey_descendants(&mut self) {
         let survey = Survey { descendants: self.family.descendants_seen(), ..Survey::default() };
-        self.recorder.record(What::Surveyed(survey));
+        self.recorder.record(EventKind::Surveyed(survey));
     }
 }

@@ -9,7 +9,7 @@ use super::plan::{Notice, Plan};
 use super::recorder::Recorder;
 use super::survey::ReadCounts;
 use super::warden::tell;
-use crate::model::{Abandoned, Endpoint, History, RequestKind, Step, Stream, What};
+use crate::model::{Abandoned, Endpoint, EventKind, History, RequestKind, Step, Stream};
 use crate::protocol::Client;
 use crate::sys::procs::{State, Thread};
 use crate::sys::reaper::Reaper;
@@ -80,9 +80,9 @@ impl<'a> Trial<'a> {
         let (writer, stdin) = stdio::input(scenario.stdio, scenario.stdin)?;
         let (out_reader, stdout) = stdio::output(scenario.stdio, scenario.stdout, stalls(Stream::Stdout))?;
         let (err_reader, stderr) = stdio::output(scenario.stdio, Endpoint::Host, stalls(Stream::Stderr))?;
-        let speaker = plan.phrasebook.speaker();
-        let frames = Frames::new(plan.phrasebook.dialect.framing, speaker.allows_batches());
-        let workspace = speaker.needs_a_workspace().then(|| TempDir::with_prefix("halfclose-")).transpose()?;
+        let adapter = plan.catalog.adapter();
+        let frames = Frames::new(plan.catalog.dialect.framing, adapter.allows_batches());
+        let workspace = adapter.needs_a_workspace().then(|| TempDir::with_prefix("halfclose-")).transpose()?;
         let client = Client {
             capabilities: scenario.capabilities,
             pid: procs::own_pid(),
@@ -93,7 +93,7 @@ impl<'a> Trial<'a> {
             recorder: Recorder::new(&plan.redactor),
             clock: Clock::default(),
             family: Family::new(reaper),
-            conversation: Conversation::new(plan, speaker, client),
+            conversation: Conversation::new(plan, adapter, client),
             outbox: Outbox::new(writer),
             stdout: Stdout::new(out_reader, frames),
             stderr: Stderr::new(err_reader),
@@ -121,7 +121,7 @@ impl<'a> Trial<'a> {
         if let Err(why) = self.take_steps().and_then(|()| self.see_it_out()) {
             let _ = self.read_outputs();
             let is_ours = matches!(why, Abandoned::Interrupted | Abandoned::ParentSignalled | Abandoned::Harness(_));
-            self.recorder.record(What::Abandoned(why));
+            self.recorder.record(EventKind::Abandoned(why));
             if !is_ours {
                 let _ = self.dismiss();
             }
@@ -129,7 +129,7 @@ impl<'a> Trial<'a> {
         }
         // The streams stay open until now, because closing them would tell an orphan to leave.
         if let Err(error) = self.family.reaper.sweep() {
-            self.recorder.record(What::Abandoned(error.into()));
+            self.recorder.record(EventKind::Abandoned(error.into()));
         }
         self.stdout.close(&mut self.recorder);
         self.stderr.close(&mut self.recorder);
@@ -174,11 +174,11 @@ impl<'a> Trial<'a> {
         if let Some(status) = exited {
             self.sample();
             let after = self.clock.charged.saturating_sub(self.work_ends());
-            self.recorder.record(What::Exited { status, after });
+            self.recorder.record(EventKind::Exited { status, after });
             self.anchor = self.clock.charged;
         }
         if self.family.empty && !was_empty {
-            self.recorder.record(What::Emptied);
+            self.recorder.record(EventKind::Emptied);
         }
         self.outbox.flush(&mut self.recorder)?;
         if self.closing && self.outbox.is_flushed() {

@@ -88,16 +88,16 @@ pub enum CellOutcome {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ClientHistory {
     /// In order of time.
-    pub events: Vec<(Duration, Seen)>,
+    pub events: Vec<(Duration, Observation)>,
     pub stdout: String,
     pub stderr: String,
     pub footprint: Footprint,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Seen {
+pub enum Observation {
     /// What a played process told of itself.
-    Played(Played, Deed),
+    Played(Played, Action),
     /// A played process, or one that the client put in front of it, is no longer running.
     Gone {
         pid: i32,
@@ -136,7 +136,7 @@ pub enum Part {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Deed {
+pub enum Action {
     /// `client` is the process that did the spawning, if it could be told.
     Started {
         client: Option<i32>,
@@ -213,19 +213,19 @@ impl fmt::Display for Cell {
 
 impl ClientHistory {
     pub fn only(why: String) -> Self {
-        Self { events: vec![(Duration::ZERO, Seen::Abandoned(why))], ..Self::default() }
+        Self { events: vec![(Duration::ZERO, Observation::Abandoned(why))], ..Self::default() }
     }
 
     pub fn abandoned(&self) -> Option<&str> {
         self.events.iter().find_map(|(_, seen)| match seen {
-            Seen::Abandoned(why) => Some(why.as_str()),
+            Observation::Abandoned(why) => Some(why.as_str()),
             _ => None,
         })
     }
 
-    pub fn deeds(&self) -> impl DoubleEndedIterator<Item = (Duration, Played, &Deed)> {
+    pub fn actions(&self) -> impl DoubleEndedIterator<Item = (Duration, Played, &Action)> {
         self.events.iter().filter_map(|(at, seen)| match seen {
-            Seen::Played(who, deed) => Some((*at, *who, deed)),
+            Observation::Played(who, action) => Some((*at, *who, action)),
             _ => None,
         })
     }

@@ -18,11 +18,11 @@ pub struct History {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     pub at: Duration,
-    pub what: What,
+    pub kind: EventKind,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum What {
+pub enum EventKind {
     Started {
         pid: i32,
     },
@@ -80,7 +80,7 @@ pub enum What {
     /// The deadline passed with the server gone and descendants still running.
     LeftBehind(Lingering),
     /// A step of the ladder that follows a missed deadline, or of a real host's own.
-    Rung(Rung),
+    Escalated(EscalationStep),
     /// No process is left, and the sweep had no part in it.
     Emptied,
     /// The trial stopped before it could be judged.
@@ -170,7 +170,7 @@ pub struct Process {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Rung {
+pub enum EscalationStep {
     CloseStdin,
     Terminate,
     Kill,
@@ -201,7 +201,7 @@ impl fmt::Display for RpcError {
     }
 }
 
-impl What {
+impl EventKind {
     pub fn fault(&self) -> Option<Fault> {
         match self {
             Self::Closed(stream) => Some(stream.fault()),
@@ -216,7 +216,7 @@ impl What {
 /// The events of a history that match a pattern, each turned into a value.
 macro_rules! select {
     ($events:expr, $pattern:pat $(if $guard:expr)? => $value:expr) => {
-        $events.iter().filter_map(|event| match (event.at, &event.what) {
+        $events.iter().filter_map(|event| match (event.at, &event.kind) {
             $pattern $(if $guard)? => Some($value),
             _ => None,
         })
@@ -226,27 +226,27 @@ pub(crate) use select;
 
 impl History {
     pub fn only(why: Abandoned) -> Self {
-        Self { events: vec![Event { at: Duration::ZERO, what: What::Abandoned(why) }], ..Self::default() }
+        Self { events: vec![Event { at: Duration::ZERO, kind: EventKind::Abandoned(why) }], ..Self::default() }
     }
 
     pub fn abandoned(&self) -> Option<&Abandoned> {
-        select!(self.events, (_, What::Abandoned(why)) => why).next()
+        select!(self.events, (_, EventKind::Abandoned(why)) => why).next()
     }
 
     pub fn faults_until(&self, until: Duration) -> Faults {
-        self.events.iter().filter(|event| event.at <= until).filter_map(|event| event.what.fault()).collect()
+        self.events.iter().filter(|event| event.at <= until).filter_map(|event| event.kind.fault()).collect()
     }
 
     pub fn first_fault_at(&self) -> Option<Duration> {
-        select!(self.events, (at, what) if what.fault().is_some() => at).next()
+        select!(self.events, (at, kind) if kind.fault().is_some() => at).next()
     }
 
     pub fn requests(&self) -> impl Iterator<Item = (Duration, &Request)> {
-        select!(self.events, (at, What::Sent(request)) => (at, request))
+        select!(self.events, (at, EventKind::Sent(request)) => (at, request))
     }
 
     pub fn responses(&self) -> impl Iterator<Item = (Duration, &Response)> {
-        select!(self.events, (at, What::Answered(response)) => (at, response))
+        select!(self.events, (at, EventKind::Answered(response)) => (at, response))
     }
 
     pub fn response_to(&self, request: &Request) -> Option<&Response> {
@@ -258,16 +258,16 @@ impl History {
     }
 
     pub fn survey(&self) -> Option<&Survey> {
-        select!(self.events, (_, What::Surveyed(survey)) => survey).next()
+        select!(self.events, (_, EventKind::Surveyed(survey)) => survey).next()
     }
 
     pub fn overdue(&self) -> Option<(Duration, &Lingering)> {
-        select!(self.events, (at, What::Overdue(lingering)) => (at, lingering)).next()
+        select!(self.events, (at, EventKind::Overdue(lingering)) => (at, lingering)).next()
     }
 
     /// The server's exit, unless it took the ladder to bring it about.
     pub fn own_exit(&self) -> Option<Exit> {
-        let before_ladder = self.events.iter().take_while(|event| !matches!(event.what, What::Rung(_)));
+        let before_ladder = self.events.iter().take_while(|event| !matches!(event.kind, EventKind::Escalated(_)));
         before_ladder.filter_map(Event::exit).next()
     }
 }
@@ -281,8 +281,8 @@ pub struct Exit {
 
 impl Event {
     pub fn exit(&self) -> Option<Exit> {
-        match self.what {
-            What::Exited { status, after } => Some(Exit { at: self.at, status, after }),
+        match self.kind {
+            EventKind::Exited { status, after } => Some(Exit { at: self.at, status, after }),
             _ => None,
         }
     }

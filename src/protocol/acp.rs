@@ -1,6 +1,6 @@
 //! The Agent Client Protocol. Nothing here opens a session, which would create state.
 
-use super::{Client, Introduction, Speaker, call, client_info, introduced};
+use super::{Client, Introduction, ProtocolAdapter, call, client_info, introduced};
 use crate::model::{Call, Capabilities, Id, RpcError};
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ pub const REVISION: &str = "1";
 
 pub struct Acp;
 
-impl Speaker for Acp {
+impl ProtocolAdapter for Acp {
     fn opening(&self, client: &Client) -> Call {
         let capabilities = match client.capabilities {
             Capabilities::None => json!({}),

@@ -1,6 +1,6 @@
 //! Plain JSON-RPC 2.0, which has no handshake and no method that is known to be safe.
 
-use super::{Client, Introduction, Speaker, bare};
+use super::{Client, Introduction, ProtocolAdapter, bare};
 use crate::model::{Call, RpcError};
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ pub struct Plain {
     pub handshake: Option<Call>,
 }
 
-impl Speaker for Plain {
+impl ProtocolAdapter for Plain {
     /// The error for an unknown method shows as well as any result that the server is up.
     fn opening(&self, _client: &Client) -> Call {
         self.handshake.clone().unwrap_or_else(|| self.unknown())

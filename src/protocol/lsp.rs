@@ -1,6 +1,6 @@
 //! The Language Server Protocol.
 
-use super::{Client, Introduction, Speaker, call, client_info, introduced};
+use super::{Client, Introduction, ProtocolAdapter, call, client_info, introduced};
 use crate::model::{Call, Capabilities, Id, RpcError};
 use serde_json::{Value, json};
 use std::os::unix::ffi::OsStrExt;
@@ -21,7 +21,7 @@ fn folders(client: &Client) -> Value {
     root_uri(client).map_or(Value::Null, |uri| json!([{ "uri": uri, "name": "workspace" }]))
 }
 
-impl Speaker for Lsp {
+impl ProtocolAdapter for Lsp {
     fn opening(&self, client: &Client) -> Call {
         let capabilities = match client.capabilities {
             Capabilities::None => json!({}),

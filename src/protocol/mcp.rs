@@ -1,6 +1,6 @@
 //! MCP in its two eras: with `initialize`, and stateless.
 
-use super::{Client, Introduction, Speaker, bare, call, client_info, introduced};
+use super::{Client, Introduction, ProtocolAdapter, bare, call, client_info, introduced};
 use crate::model::{Call, Capabilities, Id, RpcError};
 use serde_json::{Value, json};
 
@@ -40,7 +40,7 @@ fn harmless_notification() -> Option<Call> {
     cancellation(&Id::Number(0))
 }
 
-impl Speaker for Legacy {
+impl ProtocolAdapter for Legacy {
     fn opening(&self, client: &Client) -> Call {
         let params = json!({ "protocolVersion": self.revision, "capabilities": capabilities(client), "clientInfo": client_info() });
         call("initialize", params)
@@ -89,7 +89,7 @@ impl Speaker for Legacy {
     }
 }
 
-impl Speaker for Modern {
+impl ProtocolAdapter for Modern {
     fn opening(&self, _client: &Client) -> Call {
         bare("server/discover")
     }

@@ -19,7 +19,7 @@ pub const METHOD_NOT_FOUND: i64 = -32601;
 
 /// What halfclose may say to one server in one dialect.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Phrasebook {
+pub struct RequestCatalog {
     pub dialect: Dialect,
     /// The user's own opening request, in plain JSON-RPC.
     pub handshake: Option<Call>,
@@ -44,7 +44,7 @@ pub struct Introduction {
     pub lists: Vec<Call>,
 }
 
-pub trait Speaker {
+pub trait ProtocolAdapter {
     fn opening(&self, client: &Client) -> Call;
 
     /// `None` if the reply is not of this protocol.
@@ -85,7 +85,7 @@ pub trait Speaker {
     }
 }
 
-impl Phrasebook {
+impl RequestCatalog {
     /// For the first contact, in the revision that halfclose would offer.
     pub fn opening(protocol: Protocol) -> Self {
         let (revision, framing) = match protocol {
@@ -97,7 +97,7 @@ impl Phrasebook {
         Self { dialect: Dialect { protocol, revision: revision.into(), framing }, ..Self::default() }
     }
 
-    pub fn speaker(&self) -> Box<dyn Speaker> {
+    pub fn adapter(&self) -> Box<dyn ProtocolAdapter> {
         let revision = self.dialect.revision.clone();
         match self.dialect.protocol {
             Protocol::Mcp if self.dialect.is_modern_mcp() => Box::new(mcp::Modern { revision }),
@@ -110,7 +110,7 @@ impl Phrasebook {
 
     /// Takes up the requests that a server offers. A kind that is already settled stays as it is.
     pub fn learn(&mut self, introduction: Introduction) {
-        let unknown = vec![self.speaker().unknown()];
+        let unknown = vec![self.adapter().unknown()];
         let cheap = if introduction.cheap.is_empty() { unknown.clone() } else { introduction.cheap };
         let offered = [
             (RequestKind::Padded, cheap.clone()),
@@ -196,21 +196,21 @@ mod tests {
             (Protocol::Lsp, json!({ "capabilities": {} })),
             (Protocol::Acp, json!({ "protocolVersion": 1, "agentCapabilities": {} })),
         ];
-        for (speaker, _) in &replies {
+        for (adapter, _) in &replies {
             for (server, reply) in &replies {
-                let known = Phrasebook::opening(*speaker).speaker().introduction(Ok(reply)).is_some();
-                assert_eq!(known, speaker == server, "{speaker} given a reply of {server}");
+                let known = RequestCatalog::opening(*adapter).adapter().introduction(Ok(reply)).is_some();
+                assert_eq!(known, adapter == server, "{adapter} given a reply of {server}");
             }
         }
     }
 
     #[test]
     fn only_advertised_lists_are_sent_and_a_dropped_kind_stays_dropped() {
-        let mut book = Phrasebook::opening(Protocol::Mcp);
-        book.requests.insert(RequestKind::Cheap, Vec::new());
+        let mut catalog = RequestCatalog::opening(Protocol::Mcp);
+        catalog.requests.insert(RequestKind::Cheap, Vec::new());
         let reply = json!({ "protocolVersion": "2025-06-18", "capabilities": { "prompts": {} } });
-        book.learn(book.speaker().introduction(Ok(&reply)).unwrap());
-        assert_eq!(book.calls(RequestKind::List), [bare("prompts/list")]);
-        assert_eq!(book.stand_in(RequestKind::Cheap), Some(RequestKind::List));
+        catalog.learn(catalog.adapter().introduction(Ok(&reply)).unwrap());
+        assert_eq!(catalog.calls(RequestKind::List), [bare("prompts/list")]);
+        assert_eq!(catalog.stand_in(RequestKind::Cheap), Some(RequestKind::List));
     }
 }

@@ -1,6 +1,7 @@
 use super::{Outcome, Rule, Trial, Violation, no_crash};
 use crate::model::{
-    Fault, Faults, Id, Level, Protocol, Request, Response, RpcError, RuleId, StrayKind, Stream, What, counted, shorten,
+    EventKind, Fault, Faults, Id, Level, Protocol, Request, Response, RpcError, RuleId, StrayKind, Stream, counted,
+    shorten,
 };
 use std::collections::HashSet;
 
@@ -39,15 +40,17 @@ const ABORT_WORDS: [&str; 9] = [
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let exit = trial.own_exit.map(|(exit, _)| exit);
-    let eof =
-        trial.first(|what| *what == What::Closed(Stream::Stdin)).filter(|eof| exit.is_none_or(|exit| *eof < exit))?;
+    let eof = trial
+        .first(|event| *event == EventKind::Closed(Stream::Stdin))
+        .filter(|eof| exit.is_none_or(|exit| *eof < exit))?;
     // A frame that could not be read may have been the reply.
-    let unreadable = |what: &What| matches!(what, What::Stray { kind: StrayKind::TooLarge | StrayKind::BadHeader, .. });
+    let unreadable =
+        |event: &EventKind| matches!(event, EventKind::Stray { kind: StrayKind::TooLarge | StrayKind::BadHeader, .. });
     if trial.faults() != Faults::from([Fault::Eof]) || trial.has(unreadable) || no_crash::crashed(trial) {
         return None;
     }
-    let cancelled = trial.events().filter_map(|(_, what)| match what {
-        What::Cancelled { id } => Some(id),
+    let cancelled = trial.events().filter_map(|(_, event)| match event {
+        EventKind::Cancelled { id } => Some(id),
         _ => None,
     });
     let cancelled: HashSet<&Id> = cancelled.collect();
@@ -71,7 +74,7 @@ fn lost(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
     let lost: Vec<_> = owed.iter().filter(|request| request.terminated && !trial.is_answered(request)).collect();
     let first = lost.first()?;
     let count = format!("{} of {} written before EOF", lost.len(), counted(owed.len(), "request"));
-    let (message, fix) = if trial.has(|what| matches!(what, What::Stray { kind: StrayKind::Cut, .. })) {
+    let (message, fix) = if trial.has(|event| matches!(event, EventKind::Stray { kind: StrayKind::Cut, .. })) {
         (
             format!("{count} got no whole answer: stdout ended in the middle of a message."),
             "wait until stdout has taken every byte, then exit",
@@ -81,7 +84,7 @@ fn lost(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
             1 => format!("was never answered ({})", first.label),
             _ => "were never answered".into(),
         };
-        let fix = match trial.has(|what| matches!(what, What::Asked { answered: false, .. })) {
+        let fix = match trial.has(|event| matches!(event, EventKind::Asked { answered: false, .. })) {
             true => "at EOF, fail your own requests to the client, and answer the calls that wait for them",
             false => "finish the requests already read, then close",
         };
@@ -93,15 +96,15 @@ fn lost(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
 
 fn lost_last_line(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
     let request = owed.iter().find(|request| !request.terminated && !trial.is_answered(request))?;
-    let refused = trial.has(|what| matches!(what, What::Answered(Response { id: None, error: Some(_), .. })));
+    let refused = trial.has(|event| matches!(event, EventKind::Answered(Response { id: None, error: Some(_), .. })));
     let message = format!("The last request ({}) had no newline before EOF and was never answered.", request.label);
     let fix = "parse what is left in the read buffer when stdin ends";
     (!refused).then(|| Violation::advice(RULE.id, trial.faults(), "unterminated request", message, fix))
 }
 
 fn aborted(trial: &Trial, eof: usize, wanted: &HashSet<&Id>) -> Option<Violation> {
-    let errors = trial.events().skip(eof).filter_map(|(_, what)| match what {
-        What::Answered(Response { id: Some(id), error: Some(error), .. }) if wanted.contains(id) => Some(error),
+    let errors = trial.events().skip(eof).filter_map(|(_, event)| match event {
+        EventKind::Answered(Response { id: Some(id), error: Some(error), .. }) if wanted.contains(id) => Some(error),
         _ => None,
     });
     let aborts: Vec<&RpcError> =

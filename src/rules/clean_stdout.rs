@@ -1,6 +1,6 @@
 use super::trial::{Trial, excerpt};
 use super::{Outcome, Rule, Violation, no_crash};
-use crate::model::{Fault, Level, Protocol, RuleId, StrayKind, What, counted};
+use crate::model::{EventKind, Fault, Level, Protocol, RuleId, StrayKind, counted};
 use crate::wire::frames::{MAX_DEPTH, MAX_FRAME_BYTES};
 
 pub const RULE: Rule = Rule {
@@ -23,10 +23,10 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
-    trial.first(|what| matches!(what, What::Answered(_) | What::Asked { .. } | What::Stray { .. }))?;
+    trial.first(|event| matches!(event, EventKind::Answered(_) | EventKind::Asked { .. } | EventKind::Stray { .. }))?;
     let mut kinds: Vec<(StrayKind, usize, Vec<&str>)> = Vec::new();
-    for (position, what) in trial.events() {
-        let What::Stray { kind, text } = what else { continue };
+    for (position, event) in trial.events() {
+        let EventKind::Stray { kind, text } = event else { continue };
         match kinds.iter_mut().find(|(seen, ..)| seen == kind) {
             Some((.., lines)) => lines.push(text),
             None => kinds.push((*kind, position, vec![text])),

@@ -2,7 +2,7 @@
 
 use super::trial::{Trial, in_words};
 use super::{Outcome, Violation, launcher};
-use crate::model::{Fault, Faults, Level, Lingering, RuleId, Rung, What, seconds, shorten};
+use crate::model::{EscalationStep, EventKind, Fault, Faults, Level, Lingering, RuleId, seconds, shorten};
 
 /// How one rule reports a missed deadline.
 pub struct Hang {
@@ -13,7 +13,7 @@ pub struct Hang {
 }
 
 fn charged_to(trial: &Trial, faults: &Faults) -> Option<RuleId> {
-    if trial.has(|what| *what == What::ParentKilled) && *faults == Faults::from([Fault::HostDeath]) {
+    if trial.has(|event| *event == EventKind::ParentKilled) && *faults == Faults::from([Fault::HostDeath]) {
         Some(RuleId::ParentWatch)
     } else if faults.contains(&Fault::HostDeath) {
         Some(RuleId::ExitOnHostDeath)
@@ -32,8 +32,8 @@ pub fn check(trial: &Trial, hang: Hang) -> Option<Outcome> {
         let met = charged_to(trial, &faults) == Some(hang.rule) && !faults.iter().any(Fault::breaks_an_output);
         return met.then(|| Outcome { took: Some(exit.after), ..Outcome::default() });
     }
-    let (faults, lingering) = trial.events().find_map(|(position, what)| match what {
-        What::Overdue(lingering) => Some((trial.faults_before(position), lingering)),
+    let (faults, lingering) = trial.events().find_map(|(position, event)| match event {
+        EventKind::Overdue(lingering) => Some((trial.faults_before(position), lingering)),
         _ => None,
     })?;
     (charged_to(trial, &faults) == Some(hang.rule)).then(|| Outcome::of([missed(trial, hang, faults, lingering)]))
@@ -42,14 +42,14 @@ pub fn check(trial: &Trial, hang: Hang) -> Option<Outcome> {
 fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> Violation {
     let (state, fix) = if lingering.spinning { ("spinning", hang.fix_spinning) } else { ("asleep", hang.fix_asleep) };
     let fix = match trial.last_rung() {
-        Some(Rung::CloseStdin) => fix.into(),
+        Some(EscalationStep::CloseStdin) => fix.into(),
         _ => format!("{fix}. If it is only slow to leave, a longer --grace shows how slow"),
     };
     let ending = match trial.last_rung() {
-        Some(Rung::CloseStdin) => "it left only once stdin closed",
-        Some(Rung::Terminate) => "halfclose then ended it with SIGTERM",
-        Some(Rung::Kill) if !trial.was_sent_sigterm() => "halfclose then ended it with SIGKILL",
-        Some(Rung::Kill) => "SIGTERM did not end it, so it took SIGKILL",
+        Some(EscalationStep::CloseStdin) => "it left only once stdin closed",
+        Some(EscalationStep::Terminate) => "halfclose then ended it with SIGTERM",
+        Some(EscalationStep::Kill) if !trial.was_sent_sigterm() => "halfclose then ended it with SIGKILL",
+        Some(EscalationStep::Kill) => "SIGTERM did not end it, so it took SIGKILL",
         None => "it left just afterwards",
     };
     let mut message = format!(
@@ -59,8 +59,8 @@ fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> V
         seconds(lingering.wall),
         launcher::who_hung(trial.baseline, lingering).map(|who| format!(" {who}")).unwrap_or_default(),
     );
-    let unanswered = trial.events().find_map(|(_, what)| match what {
-        What::Asked { method, answered: false } => Some(shorten(method, 60)),
+    let unanswered = trial.events().find_map(|(_, event)| match event {
+        EventKind::Asked { method, answered: false } => Some(shorten(method, 60)),
         _ => None,
     });
     message

@@ -1,6 +1,6 @@
 use super::trial::{Trial, occasion};
 use super::{Outcome, Rule, Violation, no_crash};
-use crate::model::{Fault, Faults, Level, Protocol, Response, RuleId, Signal, Status, What};
+use crate::model::{EventKind, Fault, Faults, Level, Protocol, Response, RuleId, Signal, Status};
 
 pub const RULE: Rule = Rule {
     id: RuleId::ExitCode,
@@ -59,10 +59,12 @@ fn fits(trial: &Trial, fault: Fault, status: Status) -> bool {
 
 /// A server that had not accepted `shutdown` when `exit` was written may go either way.
 pub fn codes_due_on_exit(trial: &Trial) -> &'static [i32] {
-    let Some(exit) = trial.first(|what| *what == What::ExitRequested { after_shutdown: true }) else { return &[1] };
+    let Some(exit) = trial.first(|event| *event == EventKind::ExitRequested { after_shutdown: true }) else {
+        return &[1];
+    };
     let accepted = trial.shutdown().and_then(|(_, shutdown)| {
         trial.first(
-            |what| matches!(what, What::Answered(Response { id: Some(id), error: None, .. }) if *id == shutdown.id),
+            |event| matches!(event, EventKind::Answered(Response { id: Some(id), error: None, .. }) if *id == shutdown.id),
         )
     });
     if accepted.is_some_and(|accepted| accepted < exit) { &[0] } else { &[0, 1] }

@@ -1,7 +1,7 @@
 use super::deadline::{self, Hang};
 use super::trial::in_words;
 use super::{Outcome, Rule, Trial, Violation, launcher};
-use crate::model::{Level, RuleId, Rung, What, seconds};
+use crate::model::{EscalationStep, EventKind, Level, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::ExitOnSignal,
@@ -43,14 +43,14 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     }
     let mut outcome = deadline::check(trial, hang)?;
     let Some(launcher) = trial.signalled_launcher() else { return Some(outcome) };
-    if trial.has(|what| matches!(what, What::LeftBehind(_))) {
+    if trial.has(|event| matches!(event, EventKind::LeftBehind(_))) {
         // The launcher's own exit says nothing about the server, which may never have had the signal.
         return (!outcome.violations.is_empty()).then_some(outcome);
     }
     for hang in &mut outcome.violations {
         hang.message += &format!(" The signal went to the launcher {launcher}, which may not have passed it on.");
         hang.fix = launcher::fix(launcher);
-        if trial.last_rung() == Some(Rung::CloseStdin) {
+        if trial.last_rung() == Some(EscalationStep::CloseStdin) {
             hang.level = Level::Advice;
             hang.signature = format!("launcher {launcher}");
         } else {

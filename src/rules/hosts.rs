@@ -25,8 +25,8 @@ pub fn kills_outright(scenario: &Scenario) -> bool {
 }
 
 fn outcome(scenario: &Scenario, history: &History, baseline: &Baseline) -> (HostOutcome, String) {
-    let has = |wanted: What| history.events.iter().any(|event| event.what == wanted);
-    if let Some(left) = select!(history.events, (_, What::LeftBehind(lingering)) => lingering).next() {
+    let has = |wanted: EventKind| history.events.iter().any(|event| event.kind == wanted);
+    if let Some(left) = select!(history.events, (_, EventKind::LeftBehind(lingering)) => lingering).next() {
         return (HostOutcome::Leaked, leak(history, baseline, left));
     }
     if kill_step(scenario).is_none() {
@@ -37,9 +37,9 @@ fn outcome(scenario: &Scenario, history: &History, baseline: &Baseline) -> (Host
     }
     if kills_outright(scenario) {
         (HostOutcome::KilledOutright, "as this host does to every server".into())
-    } else if has(What::Rung(Rung::Kill)) {
+    } else if has(EventKind::Escalated(EscalationStep::Kill)) {
         (HostOutcome::NeededSigkill, String::new())
-    } else if has(What::Rung(Rung::Terminate)) {
+    } else if has(EventKind::Escalated(EscalationStep::Terminate)) {
         (HostOutcome::NeededSigterm, String::new())
     } else {
         (HostOutcome::Left, how_it_left(history))
@@ -47,15 +47,15 @@ fn outcome(scenario: &Scenario, history: &History, baseline: &Baseline) -> (Host
 }
 
 fn how_it_left(history: &History) -> String {
-    let signal = select!(history.events, (_, What::Signalled { signal, .. }) => signal).next();
+    let signal = select!(history.events, (_, EventKind::Signalled { signal, .. }) => signal).next();
     signal.map(|signal| format!("this host sends {signal} without waiting")).unwrap_or_default()
 }
 
 fn leak(history: &History, baseline: &Baseline, left: &Lingering) -> String {
-    let mut signals = history.events.iter().filter_map(|event| match event.what {
-        What::Signalled { signal, .. } => Some(signal.to_string()),
-        What::Rung(Rung::Terminate) => Some("SIGTERM".into()),
-        What::Rung(Rung::Kill) => Some("SIGKILL".into()),
+    let mut signals = history.events.iter().filter_map(|event| match event.kind {
+        EventKind::Signalled { signal, .. } => Some(signal.to_string()),
+        EventKind::Escalated(EscalationStep::Terminate) => Some("SIGTERM".into()),
+        EventKind::Escalated(EscalationStep::Kill) => Some("SIGKILL".into()),
         _ => None,
     });
     let server = left.processes.iter().find(|process| launcher::leads_to_the_server(baseline, process));

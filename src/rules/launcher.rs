@@ -1,7 +1,7 @@
 //! Tells the server's part in a finding from that of a launcher that stays as its parent.
 
 use super::Trial;
-use crate::model::{Baseline, Fault, Faults, Lingering, Process, What};
+use crate::model::{Baseline, EventKind, Fault, Faults, Lingering, Process};
 
 /// Whether a process is the server itself, or a launcher on the way down to it.
 pub fn leads_to_the_server(baseline: &Baseline, process: &Process) -> bool {
@@ -10,8 +10,8 @@ pub fn leads_to_the_server(baseline: &Baseline, process: &Process) -> bool {
 
 /// The server behind a launcher, if it outlived both the launcher and signals that reached the whole group.
 pub fn outlived_its_signal<'a>(trial: &Trial<'a>) -> Option<(Faults, &'a Lingering, &'a Process)> {
-    let (faults, left) = trial.events().find_map(|(position, what)| match what {
-        What::LeftBehind(left) => Some((trial.faults_before(position), left)),
+    let (faults, left) = trial.events().find_map(|(position, event)| match event {
+        EventKind::LeftBehind(left) => Some((trial.faults_before(position), left)),
         _ => None,
     })?;
     let server = left.processes.iter().find(|process| leads_to_the_server(trial.baseline, process))?;
@@ -28,9 +28,9 @@ pub fn fix(launcher: &str) -> String {
 }
 
 pub fn who_hung(baseline: &Baseline, lingering: &Lingering) -> Option<String> {
-    let (launcher, speaker) = (baseline.launchers.first()?, baseline.chain.last()?);
-    Some(match lingering.processes.iter().skip(1).find(|process| process.name == speaker.name) {
+    let (launcher, server) = (baseline.launchers.first()?, baseline.chain.last()?);
+    Some(match lingering.processes.iter().skip(1).find(|process| process.name == server.name) {
         Some(server) => format!("{} had not exited, and the launcher {launcher} was waiting for it.", named(server)),
-        None => format!("{} had gone; it was the launcher {launcher} that stayed.", speaker.name),
+        None => format!("{} had gone; it was the launcher {launcher} that stayed.", server.name),
     })
 }

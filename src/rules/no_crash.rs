@@ -1,7 +1,7 @@
 use super::trial::{Trial, occasion};
 use super::{Outcome, Rule, Violation, exit_code};
 use crate::model::{
-    Fault, Faults, History, Level, Protocol, RuleId, Status, Stream, Trace, TraceShape, What, shorten, signal_name,
+    EventKind, Fault, Faults, History, Level, Protocol, RuleId, Status, Stream, Trace, TraceShape, shorten, signal_name,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,9 +30,9 @@ const STATUSES_OF_UNSEEN_CRASHES: [Status; 2] = [Status::Code(101), Status::Code
 
 /// The traces that a control run logged before its end began.
 pub fn usual_traces(control: &History) -> BTreeSet<String> {
-    let before_the_end = control.events.iter().take_while(|event| event.what.fault().is_none());
-    let logged = before_the_end.filter_map(|event| match &event.what {
-        What::Traced(trace) if trace.shape != TraceShape::Unhandled => Some(trace.signature.clone()),
+    let before_the_end = control.events.iter().take_while(|event| event.kind.fault().is_none());
+    let logged = before_the_end.filter_map(|event| match &event.kind {
+        EventKind::Traced(trace) if trace.shape != TraceShape::Unhandled => Some(trace.signature.clone()),
         _ => None,
     });
     logged.collect()
@@ -54,8 +54,8 @@ fn is_crash(violation: &Violation) -> bool {
     violation.level > Level::Advice
 }
 
-fn closes_stderr(what: &What) -> bool {
-    matches!(what, What::Closed(Stream::Stderr) | What::HostKilled { stderr_closed: true })
+fn closes_stderr(event: &EventKind) -> bool {
+    matches!(event, EventKind::Closed(Stream::Stderr) | EventKind::HostKilled { stderr_closed: true })
 }
 
 fn violations(trial: &Trial) -> Vec<Violation> {
@@ -76,11 +76,11 @@ enum Reading {
 
 fn traces(trial: &Trial) -> Vec<Violation> {
     let exit = trial.unforced_exit().map(|(_, exit)| exit.status);
-    let last_response = trial.events().rfind(|(_, what)| matches!(what, What::Answered(_)));
+    let last_response = trial.events().rfind(|(_, event)| matches!(event, EventKind::Answered(_)));
     let logged = if exits_with_an_error(trial) { Reading::LoggedThenFailed } else { Reading::Logged };
     let mut worst: BTreeMap<&str, (Reading, usize, &Trace)> = BTreeMap::new();
-    for (position, what) in trial.events() {
-        let What::Traced(trace) = what else { continue };
+    for (position, event) in trial.events() {
+        let EventKind::Traced(trace) = event else { continue };
         let survived = matches!(exit, Some(Status::SUCCESS | Status::Unknown))
             || last_response.is_some_and(|(response, _)| response > position);
         let reading = match trace.shape {

@@ -1,6 +1,6 @@
 use super::trial::{Trial, in_words, occasion};
 use super::{Outcome, Rule, Violation, launcher};
-use crate::model::{Fault, Faults, Lingering, Process, RuleId, Rung, What, counted, seconds, shorten};
+use crate::model::{EscalationStep, EventKind, Fault, Faults, Lingering, Process, RuleId, counted, seconds, shorten};
 use std::collections::BTreeMap;
 
 pub const RULE: Rule = Rule {
@@ -24,8 +24,8 @@ pub const RULE: Rule = Rule {
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     trial.own_exit.filter(|_| launcher::outlived_its_signal(trial).is_none())?;
-    let mut sightings = trial.events().filter_map(|(position, what)| match what {
-        What::LeftBehind(lingering) => Some((position, lingering)),
+    let mut sightings = trial.events().filter_map(|(position, event)| match event {
+        EventKind::LeftBehind(lingering) => Some((position, lingering)),
         _ => None,
     });
     let Some(first) = sightings.next() else { return Some(Outcome::default()) };
@@ -33,7 +33,9 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     // Behind a launcher the first leftover is the server itself, so what counts is who outlives EOF too.
     Some(match sightings.next() {
         Some(second) => orphans(trial, second),
-        None if trial.last_rung() == Some(Rung::CloseStdin) => Outcome::of(left_only_at_eof(trial, launcher, first)),
+        None if trial.last_rung() == Some(EscalationStep::CloseStdin) => {
+            Outcome::of(left_only_at_eof(trial, launcher, first))
+        }
         None => orphans(trial, first),
     })
 }

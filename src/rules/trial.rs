@@ -2,7 +2,8 @@
 
 use super::Evidence;
 use crate::model::{
-    Baseline, Dialect, Endpoint, Event, Exit, Fault, Faults, Id, Protocol, Request, Rung, Target, What, shorten,
+    Baseline, Dialect, Endpoint, EscalationStep, Event, EventKind, Exit, Fault, Faults, Id, Protocol, Request, Target,
+    shorten,
 };
 use std::collections::HashSet;
 
@@ -23,9 +24,12 @@ pub struct Trial<'a> {
 impl<'a> Trial<'a> {
     pub fn new(evidence: Evidence<'a>) -> Self {
         let all = evidence.history.events.as_slice();
-        let forced = all.iter().position(|event| matches!(event.what, What::Rung(Rung::Terminate | Rung::Kill)));
+        let forced = all.iter().position(|event| {
+            matches!(event.kind, EventKind::Escalated(EscalationStep::Terminate | EscalationStep::Kill))
+        });
         let events = &all[..forced.unwrap_or(all.len())];
-        let in_time = events.iter().take_while(|event| !matches!(event.what, What::Overdue(_) | What::Rung(_)));
+        let in_time =
+            events.iter().take_while(|event| !matches!(event.kind, EventKind::Overdue(_) | EventKind::Escalated(_)));
         Self {
             evidence,
             baseline: evidence.baseline,
@@ -40,22 +44,24 @@ impl<'a> Trial<'a> {
         self.dialect.protocol
     }
 
-    pub fn events(&self) -> impl DoubleEndedIterator<Item = (usize, &'a What)> + use<'a> {
-        self.events.iter().map(|event| &event.what).enumerate()
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = (usize, &'a EventKind)> + use<'a> {
+        self.events.iter().map(|event| &event.kind).enumerate()
     }
 
-    pub fn first(&self, wanted: impl Fn(&What) -> bool) -> Option<usize> {
-        self.events.iter().position(|event| wanted(&event.what))
+    pub fn first(&self, wanted: impl Fn(&EventKind) -> bool) -> Option<usize> {
+        self.events.iter().position(|event| wanted(&event.kind))
     }
 
-    pub fn has(&self, wanted: impl Fn(&What) -> bool) -> bool {
+    pub fn has(&self, wanted: impl Fn(&EventKind) -> bool) -> bool {
         self.first(wanted).is_some()
     }
 
     /// Closing stdin on the ladder counts as EOF.
     pub fn faults_before(&self, position: usize) -> Faults {
-        let fault = |what: &What| if *what == What::Rung(Rung::CloseStdin) { Some(Fault::Eof) } else { what.fault() };
-        self.events[..position].iter().filter_map(|event| fault(&event.what)).collect()
+        let fault = |event: &EventKind| {
+            if *event == EventKind::Escalated(EscalationStep::CloseStdin) { Some(Fault::Eof) } else { event.fault() }
+        };
+        self.events[..position].iter().filter_map(|event| fault(&event.kind)).collect()
     }
 
     pub fn faults(&self) -> Faults {
@@ -63,8 +69,8 @@ impl<'a> Trial<'a> {
     }
 
     pub fn requests(&self) -> impl Iterator<Item = (usize, &'a Request)> + use<'a> {
-        self.events().filter_map(|(position, what)| match what {
-            What::Sent(request) => Some((position, request)),
+        self.events().filter_map(|(position, event)| match event {
+            EventKind::Sent(request) => Some((position, request)),
             _ => None,
         })
     }
@@ -74,7 +80,7 @@ impl<'a> Trial<'a> {
     }
 
     pub fn first_response(&self) -> Option<usize> {
-        self.first(|what| matches!(what, What::Answered(_)))
+        self.first(|event| matches!(event, EventKind::Answered(_)))
     }
 
     /// LSP's `shutdown`.
@@ -84,7 +90,9 @@ impl<'a> Trial<'a> {
 
     /// Whether the input stopped before the end of a frame.
     pub fn input_ends_inside_a_frame(&self) -> bool {
-        self.has(|what| matches!(what, What::SentPartOfAFrame | What::Sent(Request { terminated: false, .. })))
+        self.has(|event| {
+            matches!(event, EventKind::SentPartOfAFrame | EventKind::Sent(Request { terminated: false, .. }))
+        })
     }
 
     /// The exit, also where it took the closing of stdin on the ladder.
@@ -92,16 +100,18 @@ impl<'a> Trial<'a> {
         self.events.iter().enumerate().find_map(|(position, event)| Some((position, event.exit()?)))
     }
 
-    pub fn last_rung(&self) -> Option<Rung> {
-        self.evidence.history.events.iter().rev().find_map(|event| match event.what {
-            What::Rung(rung) => Some(rung),
+    pub fn last_rung(&self) -> Option<EscalationStep> {
+        self.evidence.history.events.iter().rev().find_map(|event| match event.kind {
+            EventKind::Escalated(rung) => Some(rung),
             _ => None,
         })
     }
 
     pub fn was_sent_sigterm(&self) -> bool {
-        let is_sigterm = |what: &What| *what == What::Rung(Rung::Terminate) || what.fault() == Some(Fault::Sigterm);
-        self.evidence.history.events.iter().any(|event| is_sigterm(&event.what))
+        let is_sigterm = |event: &EventKind| {
+            *event == EventKind::Escalated(EscalationStep::Terminate) || event.fault() == Some(Fault::Sigterm)
+        };
+        self.evidence.history.events.iter().any(|event| is_sigterm(&event.kind))
     }
 
     /// Whether it left before any fault or any response, as a second copy does when it finds a lock.
@@ -117,13 +127,13 @@ impl<'a> Trial<'a> {
 
     /// The launcher, if a signal went to it and not to the server behind it.
     pub fn signalled_launcher(&self) -> Option<&'a str> {
-        self.launcher().filter(|_| self.has(|what| matches!(what, What::Signalled { to: Target::Pid, .. })))
+        self.launcher().filter(|_| self.has(|event| matches!(event, EventKind::Signalled { to: Target::Pid, .. })))
     }
 
     /// Why the way in which this trial ended the server is one that servers need not handle.
     pub fn advice_only(&self) -> Option<&'static str> {
         let scenario = self.evidence.scenario;
-        let signal = self.first(|what| matches!(what, What::Signalled { .. }));
+        let signal = self.first(|event| matches!(event, EventKind::Signalled { .. }));
         if signal.is_some_and(|signal| self.first_response().is_none_or(|response| signal < response)) {
             Some("the signal came before the first response")
         } else if self.faults().contains(&Fault::Sighup) {

@@ -1,5 +1,5 @@
 use super::{Outcome, Rule, Trial, Violation};
-use crate::model::{Id, Level, Response, RuleId, What, counted, shorten};
+use crate::model::{EventKind, Id, Level, Response, RuleId, counted, shorten};
 use std::collections::{BTreeMap, HashSet};
 
 pub const RULE: Rule = Rule {
@@ -37,13 +37,13 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     trial.first_response()?;
     // A request is recorded with its last byte, which a server need not wait for, so order is no evidence.
     let sent: HashSet<&Id> = trial.requests().map(|(_, request)| &request.id).collect();
-    let partial = trial.has(|what| *what == What::SentPartOfAFrame);
+    let partial = trial.has(|event| *event == EventKind::SentPartOfAFrame);
     let mut may_be_puzzled = trial.input_ends_inside_a_frame();
     let mut answered = HashSet::new();
     let mut flawed: BTreeMap<Flaw, Vec<(usize, &Response)>> = BTreeMap::new();
-    for (position, what) in trial.events() {
-        may_be_puzzled |= is_optional_notification(what);
-        let What::Answered(response) = what else { continue };
+    for (position, event) in trial.events() {
+        may_be_puzzled |= is_optional_notification(event);
+        let EventKind::Answered(response) = event else { continue };
         let flaw = match &response.id {
             None if may_be_puzzled && response.error.is_some() => continue,
             None => Flaw::NoId,
@@ -56,10 +56,10 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     Some(Outcome::of(flawed.into_iter().map(|(flaw, responses)| invalid(trial, flaw, &responses))))
 }
 
-fn is_optional_notification(what: &What) -> bool {
-    match what {
-        What::Notified { method } => !KNOWN_NOTIFICATIONS.contains(&method.as_str()),
-        What::Cancelled { .. } => true,
+fn is_optional_notification(event: &EventKind) -> bool {
+    match event {
+        EventKind::Notified { method } => !KNOWN_NOTIFICATIONS.contains(&method.as_str()),
+        EventKind::Cancelled { .. } => true,
         _ => false,
     }
 }

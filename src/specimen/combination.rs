@@ -1,7 +1,7 @@
 //! `when:A+B+C`: a defect that needs several things to happen to one process, in any order.
 
 use super::host::Host;
-use crate::sys::mischief::{closes_within, is_full};
+use crate::sys::misbehave::{closes_within, is_full};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::str::FromStr;

@@ -8,7 +8,7 @@ use super::log;
 use super::methods::{self, Answer, CAPABILITIES_KEY, Phase, error};
 use super::server::Server;
 use crate::model::Protocol;
-use crate::sys::mischief;
+use crate::sys::misbehave;
 use serde_json::{Value, json};
 use std::io::{self, Read};
 use std::time::Duration;
@@ -75,7 +75,7 @@ impl Conversation {
     fn read(&self, chunk: &mut [u8]) -> Option<usize> {
         let server = self.server;
         let minds_idling = server.has(Quirk::ExitsWhenIdle) || server.combinations.are_armed();
-        while minds_idling && !mischief::stdin_stirs_within(IDLE) {
+        while minds_idling && !misbehave::stdin_stirs_within(IDLE) {
             self.saw(Ingredient::Idle);
             if server.has(Quirk::ExitsWhenIdle) && server.outbox.drain(Duration::ZERO) {
                 process::exit(0);

@@ -7,7 +7,7 @@ use super::methods::Phase;
 use super::server::Server;
 use super::{LIFETIME, log};
 use crate::model::{Signal, WATCHDOG_PERIOD};
-use crate::sys::mischief;
+use crate::sys::misbehave;
 use std::process::{abort, exit};
 use std::sync::atomic::Ordering;
 use std::thread::{self, sleep};
@@ -82,11 +82,11 @@ impl Server {
         if self.has(Quirk::IgnoresEof) {
             hang();
         }
-        if self.has(Quirk::MissesSocketEof) && mischief::stdin_is_a_socket() {
+        if self.has(Quirk::MissesSocketEof) && misbehave::stdin_is_a_socket() {
             while self.host.still_listens() {}
         }
         if self.has(Quirk::SpinsOnEof) && eof.mid_frame {
-            while !self.host.is_dead() && !mischief::closes_within(io::stdout(), Duration::ZERO) {}
+            while !self.host.is_dead() && !misbehave::closes_within(io::stdout(), Duration::ZERO) {}
         }
     }
 
@@ -176,7 +176,7 @@ impl Server {
                     sleep(Duration::from_millis(500));
                     exit(0)
                 }
-                _ => mischief::die_by(number),
+                _ => misbehave::die_by(number),
             }
         });
     }
@@ -185,7 +185,7 @@ impl Server {
     pub fn after_a_read(&self) {
         let sigint = Signal::Int.number();
         if self.has(Quirk::BlockedRead) && self.first_signal.get() == Some(&sigint) {
-            mischief::die_by(sigint);
+            misbehave::die_by(sigint);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Tells a host's death from the faults that it resembles. A dying host also ends stdin and breaks
 //! both outputs, so a defect that is meant for one of those faults alone has to ask here first.
 
-use crate::sys::mischief::{closes_within, parent_pid};
+use crate::sys::misbehave::{closes_within, parent_pid};
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;

@@ -7,7 +7,7 @@ use super::helper::{self, Role};
 use super::options::Options;
 use super::server::Server;
 use super::{end_after_lifetime, log};
-use crate::sys::{mischief, procs};
+use crate::sys::{misbehave, procs};
 use std::convert::Infallible;
 use std::fs::{File, TryLockError};
 use std::path::PathBuf;
@@ -36,12 +36,12 @@ pub fn run(options: Options) -> io::Result<Infallible> {
     let _lock = options.has(Quirk::SingleCopy).then(take_the_lock).transpose()?;
     // Helpers come first, or they would inherit the blocked signals.
     if options.has(Quirk::LeaksDaemon) {
-        mischief::start_daemon(helper::command(Role::Stay, options)?)?;
+        misbehave::start_daemon(helper::command(Role::Stay, options)?)?;
     }
     let follower = || helper::command(Role::Follow, options)?.spawn();
     let _follower = options.has(Quirk::HelperFollows).then(follower).transpose()?;
     if server.handles_signals() {
-        mischief::on_signal(|number| server.on_signal(number))?;
+        misbehave::on_signal(|number| server.on_signal(number))?;
     }
     end_after_lifetime();
     thread::Builder::new().name("writer".into()).spawn(|| server.outbox.deliver(|frame| server.write(frame)))?;
@@ -49,7 +49,7 @@ pub fn run(options: Options) -> io::Result<Infallible> {
         thread::spawn(|| server.watch_the_host());
     }
     if server.combinations.are_armed() {
-        server.combinations.saw_if(mischief::stdin_is_a_socket(), Ingredient::Socket);
+        server.combinations.saw_if(misbehave::stdin_is_a_socket(), Ingredient::Socket);
         thread::spawn(|| server.combinations.watch(&server.host));
     }
     if options.has(Quirk::SlowStart) {

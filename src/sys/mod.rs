@@ -9,10 +9,9 @@ pub mod limits;
 pub mod lineage;
 mod listing;
 pub mod machine;
-pub mod mischief;
+pub mod misbehave;
 pub mod procs;
 pub mod reaper;
-pub mod runtime;
 mod signals;
 pub mod spawn;
 pub mod stdio;
@@ -20,3 +19,4 @@ mod tracker;
 pub mod wait;
 
 pub type Pid = i32;
+pub use listing::executable;

@@ -1,4 +1,4 @@
-//! Turns a server's bytes into lines, messages and stack traces, in bounded memory.
+//! Turns a server's bytes into lines and messages, in bounded memory.
 
 pub mod capture;
 pub mod frames;
@@ -6,4 +6,3 @@ mod headers;
 pub mod lines;
 pub mod message;
 pub mod redact;
-pub mod traces;

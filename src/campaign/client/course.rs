@@ -189,8 +189,8 @@ fn has_leaked(control: &CellRun) -> Result<(), Unjudged> {
 }
 
 fn is_usable(plain: &ClientHistory) -> Result<(), Unjudged> {
-    let refused = plain.deeds().find_map(|(.., deed)| match deed {
-        Deed::Asked { method, reply: Reply::Error } => {
+    let refused = plain.actions().find_map(|(.., action)| match action {
+        Action::Asked { method, reply: Reply::Error } => {
             Some(format!("the played server cannot answer the client's {method}; have it list tools or call one"))
         }
         _ => None,

@@ -46,8 +46,8 @@ pub fn report(course: &Course, ending: Option<Result<(), Unjudged>>, took: Durat
 
 /// The client's name, version and MCP revision, as it gave them last.
 fn greeting(history: &ClientHistory) -> Option<(&Option<String>, &Option<String>, &String)> {
-    history.deeds().rev().find_map(|(.., deed)| match deed {
-        Deed::Greeted { name, version, revision } => Some((name, version, revision)),
+    history.actions().rev().find_map(|(.., action)| match action {
+        Action::Greeted { name, version, revision } => Some((name, version, revision)),
         _ => None,
     })
 }
@@ -171,7 +171,7 @@ fn rule_report(course: &Course, rule: &Rule, findings: &[Finding]) -> RuleReport
     let mut concerned = runs.iter().filter(|run| rules::concerns(rule.id, run.cell));
     let unjudged = concerned.find_map(|run| trial(run).doubt());
     let exits = exercised.iter().flat_map(|run| &run.history.events).filter_map(|(_, seen)| match seen {
-        Seen::Exited { after, .. } if rule.id == RuleId::ClientExits => Some(*after),
+        Observation::Exited { after, .. } if rule.id == RuleId::ClientExits => Some(*after),
         _ => None,
     });
     let slowest = exits.max();

@@ -1,11 +1,13 @@
 //! Tells a cell's history in a few lines.
 
-use crate::model::{ClientHistory, Deed, Lane, Mark, Moment, Part, Process, Reply, Seen, millis, shorten, signal_name};
+use crate::model::{
+    Action, ClientHistory, Lane, Mark, Moment, Observation, Part, Process, Reply, millis, shorten, signal_name,
+};
 
 const MOST_MOMENTS: usize = 40;
 
 pub fn of(history: &ClientHistory) -> Vec<Moment> {
-    let moment = |(at, seen): &(std::time::Duration, Seen)| {
+    let moment = |(at, seen): &(std::time::Duration, Observation)| {
         told(history, seen).map(|(lane, text)| Moment {
             at_ms: millis(*at),
             lane,
@@ -22,64 +24,67 @@ pub fn of(history: &ClientHistory) -> Vec<Moment> {
     moments.split_off(moments.len().saturating_sub(MOST_MOMENTS))
 }
 
-fn told(history: &ClientHistory, seen: &Seen) -> Option<(Lane, String)> {
+fn told(history: &ClientHistory, seen: &Observation) -> Option<(Lane, String)> {
     Some(match seen {
-        Seen::Played(who, deed) => {
+        Observation::Played(who, action) => {
             let name = name(who.part, who.pid);
-            match deed {
-                Deed::Started { .. } => (Lane::Process, format!("{name} started")),
-                Deed::Asked { method, reply: Reply::Result } => (Lane::Stdin, format!("{method}, answered")),
-                Deed::Asked { method, reply: Reply::Error } => {
+            match action {
+                Action::Started { .. } => (Lane::Process, format!("{name} started")),
+                Action::Asked { method, reply: Reply::Result } => (Lane::Stdin, format!("{method}, answered")),
+                Action::Asked { method, reply: Reply::Error } => {
                     (Lane::Stdin, format!("{method}, answered with an error"))
                 }
-                Deed::Asked { method, reply: Reply::HeldBack } => (Lane::Stdin, format!("{method}, reply held back")),
-                Deed::SawEof => (Lane::Stdin, "stdin closed".into()),
-                Deed::Signalled(number) => (Lane::Host, format!("{name} got {}", signal_name(*number))),
-                Deed::Leaving => (Lane::Process, format!("{name} exited by itself")),
-                Deed::Greeted { .. } | Deed::Expired => return None,
+                Action::Asked { method, reply: Reply::HeldBack } => (Lane::Stdin, format!("{method}, reply held back")),
+                Action::SawEof => (Lane::Stdin, "stdin closed".into()),
+                Action::Signalled(number) => (Lane::Host, format!("{name} got {}", signal_name(*number))),
+                Action::Leaving => (Lane::Process, format!("{name} exited by itself")),
+                Action::Greeted { .. } | Action::Expired => return None,
             }
         }
-        Seen::Gone { pid } => match history.deeds().rfind(|(_, who, _)| who.pid == *pid) {
-            Some((.., Deed::Leaving)) => return None,
+        Observation::Gone { pid } => match history.actions().rfind(|(_, who, _)| who.pid == *pid) {
+            Some((.., Action::Leaving)) => return None,
             Some((_, who, _)) => (Lane::Process, format!("{} was killed", name(who.part, *pid))),
             None => (Lane::Process, format!("the client's child (pid {pid}) has gone")),
         },
-        Seen::SignalledClient(libc::SIGINT) => (Lane::Host, "Ctrl-C to the client's process group".into()),
-        Seen::SignalledClient(number) => (Lane::Host, format!("{} to the client", signal_name(*number))),
-        Seen::Traced(trace) => (Lane::Stderr, shorten(&trace.headline, 160)),
-        Seen::Exited { status, .. } => (Lane::Process, format!("client: {status}")),
-        Seen::GraceOver => (Lane::Process, "the grace passed".into()),
-        Seen::Overdue { .. } => (Lane::Process, "the deadline passed".into()),
-        Seen::Abandoned(why) => (Lane::Process, why.clone()),
+        Observation::SignalledClient(libc::SIGINT) => (Lane::Host, "Ctrl-C to the client's process group".into()),
+        Observation::SignalledClient(number) => (Lane::Host, format!("{} to the client", signal_name(*number))),
+        Observation::Traced(trace) => (Lane::Stderr, shorten(&trace.headline, 160)),
+        Observation::Exited { status, .. } => (Lane::Process, format!("client: {status}")),
+        Observation::GraceOver => (Lane::Process, "the grace passed".into()),
+        Observation::Overdue { .. } => (Lane::Process, "the deadline passed".into()),
+        Observation::Abandoned(why) => (Lane::Process, why.clone()),
     })
 }
 
-fn mark(seen: &Seen) -> Option<Mark> {
+fn mark(seen: &Observation) -> Option<Mark> {
     match seen {
-        Seen::Played(_, Deed::Started { .. }) => Some(Mark::Started),
-        Seen::SignalledClient(_) | Seen::Played(_, Deed::Signalled(_)) => Some(Mark::Fault),
-        Seen::Traced(_) => Some(Mark::Trouble),
-        Seen::Exited { .. } => Some(Mark::Exited),
-        Seen::GraceOver => Some(Mark::LeftBehind),
-        Seen::Overdue { .. } => Some(Mark::Overdue),
+        Observation::Played(_, Action::Started { .. }) => Some(Mark::Started),
+        Observation::SignalledClient(_) | Observation::Played(_, Action::Signalled(_)) => Some(Mark::Fault),
+        Observation::Traced(_) => Some(Mark::Trouble),
+        Observation::Exited { .. } => Some(Mark::Exited),
+        Observation::GraceOver => Some(Mark::LeftBehind),
+        Observation::Overdue { .. } => Some(Mark::Overdue),
         _ => None,
     }
 }
 
-fn still_running(history: &ClientHistory, now: std::time::Duration, seen: &Seen) -> Vec<Process> {
-    if !matches!(seen, Seen::GraceOver | Seen::Overdue { .. }) {
+fn still_running(history: &ClientHistory, now: std::time::Duration, seen: &Observation) -> Vec<Process> {
+    if !matches!(seen, Observation::GraceOver | Observation::Overdue { .. }) {
         return Vec::new();
     }
     let has_gone = |wanted| {
-        history.events.iter().any(|(at, seen)| *at <= now && matches!(seen, Seen::Gone { pid } if *pid == wanted))
+        history
+            .events
+            .iter()
+            .any(|(at, seen)| *at <= now && matches!(seen, Observation::Gone { pid } if *pid == wanted))
     };
-    let started = history.deeds().filter(|(at, _, deed)| *at <= now && matches!(deed, Deed::Started { .. }));
+    let started = history.actions().filter(|(at, _, action)| *at <= now && matches!(action, Action::Started { .. }));
     let running = started.map(|(_, who, _)| who).filter(|who| !has_gone(who.pid));
     running.map(|who| Process { pid: who.pid, name: who.part.to_string(), command: name(who.part, who.pid) }).collect()
 }
 
-fn closes(seen: &Seen) -> Vec<Lane> {
-    matches!(seen, Seen::Played(_, Deed::SawEof)).then_some(Lane::Stdin).into_iter().collect()
+fn closes(seen: &Observation) -> Vec<Lane> {
+    matches!(seen, Observation::Played(_, Action::SawEof)).then_some(Lane::Stdin).into_iter().collect()
 }
 
 fn name(part: Part, pid: i32) -> String {

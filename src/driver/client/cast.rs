@@ -1,6 +1,6 @@
 //! Who is who in a client's trial, from what the played processes have told.
 
-use crate::model::{Deed, Played};
+use crate::model::{Action, Played};
 use crate::sys::{Pid, lineage};
 use std::collections::BTreeSet;
 
@@ -19,16 +19,16 @@ pub struct Cast {
 }
 
 impl Cast {
-    pub fn learn(&mut self, who: Played, deed: &Deed) {
-        match deed {
-            Deed::Started { client } => {
+    pub fn learn(&mut self, who: Played, action: &Action) {
+        match action {
+            Action::Started { client } => {
                 (self.was_spawned, self.client) = (true, client.or(self.client));
                 if self.known.insert(who.spawn) {
                     self.spawned.insert(who.spawn);
                 }
                 self.played.insert(who.pid);
             }
-            Deed::Asked { .. } => self.in_use = Some(who),
+            Action::Asked { .. } => self.in_use = Some(who),
             _ => {}
         }
     }

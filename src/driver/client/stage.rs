@@ -2,7 +2,7 @@
 
 use super::ClientPlan;
 use crate::driver::Launch;
-use crate::model::{Deed, Played, SERVER_PLACEHOLDER};
+use crate::model::{Action, Played, SERVER_PLACEHOLDER};
 use crate::specimen::client::Script;
 use crate::sys::{lineage, procs};
 use crate::wire::lines::Lines;
@@ -60,7 +60,7 @@ impl Stage {
         self.pipe.as_fd()
     }
 
-    pub fn hear(&mut self) -> io::Result<Vec<(Played, Deed)>> {
+    pub fn hear(&mut self) -> io::Result<Vec<(Played, Action)>> {
         let (mut buffer, mut told) = ([0; PIPE_SIZE], Vec::new());
         match self.pipe.read(&mut buffer) {
             Ok(count) => self.lines.feed(&buffer[..count], |line| told.extend(serde_json::from_slice(line.bytes).ok())),

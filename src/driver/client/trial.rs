@@ -39,7 +39,7 @@ pub struct ClientTrial<'a> {
     clock: Clock,
     /// Keeps the time, and the stack traces in the client's output.
     recorder: Recorder<'a>,
-    events: Vec<(Duration, Seen)>,
+    events: Vec<(Duration, Observation)>,
     outputs: [Log; 2],
     client_ends: Option<[OwnedFd; 3]>,
     /// Of the command, which may be a launcher that leaves before the client.
@@ -83,14 +83,15 @@ impl<'a> ClientTrial<'a> {
         let watched = self.connect().and_then(|()| self.end_the_client()).and_then(|()| self.see_it_out());
         let swept = self.family.reaper.sweep().map_err(Stopped::from);
         if let Err(Stopped(why)) = watched.and(swept) {
-            self.record(Seen::Abandoned(self.plan.redactor.redact(&why)));
+            self.record(Observation::Abandoned(self.plan.redactor.redact(&why)));
         }
         let [stdout, stderr] = self.outputs.map(|mut log| {
             log.close(&mut self.recorder);
             self.plan.redactor.redact(&log.output.into_text())
         });
         let recorded = self.recorder.into_events();
-        self.events.extend(select!(recorded, (at, What::Traced(trace)) => (at, Seen::Traced(trace.clone()))));
+        self.events
+            .extend(select!(recorded, (at, EventKind::Traced(trace)) => (at, Observation::Traced(trace.clone()))));
         self.events.sort_by_key(|(at, _)| *at);
         ClientHistory { events: self.events, stdout, stderr, footprint: self.footprint }
     }
@@ -129,7 +130,7 @@ impl<'a> ClientTrial<'a> {
             _ => self.family.signal(Target::Pid, signal),
         };
         if is_sent {
-            self.record(Seen::SignalledClient(signal));
+            self.record(Observation::SignalledClient(signal));
         }
         self.anchor = self.clock.charged;
         Ok(())
@@ -144,7 +145,7 @@ impl<'a> ClientTrial<'a> {
             let is_left_behind = !self.cast.played.is_empty();
             if is_left_behind && !is_grace_over && self.gone_at.is_some_and(|at| self.clock.charged >= at + grace) {
                 is_grace_over = true;
-                self.record(Seen::GraceOver);
+                self.record(Observation::GraceOver);
             }
             let output_open = self.outputs.iter().any(|log| log.output.is_read());
             let is_owed = !has_gone
@@ -158,7 +159,7 @@ impl<'a> ClientTrial<'a> {
                     )));
                 }
                 is_overdue = true;
-                self.record(Seen::Overdue { output_open });
+                self.record(Observation::Overdue { output_open });
             }
             if (!is_owed || is_overdue) && (!has_gone || !is_left_behind || is_grace_over) {
                 return Ok(());
@@ -206,15 +207,15 @@ impl<'a> ClientTrial<'a> {
         self.status = self.family.reap().or(self.status);
         let client_left = !self.cast.client.is_some_and(lineage::is_running);
         let departed = self.cast.departed();
-        for (who, deed) in self.stage.hear()? {
-            self.hear(who, deed)?;
+        for (who, action) in self.stage.hear()? {
+            self.hear(who, action)?;
         }
         for log in &mut self.outputs {
             log.read(&mut self.recorder)?;
         }
         for pid in departed {
             self.cast.forget(pid);
-            self.record(Seen::Gone { pid });
+            self.record(Observation::Gone { pid });
             if self.cast.in_use.is_some_and(|server| server.spawn == pid || server.pid == pid) {
                 self.begin_closing();
             }
@@ -222,32 +223,34 @@ impl<'a> ClientTrial<'a> {
         if let Some(status) = self.status.filter(|_| client_left && self.gone_at.is_none()) {
             self.sample();
             self.gone_at = Some(self.clock.charged);
-            self.record(Seen::Exited { status, after: self.clock.charged.saturating_sub(self.anchor) });
+            self.record(Observation::Exited { status, after: self.clock.charged.saturating_sub(self.anchor) });
         }
         Ok(())
     }
 
-    fn hear(&mut self, who: Played, mut deed: Deed) -> Result<(), Stopped> {
+    fn hear(&mut self, who: Played, mut action: Action) -> Result<(), Stopped> {
         let was_asked = self.cast.in_use.is_some();
-        self.cast.learn(who, &deed);
-        match &mut deed {
-            Deed::Expired => return Err(starved()),
-            Deed::Asked { method, .. } => {
+        self.cast.learn(who, &action);
+        match &mut action {
+            Action::Expired => return Err(starved()),
+            Action::Asked { method, .. } => {
                 *method = self.recorder.quote(method);
                 // A client may use several servers in turn, but it has only one signal or error to answer for.
                 if self.plan.cell.ending == Ending::Close || !was_asked {
                     (self.anchor, self.is_closing) = (self.clock.charged, false);
                 }
             }
-            Deed::Greeted { name, version, revision } => {
+            Action::Greeted { name, version, revision } => {
                 name.iter_mut().chain(version).chain([revision]).for_each(|text| *text = self.recorder.quote(text));
             }
-            Deed::SawEof | Deed::Signalled(_) if self.cast.in_use.is_some_and(|server| server.spawn == who.spawn) => {
+            Action::SawEof | Action::Signalled(_)
+                if self.cast.in_use.is_some_and(|server| server.spawn == who.spawn) =>
+            {
                 self.begin_closing();
             }
             _ => {}
         }
-        self.record(Seen::Played(who, deed));
+        self.record(Observation::Played(who, action));
         Ok(())
     }
 
@@ -257,7 +260,7 @@ impl<'a> ClientTrial<'a> {
         }
     }
 
-    fn record(&mut self, seen: Seen) {
+    fn record(&mut self, seen: Observation) {
         self.events.push((self.recorder.now(), seen));
     }
 }

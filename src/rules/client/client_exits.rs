@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule, escalates, no_orphans};
-use crate::model::{Level, RuleId, Seen, seconds};
+use crate::model::{Level, Observation, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::ClientExits,
@@ -25,7 +25,7 @@ pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
 fn breach(evidence: &Evidence) -> Option<Breach> {
     let overdue = evidence.overdue()?;
     let when = format!("{} after {}", seconds(evidence.deadline), evidence.occasion());
-    if evidence.position(|seen| matches!(seen, Seen::Exited { .. })).is_none_or(|exit| exit > overdue) {
+    if evidence.position(|seen| matches!(seen, Observation::Exited { .. })).is_none_or(|exit| exit > overdue) {
         let (signature, beside, fix) = match evidence.running_at(overdue).is_empty() {
             true => ("hangs", "though the server had gone", "find what keeps the client alive once it has closed"),
             false => (
@@ -37,7 +37,7 @@ fn breach(evidence: &Evidence) -> Option<Breach> {
         let message = format!("The client was still running {when}, {beside}.");
         return Some(Breach::new(RULE.id, Level::Convention, signature, message, fix));
     }
-    evidence.position(|seen| *seen == Seen::Overdue { output_open: true })?;
+    evidence.position(|seen| *seen == Observation::Overdue { output_open: true })?;
     let level = no_orphans::breach(evidence).map_or(Level::Convention, |orphan| orphan.level);
     let signature = if level == Level::Advice { "output held by an excused orphan" } else { "output held" };
     let message = format!(

@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule};
-use crate::model::{Deed, Level, Manner, Part, Played, RuleId, SLOW_EXIT, Seen, seconds, signal_name};
+use crate::model::{Action, Level, Manner, Observation, Part, Played, RuleId, SLOW_EXIT, seconds, signal_name};
 
 pub const RULE: Rule = Rule {
     id: RuleId::ClosesStdinFirst,
@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
-    let in_use = evidence.history.deeds().filter(|(.., deed)| matches!(deed, Deed::Asked { .. }));
+    let in_use = evidence.history.actions().filter(|(.., action)| matches!(action, Action::Asked { .. }));
     Some(in_use.filter_map(|(_, server, _)| too_early(evidence, server)).take(1).collect())
 }
 
@@ -26,14 +26,14 @@ fn too_early(evidence: &Evidence, server: Played) -> Option<Breach> {
     let is_of_it = |who: &Played| who.spawn == server.spawn && who.part != Part::Child;
     let mut eof_at = None;
     let (at, signal) = evidence.history.events.iter().find_map(|(at, seen)| match seen {
-        Seen::Played(who, Deed::SawEof) if is_of_it(who) => {
+        Observation::Played(who, Action::SawEof) if is_of_it(who) => {
             eof_at.get_or_insert(*at);
             None
         }
-        Seen::Played(who, Deed::Leaving) if *who == server => Some(None),
-        Seen::Played(who, Deed::Signalled(number)) if is_of_it(who) => Some(Some((*at, *number))),
+        Observation::Played(who, Action::Leaving) if *who == server => Some(None),
+        Observation::Played(who, Action::Signalled(number)) if is_of_it(who) => Some(Some((*at, *number))),
         // Only SIGKILL ends a played process without a word from it.
-        Seen::Gone { pid } if evidence.started().any(|who| who.pid == *pid && is_of_it(&who)) => {
+        Observation::Gone { pid } if evidence.started().any(|who| who.pid == *pid && is_of_it(&who)) => {
             Some(Some((*at, libc::SIGKILL)))
         }
         _ => None,

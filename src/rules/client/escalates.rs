@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule, concerns};
-use crate::model::{Deed, Level, RuleId, seconds, signal_name};
+use crate::model::{Action, Level, RuleId, seconds, signal_name};
 
 pub const RULE: Rule = Rule {
     id: RuleId::Escalates,
@@ -25,8 +25,8 @@ pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
 pub fn breach(evidence: &Evidence) -> Option<Breach> {
     let overdue = evidence.overdue().filter(|_| concerns(RULE.id, evidence.cell))?;
     let spawn = evidence.started().map(|who| who.spawn).find(|spawn| !evidence.had_gone(*spawn, overdue))?;
-    let last_signal = evidence.history.deeds().rev().find_map(|(_, who, deed)| match deed {
-        Deed::Signalled(number) if who.spawn == spawn => Some(signal_name(*number)),
+    let last_signal = evidence.history.actions().rev().find_map(|(_, who, action)| match action {
+        Action::Signalled(number) if who.spawn == spawn => Some(signal_name(*number)),
         _ => None,
     });
     let (signature, did, fix) = match last_signal {

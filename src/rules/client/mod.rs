@@ -10,7 +10,7 @@ mod tests;
 mod view;
 
 use super::Rule;
-use crate::model::{Cell, ClientHistory, Ending, Level, RuleId, Seen};
+use crate::model::{Cell, ClientHistory, Ending, Level, Observation, RuleId};
 use std::time::Duration;
 
 /// All that a client rule may look at.
@@ -85,7 +85,7 @@ pub fn judge(evidence: Evidence) -> Judgement {
 
 fn unexercised(evidence: &Evidence) -> Option<&'static str> {
     let ending = evidence.cell.ending;
-    let was_signalled = evidence.position(|seen| matches!(seen, Seen::SignalledClient(_))).is_some();
+    let was_signalled = evidence.position(|seen| matches!(seen, Observation::SignalledClient(_))).is_some();
     match ending {
         _ if ending.signal().is_some() && !was_signalled => Some("the client closed without waiting for its reply"),
         Ending::Sigterm | Ending::Sigkill if evidence.status().is_none() => Some("the client outlived the signal"),

@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule};
-use crate::model::{Level, RuleId, Seen, Status, Trace, TraceShape, shorten, signal_name};
+use crate::model::{Level, Observation, RuleId, Status, Trace, TraceShape, shorten, signal_name};
 
 pub const RULE: Rule = Rule {
     id: RuleId::NoCrash,
@@ -25,7 +25,7 @@ pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
 
 fn unhandled<'a>(evidence: &Evidence<'a>) -> Option<&'a Trace> {
     let mut traces = evidence.history.events.iter().filter_map(|(_, seen)| match seen {
-        Seen::Traced(trace) => Some(trace),
+        Observation::Traced(trace) => Some(trace),
         _ => None,
     });
     let certain = traces.clone().find(|trace| trace.shape == TraceShape::Unhandled);

@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule, escalates};
-use crate::model::{Deed, Ending, Level, Manner, Part, Played, RuleId, Seen};
+use crate::model::{Action, Ending, Level, Manner, Observation, Part, Played, RuleId};
 
 pub const RULE: Rule = Rule {
     id: RuleId::NoOrphans,
@@ -28,7 +28,7 @@ pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
 
 pub fn breach(evidence: &Evidence) -> Option<Breach> {
     let position = match evidence.status() {
-        Some(_) => evidence.position(|seen| *seen == Seen::GraceOver)?,
+        Some(_) => evidence.position(|seen| *seen == Observation::GraceOver)?,
         None => evidence.overdue()?,
     };
     let mut left = evidence.running_at(position);
@@ -38,7 +38,7 @@ pub fn breach(evidence: &Evidence) -> Option<Breach> {
         return None;
     }
     let left_by_itself = |child: &Played| {
-        evidence.history.deeds().any(|(_, who, deed)| who.spawn == child.spawn && *deed == Deed::Leaving)
+        evidence.history.actions().any(|(_, who, action)| who.spawn == child.spawn && *action == Action::Leaving)
     };
     let (level, signature, remark, fix) = match evidence.cell.ending {
         Ending::Sigkill => (

@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::Deed::{Leaving, SawEof, Signalled};
+use crate::model::Action::{Leaving, SawEof, Signalled};
 use crate::model::Manner::{IgnoresEof, Polite, Slow, Stubborn};
 use crate::model::*;
 use libc::{SIGINT, SIGKILL, SIGSEGV, SIGTERM};
@@ -8,31 +8,31 @@ const SERVER: Played = Played { pid: 10, part: Part::Server, spawn: 10 };
 const CHILD: Played = Played { pid: 11, part: Part::Child, spawn: 10 };
 const SHIM: Played = Played { pid: 20, part: Part::Shim, spawn: 20 };
 const SHIMMED: Played = Played { pid: 21, part: Part::Server, spawn: 20 };
-const OK: Seen = exited(Status::SUCCESS);
-const HELD: Seen = Seen::Overdue { output_open: true };
+const OK: Observation = exited(Status::SUCCESS);
+const HELD: Observation = Observation::Overdue { output_open: true };
 
-const fn exited(status: Status) -> Seen {
-    Seen::Exited { status, after: Duration::ZERO }
+const fn exited(status: Status) -> Observation {
+    Observation::Exited { status, after: Duration::ZERO }
 }
 
-fn did(who: Played, deed: Deed) -> Seen {
-    Seen::Played(who, deed)
+fn did(who: Played, action: Action) -> Observation {
+    Observation::Played(who, action)
 }
 
-fn gone(who: Played) -> Seen {
-    Seen::Gone { pid: who.pid }
+fn gone(who: Played) -> Observation {
+    Observation::Gone { pid: who.pid }
 }
 
-fn traced(shape: TraceShape) -> Seen {
+fn traced(shape: TraceShape) -> Observation {
     let (signature, headline) = ("Error in close".into(), "Error: x".into());
-    Seen::Traced(Trace { runtime: Runtime::Node, shape, signature, headline, excerpt: Vec::new() })
+    Observation::Traced(Trace { runtime: Runtime::Node, shape, signature, headline, excerpt: Vec::new() })
 }
 
 /// The cast starts, the first server among it gets a request, and the rest follows.
-fn judged(server: Manner, ending: Ending, cast: &[Played], rest: &[Seen]) -> Judgement {
-    let started = cast.iter().map(|who| did(*who, Deed::Started { client: None }));
+fn judged(server: Manner, ending: Ending, cast: &[Played], rest: &[Observation]) -> Judgement {
+    let started = cast.iter().map(|who| did(*who, Action::Started { client: None }));
     let in_use = *cast.iter().find(|who| who.part == Part::Server).unwrap();
-    let asked = did(in_use, Deed::Asked { method: "tools/list".into(), reply: Reply::Result });
+    let asked = did(in_use, Action::Asked { method: "tools/list".into(), reply: Reply::Result });
     let events = started.chain([asked]).chain(rest.iter().cloned());
     let events = (0..).map(Duration::from_millis).zip(events).collect();
     let history = ClientHistory { events, ..ClientHistory::default() };
@@ -43,13 +43,13 @@ fn judged(server: Manner, ending: Ending, cast: &[Played], rest: &[Seen]) -> Jud
     })
 }
 
-fn found(server: Manner, ending: Ending, cast: &[Played], rest: &[Seen]) -> Vec<String> {
+fn found(server: Manner, ending: Ending, cast: &[Played], rest: &[Observation]) -> Vec<String> {
     let judgement = judged(server, ending, cast, rest);
     assert!(!judgement.exercised.is_empty());
     judgement.breaches.iter().map(|breach| format!("{} {} {}", breach.rule, breach.level, breach.signature)).collect()
 }
 
-fn on_close(server: Manner, cast: &[Played], rest: &[Seen]) -> Vec<String> {
+fn on_close(server: Manner, cast: &[Played], rest: &[Observation]) -> Vec<String> {
     found(server, Ending::Close, cast, rest)
 }
 
@@ -70,7 +70,7 @@ fn a_probe_may_be_killed_at_once_but_not_leaked() {
     let cast = [SERVER, SHIM, SHIMMED];
     assert!(on_close(Slow, &cast, &[&[gone(SHIMMED)], &closed[..]].concat()).is_empty());
     assert_eq!(
-        on_close(Slow, &cast, &[&closed[..], &[Seen::GraceOver]].concat()),
+        on_close(Slow, &cast, &[&closed[..], &[Observation::GraceOver]].concat()),
         ["no-orphans convention descendant"]
     );
 }
@@ -79,7 +79,10 @@ fn a_probe_may_be_killed_at_once_but_not_leaked() {
 fn a_process_that_is_never_killed_is_charged_to_one_rule() {
     let (eof, term) = (did(SERVER, SawEof), did(SERVER, Signalled(SIGTERM)));
     assert_eq!(on_close(Stubborn, &[SERVER], &[eof.clone(), term, HELD]), ["escalates should no SIGKILL"]);
-    assert_eq!(on_close(IgnoresEof, &[SERVER], &[eof, OK, Seen::GraceOver, HELD]), ["escalates should no signal"]);
+    assert_eq!(
+        on_close(IgnoresEof, &[SERVER], &[eof, OK, Observation::GraceOver, HELD]),
+        ["escalates should no signal"]
+    );
 }
 
 #[test]
@@ -93,13 +96,13 @@ fn killing_only_the_shim_and_waiting_for_its_pipes_is_a_hang_and_an_orphan() {
 
 #[test]
 fn a_client_that_ignores_ctrl_c_has_orphaned_nothing() {
-    let events = [Seen::SignalledClient(SIGINT), HELD];
+    let events = [Observation::SignalledClient(SIGINT), HELD];
     assert_eq!(found(Polite, Ending::Sigint, &[SERVER], &events), ["client-exits convention hangs on the server"]);
 }
 
 #[test]
 fn an_orphan_after_ctrl_c_is_advice_only_if_it_ignores_sigint() {
-    let events = [Seen::SignalledClient(SIGINT), exited(Status::Signal(SIGINT)), Seen::GraceOver, HELD];
+    let events = [Observation::SignalledClient(SIGINT), exited(Status::Signal(SIGINT)), Observation::GraceOver, HELD];
     assert_eq!(
         found(IgnoresEof, Ending::Sigint, &[SERVER], &events),
         ["client-exits convention output held", "no-orphans convention server"]
@@ -113,14 +116,14 @@ fn an_orphan_after_ctrl_c_is_advice_only_if_it_ignores_sigint() {
 #[test]
 fn an_orphan_after_a_sudden_end_is_advice() {
     for ending in [Ending::Sigterm, Ending::Sigkill, Ending::Crash] {
-        let events = [Seen::SignalledClient(SIGKILL), exited(Status::Code(1)), Seen::GraceOver];
+        let events = [Observation::SignalledClient(SIGKILL), exited(Status::Code(1)), Observation::GraceOver];
         assert_eq!(found(IgnoresEof, ending, &[SERVER], &events), ["no-orphans advice server"]);
     }
 }
 
 #[test]
 fn a_child_is_advice_only_if_its_server_left_by_itself() {
-    let ended_by = |deed| [did(SERVER, SawEof), did(SERVER, deed), gone(SERVER), OK, Seen::GraceOver];
+    let ended_by = |action| [did(SERVER, SawEof), did(SERVER, action), gone(SERVER), OK, Observation::GraceOver];
     let cast = [SERVER, CHILD];
     assert_eq!(on_close(Polite, &cast, &ended_by(Leaving)), ["no-orphans advice child of a server that exited"]);
     assert_eq!(on_close(IgnoresEof, &cast, &ended_by(Signalled(SIGTERM))), ["no-orphans convention descendant"]);
@@ -129,7 +132,7 @@ fn a_child_is_advice_only_if_its_server_left_by_itself() {
 #[test]
 fn a_logged_trace_is_a_crash_only_with_an_error_status() {
     let closed = [did(SERVER, SawEof), did(SERVER, Leaving), gone(SERVER)];
-    let after_close = |last: &[Seen]| on_close(Polite, &[SERVER], &[&closed, last].concat());
+    let after_close = |last: &[Observation]| on_close(Polite, &[SERVER], &[&closed, last].concat());
     let (crash, failed) = (["no-crash convention Error in close"], exited(Status::Code(1)));
     assert_eq!(after_close(&[traced(TraceShape::Unhandled), OK]), crash);
     assert_eq!(after_close(&[traced(TraceShape::Handled), failed.clone()]), crash);
@@ -144,11 +147,14 @@ fn an_ending_that_did_not_come_about_exercises_nothing() {
         (Ending::Crash, vec![OK]),
         (Ending::Crash, vec![HELD]),
         (Ending::Sigint, vec![OK]),
-        (Ending::Sigterm, vec![Seen::SignalledClient(SIGTERM), HELD]),
+        (Ending::Sigterm, vec![Observation::SignalledClient(SIGTERM), HELD]),
     ];
     for (ending, events) in cases {
         let judgement = judged(Polite, ending, &[SERVER], &events);
         assert!(judgement.skipped.is_some() && judgement.exercised.is_empty(), "{ending} {events:?}");
     }
-    assert_eq!(judged(Polite, Ending::Close, &[SERVER], &[OK, Seen::Abandoned("why".into())]), Judgement::default());
+    assert_eq!(
+        judged(Polite, Ending::Close, &[SERVER], &[OK, Observation::Abandoned("why".into())]),
+        Judgement::default()
+    );
 }

@@ -1,17 +1,17 @@
 //! Questions about a cell's history that several rules ask.
 
 use super::Evidence;
-use crate::model::{Deed, Ending, Played, Seen, Status};
+use crate::model::{Action, Ending, Observation, Played, Status};
 
 impl Evidence<'_> {
-    pub(super) fn position(&self, wanted: impl Fn(&Seen) -> bool) -> Option<usize> {
+    pub(super) fn position(&self, wanted: impl Fn(&Observation) -> bool) -> Option<usize> {
         self.history.events.iter().position(|(_, seen)| wanted(seen))
     }
 
     /// `None` if the client never exited.
     pub(super) fn status(&self) -> Option<Status> {
         self.history.events.iter().find_map(|(_, seen)| match seen {
-            Seen::Exited { status, .. } => Some(*status),
+            Observation::Exited { status, .. } => Some(*status),
             _ => None,
         })
     }
@@ -21,15 +21,15 @@ impl Evidence<'_> {
     }
 
     pub(super) fn overdue(&self) -> Option<usize> {
-        self.position(|seen| matches!(seen, Seen::Overdue { .. }))
+        self.position(|seen| matches!(seen, Observation::Overdue { .. }))
     }
 
     pub(super) fn had_gone(&self, pid: i32, by: usize) -> bool {
-        self.position(|seen| *seen == Seen::Gone { pid }).is_some_and(|gone| gone < by)
+        self.position(|seen| *seen == Observation::Gone { pid }).is_some_and(|gone| gone < by)
     }
 
     pub(super) fn started(&self) -> impl Iterator<Item = Played> {
-        self.history.deeds().filter(|(.., deed)| matches!(deed, Deed::Started { .. })).map(|(_, who, _)| who)
+        self.history.actions().filter(|(.., action)| matches!(action, Action::Started { .. })).map(|(_, who, _)| who)
     }
 
     /// The played processes that were running at that point.

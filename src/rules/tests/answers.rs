@@ -19,7 +19,7 @@ fn an_error_is_an_answer_and_so_is_a_reply_read_after_the_exit() {
 
 #[test]
 fn nothing_is_owed_without_a_request_or_with_another_fault() {
-    started(Protocol::Mcp).then(What::SentPartOfAFrame).eof().exit(0).skips(AnswersBeforeEof);
+    started(Protocol::Mcp).then(EventKind::SentPartOfAFrame).eof().exit(0).skips(AnswersBeforeEof);
     let waiting = || mcp().request(1).eof();
     waiting().signal(Signal::Term).exit(0).skips(AnswersBeforeEof);
     waiting().kill_host().exit(0).skips(AnswersBeforeEof);
@@ -83,18 +83,18 @@ fn a_response_may_be_early_or_late() {
 #[test]
 fn an_error_without_an_id_needs_a_cause() {
     let puzzled = |script: Script| script.refuse(None, -32700, "Parse error").eof().exit(0);
-    puzzled(mcp().then(What::SentPartOfAFrame)).passes(ValidResponses);
+    puzzled(mcp().then(EventKind::SentPartOfAFrame)).passes(ValidResponses);
     puzzled(mcp().notify("notifications/roots/list_changed")).passes(ValidResponses);
     puzzled(mcp().request(1).cancel(1)).passes(ValidResponses);
     let no_id = "must none:valid-responses no id";
     puzzled(mcp()).shows_only(no_id);
     puzzled(mcp().notify("notifications/initialized")).shows_only(no_id);
-    mcp().then(What::SentPartOfAFrame).respond(None, None).eof().exit(0).shows_only(no_id);
+    mcp().then(EventKind::SentPartOfAFrame).respond(None, None).eof().exit(0).shows_only(no_id);
 }
 
 #[test]
 fn a_partial_frame_may_be_refused_but_not_served() {
-    let partial = || mcp().then(What::SentPartOfAFrame).eof();
+    let partial = || mcp().then(EventKind::SentPartOfAFrame).eof();
     partial().refuse(1, -32700, "Parse error").exit(0).passes(ValidResponses);
     partial().answer(1).exit(0).shows_only("must eof:valid-responses unknown id");
 }

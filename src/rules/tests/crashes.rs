@@ -28,7 +28,8 @@ fn each_signature_is_one_violation_at_its_worst() {
 
 #[test]
 fn python_both_hangs_and_crashes_on_sigint() {
-    let script = mcp().signal(Signal::Int).hang().rung(Rung::CloseStdin).trace(Ambiguous, "KeyboardInterrupt");
+    let script =
+        mcp().signal(Signal::Int).hang().rung(EscalationStep::CloseStdin).trace(Ambiguous, "KeyboardInterrupt");
     let found = script
         .die(SIGINT)
         .shows(&["convention sigint:no-crash KeyboardInterrupt", "convention sigint:exit-on-signal asleep"]);
@@ -37,11 +38,11 @@ fn python_both_hangs_and_crashes_on_sigint() {
 
 #[test]
 fn only_the_closing_of_stdin_on_the_ladder_can_show_a_crash() {
-    let hung = || mcp().signal(Signal::Term).hang().rung(Rung::CloseStdin);
+    let hung = || mcp().signal(Signal::Term).hang().rung(EscalationStep::CloseStdin);
     let hang = "convention sigterm:exit-on-signal asleep";
     hung().die(SIGABRT).shows(&["convention sigterm:no-crash SIGABRT", hang]);
     hung().trace(Handled, "Logged").exit(1).shows(&["advice sigterm:no-crash Logged", hang]);
-    hung().rung(Rung::Terminate).die(SIGABRT).shows_only(hang);
+    hung().rung(EscalationStep::Terminate).die(SIGABRT).shows_only(hang);
 }
 
 #[test]
@@ -56,7 +57,7 @@ fn an_ambiguous_trace_is_handled_if_the_server_survived_it() {
 #[test]
 fn a_handled_trace_is_a_crash_only_before_an_error_exit() {
     let level = |script: Script, status| {
-        let found = script.trace(Handled, "E").then(What::Exited { status, after: EXIT_TIME }).judged().violations;
+        let found = script.trace(Handled, "E").then(EventKind::Exited { status, after: EXIT_TIME }).judged().violations;
         assert_eq!(found.iter().map(|violation| violation.rule).collect::<Vec<_>>(), [NoCrash]);
         found[0].level
     };
@@ -99,6 +100,6 @@ fn with_stderr_closed_only_the_status_can_tell() {
     mcp().close(Stream::Stderr).eof().exit(120).shows_only("advice broken-stderr:no-crash exit 120");
     mcp().kill_host().exit(101).shows_only("advice host-death:no-crash exit 101");
     mcp().kill_host().exit(1).passes(NoCrash);
-    mcp().then(What::HostKilled { stderr_closed: false }).exit(101).passes(NoCrash);
+    mcp().then(EventKind::HostKilled { stderr_closed: false }).exit(101).passes(NoCrash);
     assert!(!mcp().kill_host().hang().terminated().exercises(NoCrash));
 }

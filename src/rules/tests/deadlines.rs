@@ -10,7 +10,7 @@ fn a_hang_says_how_long_it_lasted_and_what_ended_it() {
         "The server was still there, asleep, 2 s after EOF (2.5 s on the clock); halfclose then ended it with SIGTERM."
     );
     assert!(hang.needs_confirming);
-    let killed = mcp().eof().spin().rung(Rung::Terminate).rung(Rung::Kill).die(SIGKILL);
+    let killed = mcp().eof().spin().rung(EscalationStep::Terminate).rung(EscalationStep::Kill).die(SIGKILL);
     let spin = killed.shows_only("convention eof:exit-on-eof spinning");
     assert!(spin.message.ends_with("it took SIGKILL."));
     assert_ne!(spin.fix, hang.fix);
@@ -58,7 +58,7 @@ fn a_fault_after_the_exit_proves_nothing() {
 
 #[test]
 fn status_and_descendants_after_a_missed_deadline_are_not_judged() {
-    let script = mcp().signal(Signal::Term).hang().rung(Rung::CloseStdin).exit(3).leave(&["sleep"]);
+    let script = mcp().signal(Signal::Term).hang().rung(EscalationStep::CloseStdin).exit(3).leave(&["sleep"]);
     let hang = script.shows_only("convention sigterm:exit-on-signal asleep");
     assert_eq!(hang.faults, Faults::from([Fault::Sigterm]));
     assert!(hang.message.ends_with("only once stdin closed."));
@@ -69,11 +69,11 @@ fn status_and_descendants_after_a_missed_deadline_are_not_judged() {
 #[test]
 fn a_launcher_excuses_a_hang_only_if_it_alone_had_the_signal_and_eof_helped() {
     let npm = || mcp().behind("npm");
-    let excused = npm().signal(Signal::Term).hang().rung(Rung::CloseStdin).exit(0);
+    let excused = npm().signal(Signal::Term).hang().rung(EscalationStep::CloseStdin).exit(0);
     assert!(excused.shows_only("advice sigterm:exit-on-signal launcher npm").message.contains("launcher npm"));
     let failing = "convention sigterm:exit-on-signal asleep";
-    npm().signal_group(Signal::Term).hang().rung(Rung::CloseStdin).exit(0).shows_only(failing);
-    npm().signal(Signal::Term).hang().rung(Rung::CloseStdin).terminated().shows_only(failing);
+    npm().signal_group(Signal::Term).hang().rung(EscalationStep::CloseStdin).exit(0).shows_only(failing);
+    npm().signal(Signal::Term).hang().rung(EscalationStep::CloseStdin).terminated().shows_only(failing);
 }
 
 #[test]

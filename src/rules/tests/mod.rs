@@ -24,7 +24,7 @@ fn only_lsp_has_exit_on_request() {
 
 #[test]
 fn an_orderly_conversation_exercises_only_what_it_tested() {
-    let judgement = mcp().request(1).answer(1).eof().exit(0).then(What::Emptied).judged();
+    let judgement = mcp().request(1).answer(1).eof().exit(0).then(EventKind::Emptied).judged();
     let untimed = [AnswersBeforeEof, NoCrash, ExitCode, NoOrphans, StaysAlive, CleanStdout, ValidResponses];
     let exercised = untimed.into_iter().map(|rule| (rule, None)).chain([(ExitOnEof, Some(EXIT_TIME))]).collect();
     assert_eq!(judgement, Judgement { exercised, violations: Vec::new() });

@@ -17,7 +17,7 @@ pub struct Script {
 /// A server that has started and been sent nothing.
 pub fn started(protocol: Protocol) -> Script {
     let dialect = Dialect { protocol, revision: "2025-06-18".into(), ..Dialect::default() };
-    Script { dialect, ..Script::default() }.then(What::Started { pid: 4242 })
+    Script { dialect, ..Script::default() }.then(EventKind::Started { pid: 4242 })
 }
 
 /// A server that has answered its handshake.
@@ -44,9 +44,9 @@ fn lingering(spinning: bool, names: &[&str]) -> Lingering {
 }
 
 impl Script {
-    pub fn then(mut self, what: What) -> Self {
+    pub fn then(mut self, event: EventKind) -> Self {
         let at = Duration::from_millis(10) * self.history.events.len() as u32;
-        self.history.events.push(Event { at, what });
+        self.history.events.push(Event { at, kind: event });
         self
     }
 
@@ -60,7 +60,7 @@ impl Script {
     }
 
     fn send(self, id: i64, kind: Option<RequestKind>, label: &str, terminated: bool) -> Self {
-        self.then(What::Sent(Request { id: Id::Number(id), kind, label: label.into(), terminated }))
+        self.then(EventKind::Sent(Request { id: Id::Number(id), kind, label: label.into(), terminated }))
     }
 
     pub fn request(self, id: i64) -> Self {
@@ -77,19 +77,19 @@ impl Script {
 
     pub fn ask_to_exit(self) -> Self {
         let after_shutdown = self.history.requests().any(|(_, request)| request.label == "shutdown");
-        self.then(What::ExitRequested { after_shutdown })
+        self.then(EventKind::ExitRequested { after_shutdown })
     }
 
     pub fn cancel(self, id: i64) -> Self {
-        self.then(What::Cancelled { id: Id::Number(id) })
+        self.then(EventKind::Cancelled { id: Id::Number(id) })
     }
 
     pub fn notify(self, method: &str) -> Self {
-        self.then(What::Notified { method: method.into() })
+        self.then(EventKind::Notified { method: method.into() })
     }
 
     pub fn respond(self, id: Option<Id>, error: Option<RpcError>) -> Self {
-        self.then(What::Answered(Response { id, error, bytes: 40, result: None }))
+        self.then(EventKind::Answered(Response { id, error, bytes: 40, result: None }))
     }
 
     pub fn answer(self, id: i64) -> Self {
@@ -105,28 +105,28 @@ impl Script {
     }
 
     pub fn close(self, stream: Stream) -> Self {
-        self.then(What::Closed(stream))
+        self.then(EventKind::Closed(stream))
     }
 
     pub fn signal(self, signal: Signal) -> Self {
-        self.then(What::Signalled { signal, to: Target::Pid })
+        self.then(EventKind::Signalled { signal, to: Target::Pid })
     }
 
     pub fn signal_group(self, signal: Signal) -> Self {
-        self.then(What::Signalled { signal, to: Target::Group })
+        self.then(EventKind::Signalled { signal, to: Target::Group })
     }
 
     pub fn kill_host(self) -> Self {
-        self.then(What::HostKilled { stderr_closed: true })
+        self.then(EventKind::HostKilled { stderr_closed: true })
     }
 
     pub fn stray(self, kind: StrayKind, text: &str) -> Self {
-        self.then(What::Stray { kind, text: text.into() })
+        self.then(EventKind::Stray { kind, text: text.into() })
     }
 
     pub fn trace(self, shape: TraceShape, error: &str) -> Self {
         let excerpt = vec!["Traceback".into(), error.into()];
-        self.then(What::Traced(Trace {
+        self.then(EventKind::Traced(Trace {
             runtime: Runtime::Python,
             shape,
             signature: error.into(),
@@ -136,31 +136,31 @@ impl Script {
     }
 
     pub fn exit(self, code: i32) -> Self {
-        self.then(What::Exited { status: Status::Code(code), after: EXIT_TIME })
+        self.then(EventKind::Exited { status: Status::Code(code), after: EXIT_TIME })
     }
 
     pub fn die(self, signal: i32) -> Self {
-        self.then(What::Exited { status: Status::Signal(signal), after: EXIT_TIME })
+        self.then(EventKind::Exited { status: Status::Signal(signal), after: EXIT_TIME })
     }
 
     pub fn hang(self) -> Self {
-        self.then(What::Overdue(lingering(false, &["server"])))
+        self.then(EventKind::Overdue(lingering(false, &["server"])))
     }
 
     pub fn spin(self) -> Self {
-        self.then(What::Overdue(lingering(true, &["server"])))
+        self.then(EventKind::Overdue(lingering(true, &["server"])))
     }
 
     pub fn leave(self, names: &[&str]) -> Self {
-        self.then(What::LeftBehind(lingering(false, names)))
+        self.then(EventKind::LeftBehind(lingering(false, names)))
     }
 
-    pub fn rung(self, rung: Rung) -> Self {
-        self.then(What::Rung(rung))
+    pub fn rung(self, rung: EscalationStep) -> Self {
+        self.then(EventKind::Escalated(rung))
     }
 
     pub fn terminated(self) -> Self {
-        self.rung(Rung::Terminate).die(libc::SIGTERM)
+        self.rung(EscalationStep::Terminate).die(libc::SIGTERM)
     }
 
     pub fn judged(&self) -> Judgement {

@@ -7,7 +7,7 @@ fn each_way_of_stopping_has_its_statuses() {
         (mcp().eof(), &[Code(0)], &[Code(1), Code(120), Death(SIGPIPE), Death(SIGTERM)]),
         (started(Protocol::Acp).eof(), &[Code(0)], &[Code(1)]),
         (lsp().eof(), &[Code(0), Code(1), Code(125)], &[Code(126), Code(255), Death(SIGKILL)]),
-        (mcp().then(What::SentPartOfAFrame).eof(), &[Code(0), Code(2)], &[Code(255)]),
+        (mcp().then(EventKind::SentPartOfAFrame).eof(), &[Code(0), Code(2)], &[Code(255)]),
         (mcp().unterminated_request(1).eof().answer(1), &[Code(0), Code(1)], &[Code(255)]),
         (mcp().close(Stream::Stdout), &[Code(0), Code(120), Code(141), Death(SIGPIPE)], &[Code(255), Death(SIGKILL)]),
         (mcp().close(Stream::Stderr), &[Code(1), Death(SIGPIPE)], &[Code(255)]),
@@ -18,7 +18,7 @@ fn each_way_of_stopping_has_its_statuses() {
         (lsp().ask_to_exit(), &[Code(1)], &[Code(0), Code(2)]),
     ];
     for (script, fitting, unfitting) in table {
-        let ended = |status: &Status| script.clone().then(What::Exited { status: *status, after: EXIT_TIME });
+        let ended = |status: &Status| script.clone().then(EventKind::Exited { status: *status, after: EXIT_TIME });
         fitting.iter().for_each(|status| ended(status).passes(ExitCode));
         for status in unfitting {
             let found: Vec<_> =

@@ -2,7 +2,7 @@
 
 use crate::specimen::{LIFETIME, end_after_lifetime, log};
 use crate::sys::reaper::{KILL, TERMINATE};
-use crate::sys::{Pid, lineage, mischief};
+use crate::sys::{Pid, lineage, misbehave};
 use clap::Parser;
 use serde_json::{Value, json};
 use std::io::{self, BufRead, BufReader, Write};
@@ -82,10 +82,10 @@ impl Client {
         let (mut server, mut replies) = self.spawn()?;
         let (closing, is_closing) = mpsc::channel();
         if !self.has(Quirk::OnlyInClose) {
-            mischief::on_signal(move |number| {
+            misbehave::on_signal(move |number| {
                 let _ = closing.send(());
                 self.close();
-                mischief::die_by(number)
+                misbehave::die_by(number)
             })?;
         }
         end_after_lifetime();

@@ -2,9 +2,9 @@
 
 use super::replies;
 use super::script::{PLAYED_FLAG, Script};
-use crate::model::{Deed, Manner, Part, Played, SLOW_EXIT, SpawnShape};
+use crate::model::{Action, Manner, Part, Played, SLOW_EXIT, SpawnShape};
 use crate::specimen::log;
-use crate::sys::{Pid, lineage, machine, mischief, procs};
+use crate::sys::{Pid, lineage, machine, misbehave, procs};
 use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Write};
@@ -48,7 +48,7 @@ fn start(args: &[String]) -> io::Result<Infallible> {
     let player: &'static Player =
         Box::leak(Box::new(Player { script, path: path.clone(), who, pipe, eof: Once::new() }));
     if part != Part::Child {
-        player.tell(Deed::Started { client });
+        player.tell(Action::Started { client });
     }
     match part {
         Part::Shim => player.be_the_shim(),
@@ -59,10 +59,10 @@ fn start(args: &[String]) -> io::Result<Infallible> {
 
 impl Player {
     fn be_the_shim(&'static self) -> io::Result<Infallible> {
-        mischief::on_signal(|number| self.on_signal(number))?;
+        misbehave::on_signal(|number| self.on_signal(number))?;
         thread::spawn(|| self.outstay());
         let status = self.command(Part::Server)?.status()?;
-        self.tell(Deed::Leaving);
+        self.tell(Action::Leaving);
         process::exit(status.code().unwrap_or(1))
     }
 
@@ -72,11 +72,11 @@ impl Player {
             let mut child = self.command(Part::Child)?;
             let pid = child.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?.id() as Pid;
             // The trial may be over before the child gets to say so itself.
-            self.tell_of(Played { pid, part: Part::Child, ..self.who }, Deed::Started { client: None });
+            self.tell_of(Played { pid, part: Part::Child, ..self.who }, Action::Started { client: None });
         }
-        mischief::on_signal(|number| self.on_signal(number))?;
+        misbehave::on_signal(|number| self.on_signal(number))?;
         thread::spawn(|| {
-            replies::serve(self.script.cell.ending, |deed| self.tell(deed));
+            replies::serve(self.script.cell.ending, |action| self.tell(action));
             self.on_eof();
         });
         self.outstay()
@@ -95,7 +95,7 @@ impl Player {
             Manner::Slow => thread::sleep(SLOW_EXIT),
             Manner::IgnoresEof | Manner::Stubborn => return,
         }
-        self.tell(Deed::Leaving);
+        self.tell(Action::Leaving);
         process::exit(0)
     }
 
@@ -104,9 +104,9 @@ impl Player {
         if lineage::stdin_has_ended() {
             self.tell_of_eof();
         }
-        self.tell(Deed::Signalled(number));
+        self.tell(Action::Signalled(number));
         if self.who.part == Part::Shim || self.script.cell.server != Manner::Stubborn {
-            mischief::die_by(number);
+            misbehave::die_by(number);
         }
     }
 
@@ -114,25 +114,25 @@ impl Player {
     fn outstay(&self) -> ! {
         let began = std::time::Instant::now();
         while began.elapsed() < self.script.lifetime {
-            if mischief::closes_within(&self.pipe, self.script.lifetime.saturating_sub(began.elapsed())) {
+            if misbehave::closes_within(&self.pipe, self.script.lifetime.saturating_sub(began.elapsed())) {
                 break;
             }
         }
-        self.tell(Deed::Expired);
+        self.tell(Action::Expired);
         process::exit(1)
     }
 
     fn tell_of_eof(&self) {
-        self.eof.call_once(|| self.tell(Deed::SawEof));
+        self.eof.call_once(|| self.tell(Action::SawEof));
     }
 
-    fn tell(&self, deed: Deed) {
-        self.tell_of(self.who, deed);
+    fn tell(&self, action: Action) {
+        self.tell_of(self.who, action);
     }
 
     /// One short write, which a pipe never mixes with another.
-    fn tell_of(&self, who: Played, deed: Deed) {
-        let line = serde_json::to_string(&(who, deed)).expect("deeds have no map keys") + "\n";
+    fn tell_of(&self, who: Played, action: Action) {
+        let line = serde_json::to_string(&(who, action)).expect("actions have no map keys") + "\n";
         // Without a warden there is nobody left to tell.
         let _ = (&self.pipe).write_all(line.as_bytes());
     }

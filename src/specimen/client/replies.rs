@@ -1,6 +1,6 @@
 //! What the played server answers: the specimen's MCP, in either era, but for the request that sets off the ending.
 
-use crate::model::{Deed, Ending, Reply, shorten};
+use crate::model::{Action, Ending, Reply, shorten};
 use crate::specimen::methods::{self, Answer, Phase, error};
 use crate::specimen::options::Options;
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ const CONNECTING: [&str; 4] = ["initialize", "server/discover", "subscriptions/l
 const LONGEST_QUOTE: usize = 200;
 
 /// Returns at the end of stdin.
-pub fn serve(ending: Ending, tell: impl Fn(Deed)) {
+pub fn serve(ending: Ending, tell: impl Fn(Action)) {
     let mut was_asked = false;
     for line in io::stdin().lock().split(b'\n').map_while(Result::ok) {
         let message: Value = serde_json::from_slice(&line).unwrap_or_default();
@@ -32,7 +32,7 @@ pub fn serve(ending: Ending, tell: impl Fn(Deed)) {
                 Ok(_) => Reply::Result,
                 Err(_) => Reply::Error,
             });
-            tell(Deed::Asked { method: shorten(method, LONGEST_QUOTE), reply });
+            tell(Action::Asked { method: shorten(method, LONGEST_QUOTE), reply });
         }
         let response = match outcome {
             Some(Ok(result)) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
@@ -71,10 +71,10 @@ fn answer(method: &str, params: &Value) -> Result<Value, Value> {
     }
 }
 
-fn greeting(params: &Value, result: Option<&Value>) -> Option<Deed> {
+fn greeting(params: &Value, result: Option<&Value>) -> Option<Action> {
     let meta = |key: &str| &params["_meta"][format!("io.modelcontextprotocol/{key}")];
     let text = |value: &Value| value.as_str().map(|text| shorten(text, LONGEST_QUOTE));
     let revision = result.and_then(|result| text(&result["protocolVersion"])).or(text(meta("protocolVersion")))?;
     let info = params.get("clientInfo").unwrap_or(meta("clientInfo"));
-    Some(Deed::Greeted { name: text(&info["name"]), version: text(&info["version"]), revision })
+    Some(Action::Greeted { name: text(&info["name"]), version: text(&info["version"]), revision })
 }

@@ -1,8 +1,8 @@
 //! Picks the error that stands for a whole chain or group.
 
-use super::super::summary::{BROKEN_PIPE, clip, is_broken_pipe, signature};
 use super::syntax;
 use crate::model::{Runtime, Trace, TraceShape};
+use crate::runtime::trace::summary::{BROKEN_PIPE, clip, is_broken_pipe, signature};
 
 const INTERRUPT: &str = "KeyboardInterrupt";
 const MAX_LEAVES: usize = 256;

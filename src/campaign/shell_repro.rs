@@ -4,7 +4,7 @@
 
 use super::cause::Cause;
 use super::runner::{Company, Runner};
-use super::{save, settle};
+use super::{save, triage};
 use crate::driver::HOST_PID;
 use crate::model::*;
 use crate::protocol::{self, Client};
@@ -34,13 +34,14 @@ fn as_batch(scenario: &Scenario) -> Option<Scenario> {
 
 /// One `printf` for each step. A burst is one format, which `printf` repeats for each id.
 fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
-    let book = &cause.example.subject.phrasebook;
-    let (speaker, client) = (book.speaker(), Client { capabilities: scenario.capabilities, pid: 0, workspace: None });
+    let catalog = &cause.example.subject.catalog;
+    let (adapter, client) =
+        (catalog.adapter(), Client { capabilities: scenario.capabilities, pid: 0, workspace: None });
     let word = |text: &str| runner.redactor.shell_word(text);
     let notify = |call: Call| format!("printf '%s\\n' {}", word(&protocol::message(None, &call)));
     let mut issued = 0;
     let mut ask = |call: &Call, count: u16| {
-        let (first, call) = (issued + 1, speaker.dress(call.clone(), &client));
+        let (first, call) = (issued + 1, adapter.dress(call.clone(), &client));
         issued += i64::from(count);
         let json = protocol::message(Some(&Id::Number(first)), &call);
         if count == 1 {
@@ -53,15 +54,19 @@ fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
     for step in &scenario.steps {
         match *step {
             Step::Handshake { mode } => {
-                writers.push(ask(&speaker.opening(&client), 1));
-                writers.extend(speaker.greeted().filter(|_| mode != HandshakeMode::Begun).map(notify));
+                writers.push(ask(&adapter.opening(&client), 1));
+                writers.extend(adapter.greeted().filter(|_| mode != HandshakeMode::Begun).map(notify));
             }
             Step::Request { kind, count, .. } => {
                 writers.extend(
-                    book.stand_in(kind).into_iter().flat_map(|kind| book.calls(kind)).map(|call| ask(call, count)),
+                    catalog
+                        .stand_in(kind)
+                        .into_iter()
+                        .flat_map(|kind| catalog.calls(kind))
+                        .map(|call| ask(call, count)),
                 );
             }
-            Step::Notify {} => writers.extend(speaker.notification(&client).map(notify)),
+            Step::Notify {} => writers.extend(adapter.notification(&client).map(notify)),
             _ => {}
         }
     }
@@ -69,7 +74,7 @@ fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
 }
 
 pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
-    let dialect = &cause.example.subject.phrasebook.dialect;
+    let dialect = &cause.example.subject.catalog.dialect;
     let is_a_batch = |trial: &&TrialReport| {
         let undescribed = Scenario { about: String::new(), ..trial.scenario.clone() };
         trial.revision == dialect.revision && as_batch(&trial.scenario) == Some(undescribed)
@@ -98,6 +103,6 @@ pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
     };
     let pipeline =
         Some(format!("{input} | {command}")).filter(|text| text.len() <= LONGEST && !text.contains(HOST_PID))?;
-    (seen.is_some() || settle::rerun(runner, &cause.example, &scenario, Company::Shared).await.is_some())
+    (seen.is_some() || triage::rerun(runner, &cause.example, &scenario, Company::Shared).await.is_some())
         .then_some(pipeline)
 }

@@ -5,7 +5,7 @@ use super::control::Control;
 use super::ledger::Ledger;
 use super::runner::{Company, Run, Runner, Turn};
 use super::schedule::{Planned, Schedule};
-use super::{Progress, Work, capacity, eras, pipeline, probes, settle, shrink, steadiness, timeline, unjudged};
+use super::{Progress, Work, capacity, eras, flakiness, probes, shell_repro, shrink, timeline, triage, unjudged};
 use crate::generate::Coverage;
 use crate::model::{Case, HitRate, Level, Moment, Recorded, SkippedCase, Unjudged};
 use futures_util::{StreamExt, stream};
@@ -183,7 +183,7 @@ impl<'a> Campaign<'a> {
             }
             let runner = self.runner;
             let attributed = stream::iter(batch).map(async |(index, mut cause)| {
-                settle::attribute(runner, &mut cause).await;
+                triage::attribute(runner, &mut cause).await;
                 (index, cause)
             });
             for (index, cause) in attributed.buffer_unordered(runner.width()).collect::<Vec<_>>().await {
@@ -203,7 +203,7 @@ impl<'a> Campaign<'a> {
             }
             self.stage(format!("confirming {}", cause.id()));
             let cause = &mut self.ledger.causes[index];
-            settle::confirm(self.runner, cause).await;
+            triage::confirm(self.runner, cause).await;
             if failed_to_start && cause.rate.hits == 1 && self.runner.width() > 1 {
                 return Err(Crowded);
             }
@@ -223,13 +223,13 @@ impl<'a> Campaign<'a> {
             } else if self.runner.server.measure_rates {
                 self.stage(format!("measuring {}", self.ledger.causes[index].id()));
                 let cause = &mut self.ledger.causes[index];
-                cause.best_rate = steadiness::measure(self.runner, cause).await;
+                cause.best_rate = flakiness::measure(self.runner, cause).await;
             }
         }
         let (runner, causes) = (self.runner, &self.ledger.causes);
         let wanted = causes.iter().map(async |cause| {
             let is_wanted = self.counts(cause) && cause.standing == Standing::Settled && runner.settings.out.is_some();
-            if is_wanted { pipeline::find(runner, cause).await } else { None }
+            if is_wanted { shell_repro::find(runner, cause).await } else { None }
         });
         let pipelines: Vec<_> = stream::iter(wanted).buffered(runner.width()).collect().await;
         self.ledger.causes.iter_mut().zip(pipelines).for_each(|(cause, pipeline)| cause.pipeline = pipeline);

@@ -18,7 +18,7 @@ const HITS_FOR_A_JOINT_ID: usize = 4;
 pub async fn rerun(runner: &Runner<'_>, example: &Example, scenario: &Scenario, company: Company) -> Option<Example> {
     // The example is saved as a case, and taking steps away can leave one that no client could follow.
     if *scenario != example.scenario {
-        check_legal(scenario, example.subject.phrasebook.dialect.protocol).ok()?;
+        check_legal(scenario, example.subject.catalog.dialect.protocol).ok()?;
     }
     example.again(scenario, runner.run(&example.subject, scenario, company).await)
 }

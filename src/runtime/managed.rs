@@ -1,10 +1,10 @@
 //! Java and .NET, whose exceptions print alike: a class name, then `at` frames.
 
-use super::log_record;
-use super::reader::{Claim, LONG_MESSAGE, Opened, Reader};
-use super::recent::{Line, Recent};
-use super::summary::{Summary, signature};
 use crate::model::{Runtime, Trace, TraceShape};
+use crate::runtime::trace::log_record;
+use crate::runtime::trace::reader::{Claim, LONG_MESSAGE, Opened, Reader};
+use crate::runtime::trace::recent::{Line, Recent};
+use crate::runtime::trace::summary::{Summary, signature};
 
 const JVM_CRASH: &str = "# A fatal error has been detected by the Java Runtime Environment:";
 const CAUSES: [&str; 3] = ["Caused by: ", "Suppressed: ", "---> "];

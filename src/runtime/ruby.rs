@@ -1,10 +1,10 @@
 //! Ruby backtraces.
 
-use super::log_record;
-use super::reader::{Claim, Opened, Reader};
-use super::recent::{Line, Recent};
-use super::summary::{Summary, signature, without_number};
 use crate::model::{Runtime, Trace, TraceShape};
+use crate::runtime::trace::log_record;
+use crate::runtime::trace::reader::{Claim, Opened, Reader};
+use crate::runtime::trace::recent::{Line, Recent};
+use crate::runtime::trace::summary::{Summary, signature, without_number};
 
 const INTERRUPT: &str = "Interrupt";
 const THREAD_DIED: &str = " terminated with exception (report_on_exception is true):";

@@ -4,11 +4,11 @@ mod errors;
 mod syntax;
 mod traceback;
 
-use super::log_record;
-use super::reader::{Claim, Opened, Reader};
-use super::recent::{Line, Recent};
-use super::summary::{Summary, signature, without_values};
 use crate::model::{Runtime, Trace, TraceShape};
+use crate::runtime::trace::log_record;
+use crate::runtime::trace::reader::{Claim, Opened, Reader};
+use crate::runtime::trace::recent::{Line, Recent};
+use crate::runtime::trace::summary::{Summary, signature, without_values};
 use traceback::{Origin, Traceback};
 
 /// asyncio's reports of errors that nothing awaited: words of the message, which may have a log

@@ -1,6 +1,6 @@
 //! The single lines that Python tracebacks are made of.
 
-use super::super::log_record;
+use crate::runtime::trace::log_record;
 
 const HEADER: &str = "Traceback (most recent call last):";
 

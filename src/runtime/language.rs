@@ -1,14 +1,14 @@
 //! Tells from a process's executable which language it is written in.
 
-use super::Pid;
 use crate::model::Language;
+use crate::sys::{self, Pid};
 use std::fs::File;
 use std::io::Read;
 
 const MOST_SEARCHED: u64 = 64 << 20;
 
 pub fn language(pid: Pid) -> Option<Language> {
-    let (path, link) = super::listing::executable(pid)?;
+    let (path, link) = sys::executable(pid)?;
     match path.file_name()?.to_str()? {
         name if name.to_lowercase().starts_with("python") || name.starts_with("pypy") => Some(Language::Python),
         "node" | "nodejs" | "bun" | "deno" => Some(Language::TypeScript),

@@ -1,10 +1,10 @@
 //! Go panics and fatal errors, and stacks logged after a `recover`.
 
-use super::log_record;
-use super::reader::{Claim, Opened, Reader};
-use super::recent::{Line, Recent};
-use super::summary::{Summary, is_number, signature, without_values};
 use crate::model::{Runtime, Trace, TraceShape};
+use crate::runtime::trace::log_record;
+use crate::runtime::trace::reader::{Claim, Opened, Reader};
+use crate::runtime::trace::recent::{Line, Recent};
+use crate::runtime::trace::summary::{Summary, is_number, signature, without_values};
 
 const FATAL_ERROR: &str = "fatal error: ";
 const CRASH_HEADERS: [&str; 3] = ["panic: ", FATAL_ERROR, "SIGSEGV: "];

@@ -2,7 +2,7 @@
 
 use super::cause::Cause;
 use super::runner::{Company, Runner};
-use super::settle;
+use super::triage;
 use crate::model::{HitRate, Scenario};
 use futures_util::{StreamExt, stream};
 
@@ -27,7 +27,7 @@ pub async fn measure(runner: &Runner<'_>, cause: &Cause) -> Option<HitRate> {
     let tries = (RERUNS / sightings.len()).max(FEWEST_RERUNS);
     let mut best = 0;
     for scenario in sightings {
-        let reruns = stream::iter(0..tries).map(|_| settle::rerun(runner, &cause.example, scenario, Company::Shared));
+        let reruns = stream::iter(0..tries).map(|_| triage::rerun(runner, &cause.example, scenario, Company::Shared));
         let hits = reruns.buffer_unordered(runner.width()).filter_map(async |again| again.map(drop)).count().await;
         best = best.max(hits);
         if best == tries {

@@ -1,28 +1,16 @@
 //! Recognises crashes and logged stack traces in a server's output, line by line.
 //!
 //! Each runtime family offers an `open` function that spots the first telling line of a trace and
-//! returns a [`Reader`] for the rest. One reader is open at a time, so no line is in two traces.
-
-mod go;
-mod javascript;
-mod log_record;
-mod managed;
-mod native;
-mod python;
-mod reader;
-mod recent;
-mod ruby;
-mod rust;
-mod summary;
-#[cfg(test)]
-mod tests;
+//! returns a `Reader` for the rest. One reader is open at a time, so no line is in two traces.
 
 use std::borrow::Cow;
 use std::time::Duration;
 
+use super::log_record;
+use super::reader::{Claim, Opened};
+use super::recent::{Line, Recent};
 use crate::model::{Trace, TraceShape};
-use reader::{Claim, Opened};
-use recent::{Line, Recent};
+use crate::runtime::{go, javascript, managed, native, python, ruby, rust};
 
 type Opener = fn(Line, &Recent) -> Option<Opened>;
 

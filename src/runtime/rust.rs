@@ -1,9 +1,9 @@
 //! Rust panics and runtime aborts.
 
-use super::reader::{Claim, Opened, Reader};
-use super::recent::{Line, Recent};
-use super::summary::{Summary, file_name, signature, without_number, without_values};
 use crate::model::{Runtime, Trace, TraceShape};
+use crate::runtime::trace::reader::{Claim, Opened, Reader};
+use crate::runtime::trace::recent::{Line, Recent};
+use crate::runtime::trace::summary::{Summary, file_name, signature, without_number, without_values};
 
 /// The runtime raises these because of a panic that it has already printed.
 const FOLLOW_UPS: [&str; 2] = ["panic in a destructor during cleanup", "panic in a function that cannot unwind"];

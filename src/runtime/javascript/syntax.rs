@@ -1,6 +1,6 @@
 //! The single lines that JavaScript errors are made of.
 
-use super::super::summary::{is_number, without_number};
+use crate::runtime::trace::summary::{is_number, without_number};
 
 pub struct Frame<'a> {
     pub function: &'a str,

@@ -1,12 +1,12 @@
 //! Follows a traceback through its chain and its group members, plain or boxed.
 
-use super::super::log_record;
-use super::super::reader::{Claim, LONG_MESSAGE, Reader};
-use super::super::recent::Line;
-use super::super::summary::{EXCERPT_LINES, clip};
 use super::errors::{Error, Errors};
 use super::syntax::{self, Content};
 use crate::model::{Trace, TraceShape};
+use crate::runtime::trace::log_record;
+use crate::runtime::trace::reader::{Claim, LONG_MESSAGE, Reader};
+use crate::runtime::trace::recent::Line;
+use crate::runtime::trace::summary::{EXCERPT_LINES, clip};
 
 /// Longer than any frame's location that was wrapped over several lines.
 const MAX_LOCATION: usize = 1024;

@@ -7,11 +7,11 @@ mod syntax;
 
 use std::time::Duration;
 
-use super::log_record;
-use super::reader::{Claim, LONG_MESSAGE, Opened, Reader};
-use super::recent::{Line, Recent};
-use super::summary::{Summary, signature, without_number};
 use crate::model::{Runtime, Trace, TraceShape};
+use crate::runtime::trace::log_record;
+use crate::runtime::trace::reader::{Claim, LONG_MESSAGE, Opened, Reader};
+use crate::runtime::trace::recent::{Line, Recent};
+use crate::runtime::trace::summary::{Summary, signature, without_number};
 
 /// Source lines of Node's own that it only quotes for an uncaught error.
 const UNCAUGHT_SOURCES: [&str; 3] =

@@ -1,9 +1,9 @@
 //! Aborts from the C and C++ libraries, and sanitizer reports.
 
-use super::reader::{Claim, Opened, Reader};
-use super::recent::{Line, Recent};
-use super::summary::{Summary, file_name, is_number, signature, without_number, without_values};
 use crate::model::{Runtime, Trace, TraceShape};
+use crate::runtime::trace::reader::{Claim, Opened, Reader};
+use crate::runtime::trace::recent::{Line, Recent};
+use crate::runtime::trace::summary::{Summary, file_name, is_number, signature, without_number, without_values};
 
 const LIBRARY_ABORTS: [&str; 14] = [
     "free(): double free",
