@@ -17,6 +17,8 @@ mod specimen;
 
 mod rules;
 
+mod judge;
+
 mod generate;
 
 mod config;

@@ -1,9 +1,9 @@
 //! One cause of misbehaviour, and the trials that showed it.
 
-use super::identity::{Identity, named};
 use super::runner::{Run, Subject};
 use super::schedule::Planned;
-use crate::model::{Faults, Finding, History, HitRate, Level, Scenario, Shrunk, Step, TrialReport};
+use crate::judge::{Identity, named};
+use crate::model::{Faults, Finding, History, HitRate, Level, Scenario, Shrunk, Step, TrialId, TrialReport};
 use crate::rules::Violation;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -11,7 +11,7 @@ use std::rc::Rc;
 /// One trial in which a violation was seen.
 #[derive(Clone)]
 pub struct Example {
-    pub trial: String,
+    pub trial: TrialId,
     pub subject: Rc<Subject>,
     pub scenario: Scenario,
     pub history: Rc<History>,
@@ -62,7 +62,7 @@ impl Example {
         (
             std::cmp::Reverse(*level),
             named(faults).count(),
-            self.trial.starts_with("run-"),
+            !self.trial.is_fixed(),
             self.scenario.steps.first() != Some(&Step::HANDSHAKE),
             self.scenario.steps.len(),
             &self.trial,

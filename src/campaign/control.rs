@@ -43,7 +43,7 @@ pub enum Failure {
 
 pub fn plan(runner: &Runner, catalog: &RequestCatalog, mut steps: Vec<Step>, manner: Manner) -> Plan {
     steps.insert(0, Step::HANDSHAKE);
-    if catalog.dialect.protocol == Protocol::Lsp {
+    if catalog.dialect.facts().has_exit_request {
         steps.extend([Step::Shutdown {}, Step::Exit {}]);
     }
     steps.push(Step::Close { stream: Stream::Stdin, when: When::Now });
@@ -201,7 +201,7 @@ fn conclude(
     lists.retain(|call| largest.is_some_and(|(request, _)| request.label == call.method));
     // The opening that worked decides the era, whatever the reply calls its revision.
     let offered = Dialect { revision: introduction.revision.clone(), ..catalog.dialect.clone() };
-    if offered.is_modern_mcp() == catalog.dialect.is_modern_mcp() {
+    if offered.is_of_the_era_of(&catalog.dialect) {
         catalog.dialect = offered;
     }
     if catalog.stand_in(RequestKind::Cheap).is_none() {
@@ -211,10 +211,16 @@ fn conclude(
         notes.push("The server's stderr goes to a file, so its stack traces cannot be seen.".into());
     }
 
-    let mut subject =
-        Subject { catalog, baseline: measure(history, &exchanges, &runner.server.command[0]), faultless: Vec::new() };
+    let mut subject = Subject {
+        catalog,
+        baseline: measure(history, &exchanges, &runner.server.command[0]),
+        grace: runner.settings.grace,
+        faultless: Vec::new(),
+    };
     subject.faultless = runner.judge(&subject, scenario, history).violations;
-    subject.faultless.retain(|violation| violation.faults.is_empty() && violation.rule == RuleId::CleanStdout);
+    subject.faultless.retain(|violation| {
+        violation.faults.is_empty() && crate::rules::topic(violation.rule) == crate::rules::Topic::Output
+    });
     let language = history.survey().and_then(|survey| survey.language);
     Ok(Control { subject, introduction, language, tools, refused_call, notes, left_early: left_early(history) })
 }

@@ -3,8 +3,8 @@
 use super::control::{Control, Failure, Manner, control};
 use super::runner::Runner;
 use super::unjudged;
-use crate::model::{Abandoned, FIRST_MODERN_MCP, History, Protocol, RequestKind, Unjudged};
-use crate::protocol::RequestCatalog;
+use crate::model::{Abandoned, History, RequestKind, Unjudged};
+use crate::protocol::{FIRST_MODERN_MCP, RequestCatalog};
 use futures_util::FutureExt;
 use std::time::Duration;
 use tokio::sync::Notify;
@@ -15,7 +15,7 @@ pub async fn discover(runner: &Runner<'_>) -> Result<Vec<Control>, Unjudged> {
     let server = runner.server;
     let mut first = RequestCatalog { handshake: server.handshake.clone(), ..RequestCatalog::opening(server.protocol) };
     first.requests.insert(RequestKind::Slow, server.calls.clone());
-    if server.protocol == Protocol::Jsonrpc {
+    if server.protocol.facts().is_user_defined {
         first.dialect.framing = server.framing;
     }
     if let Some(revision) = &server.mcp_version {
@@ -29,7 +29,7 @@ pub async fn discover(runner: &Runner<'_>) -> Result<Vec<Control>, Unjudged> {
         Err(Failure::Handshake(history)) => (Vec::new(), Some(history)),
         Err(Failure::Other(unjudged)) => return Err(unjudged),
     };
-    let tries_both_eras = server.protocol == Protocol::Mcp && server.mcp_version.is_none();
+    let tries_both_eras = server.protocol.facts().second_era.is_some() && server.mcp_version.is_none();
     if tries_both_eras && failed.as_ref().is_none_or(unjudged::was_listening) {
         let legacy = controls.first().map(|control| &control.subject.baseline);
         let patience = LEAST_PATIENCE + legacy.map_or(Duration::ZERO, |baseline| baseline.startup);

@@ -12,15 +12,10 @@ pub const ENOUGH_SIGHTINGS: usize = 8;
 const RERUNS: usize = 24;
 const FEWEST_RERUNS: usize = 6;
 
-pub fn is_fixed(trial_id: &str) -> bool {
-    let number = trial_id.strip_prefix("run-").and_then(|rest| rest.split('@').next());
-    number.is_none_or(|number| number.parse::<u64>().is_err())
-}
-
 /// How often the cause shows in the fixed case that is best at it, where their number leaves a doubt.
 pub async fn measure(runner: &Runner<'_>, cause: &Cause) -> Option<HitRate> {
     let sightings: Vec<&Scenario> =
-        cause.trials.values().filter(|trial| is_fixed(&trial.id)).map(|trial| &trial.scenario).collect();
+        cause.trials.values().filter(|trial| trial.id.is_fixed()).map(|trial| &trial.scenario).collect();
     if !(1..ENOUGH_SIGHTINGS).contains(&sightings.len()) {
         return None;
     }

@@ -1,13 +1,11 @@
 //! Adds up trials as they end, in memory that does not grow with their number.
 
 use super::cause::Cause;
-use super::identity::suffices;
 use super::runner::Run;
 use super::schedule::Planned;
 use crate::generate::Coverage;
-use crate::model::{
-    EventKind, Fault, Faults, History, HostReport, RuleId, Scenario, Step, TrialReport, finding_id, select,
-};
+use crate::judge::suffices;
+use crate::model::{EventKind, Faults, History, HostReport, RuleId, Tally, TrialReport, finding_id, select};
 use crate::rules;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -17,14 +15,6 @@ use std::time::Duration;
 const MOST_CAUSES: usize = 300;
 const CAUSES_WITH_WHOLE_OUTPUT: usize = 20;
 const TRIMMED_OUTPUT: usize = 32 * 1024;
-
-#[derive(Clone, Default)]
-pub struct Tally {
-    pub exercised: usize,
-    pub slowest: Option<Duration>,
-    /// Why a trial that bears on the rule could not be judged.
-    pub inconclusive: Option<String>,
-}
 
 #[derive(Default)]
 pub struct Ledger {
@@ -38,7 +28,6 @@ pub struct Ledger {
     pub overflowed: bool,
     /// By their place in the schedule.
     pub hosts: BTreeMap<usize, HostReport>,
-    pub saw_descendants: bool,
     pub coverage: Option<Coverage>,
     /// The finding ids that a fixed case could have shown.
     pub tested: BTreeSet<String>,
@@ -59,6 +48,7 @@ impl Ledger {
             scenario: planned.scenario.clone(),
             orderings_reached: select!(history.events, (_, EventKind::Ordering { reached, .. }) => *reached)
                 .all(|reached| reached),
+            reached: true,
             inconclusive: history.abandoned().map(ToString::to_string),
         };
         self.trials_run += 1;
@@ -68,26 +58,22 @@ impl Ledger {
             self.trials.insert(planned.index, report.clone());
         }
         if let Some(why) = &report.inconclusive {
-            for rule in rules_at_stake(&planned.scenario) {
-                self.tallies.entry(rule).or_default().inconclusive.get_or_insert(format!("{}: {why}", planned.id));
+            for rule in rules::all().into_iter().filter(|rule| (rule.at_stake)(&planned.scenario)) {
+                self.tallies.entry(rule.id).or_default().unjudged.get_or_insert(format!("{}: {why}", planned.id));
             }
             return;
         }
-        if let Some(coverage) = self.coverage.as_mut().filter(|_| planned.generated) {
+        if let Some(coverage) = self.coverage.as_mut().filter(|_| !planned.id.is_fixed()) {
             coverage.add(&planned.scenario);
         }
         if let Some(host) = &planned.host {
             let evidence = planned.subject.evidence(&planned.scenario, &history);
             self.hosts.insert(planned.index, rules::host_outcome(host, evidence));
         }
-        self.saw_descendants |=
-            select!(history.events, (_, EventKind::Surveyed(survey)) => survey.descendants).any(|count| count > 0);
-        for (rule, took) in judgement.exercised {
-            let tally = self.tallies.entry(rule).or_default();
-            tally.exercised += 1;
-            tally.slowest = tally.slowest.max(took);
+        for (rule, tally) in judgement.exercised {
+            *self.tallies.entry(rule).or_default() += tally;
             *self.chances.entry((rule, history.faults_until(Duration::MAX))).or_default() += 1;
-            if !planned.generated {
+            if planned.id.is_fixed() {
                 self.tested
                     .extend([history.faults_until(Duration::MAX), Faults::new()].map(|it| finding_id(&it, rule)));
             }
@@ -151,19 +137,6 @@ impl Ledger {
     }
 }
 
-fn rules_at_stake(scenario: &Scenario) -> Vec<RuleId> {
-    use RuleId::*;
-    let by_fault = scenario.faults().into_iter().flat_map(|fault| match fault {
-        Fault::Eof => &[ExitOnEof, AnswersBeforeEof][..],
-        Fault::HostDeath if scenario.steps.contains(&Step::KillParent {}) => &[ParentWatch],
-        Fault::HostDeath => &[ExitOnHostDeath],
-        Fault::ExitRequest => &[ExitOnRequest],
-        Fault::Sighup | Fault::Sigint | Fault::Sigterm => &[ExitOnSignal],
-        Fault::BrokenStderr | Fault::BrokenStdout => &[],
-    });
-    by_fault.copied().chain([NoCrash, ExitCode, NoOrphans]).collect()
-}
-
 fn trim(history: &mut History) {
     for text in [&mut history.stdout, &mut history.stderr] {
         if let Some(start) = (text.len().saturating_sub(TRIMMED_OUTPUT)..text.len())
@@ -179,7 +152,7 @@ fn trim(history: &mut History) {
 mod tests {
     use super::*;
     use crate::campaign::runner::Subject;
-    use crate::model::Level;
+    use crate::model::{Fault, Level, TrialId};
     use crate::rules::{Judgement, Violation};
     use proptest::collection::vec;
     use proptest::sample::{select, subsequence};
@@ -188,16 +161,16 @@ mod tests {
 
     fn crash(signature: &str, faults: Faults) -> Run {
         let (message, excerpt, fix) = Default::default();
-        let (rule, level, signature) = (RuleId::NoCrash, Level::Convention, signature.into());
+        let (rule, level, signature) = (rules::NO_CRASH, Level::Convention, signature.into());
         let violations =
             vec![Violation { rule, level, faults, signature, message, excerpt, fix, needs_confirming: false }];
         Run { history: History::default(), judgement: Judgement { violations, ..Judgement::default() } }
     }
 
     fn planned() -> Planned {
-        let (catalog, baseline, faultless, id, scenario) = Default::default();
-        let subject = Rc::new(Subject { catalog, baseline, faultless });
-        Planned { index: 0, id, subject, scenario, generated: true, host: None }
+        let (catalog, baseline, faultless, grace, scenario) = Default::default();
+        let subject = Rc::new(Subject { catalog, baseline, grace, faultless });
+        Planned { index: 0, id: TrialId::case("any"), subject, scenario, host: None }
     }
 
     fn ids(sightings: &[(Faults, Level)]) -> Vec<(String, Faults, Level)> {

@@ -7,7 +7,6 @@ pub mod client;
 mod control;
 mod eras;
 mod flakiness;
-mod identity;
 mod ledger;
 mod narration;
 mod probes;
@@ -23,10 +22,9 @@ mod timeline;
 mod triage;
 mod unjudged;
 
-pub use flakiness::{ENOUGH_SIGHTINGS, is_fixed};
-pub use identity::{Identity, suffices};
+pub use flakiness::ENOUGH_SIGHTINGS;
 pub use probes::self_test;
-pub use request::*;
+pub use request::{Configured, Progress, Server, Settings, Share, Work};
 pub use save::slug;
 
 use crate::model::{Moment, ServerReport};

@@ -28,15 +28,16 @@ pub async fn self_test() -> Result<(), String> {
     };
     let runner = Runner::new(&server, &settings);
     let subject = Subject {
-        catalog: RequestCatalog::opening(Protocol::Mcp),
+        catalog: RequestCatalog::opening(server.protocol),
         baseline: Baseline::default(),
+        grace: settings.grace,
         faultless: Vec::new(),
     };
     let run = runner.run(&subject, &Scenario::of([Step::HANDSHAKE]), Company::Alone).await;
     runner.wardens.dismiss_all().await;
     // On a slow machine the specimen may miss this short grace. The daemon is listed beside it then.
     let is_listed = run.history.overdue().is_some_and(|(_, lingering)| lingering.processes.len() > 1);
-    if is_listed || run.judgement.violations.iter().any(|violation| violation.rule == RuleId::NoOrphans) {
+    if is_listed || run.judgement.violations.iter().any(|violation| violation.rule == crate::rules::NO_ORPHANS) {
         return Ok(());
     }
     let cause = run.history.abandoned().map_or(String::new(), |why| format!(" ({why})"));

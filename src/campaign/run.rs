@@ -7,7 +7,8 @@ use super::runner::{Company, Run, Runner, Turn};
 use super::schedule::{Planned, Schedule};
 use super::{Progress, Work, capacity, eras, flakiness, probes, shell_repro, shrink, timeline, triage, unjudged};
 use crate::generate::Coverage;
-use crate::model::{Case, HitRate, Level, Moment, Recorded, SkippedCase, Unjudged};
+use crate::judge::Policy;
+use crate::model::{Case, HitRate, Moment, Recorded, SkippedCase, TrialId, Unjudged};
 use futures_util::{StreamExt, stream};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -145,7 +146,7 @@ impl<'a> Campaign<'a> {
         let eras = schedule.trials().count();
         let trials = (0..times).flat_map(|round| schedule.trials().map(move |planned| (round, planned)));
         for (index, (round, planned)) in trials.enumerate() {
-            let planned = Planned { index, id: format!("{}#{}", planned.id, round + 1), ..planned };
+            let planned = Planned { index, id: TrialId { repeat: Some(round + 1), ..planned.id }, ..planned };
             let run = run(self.runner, self.runner.turn(Company::Alone).await, &planned).await;
             let gave_up = run.history.abandoned().is_some();
             self.last_timeline = timeline::of(&run.history);
@@ -242,24 +243,14 @@ impl<'a> Campaign<'a> {
         }
     }
 
-    pub fn is_allowed(&self, cause: &Cause) -> bool {
-        let names = [cause.id(), cause.violation().rule.to_string()];
-        self.runner.settings.allow.iter().any(|allowed| names.contains(allowed))
-    }
-
-    /// A saved finding is replayed to ask about that finding, whatever else the server does wrong.
-    pub fn is_sought(&self, cause: &Cause) -> bool {
-        self.recorded().is_none_or(|recorded| {
-            let violation = cause.violation();
-            let same_rule = recorded.finding.ends_with(&format!(":{}", violation.rule));
-            same_rule && (recorded.signature == violation.signature || recorded.finding == cause.id())
-        })
+    pub fn policy(&self) -> Policy<'a> {
+        let settings = self.runner.settings;
+        Policy { fail_on: settings.fail_on, allow: &settings.allow, sought: self.recorded() }
     }
 
     /// Whether a cause fails the run, if it holds up.
     pub fn counts(&self, cause: &Cause) -> bool {
-        let fail_on: Level = self.runner.settings.fail_on;
-        cause.violation().level >= fail_on && !self.is_allowed(cause) && self.is_sought(cause)
+        self.policy().counts(cause.identity())
     }
 }
 

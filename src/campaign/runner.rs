@@ -8,6 +8,7 @@ use crate::rules::{self, Evidence, Judgement};
 use crate::sys::machine;
 use crate::wire::redact::Redactor;
 use std::cell::Cell;
+use std::time::Duration;
 use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, Semaphore, SemaphorePermit};
 
 /// The most servers alive at once, unless `--jobs` asks for more.
@@ -19,6 +20,7 @@ const MOST_MEMORY: u64 = 2 << 30;
 pub struct Subject {
     pub catalog: RequestCatalog,
     pub baseline: Baseline,
+    pub grace: Duration,
     /// What the control run broke before any fault.
     pub faultless: Vec<rules::Violation>,
 }
@@ -29,7 +31,7 @@ impl Subject {
     }
 
     pub fn evidence<'a>(&'a self, scenario: &'a Scenario, history: &'a History) -> Evidence<'a> {
-        Evidence { scenario, history, baseline: &self.baseline, dialect: &self.catalog.dialect }
+        Evidence { scenario, history, baseline: &self.baseline, dialect: &self.catalog.dialect, grace: self.grace }
     }
 }
 

@@ -4,7 +4,7 @@ use super::cause::Cause;
 use super::runner::Runner;
 use super::timeline;
 use crate::config;
-use crate::model::{Call, Case, Finding, Framing, Level, Protocol, Recorded, RequestKind};
+use crate::model::{Call, Case, Finding, Framing, Level, Recorded, RequestKind};
 use crate::sys::files;
 use crate::wire::redact::quote;
 use std::io;
@@ -112,7 +112,7 @@ pub fn again(runner: &Runner, cause: &Cause, replay: &str) -> String {
     let server = configured.map_or(runner.server, |configured| &configured.flags);
     let mut words = vec![own_command(), "replay".into(), quote(replay)];
     let mut flag = |name: &str, value: &str| words.extend([name.into(), runner.redactor.shell_word(value)]);
-    if server.protocol == Protocol::Jsonrpc && server.framing != Framing::Lines {
+    if server.protocol.facts().is_user_defined && server.framing != Framing::Lines {
         flag("--framing", &server.framing.to_string());
     }
     if let Some(Call { method, params }) = &server.handshake {

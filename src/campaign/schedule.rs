@@ -3,7 +3,7 @@
 use super::runner::Subject;
 use super::{Server, Share, Work};
 use crate::generate::{self, Palette};
-use crate::model::{Case, Protocol, RequestKind, Scenario, SkippedCase, Step};
+use crate::model::{Case, RequestKind, Scenario, SkippedCase, Step, TrialId, TrialSource};
 use crate::rules;
 use std::rc::Rc;
 
@@ -11,10 +11,9 @@ use std::rc::Rc;
 pub struct Planned {
     /// Its place in the list.
     pub index: usize,
-    pub id: String,
+    pub id: TrialId,
     pub subject: Rc<Subject>,
     pub scenario: Scenario,
-    pub generated: bool,
     /// The real host that it copies.
     pub host: Option<String>,
 }
@@ -25,7 +24,7 @@ impl Planned {
     }
 
     pub fn spared(self) -> SkippedCase {
-        SkippedCase { id: self.id, reason: "would kill a server that holds a lock".into() }
+        SkippedCase { id: self.id.to_string(), reason: "would kill a server that holds a lock".into() }
     }
 }
 
@@ -62,7 +61,7 @@ impl Schedule {
 
     fn add(&mut self, case: &Case) {
         if case.scenario.sends(RequestKind::Slow) && !self.palette.slow && case.calls.is_empty() {
-            let flag = if self.palette.protocol == Protocol::Mcp { "--call" } else { "--request" };
+            let flag = self.palette.protocol.facts().call_flag();
             return self.skipped.push(SkippedCase { id: case.name.clone(), reason: format!("needs {flag}") });
         }
         // A server that is told nothing cannot know which era is meant.
@@ -72,15 +71,8 @@ impl Schedule {
             if !case.calls.is_empty() {
                 Rc::make_mut(&mut subject).catalog.requests.insert(RequestKind::Slow, case.calls.clone());
             }
-            let (index, id) = (self.fixed.len(), trial_id(&case.name, &subject));
-            self.fixed.push(Planned {
-                index,
-                id,
-                subject,
-                scenario: case.scenario.clone(),
-                generated: false,
-                host: case.host.clone(),
-            });
+            let (index, id) = (self.fixed.len(), trial_id(TrialSource::Case(case.name.clone()), &subject));
+            self.fixed.push(Planned { index, id, subject, scenario: case.scenario.clone(), host: case.host.clone() });
         }
     }
 
@@ -124,18 +116,15 @@ impl Schedule {
         let subject = self.subjects[run % self.subjects.len()].clone();
         Planned {
             index,
-            id: trial_id(&format!("run-{run}"), &subject),
+            id: trial_id(TrialSource::Generated(run as u64), &subject),
             subject,
             scenario: generate::scenario(self.seed, run as u64, self.palette),
-            generated: true,
             host: None,
         }
     }
 }
 
-fn trial_id(name: &str, subject: &Subject) -> String {
-    match subject.catalog.dialect.protocol {
-        Protocol::Mcp => format!("{name}@{}", subject.revision()),
-        _ => name.into(),
-    }
+pub fn trial_id(source: TrialSource, subject: &Subject) -> TrialId {
+    let has_eras = subject.catalog.dialect.facts().second_era.is_some();
+    TrialId { source, revision: has_eras.then(|| subject.revision().into()), repeat: None }
 }

@@ -82,7 +82,8 @@ pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
     let seen = cause.trials.values().filter(is_a_batch).min_by_key(|trial| trial.scenario.steps.len());
     let scenario = as_batch(seen.map_or(&cause.example.scenario, |trial| &trial.scenario))?;
     let writers = writers(runner, cause, &scenario);
-    let may_batch = matches!(dialect.protocol, Protocol::Mcp | Protocol::Jsonrpc) && dialect.framing == Framing::Lines;
+    let may_batch =
+        (dialect.facts().has_batch_handshake || dialect.facts().is_user_defined) && dialect.framing == Framing::Lines;
     if !(writers.is_empty() || may_batch) {
         return None;
     }

@@ -1,10 +1,10 @@
 //! Makes a failing scenario smaller while the same finding still appears, races included.
 
 use super::cause::{Cause, Example};
-use super::identity::suffices;
 use super::runner::{Company, Runner};
 use super::triage::rerun;
 use crate::generate;
+use crate::judge::suffices;
 use crate::model::{Faults, HitRate, Scenario, Shrunk};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};

@@ -7,8 +7,8 @@ use super::save::{self, Folder};
 use super::{Work, timeline};
 use crate::model::*;
 use crate::protocol;
-use crate::rules::{self, Rule};
 use crate::sys::backend;
+use crate::{judge, rules};
 use std::io;
 use std::time::Duration;
 
@@ -52,7 +52,9 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
     };
     if let Some(Err(unjudged)) = ending {
         let message = runner.redactor.redact(&unjudged.message);
-        return ServerReport { verdict: Verdict::Error, error: Some(Unjudged { message, ..unjudged }), ..report };
+        report.error = Some(Unjudged { message, ..unjudged });
+        judge::conclude(&mut report);
+        return report;
     }
 
     report.thin = first.filter(|_| report.mode != Mode::Replay).and_then(thinness);
@@ -66,27 +68,24 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
     let mut trials = campaign.ledger.trials.clone();
     trials.extend(campaign.ledger.causes.iter().flat_map(|cause| cause.trials.clone()));
     report.trials = trials.into_values().collect();
-    report.rules = rules::for_protocol(report.protocol)
-        .into_iter()
-        .map(|rule| rule_report(&campaign, rule, &report.findings))
-        .collect();
-    report.verdict = verdict(&campaign, &mut report);
+    let rules = rules::for_protocol(report.protocol).into_iter();
+    report.rules = rules.map(|rule| judge::unconcluded(rule.id, tally(&campaign, rule.id))).collect();
+    judge::conclude(&mut report);
     report
 }
 
-fn verdict(campaign: &Campaign, report: &mut ServerReport) -> Verdict {
-    let verdict = report.verdict_by_its_parts();
-    let recorded = campaign.recorded().map(|recorded| &recorded.finding);
-    let untested = |rule: &RuleReport| {
-        rule.verdict == RuleVerdict::Skip && recorded.is_some_and(|id| id.ends_with(&format!(":{}", rule.rule)))
-    };
-    if let Some(rule) = report.rules.iter().find(|rule| verdict == Verdict::Pass && untested(rule)) {
-        report
-            .notes
-            .push(format!("No replay put {} to the test, so it is not known whether the finding is gone.", rule.rule));
-        return Verdict::Inconclusive;
+fn tally(campaign: &Campaign, rule: RuleId) -> Tally {
+    let mut tally = campaign.ledger.tallies.get(&rule).cloned().unwrap_or_default();
+    if rule == rules::NO_ORPHANS && !backend::adopts_orphans() {
+        tally.blind_spot = Some("the portable back end can miss one".into());
     }
-    verdict
+    let is_seen = campaign.ledger.causes.iter().any(|cause| cause.violation().rule == rule);
+    let is_untested = !is_seen && (tally.exercised == 0 || tally.blind_spot.is_some());
+    if is_untested && campaign.recorded().is_some_and(|recorded| recorded.is_about(rule)) {
+        let why = format!("no replay put {rule} to the test, so it is not known whether the finding is gone");
+        tally.unjudged.get_or_insert(why);
+    }
+    tally
 }
 
 fn notes(campaign: &Campaign) -> Vec<String> {
@@ -110,7 +109,7 @@ fn notes(campaign: &Campaign) -> Vec<String> {
         .ledger
         .causes
         .iter()
-        .any(|cause| !campaign.is_sought(cause) && cause.violation().level > Level::Advice);
+        .any(|cause| campaign.policy().is_incidental(cause.identity()) && cause.violation().level > Level::Advice);
     if let Some(recorded) = campaign.recorded().filter(|_| others) {
         notes.push(format!(
             "This file asks only about {}. The other findings would fail `halfclose check`.",
@@ -127,7 +126,7 @@ fn thinness(control: &Control) -> Option<Thin> {
         || Some(format!("--call {}", crate::wire::redact::quote(&protocol::suggest_call(control.tools.as_ref()?)?)));
     let (reason, suggestion) = match &control.refused_call {
         _ if subject.catalog.calls(RequestKind::Slow).is_empty() => {
-            let flag = if subject.catalog.dialect.protocol == Protocol::Mcp { "--call" } else { "--request" };
+            let flag = subject.catalog.dialect.facts().call_flag();
             (format!("no slow request could be in flight, because none was allowed with {flag}"), suggestion())
         }
         _ if took >= SLOW_ENOUGH && control.refused_call.is_none() => return None,
@@ -142,7 +141,7 @@ fn thinness(control: &Control) -> Option<Thin> {
 
 fn add_findings(campaign: &Campaign, report: &mut ServerReport) {
     let mut causes: Vec<&Cause> = campaign.ledger.causes.iter().collect();
-    causes.sort_by_key(|cause| (cause.violation().rule, cause.id(), &cause.violation().signature));
+    causes.sort_by_key(|cause| (rules::report_order(cause.violation().rule), cause.id(), &cause.violation().signature));
     report.findings = causes.iter().map(|cause| finding(campaign, cause)).collect();
     let Some(out) = campaign.runner.settings.out.as_ref().filter(|_| !causes.is_empty()) else { return };
     let name = campaign.runner.server.configured.as_ref().map_or(&report.name, |configured| &configured.folder);
@@ -172,8 +171,9 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         faults: cause.faults.clone(),
         rule: violation.rule,
         level: violation.level,
-        failing: counts && doubt.is_none(),
-        allowed: campaign.is_allowed(cause),
+        failing: false,
+        allowed: campaign.policy().allows(violation.rule, &cause.id()),
+        incidental: campaign.policy().is_incidental(cause.identity()),
         expected: false,
         unconfirmed: doubt,
         revisions: cause.revisions.iter().cloned().collect(),
@@ -205,34 +205,4 @@ fn save_files(campaign: &Campaign, cause: &Cause, folder: &mut Folder, finding: 
     finding.log = save::write(&stem.with_extension("log"), &save::log(cause))?;
     finding.again = save::again(campaign.runner, cause, &finding.replay);
     Ok(())
-}
-
-fn rule_report(campaign: &Campaign, rule: &Rule, findings: &[Finding]) -> RuleReport {
-    let tally = campaign.ledger.tallies.get(&rule.id).cloned().unwrap_or_default();
-    let findings: Vec<_> = findings.iter().filter(|finding| finding.rule == rule.id).collect();
-    let (verdict, detail) =
-        match (RuleVerdict::unless_met(&findings, tally.inconclusive), RuleVerdict::excused(&findings)) {
-            (Some(unmet), _) => unmet,
-            _ if tally.exercised == 0 && findings.is_empty() => {
-                (RuleVerdict::Skip, format!("needs {}", rule.exercised_by))
-            }
-            (_, excused) if rule.id == RuleId::NoOrphans && !backend::adopts_orphans() => {
-                let seen = if excused.is_some() { "none other seen" } else { "none seen" };
-                (RuleVerdict::Skip, format!("{seen}, but the portable back end can miss one"))
-            }
-            (_, Some(excused)) => excused,
-            _ => {
-                let slowest = tally.slowest.map(|slowest| seconds(slowest.max(Duration::from_millis(1))));
-                let detail = match (rule.id, slowest) {
-                    (RuleId::ParentWatch, Some(latency)) => format!("left after {latency}"),
-                    (RuleId::NoOrphans, _) if !campaign.ledger.saw_descendants => {
-                        "the server started no process".into()
-                    }
-                    (_, Some(slowest)) => format!("slowest {slowest} of {}", seconds(campaign.runner.settings.grace)),
-                    (_, None) => counted(tally.exercised, "trial"),
-                };
-                (RuleVerdict::Pass, detail)
-            }
-        };
-    RuleReport { rule: rule.id, verdict, exercised: tally.exercised, slowest_ms: tally.slowest.map(millis), detail }
 }

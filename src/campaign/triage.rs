@@ -1,11 +1,12 @@
 //! Looks at a cause again: which of its faults it needs, and whether it holds with no other trial running.
 
 use super::cause::{Cause, Example, Standing};
-use super::identity::named;
 use super::probes;
 use super::runner::{Company, Runner};
 use crate::generate::check_legal;
-use crate::model::{Fault, Faults, Pause, RuleId, Scenario, Step, When};
+use crate::judge::named;
+use crate::model::{Fault, Faults, Pause, Scenario, Step, When};
+use crate::rules::{self, Topic};
 use futures_util::future::join;
 
 /// For a race, how often a scenario is tried before it is taken not to show the violation.
@@ -26,8 +27,7 @@ pub async fn rerun(runner: &Runner<'_>, example: &Example, scenario: &Scenario, 
 /// Reruns without each fault in turn, and keeps the simpler example where the violation stays.
 pub async fn attribute(runner: &Runner<'_>, cause: &mut Cause) {
     // What a request sets off can surface just after a fault that had no part in it.
-    let may_be_chance =
-        matches!(cause.violation().rule, RuleId::NoCrash | RuleId::CleanStdout | RuleId::ValidResponses);
+    let may_be_chance = matches!(rules::topic(cause.violation().rule), Topic::Crash | Topic::Output);
     if may_be_chance && !cause.faults.is_empty() {
         let faultless = without_any_fault(&cause.example.scenario);
         let again = rerun(runner, &cause.example, &faultless, Company::Shared).await;
@@ -67,7 +67,7 @@ async fn try_simpler(runner: &Runner<'_>, cause: &mut Cause, scenario: &Scenario
         }
         cause.rate.tries += 1;
         cause.rate.hits += usize::from(same.is_some());
-        let is_joint_crash = named(&cause.faults).count() > 1 && cause.violation().rule == RuleId::NoCrash;
+        let is_joint_crash = named(&cause.faults).count() > 1 && cause.violation().rule == rules::NO_CRASH;
         if cause.rate.hits == cause.rate.tries && (!is_joint_crash || round + 1 >= HITS_FOR_A_JOINT_ID) {
             return;
         }

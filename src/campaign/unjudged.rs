@@ -50,17 +50,17 @@ pub async fn failed_handshake(runner: &Runner<'_>, history: &History, patience: 
 pub async fn other_protocol(runner: &Runner<'_>, patience: Duration) -> Option<Unjudged> {
     let (server, manner) = (runner.server, Manner { patience: Some(patience), hangs: false });
     let mut plain = None;
-    for other in [Protocol::Lsp, Protocol::Mcp, Protocol::Acp].into_iter().filter(|other| *other != server.protocol) {
+    for other in Protocol::RECOGNISABLE.into_iter().filter(|other| *other != server.protocol) {
         let catalog = RequestCatalog::opening(other);
         let history = runner.wardens.run(&control::plan(runner, &catalog, Vec::new(), manner), |_| ()).await;
         if control::introduction(&catalog, &history).is_some() {
-            let name = other.to_string().to_uppercase();
+            let name = other.facts().name;
             return Some(because(format!("the server speaks {name}: use --protocol {other}")));
         }
         if matches!(history.abandoned(), Some(Abandoned::HandshakeRefused(error)) if error.code == METHOD_NOT_FOUND) {
             plain = Some(catalog.dialect.framing);
         }
     }
-    let framing = plain.filter(|framing| server.protocol != Protocol::Jsonrpc || *framing != server.framing)?;
+    let framing = plain.filter(|framing| !server.protocol.facts().is_user_defined || *framing != server.framing)?;
     Some(because(format!("the server has no `initialize`: use --protocol jsonrpc --framing {framing}")))
 }

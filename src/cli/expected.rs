@@ -3,11 +3,11 @@
 mod evidence;
 #[cfg(test)]
 mod tests;
-mod verdicts;
 
 use super::console;
 use super::exit::Failure;
 use crate::config::{self, Entry, ExpectedFailures, List};
+use crate::judge;
 use crate::model::{Report, ServerReport, counted};
 use std::path::{Path, PathBuf};
 
@@ -111,8 +111,9 @@ impl Known {
             let mut stale: Vec<String> = stale.iter().filter(is_its_own).map(|entry| entry.id.clone()).collect();
             stale.sort();
             stale.dedup();
-            let listed: Vec<bool> = one.report.findings.iter().map(|found| one.is_listed(&found.id, entries)).collect();
-            verdicts::revise(one.report, &listed, stale);
+            let ids = one.report.findings.iter().map(|found| found.id.clone());
+            let listed: Vec<String> = ids.filter(|id| one.is_listed(id, entries)).collect();
+            judge::expect(one.report, |found| listed.contains(&found.id), stale);
         }
         updated.map(drop)
     }

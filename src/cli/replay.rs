@@ -72,7 +72,7 @@ impl Replay {
             if self.flags.grace.is_none() {
                 settings.grace = recorded.grace;
             }
-            if server.protocol == Protocol::Mcp && self.flags.mcp_version.is_none() {
+            if server.protocol.facts().second_era.is_some() && self.flags.mcp_version.is_none() {
                 server.mcp_version = values::mcp_revision(&recorded.revision).ok().or(server.mcp_version.take());
             }
         }

@@ -4,6 +4,7 @@ use super::exit::{Exit, Failure};
 use super::expected::Expected;
 use super::outputs::Outputs;
 use crate::config;
+use crate::judge;
 use crate::model::Report;
 use crate::report::{self, merge};
 use std::path::{Path, PathBuf};
@@ -37,11 +38,15 @@ impl Render {
         let sources = self.files.iter().map(source).collect::<Result<Vec<_>, _>>()?;
         let mut merged = merge::merge(&sources).map_err(Failure::usage)?;
         let applied = known.iter().try_for_each(|known| {
-            merged.servers.iter_mut().chain(&mut merged.clients).for_each(merge::forget_expectations);
+            merged
+                .servers
+                .iter_mut()
+                .chain(&mut merged.clients)
+                .for_each(|one| judge::expect(one, |_| false, Vec::new()));
             known.apply(&mut merged)
         });
         sinks.deliver(&merged, &[]).and(applied)?;
-        Ok(report::verdict(&merged).into())
+        Ok(judge::overall(&merged).into())
     }
 }
 

@@ -85,7 +85,11 @@ pub fn shard(text: &str) -> Result<Shard, String> {
 
 /// The rule that a rule id or a finding id names.
 pub fn rule_of(text: &str) -> Result<RuleId, String> {
-    named("rule", text.split_once(':').map_or(text, |(_, rule)| rule))
+    let (name, known) = (text.split_once(':').map_or(text, |(_, rule)| rule), crate::rules::ids());
+    known.iter().copied().find(|id| id.as_str() == name).ok_or_else(|| {
+        let known: Vec<String> = known.iter().map(|id| format!("`{id}`")).collect();
+        format!("unknown rule `{name}`, expected one of {}", known.join(", "))
+    })
 }
 
 pub fn named<T: DeserializeOwned>(noun: &str, name: &str) -> Result<T, String> {

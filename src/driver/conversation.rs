@@ -86,7 +86,7 @@ impl Conversation {
             Message::Request { id, method, params } => {
                 let result = self.adapter.answer(&method, &params.map(tree).unwrap_or_default(), &self.client);
                 // A modern MCP client must not write responses.
-                let may_answer = !self.catalog.dialect.is_modern_mcp() && id.get().len() <= LARGEST_TREE;
+                let may_answer = self.catalog.dialect.facts().server_may_ask && id.get().len() <= LARGEST_TREE;
                 let answered = may_answer && outbox.push_answer(&self.frame(&protocol::response(id.get(), result)));
                 if recorder.has_room_for("request") {
                     recorder.record(EventKind::Asked { method: recorder.quote(&method), answered });

@@ -1,7 +1,7 @@
 //! But for its faults, a scenario does only what its protocol lets a client do.
 
 use crate::model::{
-    Endpoint, Force, HandshakeMode, Protocol, RequestKind, Scenario, Scope, Step, Stream, When, WriteStyle,
+    Endpoint, Force, Framing, HandshakeMode, Protocol, RequestKind, Scenario, Scope, Step, Stream, When, WriteStyle,
 };
 
 const MAX_COUNT: u16 = 1000;
@@ -152,7 +152,9 @@ impl<'a> Client<'a> {
                 require(self.flow(Stream::Stdout) == Flow::Open, "a full handshake needs stdout open and not stalled")
             }
             HandshakeMode::Begun => Ok(()),
-            HandshakeMode::Batch => require(self.protocol == Protocol::Mcp, "only MCP has a \"batch\" handshake"),
+            HandshakeMode::Batch => {
+                require(self.protocol.facts().has_batch_handshake, "only MCP has a \"batch\" handshake")
+            }
         }
     }
 
@@ -168,7 +170,7 @@ impl<'a> Client<'a> {
             self.stage = Stage::CutShort;
         }
         require(
-            write != WriteStyle::Unterminated || self.protocol != Protocol::Lsp,
+            write != WriteStyle::Unterminated || self.protocol.facts().framing == Framing::Lines,
             "LSP messages end without a newline, so none can be \"unterminated\"",
         )
     }
@@ -199,11 +201,11 @@ impl<'a> Client<'a> {
     fn shutdown(&mut self) -> Allowed {
         self.may_talk()?;
         self.stage = Stage::ShuttingDown;
-        require(self.protocol == Protocol::Lsp, "only LSP has `shutdown`")
+        require(self.protocol.facts().has_exit_request, "only LSP has `shutdown`")
     }
 
     fn exit(&mut self) -> Allowed {
         self.stage = Stage::Exited;
-        require(self.protocol == Protocol::Lsp, "only LSP has `exit`")
+        require(self.protocol.facts().has_exit_request, "only LSP has `exit`")
     }
 }

@@ -40,14 +40,14 @@ impl Palette {
     }
 
     fn has_notifications(self) -> bool {
-        self.protocol != Protocol::Jsonrpc
+        self.protocol.facts().has_notifications
     }
 
     fn has_batch(self) -> bool {
-        self.protocol == Protocol::Mcp
+        self.protocol.facts().has_batch_handshake
     }
 
     fn has_shutdown(self) -> bool {
-        self.protocol == Protocol::Lsp
+        self.protocol.facts().has_exit_request
     }
 }

@@ -1,6 +1,6 @@
 //! A scenario with a name: a built-in case, a user's own, or a saved finding.
 
-use super::{Call, HitRate, Protocol, Scenario};
+use super::{Call, HitRate, Protocol, RuleId, Scenario};
 use std::time::Duration;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,6 +27,12 @@ pub struct Recorded {
     pub revision: String,
     pub grace: Duration,
     pub rate: HitRate,
+}
+
+impl Recorded {
+    pub fn is_about(&self, rule: RuleId) -> bool {
+        self.finding.rsplit(':').next() == Some(rule.as_str())
+    }
 }
 
 impl Case {

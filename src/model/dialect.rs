@@ -4,9 +4,6 @@ use super::text::display_as_serialized;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// The first MCP revision without `initialize`. Revisions are dates, so they compare as text.
-pub const FIRST_MODERN_MCP: &str = "2026-07-28";
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
@@ -34,12 +31,6 @@ pub struct Dialect {
     pub protocol: Protocol,
     pub revision: String,
     pub framing: Framing,
-}
-
-impl Dialect {
-    pub fn is_modern_mcp(&self) -> bool {
-        self.protocol == Protocol::Mcp && self.revision.starts_with('2') && self.revision.as_str() >= FIRST_MODERN_MCP
-    }
 }
 
 /// A request that the user allows.

@@ -1,7 +1,7 @@
 //! Faults, rules, levels, and the finding that joins them.
 
-use super::Process;
 use super::text::{display_as_serialized, is_default};
+use super::{Process, RuleId, TrialId};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -37,27 +37,6 @@ impl Fault {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "kebab-case")]
-pub enum RuleId {
-    ExitOnEof,
-    AnswersBeforeEof,
-    NoCrash,
-    ExitCode,
-    NoOrphans,
-    ExitOnSignal,
-    ExitOnHostDeath,
-    ExitOnRequest,
-    StaysAlive,
-    CleanStdout,
-    ValidResponses,
-    ParentWatch,
-    ClosesStdinFirst,
-    Escalates,
-    ClientExits,
-}
-
 /// Who asks for a behaviour, from the mildest to the strictest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -70,7 +49,7 @@ pub enum Level {
     Must,
 }
 
-display_as_serialized!(Fault, RuleId, Level, Language, Lane);
+display_as_serialized!(Fault, Level, Language, Lane);
 
 /// `fault:rule`. Nearly every trial ends in EOF, so it is named only when it is the sole fault.
 pub fn finding_id(faults: &Faults, rule: RuleId) -> String {
@@ -99,18 +78,21 @@ pub struct Finding {
     /// Listed in the expected failures.
     #[serde(default)]
     pub expected: bool,
+    /// A replay met it while it asked about another finding.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub incidental: bool,
     /// Why it is neither a failure nor a pass.
     pub unconfirmed: Option<String>,
     pub revisions: Vec<String>,
     /// The first 100 trials that showed it.
-    pub trials: Vec<String>,
+    pub trials: Vec<TrialId>,
     /// How many trials showed it.
     pub hits: usize,
     /// How many trials had its faults and exercised its rule.
     pub chances: usize,
     pub message: String,
     /// The trial that `message` and `timeline` describe.
-    pub example: String,
+    pub example: TrialId,
     pub timeline: Vec<Moment>,
     /// Lines of the server's own output.
     pub excerpt: Vec<String>,
@@ -218,7 +200,7 @@ mod tests {
 
     #[test]
     fn eof_is_named_only_alone_and_the_rest_join_alphabetically() {
-        let id = |faults: &[Fault]| finding_id(&faults.iter().copied().collect(), RuleId::NoCrash);
+        let id = |faults: &[Fault]| finding_id(&faults.iter().copied().collect(), RuleId::new("no-crash"));
         assert_eq!(id(&[]), "none:no-crash");
         assert_eq!(id(&[Fault::Eof]), "eof:no-crash");
         assert_eq!(id(&[Fault::Sigint, Fault::Eof, Fault::BrokenStdout]), "broken-stdout+sigint:no-crash");

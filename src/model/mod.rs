@@ -9,23 +9,43 @@ mod finding;
 mod history;
 mod pause;
 mod report;
+mod rule_id;
 mod scenario;
 mod status;
 mod step;
+mod tally;
 mod text;
 mod trace;
+mod trial_id;
 
-pub use abandoned::*;
-pub use baseline::*;
-pub use case::*;
-pub use client::*;
-pub use dialect::*;
-pub use finding::*;
-pub use history::*;
-pub use pause::*;
-pub use report::*;
-pub use scenario::*;
-pub use status::*;
-pub use step::*;
-pub use text::*;
-pub use trace::*;
+pub use abandoned::Abandoned;
+pub use baseline::{Baseline, Footprint};
+pub use case::{Case, Recorded};
+pub use client::{
+    Action, Cell, CellOutcome, CellReport, ClientHistory, Ending, Manner, Observation, Part, Played, Reply,
+    SERVER_PLACEHOLDER, SLOW_EXIT, SpawnShape,
+};
+pub use dialect::{Call, Dialect, Framing, Protocol};
+pub use finding::{Fault, Faults, Finding, HitRate, Lane, Language, Level, Mark, Moment, Shrunk, finding_id};
+pub(crate) use history::select;
+pub use history::{
+    EscalationStep, Event, EventKind, Exit, History, Id, Lingering, Process, Request, Response, RpcError, StrayKind,
+    Survey,
+};
+pub use pause::{Pause, WATCHDOG_PERIOD};
+pub use report::{
+    Chances, Covered, HostOutcome, HostReport, Mode, Origin, Report, RuleReport, RuleVerdict, SCHEMA_VERSION,
+    ServerReport, Shard, SkippedCase, Thin, TrialReport, Unjudged, Verdict,
+};
+pub use rule_id::RuleId;
+pub use scenario::{Capabilities, Endpoint, Scenario, Stdio};
+pub use status::{Status, signal_name};
+pub use step::{
+    Force, HandshakeMode, IdStyle, NoticedFirst, RequestKind, Scope, Signal, Step, Stream, Target, When, WriteStyle,
+};
+pub use tally::Tally;
+#[cfg(test)]
+pub(crate) use text::is_default;
+pub use text::{counted, millis, seconds, shorten};
+pub use trace::{Runtime, Trace, TraceShape};
+pub use trial_id::{TrialId, TrialSource};

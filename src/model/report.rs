@@ -1,6 +1,6 @@
 //! The result of a run. Every output is a function of this value, and `--json` writes it as it is.
 
-use super::{CellReport, Faults, Finding, Level, Process, Protocol, RuleId, Scenario, counted};
+use super::{CellReport, Faults, Finding, Level, Process, Protocol, RuleId, Scenario, Tally, TrialId};
 use serde::{Deserialize, Serialize};
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -71,6 +71,12 @@ pub struct ServerReport {
     /// The parts of a split run that a merge did not get.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing_shards: Vec<Shard>,
+    /// In a shard, the fixed trials of the whole run, so that a merge can check for gaps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub planned: Vec<TrialId>,
+    /// The planned trials that a merge found in no shard.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_trials: Vec<TrialId>,
     /// Set by a merge of runs that differ in it. It then stands in for the report's own fields.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
@@ -167,6 +173,9 @@ pub struct RuleReport {
     /// For a rule with a deadline, the longest that the server took and still met it.
     pub slowest_ms: Option<u64>,
     pub detail: String,
+    /// The evidence behind the verdict. Older reports lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tally: Option<Tally>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -182,13 +191,24 @@ pub enum RuleVerdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TrialReport {
-    pub id: String,
+    pub id: TrialId,
     pub revision: String,
     pub scenario: Scenario,
     /// Whether every named ordering in it came about.
     pub orderings_reached: bool,
+    /// Whether the server got as far as the situation that the trial is about. If not, the trial is evidence of no pass.
+    #[serde(default = "yes", skip_serializing_if = "is_yes")]
+    pub reached: bool,
     /// Why it could not be judged.
     pub inconclusive: Option<String>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn is_yes(value: &bool) -> bool {
+    *value
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -224,7 +244,7 @@ impl HostOutcome {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SkippedCase {
     pub id: String,
@@ -237,42 +257,6 @@ pub struct Thin {
     pub reason: String,
     /// A flag to add, built from the server's own tool list.
     pub suggestion: Option<String>,
-}
-
-impl ServerReport {
-    /// A run in which no rule passed is no pass.
-    pub fn verdict_by_its_parts(&self) -> Verdict {
-        let any = |verdict| self.rules.iter().any(|rule| rule.verdict == verdict);
-        let is_cut_short = self.interrupted || !self.missing_shards.is_empty();
-        match self.error {
-            _ if any(RuleVerdict::Fail) || !self.stale.is_empty() => Verdict::Fail,
-            Some(_) => Verdict::Error,
-            None if is_cut_short || any(RuleVerdict::Inconclusive) || !any(RuleVerdict::Pass) => Verdict::Inconclusive,
-            None => Verdict::Pass,
-        }
-    }
-}
-
-impl RuleVerdict {
-    /// With its detail. `None` where the findings and `unjudged`, a doubt about some trial, leave it a pass or a skip.
-    pub fn unless_met(findings: &[&Finding], unjudged: Option<String>) -> Option<(Self, String)> {
-        let doubt = findings.iter().filter(|found| !found.expected).find_map(|found| found.doubt());
-        match findings.iter().filter(|found| found.failing).count() {
-            0 => doubt.or(unjudged).map(|why| (Self::Inconclusive, why)),
-            failing => Some((Self::Fail, counted(failing, "finding"))),
-        }
-    }
-
-    /// A pass that has findings says so.
-    pub fn excused(findings: &[&Finding]) -> Option<(Self, String)> {
-        let detail = match (findings.first()?.rule, findings.iter().filter(|found| found.level > Level::Advice).count())
-        {
-            (RuleId::ParentWatch, _) => "no watchdog, which is only advice".into(),
-            (_, 0) => "but see the advice".into(),
-            (_, excused) => format!("but for {} not counted", counted(excused, "finding")),
-        };
-        Some((Self::Pass, detail))
-    }
 }
 
 impl TrialReport {

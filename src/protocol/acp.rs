@@ -1,10 +1,10 @@
 //! The Agent Client Protocol. Nothing here opens a session, which would create state.
 
-use super::{Client, Introduction, ProtocolAdapter, call, client_info, introduced};
-use crate::model::{Call, Capabilities, Id, RpcError};
+use super::{Client, Facts, Introduction, ProtocolAdapter, call, client_info, introduced};
+use crate::model::{Call, Capabilities, Id, Level, RpcError};
 use serde_json::{Value, json};
 
-pub const REVISION: &str = "1";
+pub const FACTS: Facts = Facts { name: "ACP", first_revision: "1", stray_output_level: Level::Must, ..Facts::USUAL };
 
 pub struct Acp;
 

@@ -1,10 +1,18 @@
 //! Plain JSON-RPC 2.0, which has no handshake and no method that is known to be safe.
 
-use super::{Client, Introduction, ProtocolAdapter, bare};
+use super::{Client, Facts, Introduction, ProtocolAdapter, bare};
 use crate::model::{Call, RpcError};
 use serde_json::Value;
 
-pub const REVISION: &str = "2.0";
+const REVISION: &str = "2.0";
+
+pub const FACTS: Facts = Facts {
+    name: "JSON-RPC",
+    first_revision: REVISION,
+    is_user_defined: true,
+    has_notifications: false,
+    ..Facts::USUAL
+};
 
 pub struct Plain {
     pub handshake: Option<Call>,

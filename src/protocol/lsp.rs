@@ -1,16 +1,25 @@
 //! The Language Server Protocol.
 
-use super::{Client, Introduction, ProtocolAdapter, call, client_info, introduced};
-use crate::model::{Call, Capabilities, Id, RpcError};
+use super::{Client, Facts, Introduction, ProtocolAdapter, call, client_info, introduced};
+use crate::model::{Call, Capabilities, Framing, Id, Level, RpcError};
 use serde_json::{Value, json};
-use std::os::unix::ffi::OsStrExt;
 
-pub const REVISION: &str = "3.17";
+const REVISION: &str = "3.17";
+
+pub const FACTS: Facts = Facts {
+    name: "LSP",
+    first_revision: REVISION,
+    framing: Framing::Headers,
+    has_exit_request: true,
+    lost_reply_level: Level::Advice,
+    watchdog_fix: "poll the processId that initialize gave, and exit once that process has gone",
+    ..Facts::USUAL
+};
 
 pub struct Lsp;
 
 fn root_uri(client: &Client) -> Option<String> {
-    let escaped = client.workspace.as_ref()?.as_os_str().as_bytes().iter().map(|&byte| match byte {
+    let escaped = client.workspace.as_ref()?.as_os_str().as_encoded_bytes().iter().map(|&byte| match byte {
         b'/' | b'-' | b'_' | b'.' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),
     });

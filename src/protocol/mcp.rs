@@ -1,11 +1,31 @@
 //! MCP in its two eras: with `initialize`, and stateless.
 
-use super::{Client, Introduction, ProtocolAdapter, bare, call, client_info, introduced};
-use crate::model::{Call, Capabilities, Id, RpcError};
+use super::{Client, Facts, Introduction, ProtocolAdapter, bare, call, client_info, introduced};
+use crate::model::{Call, Capabilities, Dialect, Id, Level, Protocol, RpcError};
 use serde_json::{Value, json};
 
-pub const LATEST_LEGACY_MCP: &str = "2025-11-25";
+const LATEST_LEGACY_MCP: &str = "2025-11-25";
+/// The first revision without `initialize`. Revisions are dates, so they compare as text.
+pub const FIRST_MODERN_MCP: &str = "2026-07-28";
 const ONLY_REVISION_WITH_BATCHES: &str = "2025-03-26";
+
+pub const FACTS: Facts = Facts {
+    name: "MCP",
+    first_revision: LATEST_LEGACY_MCP,
+    second_era: Some(FIRST_MODERN_MCP),
+    has_tools: true,
+    has_batch_handshake: true,
+    answers_cancelled: false,
+    has_sdk_fixes: true,
+    stray_output_level: Level::Must,
+    ..Facts::USUAL
+};
+
+pub const MODERN_FACTS: Facts = Facts { server_may_ask: false, exit_on_eof_level: Level::Should, ..FACTS };
+
+pub fn is_modern(dialect: &Dialect) -> bool {
+    dialect.protocol == Protocol::Mcp && dialect.revision.starts_with('2') && *dialect.revision >= *FIRST_MODERN_MCP
+}
 
 pub struct Legacy {
     pub revision: String,

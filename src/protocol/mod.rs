@@ -1,15 +1,17 @@
 //! Turns protocol-neutral steps into messages. Each protocol is one module.
 
 mod acp;
+mod facts;
 mod jsonrpc;
 mod lsp;
 mod mcp;
 mod mcp_tools;
 
-pub use mcp::LATEST_LEGACY_MCP;
+pub use facts::Facts;
+pub use mcp::FIRST_MODERN_MCP;
 pub use mcp_tools::{suggest_call, tool_names};
 
-use crate::model::{Call, Capabilities, Dialect, Framing, Id, Protocol, RequestKind, RpcError};
+use crate::model::{Call, Capabilities, Dialect, Id, Protocol, RequestKind, RpcError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -88,19 +90,14 @@ pub trait ProtocolAdapter {
 impl RequestCatalog {
     /// For the first contact, in the revision that halfclose would offer.
     pub fn opening(protocol: Protocol) -> Self {
-        let (revision, framing) = match protocol {
-            Protocol::Mcp => (LATEST_LEGACY_MCP, Framing::Lines),
-            Protocol::Lsp => (lsp::REVISION, Framing::Headers),
-            Protocol::Acp => (acp::REVISION, Framing::Lines),
-            Protocol::Jsonrpc => (jsonrpc::REVISION, Framing::Lines),
-        };
+        let Facts { first_revision: revision, framing, .. } = *protocol.facts();
         Self { dialect: Dialect { protocol, revision: revision.into(), framing }, ..Self::default() }
     }
 
     pub fn adapter(&self) -> Box<dyn ProtocolAdapter> {
         let revision = self.dialect.revision.clone();
         match self.dialect.protocol {
-            Protocol::Mcp if self.dialect.is_modern_mcp() => Box::new(mcp::Modern { revision }),
+            Protocol::Mcp if mcp::is_modern(&self.dialect) => Box::new(mcp::Modern { revision }),
             Protocol::Mcp => Box::new(mcp::Legacy { revision }),
             Protocol::Lsp => Box::new(lsp::Lsp),
             Protocol::Acp => Box::new(acp::Acp),

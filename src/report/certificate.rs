@@ -3,7 +3,7 @@
 use super::entry::{Entry, Tone, missing};
 use super::page::{PLAIN, Page, STRONG};
 use super::terminal::time;
-use crate::campaign::is_fixed;
+use crate::judge;
 use crate::model::{Finding, Level, Mode, Report, RuleVerdict, ServerReport, Verdict, counted};
 use std::collections::BTreeSet;
 
@@ -91,7 +91,7 @@ impl Certificate {
 pub fn overall(report: &Report) -> (Tone, &'static str) {
     let certificates: Vec<Certificate> = super::entry::entries(report).iter().map(Certificate::of).collect();
     let is_partial = !report.skipped_servers.is_empty() || certificates.iter().any(|one| !one.gaps.is_empty());
-    word(super::entry::verdict(report), is_partial, certificates.iter().any(|one| !one.excuses.is_empty()))
+    word(judge::overall(report), is_partial, certificates.iter().any(|one| !one.excuses.is_empty()))
 }
 
 fn word(verdict: Verdict, is_partial: bool, is_excused: bool) -> (Tone, &'static str) {
@@ -107,8 +107,7 @@ fn word(verdict: Verdict, is_partial: bool, is_excused: bool) -> (Tone, &'static
 }
 
 fn cases(server: &ServerReport) -> String {
-    let fixed = server.trials.iter().filter(|trial| is_fixed(&trial.id));
-    let fixed: Vec<&str> = fixed.filter_map(|trial| trial.id.split('@').next()).collect();
+    let fixed: Vec<&str> = server.trials.iter().filter_map(|trial| trial.id.case_name()).collect();
     let trials = counted(server.trials_run, "trial");
     let cases = counted(BTreeSet::from_iter(&fixed).len(), "case");
     match (server.mode, server.trials_run.saturating_sub(fixed.len())) {
@@ -132,7 +131,7 @@ fn gaps(entry: &Entry) -> Vec<String> {
         (server.mode == Mode::Fuzz).then(|| "no fixed cases".into()),
         listed("narrowed by", server.selection.clone()),
         entry.shard.map(|shard| format!("shard {}/{}", shard.index, shard.of)),
-        (!server.missing_shards.is_empty()).then(|| missing(&server.missing_shards)),
+        missing(server),
         server.interrupted.then(|| "interrupted".into()),
         server.thin.as_ref().map(|_| "thin, with no slow request in flight".into()),
         (!server.skipped.is_empty()).then(|| format!("{} skipped", counted(server.skipped.len(), "case"))),

@@ -1,7 +1,7 @@
 //! What changed between two reports. A finding is fixed or new only where both sides looked for it.
 
 use crate::model::{
-    Finding, Mode, Protocol, Report, RequestKind, RuleId, RuleVerdict, Scenario, ServerReport, TrialReport,
+    Finding, Mode, Protocol, Report, RequestKind, RuleId, RuleVerdict, Scenario, ServerReport, TrialId, TrialReport,
 };
 use std::collections::{BTreeSet, HashSet};
 
@@ -105,7 +105,7 @@ enum Question<'a> {
     },
     /// A cell's name says it all, but a skipped one asked nothing.
     Client {
-        cell: &'a str,
+        cell: &'a TrialId,
         was_reached: bool,
     },
 }
@@ -131,7 +131,7 @@ fn judged(server: &ServerReport) -> HashSet<Question<'_>> {
 }
 
 fn showed<'a>(server: &'a ServerReport, finding: &'a Finding) -> impl Iterator<Item = Question<'a>> {
-    let ids: HashSet<&String> = finding.trials.iter().collect();
+    let ids: HashSet<&TrialId> = finding.trials.iter().collect();
     server.trials.iter().filter(move |trial| ids.contains(&trial.id)).map(|trial| question(server, trial))
 }
 

@@ -2,9 +2,11 @@
 
 use super::page::{self, Page};
 use super::{finding, fixes, matrix, terminal};
-use crate::model::{Finding, Level, Origin, Protocol, Report, RuleId, RuleReport, RuleVerdict, ServerReport, Verdict};
-use crate::model::{Shard, counted};
-use std::collections::{BTreeSet, HashSet};
+use crate::model::{Finding, Level, Origin, Report, RuleId, RuleReport, RuleVerdict, ServerReport, Verdict};
+use crate::model::{Shard, TrialId, counted};
+use crate::rules;
+use itertools::Itertools;
+use std::collections::HashSet;
 
 pub struct Entry<'a> {
     pub server: &'a ServerReport,
@@ -39,12 +41,7 @@ impl Tone {
 
 /// With its revisions.
 pub fn protocol(server: &ServerReport) -> String {
-    let name = match server.protocol {
-        Protocol::Mcp => "MCP",
-        Protocol::Lsp => "LSP",
-        Protocol::Acp => "ACP",
-        Protocol::Jsonrpc => "JSON-RPC",
-    };
+    let name = server.protocol.facts().name;
     format!("{name} {}", server.revisions.join(", ")).trim_end().to_owned()
 }
 
@@ -71,16 +68,10 @@ pub fn entries(report: &Report) -> Vec<Entry<'_>> {
     entries.collect()
 }
 
-/// A failure wins over what could not be judged, and a report of nothing does not pass.
-pub fn verdict(report: &Report) -> Verdict {
-    let verdicts: Vec<Verdict> = entries(report).iter().map(Entry::verdict).collect();
-    let ranked = [Verdict::Fail, Verdict::Error, Verdict::Inconclusive, Verdict::Pass];
-    ranked.into_iter().find(|verdict| verdicts.contains(verdict)).unwrap_or(Verdict::Inconclusive)
-}
-
 /// Every rule that some entry has, in the order of a report.
-pub fn rules_of(entries: &[Entry]) -> BTreeSet<RuleId> {
-    entries.iter().flat_map(|entry| &entry.server.rules).map(|rule| rule.rule).collect()
+pub fn rules_of(entries: &[Entry]) -> Vec<RuleId> {
+    let ids = entries.iter().flat_map(|entry| &entry.server.rules).map(|rule| rule.rule);
+    ids.unique().sorted_by_cached_key(|id| rules::report_order(*id)).collect()
 }
 
 impl<'a> Entry<'a> {
@@ -89,12 +80,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn verdict(&self) -> Verdict {
-        let server = self.server;
-        match server.verdict {
-            _ if !server.stale.is_empty() => Verdict::Fail,
-            Verdict::Pass if server.interrupted || !server.missing_shards.is_empty() => Verdict::Inconclusive,
-            verdict => verdict,
-        }
+        self.server.verdict
     }
 
     pub fn protocol(&self) -> String {
@@ -135,7 +121,7 @@ impl<'a> Entry<'a> {
         match &server.error {
             Some(unjudged) => Some(unjudged.message.clone()),
             None if server.interrupted => Some("the run was interrupted".into()),
-            None if !server.missing_shards.is_empty() => Some(missing(&server.missing_shards)),
+            None if missing(server).is_some() => missing(server),
             None if matches!(server.verdict, Verdict::Inconclusive | Verdict::Error) && !a_rule_says_why => {
                 Some("the run did not put the rules in question to the test".into())
             }
@@ -149,9 +135,13 @@ impl<'a> Entry<'a> {
     }
 }
 
-pub fn missing(shards: &[Shard]) -> String {
-    let names: Vec<String> = shards.iter().map(|shard| format!("{}/{}", shard.index, shard.of)).collect();
-    format!("{} missing: {}", counted(shards.len(), "shard"), names.join(", "))
+/// What a merge lacks, if anything.
+pub fn missing(server: &ServerReport) -> Option<String> {
+    let shards = server.missing_shards.iter().map(|shard| format!("{}/{}", shard.index, shard.of));
+    let lists =
+        [("shard", shards.collect_vec()), ("trial", server.missing_trials.iter().map(TrialId::to_string).collect())];
+    let (noun, names) = lists.into_iter().find(|(_, names)| !names.is_empty())?;
+    Some(format!("{} missing: {}", counted(names.len(), noun), names.join(", ")))
 }
 
 pub fn finding_word(finding: &Finding) -> (Tone, &'static str) {

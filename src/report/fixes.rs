@@ -1,14 +1,14 @@
 //! Shows the tested lines that fix findings on an official MCP SDK.
 
 use super::page::{PLAIN, Page, STRONG};
-use crate::model::{Language, Protocol, RuleId, ServerReport};
+use crate::model::{Language, RuleId, ServerReport};
 use crate::rules::snippets;
 
 /// Each piece of code once, under the failing findings that it is for.
 pub fn for_findings(page: &mut Page, server: &ServerReport) {
     let mut pieces: Vec<(String, Language, Vec<&str>)> = Vec::new();
     for finding in server.findings.iter().filter(|finding| finding.failing) {
-        let Some(language) = finding.language.filter(|_| server.protocol == Protocol::Mcp) else { continue };
+        let Some(language) = finding.language.filter(|_| server.protocol.facts().has_sdk_fixes) else { continue };
         for code in snippets::sdk(language).fixes_after(&finding.faults, finding.rule) {
             match pieces.iter_mut().find(|(known, ..)| *known == code) {
                 Some((.., ids)) => ids.push(&finding.id),

@@ -71,7 +71,7 @@ mod tests {
     }
 
     fn section(rule: &Rule) -> String {
-        let Rule { id, holds_when, levels, why, clause, exceptions, fix, exercised_by } = rule;
+        let Rule { id, holds_when, levels, why, clause, exceptions, fix, exercised_by, .. } = rule;
         let exceptions: String = exceptions.iter().map(|exception| format!("- {exception}\n")).collect();
         format!(
             "### {id}\n\nHolds when {holds_when}. Level: {levels}.\n\n{why}\n\n**Who asks for it.** {clause}\n\n\

@@ -2,16 +2,17 @@
 
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
 use crate::model::{CellOutcome, CellReport, Ending, RuleId};
+use crate::rules::client;
 
 const LABEL_WIDTH: usize = "direct/ignores-eof  ".len();
 
 /// Each rule's word in the grid, and what it means there.
 const WORDS: [(RuleId, &str, &str); 5] = [
-    (RuleId::ClosesStdinFirst, "early", "signalled too early"),
-    (RuleId::Escalates, "stays", "never killed what it spawned"),
-    (RuleId::ClientExits, "hang", "the client or its output never ended"),
-    (RuleId::NoOrphans, "orphan", "left a process running"),
-    (RuleId::NoCrash, "crash", "an unhandled error"),
+    (client::CLOSES_STDIN_FIRST, "early", "signalled too early"),
+    (client::ESCALATES, "stays", "never killed what it spawned"),
+    (client::CLIENT_EXITS, "hang", "the client or its output never ended"),
+    (client::NO_ORPHANS, "orphan", "left a process running"),
+    (client::NO_CRASH, "crash", "an unhandled error"),
 ];
 
 pub fn grid(page: &mut Page, cells: &[CellReport]) {

@@ -26,7 +26,6 @@ mod tests;
 pub use badge::badge;
 pub use checks::checks;
 pub use diff::diff;
-pub use entry::verdict;
 pub use html::html;
 pub use junit::junit;
 pub use markdown::markdown;

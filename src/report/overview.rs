@@ -14,7 +14,7 @@ pub fn show(page: &mut Page, report: &Report) {
     if entries.len() < 2 && report.skipped_servers.is_empty() {
         return;
     }
-    let rules = Vec::from_iter(entry::rules_of(&entries));
+    let rules = entry::rules_of(&entries);
     let names = entries.iter().map(|entry| &entry.key).chain(report.skipped_servers.iter().map(|server| &server.id));
     let names: Vec<String> = names.map(|name| shorten(&inert::text(name), LONGEST_NAME)).collect();
     let width = names.iter().map(|name| name.chars().count() + 2).max().unwrap_or_default();

@@ -1,12 +1,11 @@
-use super::{Outcome, Rule, Trial, Violation, no_crash};
+use super::{Outcome, Rule, Topic, Trial, Violation, no_crash};
 use crate::model::{
-    EventKind, Fault, Faults, Id, Level, Protocol, Request, Response, RpcError, RuleId, StrayKind, Stream, counted,
-    shorten,
+    EventKind, Fault, Faults, Id, Request, Response, RpcError, RuleId, StrayKind, Stream, counted, shorten,
 };
 use std::collections::HashSet;
 
 pub const RULE: Rule = Rule {
-    id: RuleId::AnswersBeforeEof,
+    id: RuleId::new("answers-before-eof"),
     holds_when: "each whole request written before EOF gets a whole response while stdout is open",
     levels: "convention; advice in LSP",
     why: "EOF on stdin says that no more requests will come, not that nobody is listening. A server that drops work \
@@ -24,6 +23,9 @@ pub const RULE: Rule = Rule {
     fix: "Close the two directions separately. At EOF stop reading, wait for running handlers up to a deadline, wait \
           until stdout has taken every byte, and only then exit.",
     exercised_by: "a trial that sends a request, then closes stdin and nothing else",
+    topic: Topic::Replies,
+    at_stake: |scenario| scenario.faults().contains(&Fault::Eof),
+    ..Rule::USUAL
 };
 
 const ABORT_WORDS: [&str; 9] = [
@@ -59,7 +61,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         .requests()
         .filter(|(position, _)| *position <= last)
         .map(|(_, request)| request)
-        .filter(|request| trial.protocol() != Protocol::Mcp || !cancelled.contains(&request.id))
+        .filter(|request| trial.protocol.answers_cancelled || !cancelled.contains(&request.id))
         .collect();
     // A hang may be the reason for a missing reply, but takes nothing from those that came.
     if exit.is_none() && !owed.iter().all(|request| trial.is_answered(request)) {
@@ -90,7 +92,7 @@ fn lost(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
         };
         (format!("{count} {verdict}."), fix)
     };
-    let level = if trial.protocol() == Protocol::Lsp { Level::Advice } else { Level::Convention };
+    let level = trial.protocol.lost_reply_level;
     Some(Violation { level, ..Violation::convention(RULE.id, trial.faults(), "lost replies", message, fix) })
 }
 

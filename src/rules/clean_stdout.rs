@@ -1,10 +1,10 @@
 use super::trial::{Trial, excerpt};
-use super::{Outcome, Rule, Violation, no_crash};
-use crate::model::{EventKind, Fault, Level, Protocol, RuleId, StrayKind, counted};
+use super::{Outcome, Rule, Topic, Violation, no_crash};
+use crate::model::{EventKind, Fault, Level, RuleId, StrayKind, counted};
 use crate::wire::frames::{MAX_DEPTH, MAX_FRAME_BYTES};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::CleanStdout,
+    id: RuleId::new("clean-stdout"),
     holds_when: "stdout carries only protocol frames, from first byte to last",
     levels: "must in MCP and ACP, otherwise convention",
     why: "The host parses every byte of stdout. A banner, a log line or a farewell makes some hosts drop the \
@@ -20,6 +20,8 @@ pub const RULE: Rule = Rule {
     fix: "Log to stderr. Keep the real stdout for the transport alone and point everything else at stderr, before any \
           library is loaded, and give child processes outputs of their own.",
     exercised_by: "a trial in which the server writes to stdout",
+    topic: Topic::Output,
+    ..Rule::USUAL
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
@@ -47,10 +49,10 @@ fn is_explained(trial: &Trial, kind: StrayKind) -> bool {
 
 fn stray(trial: &Trial, kind: StrayKind, position: usize, lines: &[&str]) -> Violation {
     let (signature, wrote, fix) = describe(kind, lines.len());
-    let level = match (kind, trial.protocol()) {
-        (StrayKind::Unterminated, _) => Level::Advice,
-        (StrayKind::TooLarge | StrayKind::TooDeep, _) | (_, Protocol::Lsp | Protocol::Jsonrpc) => Level::Convention,
-        (_, Protocol::Mcp | Protocol::Acp) => Level::Must,
+    let level = match kind {
+        StrayKind::Unterminated => Level::Advice,
+        StrayKind::TooLarge | StrayKind::TooDeep => Level::Convention,
+        _ => trial.protocol.stray_output_level,
     };
     let message = format!("The server's stdout held {wrote}.");
     Violation {

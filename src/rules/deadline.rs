@@ -1,7 +1,9 @@
 //! What `parent-watch` and the four `exit-on-…` rules share: one deadline, charged to one of them.
 
 use super::trial::{Trial, in_words};
-use super::{Outcome, Violation, launcher};
+use super::{
+    Outcome, Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, launcher, parent_watch,
+};
 use crate::model::{EscalationStep, EventKind, Fault, Faults, Level, Lingering, RuleId, seconds, shorten};
 
 /// How one rule reports a missed deadline.
@@ -14,15 +16,15 @@ pub struct Hang {
 
 fn charged_to(trial: &Trial, faults: &Faults) -> Option<RuleId> {
     if trial.has(|event| *event == EventKind::ParentKilled) && *faults == Faults::from([Fault::HostDeath]) {
-        Some(RuleId::ParentWatch)
+        Some(parent_watch::RULE.id)
     } else if faults.contains(&Fault::HostDeath) {
-        Some(RuleId::ExitOnHostDeath)
+        Some(exit_on_host_death::RULE.id)
     } else if faults.contains(&Fault::Eof) {
-        Some(RuleId::ExitOnEof)
+        Some(exit_on_eof::RULE.id)
     } else if faults.contains(&Fault::ExitRequest) {
-        Some(RuleId::ExitOnRequest)
+        Some(exit_on_request::RULE.id)
     } else {
-        faults.iter().any(Fault::is_signal).then_some(RuleId::ExitOnSignal)
+        faults.iter().any(Fault::is_signal).then_some(exit_on_signal::RULE.id)
     }
 }
 
@@ -41,11 +43,11 @@ pub fn check(trial: &Trial, hang: Hang) -> Option<Outcome> {
 
 fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> Violation {
     let (state, fix) = if lingering.spinning { ("spinning", hang.fix_spinning) } else { ("asleep", hang.fix_asleep) };
-    let fix = match trial.last_rung() {
+    let fix = match trial.last_escalation() {
         Some(EscalationStep::CloseStdin) => fix.into(),
         _ => format!("{fix}. If it is only slow to leave, a longer --grace shows how slow"),
     };
-    let ending = match trial.last_rung() {
+    let ending = match trial.last_escalation() {
         Some(EscalationStep::CloseStdin) => "it left only once stdin closed",
         Some(EscalationStep::Terminate) => "halfclose then ended it with SIGTERM",
         Some(EscalationStep::Kill) if !trial.was_sent_sigterm() => "halfclose then ended it with SIGKILL",

@@ -1,9 +1,9 @@
 use super::trial::{Trial, occasion};
-use super::{Outcome, Rule, Violation, no_crash};
-use crate::model::{EventKind, Fault, Faults, Level, Protocol, Response, RuleId, Signal, Status};
+use super::{Outcome, Rule, Topic, Violation, no_crash};
+use crate::model::{EventKind, Fault, Faults, Level, Response, RuleId, Signal, Status};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::ExitCode,
+    id: RuleId::new("exit-code"),
     holds_when: "the exit status fits the way the server was stopped",
     levels: "should for LSP's exit, otherwise convention",
     why: "Hosts, shells and service managers read the status to tell a stop from a failure. An error status after an \
@@ -23,6 +23,9 @@ pub const RULE: Rule = Rule {
     fix: "Treat a disconnect as a normal end and exit 0. After cleaning up on a signal, restore its default action and \
           raise it again, or exit with 128 plus its number.",
     exercised_by: "a trial in which the server exits by itself after a fault, without crashing",
+    topic: Topic::Status,
+    at_stake: |_| true,
+    ..Rule::USUAL
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
@@ -46,7 +49,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
 fn fits(trial: &Trial, fault: Fault, status: Status) -> bool {
     let by_signal = |signal: Signal| status == Status::SUCCESS || status.signal() == Some(signal.number());
     match fault {
-        Fault::Eof if trial.protocol() == Protocol::Lsp || trial.input_ends_inside_a_frame() => status.is_ordinary(),
+        Fault::Eof if trial.protocol.has_exit_request || trial.input_ends_inside_a_frame() => status.is_ordinary(),
         Fault::Eof => status == Status::SUCCESS,
         Fault::BrokenStdout | Fault::BrokenStderr => status.is_ordinary() || status.signal() == Some(libc::SIGPIPE),
         Fault::Sighup => by_signal(Signal::Hup),

@@ -1,9 +1,9 @@
 use super::deadline::{self, Hang};
 use super::{Outcome, Rule, Trial};
-use crate::model::{Level, RuleId};
+use crate::model::{Fault, RuleId};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::ExitOnEof,
+    id: RuleId::new("exit-on-eof"),
     holds_when: "the server exits within the grace after stdin ends",
     levels: "should in MCP 2026-07-28, otherwise convention",
     why: "Closing stdin is how most hosts ask a server to stop, and all that a host which crashed can do. A server \
@@ -20,12 +20,14 @@ pub const RULE: Rule = Rule {
     fix: "Treat the end of stdin as the order to shut down: finish the requests already read, stop timers, watchers \
           and connection pools, flush stdout, then exit. A read of zero bytes is EOF, not a blank line.",
     exercised_by: "a trial that closes stdin and leaves both outputs open",
+    at_stake: |scenario| scenario.faults().contains(&Fault::Eof),
+    ..Rule::USUAL
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let hang = Hang {
         rule: RULE.id,
-        level: if trial.dialect.is_modern_mcp() { Level::Should } else { Level::Convention },
+        level: trial.protocol.exit_on_eof_level,
         fix_asleep: "shut down when stdin ends, and stop the timers and handles that keep the process alive",
         fix_spinning: "leave the read loop on a read of zero bytes, and never retry a write that failed",
     };

@@ -1,9 +1,9 @@
 use super::deadline::{self, Hang};
 use super::{Outcome, Rule, Trial};
-use crate::model::{Level, RuleId};
+use crate::model::{Level, RuleId, Step};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::ExitOnHostDeath,
+    id: RuleId::new("exit-on-host-death"),
     holds_when: "the server exits within the grace after its host is killed and the host's ends close",
     levels: "convention",
     why: "A host that crashes or is killed sends no signal and never comes back to clean up. All three streams break \
@@ -18,6 +18,8 @@ pub const RULE: Rule = Rule {
     fix: "Exit when stdin ends, even if stdout and stderr are dead. Handle write errors on both outputs, and never \
           report a failed write by writing again.",
     exercised_by: "a trial with a kill-host step",
+    at_stake: |scenario| scenario.steps.iter().any(|step| matches!(step, Step::KillHost { .. })),
+    ..Rule::USUAL
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {

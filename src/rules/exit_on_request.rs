@@ -1,9 +1,9 @@
 use super::deadline::{self, Hang};
 use super::{Outcome, Rule, Trial};
-use crate::model::{Level, RuleId};
+use crate::model::{Fault, Level, RuleId};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::ExitOnRequest,
+    id: RuleId::new("exit-on-request"),
     holds_when: "the server exits on LSP's exit notification, with stdin still open",
     levels: "should, in LSP only",
     why: "Some editors send exit and keep stdin open while they wait. A server that also needs EOF then stays until \
@@ -16,6 +16,9 @@ pub const RULE: Rule = Rule {
     ],
     fix: "End the read loop when exit arrives, and do not wait for a thread that is blocked reading stdin.",
     exercised_by: "a trial with an exit step that leaves every stream open",
+    applies: |protocol| protocol.has_exit_request,
+    at_stake: |scenario| scenario.faults().contains(&Fault::ExitRequest),
+    ..Rule::USUAL
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {

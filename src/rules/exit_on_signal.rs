@@ -1,10 +1,10 @@
 use super::deadline::{self, Hang};
 use super::trial::in_words;
 use super::{Outcome, Rule, Trial, Violation, launcher};
-use crate::model::{EscalationStep, EventKind, Level, RuleId, seconds};
+use crate::model::{EscalationStep, EventKind, Fault, Level, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::ExitOnSignal,
+    id: RuleId::new("exit-on-signal"),
     holds_when: "SIGINT or SIGTERM ends the server within the grace, with stdin still open",
     levels: "convention",
     why: "Ctrl-C, service managers and some hosts send a signal without closing stdin first. A server that is still \
@@ -19,6 +19,8 @@ pub const RULE: Rule = Rule {
     fix: "Keep the default action, or clean up in a handler and then exit explicitly. Read stdin in a way that can be \
           cancelled or abandoned, so that the exit does not wait for the next line.",
     exercised_by: "a trial that sends a signal and leaves every stream open",
+    at_stake: |scenario| scenario.faults().iter().any(Fault::is_signal),
+    ..Rule::USUAL
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
@@ -50,7 +52,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     for hang in &mut outcome.violations {
         hang.message += &format!(" The signal went to the launcher {launcher}, which may not have passed it on.");
         hang.fix = launcher::fix(launcher);
-        if trial.last_rung() == Some(EscalationStep::CloseStdin) {
+        if trial.last_escalation() == Some(EscalationStep::CloseStdin) {
             hang.level = Level::Advice;
             hang.signature = format!("launcher {launcher}");
         } else {

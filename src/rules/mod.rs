@@ -14,6 +14,7 @@ mod launcher;
 mod no_crash;
 mod no_orphans;
 mod parent_watch;
+mod rule;
 pub mod snippets;
 mod stays_alive;
 #[cfg(test)]
@@ -23,11 +24,16 @@ mod valid_responses;
 
 pub use hosts::{host_outcome, kills_outright};
 pub use no_crash::usual_traces;
+pub use rule::{Rule, Topic};
 
-use crate::model::{Baseline, Dialect, Fault, Faults, History, Level, Protocol, RuleId, Scenario};
+use crate::model::{Baseline, Dialect, Fault, Faults, History, Level, Protocol, RuleId, Scenario, Tally, millis};
+use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::time::Duration;
 use trial::Trial;
+
+pub const NO_CRASH: RuleId = no_crash::RULE.id;
+pub const NO_ORPHANS: RuleId = no_orphans::RULE.id;
 
 /// All that a rule may look at.
 #[derive(Clone, Copy)]
@@ -36,6 +42,7 @@ pub struct Evidence<'a> {
     pub history: &'a History,
     pub baseline: &'a Baseline,
     pub dialect: &'a Dialect,
+    pub grace: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,38 +69,26 @@ impl Violation {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Judgement {
-    /// The rules that this trial put to the test, with the time taken where a deadline was met.
-    pub exercised: BTreeMap<RuleId, Option<Duration>>,
+    /// The rules that this trial put to the test, each with its evidence.
+    pub exercised: BTreeMap<RuleId, Tally>,
     pub violations: Vec<Violation>,
-}
-
-/// What is said about a rule in reports, `explain` and the docs.
-pub struct Rule {
-    pub id: RuleId,
-    /// Completes "holds when".
-    pub holds_when: &'static str,
-    /// Its level in each protocol, in words.
-    pub levels: &'static str,
-    pub why: &'static str,
-    /// The clause that asks for it, or a plain statement that none does.
-    pub clause: &'static str,
-    pub exceptions: &'static [&'static str],
-    pub fix: &'static str,
-    /// What a trial needs in order to exercise it.
-    pub exercised_by: &'static str,
 }
 
 /// What one rule made of a trial that exercised it.
 #[derive(Default)]
 struct Outcome {
+    /// For a deadline that was met.
     took: Option<Duration>,
+    /// The server did nothing that could have broken the rule.
+    vacuous: bool,
     violations: Vec<Violation>,
 }
 
 /// Gives `None` if the trial did not exercise the rule.
 type Check = fn(&Trial) -> Option<Outcome>;
 
-const RULES: [(&Rule, Check); 12] = [
+/// In the order of a report. A new rule is registered here.
+const RULES: &[(&Rule, Check)] = &[
     (&exit_on_eof::RULE, exit_on_eof::check),
     (&answers_before_eof::RULE, answers_before_eof::check),
     (&no_crash::RULE, no_crash::check),
@@ -107,12 +102,6 @@ const RULES: [(&Rule, Check); 12] = [
     (&valid_responses::RULE, valid_responses::check),
     (&parent_watch::RULE, parent_watch::check),
 ];
-
-impl Rule {
-    fn applies_to(&self, protocol: Protocol) -> bool {
-        self.id != RuleId::ExitOnRequest || protocol == Protocol::Lsp
-    }
-}
 
 impl Violation {
     fn convention(rule: RuleId, faults: Faults, signature: impl Into<String>, message: String, fix: &str) -> Self {
@@ -135,25 +124,44 @@ impl Violation {
 
 impl Outcome {
     fn of(violations: impl IntoIterator<Item = Violation>) -> Self {
-        Self { took: None, violations: violations.into_iter().collect() }
+        Self { violations: violations.into_iter().collect(), ..Self::default() }
+    }
+
+    fn tally(&self, grace: Duration) -> Tally {
+        let (slowest_ms, limit_ms) = (self.took.map(millis), self.took.map(|_| millis(grace)));
+        Tally { exercised: 1, vacuous: self.vacuous.into(), slowest_ms, limit_ms, ..Tally::default() }
     }
 }
 
 /// In the order of a report.
 pub fn for_protocol(protocol: Protocol) -> Vec<&'static Rule> {
-    all().into_iter().filter(|rule| rule.applies_to(protocol)).collect()
+    all().into_iter().filter(|rule| (rule.applies)(protocol.facts())).collect()
 }
 
 pub fn all() -> Vec<&'static Rule> {
     RULES.iter().map(|(rule, _)| *rule).collect()
 }
 
+pub fn topic(id: RuleId) -> Topic {
+    all().into_iter().find(|rule| rule.id == id).unwrap_or(&Rule::USUAL).topic
+}
+
+/// Every rule's id, once: those for servers, then those for clients.
+pub fn ids() -> Vec<RuleId> {
+    all().into_iter().chain(client::all()).map(|rule| rule.id).unique().collect()
+}
+
+/// Sorts rules as a report lists them, with those of a later release last.
+pub fn report_order(id: RuleId) -> (usize, RuleId) {
+    (ids().iter().position(|known| *known == id).unwrap_or(usize::MAX), id)
+}
+
 pub fn judge(evidence: Evidence) -> Judgement {
     let trial = Trial::new(evidence);
     let mut judgement = Judgement::default();
-    for (rule, check) in RULES.iter().filter(|(rule, _)| rule.applies_to(trial.protocol())) {
+    for (rule, check) in RULES.iter().filter(|(rule, _)| (rule.applies)(trial.protocol)) {
         let Some(outcome) = check(&trial) else { continue };
-        judgement.exercised.insert(rule.id, outcome.took);
+        judgement.exercised.insert(rule.id, outcome.tally(evidence.grace));
         judgement.violations.extend(outcome.violations.into_iter().map(|violation| in_context(violation, &trial)));
     }
     judgement
@@ -161,9 +169,7 @@ pub fn judge(evidence: Evidence) -> Judgement {
 
 /// Applies what holds for a whole trial. Only SIGHUP, which no host sends, excuses what a server writes to stdout.
 fn in_context(mut violation: Violation, trial: &Trial) -> Violation {
-    if matches!(violation.rule, RuleId::CleanStdout | RuleId::ValidResponses)
-        && !violation.faults.contains(&Fault::Sighup)
-    {
+    if topic(violation.rule) == Topic::Output && !violation.faults.contains(&Fault::Sighup) {
         return violation;
     }
     violation.needs_confirming |= trial.exited_early();

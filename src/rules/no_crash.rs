@@ -1,12 +1,12 @@
 use super::trial::{Trial, occasion};
-use super::{Outcome, Rule, Violation, exit_code};
+use super::{Outcome, Rule, Topic, Violation, exit_code};
 use crate::model::{
-    EventKind, Fault, Faults, History, Level, Protocol, RuleId, Status, Stream, Trace, TraceShape, shorten, signal_name,
+    EventKind, Fault, Faults, History, Level, RuleId, Status, Stream, Trace, TraceShape, shorten, signal_name,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::NoCrash,
+    id: RuleId::new("no-crash"),
     holds_when: "there is no unhandled error, traceback, panic or fatal signal, in any thread",
     levels: "convention",
     why: "A host that goes away and a user who presses Ctrl-C are everyday events. A crash on one skips the cleanup, \
@@ -23,6 +23,9 @@ pub const RULE: Rule = Rule {
     fix: "Catch the error where the server starts and treat it as a disconnect: a broken pipe on either output, an \
           interrupt, or a write to a transport that has closed. Let running handlers finish before closing it.",
     exercised_by: "a trial in which stderr stays open or the server exits by itself",
+    topic: Topic::Crash,
+    at_stake: |_| true,
+    ..Rule::USUAL
 };
 
 /// The statuses of a Rust panic and of Python's failed last flush.
@@ -137,7 +140,7 @@ fn exits_with_an_error(trial: &Trial) -> bool {
     }
     let Some((position, exit)) = trial.own_exit else { return false };
     let (status, faults) = (exit.status, trial.faults_before(position));
-    let deliberate = trial.protocol() == Protocol::Lsp && status == Status::Code(1);
+    let deliberate = trial.protocol.has_exit_request && status == Status::Code(1);
     let explains = |fault: &Fault| match fault {
         Fault::Sighup | Fault::Sigint | Fault::Sigterm if trial.launcher().is_some() => true,
         Fault::Sighup => status.signal() == Some(libc::SIGHUP),

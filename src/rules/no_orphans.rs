@@ -4,7 +4,7 @@ use crate::model::{EscalationStep, EventKind, Fault, Faults, Lingering, Process,
 use std::collections::BTreeMap;
 
 pub const RULE: Rule = Rule {
-    id: RuleId::NoOrphans,
+    id: RuleId::new("no-orphans"),
     holds_when: "once the server has gone, so has every descendant, within the grace",
     levels: "convention",
     why: "Most hosts watch and signal only the process that they spawned. A browser, compiler or worker that outlives \
@@ -20,6 +20,9 @@ pub const RULE: Rule = Rule {
     fix: "Stop each child, or its process group, on every way out: EOF, signals and errors. A child that reads a pipe \
           from the server and exits when it ends is safe even from SIGKILL.",
     exercised_by: "a trial in which the server exits by itself",
+    at_stake: |_| true,
+    pass_detail: |tally| (tally.vacuous == tally.exercised).then(|| "the server started no process".into()),
+    ..Rule::USUAL
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
@@ -28,12 +31,13 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         EventKind::LeftBehind(lingering) => Some((position, lingering)),
         _ => None,
     });
-    let Some(first) = sightings.next() else { return Some(Outcome::default()) };
+    let had_children = trial.had_descendants();
+    let Some(first) = sightings.next() else { return Some(Outcome { vacuous: !had_children, ..Outcome::default() }) };
     let Some(launcher) = trial.signalled_launcher() else { return Some(orphans(trial, first)) };
     // Behind a launcher the first leftover is the server itself, so what counts is who outlives EOF too.
     Some(match sightings.next() {
         Some(second) => orphans(trial, second),
-        None if trial.last_rung() == Some(EscalationStep::CloseStdin) => {
+        None if trial.last_escalation() == Some(EscalationStep::CloseStdin) => {
             Outcome::of(left_only_at_eof(trial, launcher, first))
         }
         None => orphans(trial, first),

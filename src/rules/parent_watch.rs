@@ -1,8 +1,9 @@
 use super::{Outcome, Rule, Trial, deadline};
-use crate::model::{Level, Protocol, RuleId, WATCHDOG_PERIOD, seconds};
+use crate::model::{Level, RuleId, Step, WATCHDOG_PERIOD, seconds};
+use std::time::Duration;
 
 pub const RULE: Rule = Rule {
-    id: RuleId::ParentWatch,
+    id: RuleId::new("parent-watch"),
     holds_when: "the server exits when the host dies while a wrapper keeps stdin open",
     levels: "advice",
     why: "EOF comes only when the last copy of stdin's other end closes. If a wrapper or a sibling of the server \
@@ -18,13 +19,14 @@ pub const RULE: Rule = Rule {
     fix: "Note the parent's pid at start-up and exit when it changes, or take the host's pid as an argument and poll \
           it. Skip the watch if that pid was never visible, as in a container.",
     exercised_by: "a trial with a kill-parent step",
+    at_stake: |scenario| scenario.steps.contains(&Step::KillParent {}),
+    pass_detail: |tally| Some(format!("left after {}", seconds(Duration::from_millis(tally.slowest_ms?.max(1))))),
+    advice_detail: "no watchdog, which is only advice",
+    ..Rule::USUAL
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
-    let fix = match trial.protocol() {
-        Protocol::Lsp => "poll the processId that initialize gave, and exit once that process has gone",
-        _ => "exit when the parent's pid changes (a test for pid 1 is not enough)",
-    };
+    let fix = trial.protocol.watchdog_fix;
     let hang = deadline::Hang { rule: RULE.id, level: Level::Advice, fix_asleep: fix, fix_spinning: fix };
     let mut outcome = deadline::check(trial, hang)?;
     for violation in &mut outcome.violations {

@@ -60,12 +60,12 @@ impl Sdk {
 mod tests {
     use super::*;
     use crate::model::Fault;
+    use crate::rules::NO_CRASH;
     use clap::ValueEnum;
 
     #[test]
     fn a_crash_gets_the_fix_for_its_own_fault() {
-        let fixes =
-            |faults: &[Fault]| sdk(Language::Python).fixes_after(&faults.iter().copied().collect(), RuleId::NoCrash);
+        let fixes = |faults: &[Fault]| sdk(Language::Python).fixes_after(&faults.iter().copied().collect(), NO_CRASH);
         assert!(matches!(&fixes(&[Fault::Sigint, Fault::Eof])[..], [only] if only.contains("SIG_DFL")));
         assert!(matches!(&fixes(&[Fault::BrokenStdout])[..], [only] if only.contains("ConnectionError")));
         assert!(fixes(&[]).is_empty());

@@ -1,8 +1,8 @@
-use super::{Outcome, Rule, Trial, Violation, no_crash};
+use super::{Outcome, Rule, Topic, Trial, Violation, no_crash};
 use crate::model::{Exit, Faults, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::StaysAlive,
+    id: RuleId::new("stays-alive"),
     holds_when: "the server keeps running while stdin is open and nothing is wrong",
     levels: "convention",
     why: "A host keeps one server for a whole conversation, with long silences in it. A server that leaves when idle, \
@@ -14,6 +14,8 @@ pub const RULE: Rule = Rule {
     fix: "Exit only on EOF, a signal, a broken output or LSP's exit. Use no idle timeout on stdio, and skip a parent \
           check if the parent's pid was never visible.",
     exercised_by: "a trial in which the server answers a request before any fault",
+    topic: Topic::Status,
+    ..Rule::USUAL
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {

@@ -2,9 +2,9 @@
 
 use super::Evidence;
 use crate::model::{
-    Baseline, Dialect, Endpoint, EscalationStep, Event, EventKind, Exit, Fault, Faults, Id, Protocol, Request, Target,
-    shorten,
+    Baseline, Endpoint, EscalationStep, Event, EventKind, Exit, Fault, Faults, Id, Request, Target, select, shorten,
 };
+use crate::protocol::Facts;
 use std::collections::HashSet;
 
 const EXCERPT_LINES: usize = 5;
@@ -13,7 +13,7 @@ const EXCERPT_WIDTH: usize = 200;
 pub struct Trial<'a> {
     evidence: Evidence<'a>,
     pub baseline: &'a Baseline,
-    pub dialect: &'a Dialect,
+    pub protocol: &'static Facts,
     /// What rules judge: all up to the ladder's first signal.
     events: &'a [Event],
     /// The server's exit and its position, if it came in time and without the ladder.
@@ -33,15 +33,11 @@ impl<'a> Trial<'a> {
         Self {
             evidence,
             baseline: evidence.baseline,
-            dialect: evidence.dialect,
+            protocol: evidence.dialect.facts(),
             events,
             own_exit: in_time.enumerate().find_map(|(position, event)| Some((position, event.exit()?))),
             answered: evidence.history.responses().filter_map(|(_, response)| response.id.as_ref()).collect(),
         }
-    }
-
-    pub fn protocol(&self) -> Protocol {
-        self.dialect.protocol
     }
 
     pub fn events(&self) -> impl DoubleEndedIterator<Item = (usize, &'a EventKind)> + use<'a> {
@@ -100,7 +96,11 @@ impl<'a> Trial<'a> {
         self.events.iter().enumerate().find_map(|(position, event)| Some((position, event.exit()?)))
     }
 
-    pub fn last_rung(&self) -> Option<EscalationStep> {
+    pub fn had_descendants(&self) -> bool {
+        select!(self.evidence.history.events, (_, EventKind::Surveyed(survey)) => survey).any(|it| it.descendants > 0)
+    }
+
+    pub fn last_escalation(&self) -> Option<EscalationStep> {
         self.evidence.history.events.iter().rev().find_map(|event| match event.kind {
             EventKind::Escalated(rung) => Some(rung),
             _ => None,

@@ -1,9 +1,9 @@
-use super::{Outcome, Rule, Trial, Violation};
+use super::{Outcome, Rule, Topic, Trial, Violation};
 use crate::model::{EventKind, Id, Level, Response, RuleId, counted, shorten};
 use std::collections::{BTreeMap, HashSet};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::ValidResponses,
+    id: RuleId::new("valid-responses"),
     holds_when: "no request is answered twice, and none that was not sent",
     levels: "must",
     why: "A host matches responses to requests by id alone. A second answer, often sent by cancellation or shutdown \
@@ -21,6 +21,8 @@ pub const RULE: Rule = Rule {
     fix: "Send each response from one place that marks its id as answered, echo the id with its type unchanged, and \
           never answer a message that has no id.",
     exercised_by: "a trial in which the server sends a response",
+    topic: Topic::Output,
+    ..Rule::USUAL
 };
 
 /// The notifications of a handshake, which every server of their protocol knows.

@@ -33,10 +33,10 @@ pub struct CellRun {
 }
 
 /// What makes breaches in several cells one finding. It sorts in the order of a report.
-pub type Cause = (RuleId, Ending, Reverse<Level>, String);
+pub type Cause = ((usize, RuleId), Ending, Reverse<Level>, String);
 
 pub fn cause(cell: Cell, breach: &Breach) -> Cause {
-    (breach.rule, cell.ending, Reverse(breach.level), breach.signature.clone())
+    (crate::rules::report_order(breach.rule), cell.ending, Reverse(breach.level), breach.signature.clone())
 }
 
 pub struct Course<'a> {
@@ -125,7 +125,7 @@ impl<'a> Course<'a> {
             }
         }
         for (sought, cell) in doubted {
-            self.stage(&format!("confirming {}:{}", cell.ending, sought.0));
+            self.stage(&format!("confirming {}:{}", cell.ending, sought.0.1));
             let mut came_back = false;
             for _ in 0..CONFIRMING_TRIES {
                 let breaches = self.run(self.plan(cell)).await.judgement.breaches;
@@ -179,7 +179,7 @@ impl<'a> Course<'a> {
 }
 
 fn has_leaked(control: &CellRun) -> Result<(), Unjudged> {
-    if control.judgement.breaches.iter().any(|breach| breach.rule == RuleId::NoOrphans) {
+    if control.judgement.breaches.iter().any(|breach| breach.rule == rules::NO_ORPHANS) {
         return Ok(());
     }
     let cause = control.history.abandoned().map_or(String::new(), |why| format!(" ({why})"));

@@ -3,8 +3,8 @@
 use super::course::{Cause, CellRun, Course, cause};
 use super::timeline;
 use crate::campaign::save::{self, Folder};
+use crate::judge::{self, Policy};
 use crate::model::*;
-use crate::rules::Rule;
 use crate::rules::client::{self as rules, Breach};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -18,7 +18,9 @@ pub fn report(course: &Course, ending: Option<Result<(), Unjudged>>, took: Durat
     let runs = course.runs.borrow();
     let mut report = ServerReport { interrupted: ending.is_none(), duration_ms: millis(took), ..heading(course) };
     if let Some(Err(unjudged)) = ending {
-        return ServerReport { verdict: Verdict::Error, error: Some(unjudged), ..report };
+        report.error = Some(unjudged);
+        judge::conclude(&mut report);
+        return report;
     }
     let mut causes: BTreeMap<Cause, Sightings> = BTreeMap::new();
     for run in runs.iter() {
@@ -36,11 +38,11 @@ pub fn report(course: &Course, ending: Option<Result<(), Unjudged>>, took: Durat
     report.tested = runs.iter().flat_map(tested).collect::<BTreeSet<_>>().into_iter().collect();
     report.trials_run = runs.len();
     report.trials = runs.iter().map(trial).collect();
-    report.matrix = runs.iter().map(|run| cell(run, &report.findings)).collect();
+    report.matrix = runs.iter().map(cell).collect();
     let skipped = |run: &CellRun| Some(SkippedCase { id: run.cell.to_string(), reason: run.judgement.skipped?.into() });
     report.skipped = runs.iter().filter_map(skipped).collect();
-    report.rules = rules::all().into_iter().map(|rule| rule_report(course, rule, &report.findings)).collect();
-    report.verdict = report.verdict_by_its_parts();
+    report.rules = rules::all().into_iter().map(|rule| judge::unconcluded(rule.id, tally(course, rule.id))).collect();
+    judge::conclude(&mut report);
     report
 }
 
@@ -74,7 +76,7 @@ fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
     let (example, breach) = sightings[0];
     let (rule, ending) = (breach.rule, example.cell.ending);
     let id = format!("{ending}:{rule}");
-    let allowed = course.job.allow.iter().any(|allowed| *allowed == id || *allowed == rule.to_string());
+    let allowed = Policy { fail_on: course.job.fail_on, allow: &course.job.allow, sought: None }.allows(rule, &id);
     let counts = breach.level >= course.job.fail_on && !allowed;
     let doubt = match course.confirmed.borrow().get(cause) {
         _ if !counts || !breach.needs_confirming() => None,
@@ -89,16 +91,17 @@ fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
         faults: Faults::new(),
         rule,
         level: breach.level,
-        failing: counts && doubt.is_none(),
+        failing: false,
+        incidental: false,
         allowed,
         expected: false,
         unconfirmed: doubt,
         revisions: greeting(&example.history).map(|(.., revision)| revision.clone()).into_iter().collect(),
-        trials: sightings.iter().map(|(run, _)| run.cell.to_string()).collect(),
+        trials: sightings.iter().map(|(run, _)| TrialId::case(run.cell.to_string())).collect(),
         hits: sightings.len(),
         chances: course.runs.borrow().iter().filter(had_the_chance).count(),
         message: breach.message.clone(),
-        example: example.cell.to_string(),
+        example: TrialId::case(example.cell.to_string()),
         timeline: timeline::of(&example.history),
         excerpt: breach.excerpt.clone(),
         fix: breach.fix.into(),
@@ -141,7 +144,8 @@ fn save_logs(course: &Course, report: &mut ServerReport, causes: &BTreeMap<Cause
 
 fn trial(run: &CellRun) -> TrialReport {
     TrialReport {
-        id: run.cell.to_string(),
+        id: TrialId::case(run.cell.to_string()),
+        reached: run.judgement.skipped.is_none(),
         revision: greeting(&run.history).map(|(.., revision)| revision.clone()).unwrap_or_default(),
         scenario: Scenario::of([]),
         orderings_reached: !run.judgement.exercised.is_empty(),
@@ -149,40 +153,25 @@ fn trial(run: &CellRun) -> TrialReport {
     }
 }
 
-fn cell(run: &CellRun, findings: &[Finding]) -> CellReport {
+/// A cell of the grid, for the judge to fill in.
+fn cell(run: &CellRun) -> CellReport {
     let (id, Cell { shape, server, ending }) = (run.cell.to_string(), run.cell);
-    let shown: Vec<&Finding> = findings.iter().filter(|finding| finding.trials.contains(&id)).collect();
-    let doubt = run.history.abandoned().or(shown.iter().find_map(|finding| finding.unconfirmed.as_deref()));
-    let (outcome, reason) = match run.judgement.skipped {
-        _ if shown.iter().any(|finding| finding.failing) => (CellOutcome::Fail, None),
-        _ if doubt.is_some() => (CellOutcome::Inconclusive, doubt),
-        Some(why) => (CellOutcome::Skip, Some(why)),
-        None if shown.is_empty() => (CellOutcome::Clean, None),
-        None => (CellOutcome::Noted, None),
-    };
-    let rules = shown.iter().map(|finding| finding.rule).collect();
-    CellReport { id, shape, server, ending, outcome, rules, reason: reason.map(String::from) }
+    CellReport { id, shape, server, ending, outcome: CellOutcome::Inconclusive, rules: Vec::new(), reason: None }
 }
 
-fn rule_report(course: &Course, rule: &Rule, findings: &[Finding]) -> RuleReport {
+fn tally(course: &Course, rule: RuleId) -> Tally {
     let runs = course.runs.borrow();
-    let exercised: Vec<&CellRun> = runs.iter().filter(|run| run.judgement.exercised.contains(&rule.id)).collect();
-    let findings: Vec<_> = findings.iter().filter(|finding| finding.rule == rule.id).collect();
-    let mut concerned = runs.iter().filter(|run| rules::concerns(rule.id, run.cell));
-    let unjudged = concerned.find_map(|run| trial(run).doubt());
+    let exercised: Vec<&CellRun> = runs.iter().filter(|run| run.judgement.exercised.contains(&rule)).collect();
+    let mut concerned = runs.iter().filter(|run| rules::concerns(rule, run.cell));
     let exits = exercised.iter().flat_map(|run| &run.history.events).filter_map(|(_, seen)| match seen {
-        Observation::Exited { after, .. } if rule.id == RuleId::ClientExits => Some(*after),
+        Observation::Exited { after, .. } if rule == rules::CLIENT_EXITS => Some(millis(*after)),
         _ => None,
     });
-    let slowest = exits.max();
-    let (verdict, detail) =
-        match (RuleVerdict::unless_met(&findings, unjudged).or(RuleVerdict::excused(&findings)), slowest) {
-            (Some(by_its_findings), _) => by_its_findings,
-            _ if exercised.is_empty() => (RuleVerdict::Skip, format!("needs {}", rule.exercised_by)),
-            (_, Some(time)) => {
-                (RuleVerdict::Pass, format!("slowest {} of {}", seconds(time), seconds(course.job.deadline)))
-            }
-            _ => (RuleVerdict::Pass, counted(exercised.len(), "cell")),
-        };
-    RuleReport { rule: rule.id, verdict, exercised: exercised.len(), slowest_ms: slowest.map(millis), detail }
+    Tally {
+        exercised: exercised.len(),
+        slowest_ms: exits.max(),
+        limit_ms: (rule == rules::CLIENT_EXITS).then(|| millis(course.job.deadline)),
+        unjudged: concerned.find_map(|run| trial(run).doubt()),
+        ..Tally::default()
+    }
 }

@@ -1,6 +1,6 @@
 //! What a run can say about an expected failure.
 
-use crate::campaign::{ENOUGH_SIGHTINGS, is_fixed};
+use crate::campaign::ENOUGH_SIGHTINGS;
 use crate::config::{Entry, List, values};
 use crate::model::{Fault, Finding, Mode, RequestKind, ServerReport, TrialReport, Verdict, finding_id};
 
@@ -10,6 +10,7 @@ pub fn ran_in_full(report: &ServerReport) -> bool {
         && report.verdict != Verdict::Error
         && !report.interrupted
         && report.missing_shards.is_empty()
+        && report.missing_trials.is_empty()
         && report.selection.iter().all(|flag| flag.starts_with("--runs"))
         && report.trials.iter().all(|trial| trial.inconclusive.is_none())
 }
@@ -33,7 +34,7 @@ fn hides(report: &ServerReport, found: &Finding, id: &str) -> bool {
 }
 
 fn fixed_trials<'a>(report: &'a ServerReport, found: &'a Finding) -> impl Iterator<Item = &'a TrialReport> {
-    report.trials.iter().filter(|trial| is_fixed(&trial.id) && found.trials.contains(&trial.id))
+    report.trials.iter().filter(|trial| trial.id.is_fixed() && found.trials.contains(&trial.id))
 }
 
 /// The list for a finding id, unless it shows in any run.

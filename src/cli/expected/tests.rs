@@ -101,7 +101,7 @@ fn an_update_notes_a_finding_that_needs_a_call() {
 fn an_update_files_a_race_as_intermittent() {
     let races: [fn(&mut crate::model::Finding); 3] = [
         |found| found.replays = Some(HitRate { hits: 8, tries: 9 }),
-        |found| found.trials = vec!["run-3@2025-06-18".into()],
+        |found| found.trials = vec!["run-3@2025-06-18".to_owned().into()],
         |found| (found.failing, found.unconfirmed) = (false, Some("it did not come back".into())),
     ];
     for race in races {

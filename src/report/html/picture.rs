@@ -2,9 +2,10 @@
 //!
 //! Races last a millisecond and deadlines last seconds, so the distance between moments is logarithmic.
 
-use crate::model::{Finding, Lane, Mark, Moment, Process, RuleId, counted, shorten};
+use crate::model::{Finding, Lane, Mark, Moment, Process, counted, shorten};
 use crate::report::entry::Entry;
 use crate::report::inert::{self, markup};
+use crate::rules::{self, Topic};
 
 const WIDTH: f64 = 1000.0;
 const LANE_START: f64 = 104.0;
@@ -57,21 +58,14 @@ pub fn draw(entry: &Entry, finding: &Finding) -> String {
 
 /// Whether a moment shows what the finding is about.
 pub fn is_to_blame(finding: &Finding, moment: &Moment) -> bool {
+    let topic = rules::topic(finding.rule);
     match moment.mark {
-        Some(Mark::Trouble) if moment.lane == Lane::Stdout => {
-            matches!(finding.rule, RuleId::CleanStdout | RuleId::AnswersBeforeEof)
-        }
-        Some(Mark::Trouble) => finding.rule == RuleId::NoCrash,
-        Some(Mark::Overdue | Mark::LeftBehind) => !is_about_output_or_status(finding.rule),
-        Some(Mark::Exited) => matches!(finding.rule, RuleId::NoCrash | RuleId::ExitCode | RuleId::StaysAlive),
-        _ => moment.unanswered > 0 && finding.rule == RuleId::AnswersBeforeEof,
+        Some(Mark::Trouble) if moment.lane == Lane::Stdout => matches!(topic, Topic::Output | Topic::Replies),
+        Some(Mark::Trouble) => topic == Topic::Crash,
+        Some(Mark::Overdue | Mark::LeftBehind) => topic == Topic::Lingering,
+        Some(Mark::Exited) => matches!(topic, Topic::Crash | Topic::Status),
+        _ => moment.unanswered > 0 && topic == Topic::Replies,
     }
-}
-
-/// Every other rule is about a process that stays.
-fn is_about_output_or_status(rule: RuleId) -> bool {
-    use RuleId::*;
-    matches!(rule, AnswersBeforeEof | NoCrash | ExitCode | StaysAlive | CleanStdout | ValidResponses)
 }
 
 fn places(moments: &[Moment]) -> Vec<f64> {
@@ -120,7 +114,7 @@ impl<'a> Picture<'a> {
     }
 
     fn tone_of_staying(&self) -> &'static str {
-        if is_about_output_or_status(self.finding.rule) { "faint" } else { "bad" }
+        if rules::topic(self.finding.rule) == Topic::Lingering { "bad" } else { "faint" }
     }
 
     /// The requests that were left waiting, and where their wait ended. Nobody waits on a closed stdout.
@@ -212,7 +206,7 @@ impl<'a> Picture<'a> {
     /// A dashed line from each request that was left waiting to a cross where its reply was last possible.
     fn missing_replies(&mut self) {
         let Some((waiting, x)) = self.waiting() else { return };
-        let tone = if self.finding.rule == RuleId::AnswersBeforeEof { "bad" } else { "faint" };
+        let tone = if rules::topic(self.finding.rule) == Topic::Replies { "bad" } else { "faint" };
         let (y, above) = (level_of(Lane::Stdout), level_of(Lane::Stdin));
         for (from, _) in &waiting {
             let turn = above + 2.0 * RADIUS;

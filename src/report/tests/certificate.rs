@@ -18,6 +18,10 @@ fn the_badge_is_a_plain_pass_only_for_a_full_run_with_no_excuse() {
     fn skipped() -> SkippedCase {
         SkippedCase { id: "a".into(), reason: "b".into() }
     }
+    fn concluded(report: &mut Report, change: fn(&mut ServerReport)) {
+        change(&mut report.servers[0]);
+        crate::judge::conclude(&mut report.servers[0]);
+    }
     type Change = fn(&mut Report);
     let changes: [(&str, Change); 20] = [
         ("passed", |_| ()),
@@ -35,10 +39,10 @@ fn the_badge_is_a_plain_pass_only_for_a_full_run_with_no_excuse() {
         ("excused pass", |it| it.servers[0].fail_on = Level::Must),
         ("excused pass", |it| it.servers[0].allowed_processes.push("gpg-agent".into())),
         ("excused pass", |it| it.servers[0].grace_ms = 30_000),
-        ("inconclusive", |it| it.servers[0].interrupted = true),
+        ("inconclusive", |it| concluded(it, |server| server.interrupted = true)),
         ("inconclusive", |it| it.servers.clear()),
         ("not judged", |it| it.clients.push(ServerReport::default())),
-        ("failed", |it| it.servers[0].stale.push("eof:no-crash".into())),
+        ("failed", |it| concluded(it, |server| server.stale.push("eof:no-crash".into()))),
         ("failed", |it| it.clients = sample().servers),
     ];
     for (index, (word, change)) in changes.into_iter().enumerate() {

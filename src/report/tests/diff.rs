@@ -61,7 +61,9 @@ fn what_one_side_did_not_judge_is_not_compared() {
     assert_eq!(changes(&bad, &unexercised), [Change::OnlyOldLooked]);
     let unconfirmed = failing(|server| server.findings[0].unconfirmed = Some("it did not repeat".into()));
     assert_eq!(changes(&unconfirmed, &passing(|_| ())), [Change::OnlyOldLooked]);
-    let renamed = passing(|server| (server.trials[0].id, server.trials[0].scenario.about) = ("a".into(), "b".into()));
+    let renamed = passing(|server| {
+        (server.trials[0].id, server.trials[0].scenario.about) = (crate::model::TrialId::case("a"), "b".into())
+    });
     assert_eq!(changes(&bad, &renamed), [Change::Fixed]);
 }
 

@@ -61,7 +61,11 @@ fn what_did_not_pass_is_never_green() {
         (|it| it.servers[0].interrupted = true, "run error", "halfclose-run FAILURE untestable"),
         (|it| it.clients.push(ServerReport::default()), "run error", "halfclose-run FAILURE untestable"),
         (|it| it.servers.clear(), "run error", "halfclose-run FAILURE untestable"),
-        (|it| it.servers[0].stale.push("eof:no-crash".into()), "expected-failures failure", "halfclose-run FAILURE"),
+        (
+            |it| crate::judge::expect(&mut it.servers[0], |_| false, vec!["eof:no-crash".into()]),
+            "expected-failures failure",
+            "halfclose-run FAILURE",
+        ),
     ];
     for (change, test, check) in changes {
         let mut report = clean();

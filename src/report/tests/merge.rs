@@ -1,9 +1,9 @@
 use super::{clean, sample};
 use crate::model::{Fault::*, *};
-use crate::report::merge::{Source, forget_expectations, merge};
+use crate::report::merge::{Source, merge};
 
 fn found(faults: &[Fault], signature: &str) -> Finding {
-    let (faults, rule) = (faults.iter().copied().collect(), RuleId::NoCrash);
+    let (faults, rule) = (faults.iter().copied().collect(), crate::rules::NO_CRASH);
     let (id, signature) = (finding_id(&faults, rule), signature.into());
     Finding { id, signature, faults, rule, ..sample().servers.remove(0).findings.remove(0) }
 }
@@ -11,8 +11,8 @@ fn found(faults: &[Fault], signature: &str) -> Finding {
 fn shard(index: usize, of: usize, findings: Vec<Finding>) -> Report {
     let mut report = Report { shard: Some(Shard { index, of }), ..clean() };
     let server = &mut report.servers[0];
-    server.trials.iter_mut().for_each(|trial| trial.id = format!("{index}-{}", trial.id));
-    server.chances = vec![Chances { rule: RuleId::NoCrash, faults: [Eof, Sigint].into(), trials: 3 }];
+    server.trials.iter_mut().for_each(|trial| trial.id = TrialId::case(format!("{index}-{}", trial.id)));
+    server.chances = vec![Chances { rule: crate::rules::NO_CRASH, faults: [Eof, Sigint].into(), trials: 3 }];
     server.findings = findings;
     report
 }
@@ -84,6 +84,21 @@ fn a_missing_or_unjudged_shard_is_no_pass() {
 }
 
 #[test]
+fn a_planned_trial_that_no_shard_ran_is_no_pass() {
+    let with_plan = |skipped: Vec<SkippedCase>| {
+        let mut first = shard(1, 2, vec![]);
+        let server = &mut first.servers[0];
+        server.planned = vec![server.trials[0].id.clone(), TrialId::case("lost")];
+        server.skipped = skipped;
+        merged([first, shard(2, 2, vec![])]).unwrap().servers.remove(0)
+    };
+    let whole = with_plan(Vec::new());
+    assert_eq!(whole.verdict, Verdict::Inconclusive);
+    assert!(whole.notes.concat().contains("1 trial missing: lost"), "{:?}", whole.notes);
+    assert_eq!(with_plan(vec![SkippedCase { id: "lost".into(), reason: "why".into() }]).verdict, Verdict::Pass);
+}
+
+#[test]
 fn shards_of_different_runs_are_refused() {
     type Change = fn(&mut Report);
     let changes: [(Change, &str); 8] = [
@@ -118,6 +133,6 @@ fn other_servers_sit_side_by_side_and_keep_their_seed() {
 fn a_forgotten_expectation_fails_again() {
     let mut whole = of_two(vec![Finding { failing: false, expected: true, ..found(&[Eof], "a") }], vec![]);
     assert_eq!(whole.verdict, Verdict::Pass);
-    forget_expectations(&mut whole);
+    crate::judge::expect(&mut whole, |_| false, Vec::new());
     assert!(whole.findings[0].failing && whole.verdict == Verdict::Fail);
 }

@@ -2,7 +2,7 @@ use super::{Breach, Evidence, Rule, escalates, no_orphans};
 use crate::model::{Level, Observation, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::ClientExits,
+    id: RuleId::new("client-exits"),
     holds_when: "within 30 s of its close or Ctrl-C the client has exited, and nothing holds its stdout or stderr open",
     levels: "convention",
     why: "A client that waits for a server's pipes to close waits for ever once an orphan holds them. An orphan that \
@@ -16,6 +16,7 @@ pub const RULE: Rule = Rule {
     fix: "Start the server in a process group of its own and signal the group. After the last signal, close your ends \
           of its pipes instead of waiting for theirs.",
     exercised_by: "a cell that ends with the client's own close or with Ctrl-C",
+    ..Rule::USUAL
 };
 
 pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {

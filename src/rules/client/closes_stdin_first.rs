@@ -2,7 +2,7 @@ use super::{Breach, Evidence, Rule};
 use crate::model::{Action, Level, Manner, Observation, Part, Played, RuleId, SLOW_EXIT, seconds, signal_name};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::ClosesStdinFirst,
+    id: RuleId::new("closes-stdin-first"),
     holds_when: "on the client's own close, stdin ends before any signal, and a server that needs 0.5 s gets it",
     levels: "should",
     why: "The end of stdin is the only request to leave that MCP has. A server that is signalled first, or a moment \
@@ -15,6 +15,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Close the server's stdin, wait about 2 s for it to exit, and only then send a signal.",
     exercised_by: "a cell that ends with the client's own close",
+    ..Rule::USUAL
 };
 
 pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {

@@ -2,20 +2,21 @@ use super::{Breach, Evidence, Rule, concerns};
 use crate::model::{Action, Level, RuleId, seconds, signal_name};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::Escalates,
+    id: RuleId::new("escalates"),
     holds_when: "on the client's own close, the process that it spawned is gone within 30 s, even if that ignores EOF \
                  and SIGTERM",
     levels: "should",
     why: "Many servers miss the end of stdin, because a timer or a thread keeps them alive, and some catch SIGTERM and \
           then hang. A client that only asks leaves one of them behind for every connection.",
     clause: "MCP (Lifecycle, Shutdown): the client SHOULD send SIGTERM if the server does not exit in a reasonable \
-             time, and then SIGKILL. 2026-07-28 asks for force and names no signal.",
+             time, and then SIGKILL. 2026-07-28 (stdio) asks for force, and names the same two signals.",
     exceptions: &[
         "Only the client's own child counts here. What runs behind a shim is a matter for `no-orphans`.",
         "`--deadline` changes the 30 s.",
     ],
     fix: "Put a time limit on each wait: after closing stdin send SIGTERM, and after that SIGKILL.",
     exercised_by: "a cell that ends with the client's own close, and whose server ignores EOF",
+    ..Rule::USUAL
 };
 
 pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {

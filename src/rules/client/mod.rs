@@ -13,6 +13,12 @@ use super::Rule;
 use crate::model::{Cell, ClientHistory, Ending, Level, Observation, RuleId};
 use std::time::Duration;
 
+pub const CLIENT_EXITS: RuleId = client_exits::RULE.id;
+pub const CLOSES_STDIN_FIRST: RuleId = closes_stdin_first::RULE.id;
+pub const ESCALATES: RuleId = escalates::RULE.id;
+pub const NO_CRASH: RuleId = no_crash::RULE.id;
+pub const NO_ORPHANS: RuleId = no_orphans::RULE.id;
+
 /// All that a client rule may look at.
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
@@ -60,9 +66,9 @@ pub fn all() -> Vec<&'static Rule> {
 /// Whether a cell can put the rule to the test.
 pub fn concerns(rule: RuleId, cell: Cell) -> bool {
     match rule {
-        RuleId::NoOrphans => true,
-        RuleId::ClientExits => cell.ending.is_orderly(),
-        RuleId::Escalates => cell.ending == Ending::Close && cell.server.ignores_eof(),
+        NO_ORPHANS => true,
+        CLIENT_EXITS => cell.ending.is_orderly(),
+        ESCALATES => cell.ending == Ending::Close && cell.server.ignores_eof(),
         _ => cell.ending == Ending::Close,
     }
 }
@@ -102,6 +108,6 @@ impl Breach {
 
     /// It rests on the client's own timers, which a busy machine can outrun.
     pub fn needs_confirming(&self) -> bool {
-        self.rule == RuleId::ClosesStdinFirst
+        self.rule == CLOSES_STDIN_FIRST
     }
 }

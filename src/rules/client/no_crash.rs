@@ -2,7 +2,7 @@ use super::{Breach, Evidence, Rule};
 use crate::model::{Level, Observation, RuleId, Status, Trace, TraceShape, shorten, signal_name};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::NoCrash,
+    id: RuleId::new("no-crash"),
     holds_when: "the client's own close raises no unhandled error",
     levels: "convention",
     why: "Servers exit early, late or only by force. A client whose close throws on one of them skips the rest of its \
@@ -15,6 +15,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Expect every step of closing to fail: the pipe may be broken, and the process may be gone before the signal.",
     exercised_by: "a cell that ends with the client's own close",
+    ..Rule::USUAL
 };
 
 const FIX: &str = "catch the errors of closing: a broken pipe, a process that has gone, a wait that timed out";

@@ -2,7 +2,7 @@ use super::{Breach, Evidence, Rule, escalates};
 use crate::model::{Action, Ending, Level, Manner, Observation, Part, Played, RuleId};
 
 pub const RULE: Rule = Rule {
-    id: RuleId::NoOrphans,
+    id: RuleId::new("no-orphans"),
     holds_when: "within the grace after the client has gone, so has the server",
     levels: "convention",
     why: "Launchers such as npx stay between client and server and pass no signal on, so a signal to one pid ends the \
@@ -18,6 +18,7 @@ pub const RULE: Rule = Rule {
     fix: "Start the server in a process group of its own and signal the group, on close and in handlers for SIGINT, \
           SIGTERM and the client's own exit.",
     exercised_by: "a cell in which the client exits",
+    ..Rule::USUAL
 };
 
 pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {

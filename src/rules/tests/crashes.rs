@@ -17,7 +17,7 @@ fn a_crash_is_not_also_a_bad_status_a_lost_reply_or_a_cut_line() {
     let crash = script.shows_only("convention eof:no-crash Closed");
     assert_eq!(crash.message, "The server hit an unhandled error after EOF (Closed) and ended with exit 1.");
     assert_eq!(crash.excerpt, ["Traceback", "Closed"]);
-    assert!(!script.exercises(ExitCode) && !script.exercises(AnswersBeforeEof));
+    assert!(!script.exercises(EXIT_CODE) && !script.exercises(ANSWERS_BEFORE_EOF));
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn an_ambiguous_trace_is_handled_if_the_server_survived_it() {
     mcp().eof().trace(Ambiguous, "E").exit(0).shows_only("advice eof:no-crash E");
     let answered_later = mcp().request(1).trace(Ambiguous, "E").answer(1).signal(Signal::Term).die(SIGTERM);
     answered_later.shows_only("advice none:no-crash E");
-    usually_logging("E").trace(Ambiguous, "E").signal(Signal::Term).die(SIGTERM).passes(NoCrash);
+    usually_logging("E").trace(Ambiguous, "E").signal(Signal::Term).die(SIGTERM).passes(NO_CRASH);
     lsp().eof().trace(Ambiguous, "E").exit(1).shows_only("convention eof:no-crash E");
 }
 
@@ -58,7 +58,7 @@ fn an_ambiguous_trace_is_handled_if_the_server_survived_it() {
 fn a_handled_trace_is_a_crash_only_before_an_error_exit() {
     let level = |script: Script, status| {
         let found = script.trace(Handled, "E").then(EventKind::Exited { status, after: EXIT_TIME }).judged().violations;
-        assert_eq!(found.iter().map(|violation| violation.rule).collect::<Vec<_>>(), [NoCrash]);
+        assert_eq!(found.iter().map(|violation| violation.rule).collect::<Vec<_>>(), [NO_CRASH]);
         found[0].level
     };
     assert_eq!(level(mcp().eof(), Status::Code(0)), Level::Advice);
@@ -75,7 +75,7 @@ fn a_handled_trace_is_a_crash_only_before_an_error_exit() {
 #[test]
 fn a_usual_trace_is_nothing_and_explains_nothing() {
     let logged = || usually_logging("E").eof().trace(Handled, "E");
-    logged().exit(0).passes(NoCrash);
+    logged().exit(0).passes(NO_CRASH);
     logged().exit(1).shows_only("convention eof:exit-code exit 1");
     logged().die(SIGSEGV).shows_only("convention eof:no-crash SIGSEGV");
 }
@@ -99,7 +99,7 @@ fn a_fatal_signal_and_its_trace_are_one_crash() {
 fn with_stderr_closed_only_the_status_can_tell() {
     mcp().close(Stream::Stderr).eof().exit(120).shows_only("advice broken-stderr:no-crash exit 120");
     mcp().kill_host().exit(101).shows_only("advice host-death:no-crash exit 101");
-    mcp().kill_host().exit(1).passes(NoCrash);
-    mcp().then(EventKind::HostKilled { stderr_closed: false }).exit(101).passes(NoCrash);
-    assert!(!mcp().kill_host().hang().terminated().exercises(NoCrash));
+    mcp().kill_host().exit(1).passes(NO_CRASH);
+    mcp().then(EventKind::HostKilled { stderr_closed: false }).exit(101).passes(NO_CRASH);
+    assert!(!mcp().kill_host().hang().terminated().exercises(NO_CRASH));
 }

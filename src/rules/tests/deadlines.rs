@@ -18,7 +18,7 @@ fn a_hang_says_how_long_it_lasted_and_what_ended_it() {
 
 #[test]
 fn only_modern_mcp_asks_for_an_exit_on_eof() {
-    let modern = mcp().with(|script| script.dialect.revision = FIRST_MODERN_MCP.into());
+    let modern = mcp().with(|script| script.dialect.revision = crate::protocol::FIRST_MODERN_MCP.into());
     modern.eof().hang().terminated().shows_only("should eof:exit-on-eof asleep");
     for protocol in [Protocol::Lsp, Protocol::Acp, Protocol::Jsonrpc] {
         ready(protocol).eof().hang().terminated().shows_only("convention eof:exit-on-eof asleep");
@@ -28,17 +28,23 @@ fn only_modern_mcp_asks_for_an_exit_on_eof() {
 #[test]
 fn a_hang_and_a_met_deadline_go_to_the_same_single_rule() {
     let table = [
-        (mcp().signal(Signal::Term), ExitOnSignal, "convention sigterm:exit-on-signal asleep"),
-        (mcp().signal(Signal::Term).eof(), ExitOnEof, "convention sigterm:exit-on-eof asleep"),
-        (mcp().eof().kill_host(), ExitOnHostDeath, "convention host-death:exit-on-host-death asleep"),
-        (lsp().shutdown(1).answer(1).ask_to_exit(), ExitOnRequest, "should exit-request:exit-on-request asleep"),
-        (lsp().ask_to_exit().signal(Signal::Int), ExitOnRequest, "should exit-request+sigint:exit-on-request asleep"),
-        (lsp().ask_to_exit().eof(), ExitOnEof, "convention exit-request:exit-on-eof asleep"),
+        (mcp().signal(Signal::Term), EXIT_ON_SIGNAL, "convention sigterm:exit-on-signal asleep"),
+        (mcp().signal(Signal::Term).eof(), EXIT_ON_EOF, "convention sigterm:exit-on-eof asleep"),
+        (mcp().eof().kill_host(), EXIT_ON_HOST_DEATH, "convention host-death:exit-on-host-death asleep"),
+        (lsp().shutdown(1).answer(1).ask_to_exit(), EXIT_ON_REQUEST, "should exit-request:exit-on-request asleep"),
+        (lsp().ask_to_exit().signal(Signal::Int), EXIT_ON_REQUEST, "should exit-request+sigint:exit-on-request asleep"),
+        (lsp().ask_to_exit().eof(), EXIT_ON_EOF, "convention exit-request:exit-on-eof asleep"),
     ];
     for (script, rule, hang) in table {
         script.clone().hang().terminated().shows_only(hang);
-        let timed: Vec<_> = script.exit(0).judged().exercised.into_iter().filter(|(_, took)| took.is_some()).collect();
-        assert_eq!(timed, [(rule, Some(EXIT_TIME))]);
+        let timed: Vec<_> = script
+            .exit(0)
+            .judged()
+            .exercised
+            .into_iter()
+            .filter_map(|(rule, it)| Some((rule, it.slowest_ms?)))
+            .collect();
+        assert_eq!(timed, [(rule, millis(EXIT_TIME))]);
     }
 }
 
@@ -46,14 +52,14 @@ fn a_hang_and_a_met_deadline_go_to_the_same_single_rule() {
 fn a_broken_output_is_named_in_a_hang_but_proves_no_deadline() {
     let broken = mcp().close(Stream::Stdout).eof();
     broken.clone().hang().terminated().shows_only("convention broken-stdout:exit-on-eof asleep");
-    broken.exit(0).skips(ExitOnEof);
+    broken.exit(0).skips(EXIT_ON_EOF);
 }
 
 #[test]
 fn a_fault_after_the_exit_proves_nothing() {
     let script = mcp().signal(Signal::Term).die(SIGTERM).eof();
-    script.passes(ExitOnSignal);
-    script.skips(ExitOnEof);
+    script.passes(EXIT_ON_SIGNAL);
+    script.skips(EXIT_ON_EOF);
 }
 
 #[test]
@@ -62,7 +68,7 @@ fn status_and_descendants_after_a_missed_deadline_are_not_judged() {
     let hang = script.shows_only("convention sigterm:exit-on-signal asleep");
     assert_eq!(hang.faults, Faults::from([Fault::Sigterm]));
     assert!(hang.message.ends_with("only once stdin closed."));
-    assert!(!script.exercises(ExitCode) && !script.exercises(NoOrphans));
+    assert!(!script.exercises(EXIT_CODE) && !script.exercises(NO_ORPHANS));
     mcp().eof().hang().exit(3).shows_only("convention eof:exit-on-eof asleep");
 }
 
@@ -88,7 +94,7 @@ fn leaving_unprovoked_breaks_stays_alive_alone() {
 
 #[test]
 fn stays_alive_excuses_a_broken_output_and_leaves_a_crash_to_no_crash() {
-    mcp().close(Stream::Stdout).request(1).exit(0).passes(StaysAlive);
+    mcp().close(Stream::Stdout).request(1).exit(0).passes(STAYS_ALIVE);
     mcp().die(SIGSEGV).shows_only("convention none:no-crash SIGSEGV");
-    started(Protocol::Mcp).eof().exit(0).skips(StaysAlive);
+    started(Protocol::Mcp).eof().exit(0).skips(STAYS_ALIVE);
 }

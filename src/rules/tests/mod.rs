@@ -7,16 +7,26 @@ mod statuses;
 mod stdout;
 
 use super::*;
-use crate::model::{RuleId::*, *};
+use crate::model::*;
 use libc::{SIGABRT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGSEGV, SIGTERM};
 use script::*;
+
+const EXIT_ON_EOF: RuleId = exit_on_eof::RULE.id;
+const ANSWERS_BEFORE_EOF: RuleId = answers_before_eof::RULE.id;
+const EXIT_CODE: RuleId = exit_code::RULE.id;
+const EXIT_ON_SIGNAL: RuleId = exit_on_signal::RULE.id;
+const EXIT_ON_HOST_DEATH: RuleId = exit_on_host_death::RULE.id;
+const EXIT_ON_REQUEST: RuleId = exit_on_request::RULE.id;
+const STAYS_ALIVE: RuleId = stays_alive::RULE.id;
+const CLEAN_STDOUT: RuleId = clean_stdout::RULE.id;
+const VALID_RESPONSES: RuleId = valid_responses::RULE.id;
 
 #[test]
 fn only_lsp_has_exit_on_request() {
     let ids = |protocol| for_protocol(protocol).iter().map(|rule| rule.id).collect::<Vec<_>>();
     let mut expected = ids(Protocol::Lsp);
-    assert!(expected.is_sorted_by(|a, b| a < b) && expected.len() == all().len());
-    expected.retain(|id| *id != ExitOnRequest);
+    assert!(expected.iter().all_unique() && expected.len() == all().len());
+    expected.retain(|id| *id != EXIT_ON_REQUEST);
     for protocol in [Protocol::Mcp, Protocol::Acp, Protocol::Jsonrpc] {
         assert_eq!(ids(protocol), expected);
     }
@@ -25,9 +35,10 @@ fn only_lsp_has_exit_on_request() {
 #[test]
 fn an_orderly_conversation_exercises_only_what_it_tested() {
     let judgement = mcp().request(1).answer(1).eof().exit(0).then(EventKind::Emptied).judged();
-    let untimed = [AnswersBeforeEof, NoCrash, ExitCode, NoOrphans, StaysAlive, CleanStdout, ValidResponses];
-    let exercised = untimed.into_iter().map(|rule| (rule, None)).chain([(ExitOnEof, Some(EXIT_TIME))]).collect();
-    assert_eq!(judgement, Judgement { exercised, violations: Vec::new() });
+    let untimed = [ANSWERS_BEFORE_EOF, NO_CRASH, EXIT_CODE, NO_ORPHANS, STAYS_ALIVE, CLEAN_STDOUT, VALID_RESPONSES];
+    let exercised = untimed.into_iter().map(|rule| (rule, None)).chain([(EXIT_ON_EOF, Some(millis(EXIT_TIME)))]);
+    let times: BTreeMap<_, _> = judgement.exercised.iter().map(|(rule, tally)| (*rule, tally.slowest_ms)).collect();
+    assert_eq!((times, judgement.violations), (exercised.collect(), Vec::new()));
 }
 
 #[test]

@@ -9,7 +9,7 @@ fn each_leftover_name_is_one_violation() {
         "The server exited after EOF, and 2.5 s later 2 processes named sleep still ran (sleep --serve)."
     );
     assert!(found[1].needs_confirming);
-    mcp().eof().exit(0).then(EventKind::Emptied).passes(NoOrphans);
+    mcp().eof().exit(0).then(EventKind::Emptied).passes(NO_ORPHANS);
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn a_launcher_that_drops_a_signal_is_advice_and_proves_nothing_about_signals() {
         mcp().behind("npm").signal(Signal::Term).die(SIGTERM).leave(&["node"]).rung(EscalationStep::CloseStdin);
     let script = dropped.clone().then(EventKind::Emptied);
     assert!(script.shows_only("advice sigterm:no-orphans launcher npm").message.contains("launcher npm"));
-    assert!(!script.exercises(ExitOnSignal));
+    assert!(!script.exercises(EXIT_ON_SIGNAL));
     dropped.leave(&["chrome"]).shows_only("convention sigterm:no-orphans chrome");
 }
 
@@ -40,5 +40,5 @@ fn a_launcher_excuses_nothing_else() {
     group.rung(EscalationStep::CloseStdin).then(EventKind::Emptied).shows_only("convention sigterm:no-orphans node");
     npm().eof().signal(Signal::Term).die(SIGTERM).leave(&["node"]).shows_only("convention sigterm:no-orphans node");
     npm().eof().exit(0).leave(&["chrome"]).shows_only("convention eof:no-orphans chrome");
-    npm().signal(Signal::Term).die(SIGTERM).then(EventKind::Emptied).passes(ExitOnSignal);
+    npm().signal(Signal::Term).die(SIGTERM).then(EventKind::Emptied).passes(EXIT_ON_SIGNAL);
 }

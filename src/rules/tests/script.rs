@@ -4,6 +4,7 @@ use crate::model::*;
 use crate::rules::{Evidence, Judgement, Violation, judge};
 use std::time::Duration;
 
+pub const GRACE: Duration = Duration::from_secs(2);
 pub const EXIT_TIME: Duration = Duration::from_millis(310);
 
 #[derive(Clone, Default)]
@@ -165,7 +166,7 @@ impl Script {
 
     pub fn judged(&self) -> Judgement {
         let Self { scenario, history, baseline, dialect } = self;
-        judge(Evidence { scenario, history, baseline, dialect })
+        judge(Evidence { scenario, history, baseline, dialect, grace: GRACE })
     }
 
     pub fn exercises(&self, rule: RuleId) -> bool {

@@ -19,11 +19,11 @@ fn each_way_of_stopping_has_its_statuses() {
     ];
     for (script, fitting, unfitting) in table {
         let ended = |status: &Status| script.clone().then(EventKind::Exited { status: *status, after: EXIT_TIME });
-        fitting.iter().for_each(|status| ended(status).passes(ExitCode));
+        fitting.iter().for_each(|status| ended(status).passes(EXIT_CODE));
         for status in unfitting {
             let found: Vec<_> =
                 ended(status).judged().violations.into_iter().map(|it| (it.rule, it.signature)).collect();
-            assert_eq!(found, [(ExitCode, status.to_string())]);
+            assert_eq!(found, [(EXIT_CODE, status.to_string())]);
         }
     }
 }
@@ -45,25 +45,25 @@ fn lsp_sets_the_status_after_exit() {
 #[test]
 fn a_shutdown_that_was_not_yet_accepted_allows_both_statuses() {
     for code in [0, 1] {
-        lsp().shutdown(1).ask_to_exit().answer(1).exit(code).passes(ExitCode);
-        lsp().shutdown(1).refuse(1, -32002, "not initialized").ask_to_exit().exit(code).passes(ExitCode);
+        lsp().shutdown(1).ask_to_exit().answer(1).exit(code).passes(EXIT_CODE);
+        lsp().shutdown(1).refuse(1, -32002, "not initialized").ask_to_exit().exit(code).passes(EXIT_CODE);
     }
 }
 
 #[test]
 fn any_fault_before_the_exit_can_allow_a_status() {
-    mcp().eof().signal(Signal::Term).die(SIGTERM).passes(ExitCode);
-    mcp().close(Stream::Stdout).signal(Signal::Term).exit(1).passes(ExitCode);
-    lsp().ask_to_exit().eof().exit(0).passes(ExitCode);
+    mcp().eof().signal(Signal::Term).die(SIGTERM).passes(EXIT_CODE);
+    mcp().close(Stream::Stdout).signal(Signal::Term).exit(1).passes(EXIT_CODE);
+    lsp().ask_to_exit().eof().exit(0).passes(EXIT_CODE);
     mcp().eof().exit(1).close(Stream::Stdout).shows_only("convention eof:exit-code exit 1");
 }
 
 #[test]
 fn exit_0_after_sigint_is_advice_unless_another_fault_allows_it() {
     mcp().signal(Signal::Int).exit(0).shows_only("advice sigint:exit-code exit 0");
-    mcp().signal(Signal::Int).exit(130).passes(ExitCode);
-    mcp().signal(Signal::Int).eof().exit(0).passes(ExitCode);
-    mcp().close(Stream::Stdout).signal(Signal::Int).exit(0).passes(ExitCode);
+    mcp().signal(Signal::Int).exit(130).passes(EXIT_CODE);
+    mcp().signal(Signal::Int).eof().exit(0).passes(EXIT_CODE);
+    mcp().close(Stream::Stdout).signal(Signal::Int).exit(0).passes(EXIT_CODE);
 }
 
 #[test]

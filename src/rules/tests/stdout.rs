@@ -7,7 +7,7 @@ fn each_kind_of_stray_is_one_violation_whatever_it_says() {
     let found = script.shows(&["must none:clean-stdout text", "must eof:clean-stdout not JSON-RPC"]);
     assert_eq!(found[0].message, "The server's stdout held 2 lines of plain text.");
     assert_eq!(found[0].excerpt, ["pid 17 ready", "bye"]);
-    started(Protocol::Mcp).eof().exit(0).skips(CleanStdout);
+    started(Protocol::Mcp).eof().exit(0).skips(CLEAN_STDOUT);
 }
 
 #[test]
@@ -28,12 +28,12 @@ fn a_limit_is_named_and_is_neither_a_must_nor_a_lost_reply() {
 #[test]
 fn a_cut_message_counts_only_if_nothing_explains_it() {
     mcp().eof().stray(Cut, "{").exit(0).shows_only("must eof:clean-stdout cut message");
-    mcp().signal(Signal::Term).stray(Cut, "{").die(SIGTERM).passes(CleanStdout);
-    mcp().request(1).cancel(1).eof().stray(Cut, "{").exit(0).passes(CleanStdout);
+    mcp().signal(Signal::Term).stray(Cut, "{").die(SIGTERM).passes(CLEAN_STDOUT);
+    mcp().request(1).cancel(1).eof().stray(Cut, "{").exit(0).passes(CLEAN_STDOUT);
 }
 
 #[test]
 fn a_missing_last_newline_is_advice() {
     mcp().eof().stray(Unterminated, "{}").exit(0).shows_only("advice eof:clean-stdout no final newline");
-    mcp().signal(Signal::Term).stray(Unterminated, "{}").die(SIGTERM).passes(CleanStdout);
+    mcp().signal(Signal::Term).stray(Unterminated, "{}").die(SIGTERM).passes(CLEAN_STDOUT);
 }

@@ -1,6 +1,7 @@
 //! When two sightings are one cause. A run folds its causes by this, and `report` those of shards.
 
 use crate::model::{Fault, Faults, Finding, Level, RuleId, Trace, finding_id};
+use crate::rules::NO_CRASH;
 
 #[derive(Clone, Copy)]
 pub struct Identity<'a> {
@@ -34,7 +35,7 @@ impl<'a> Identity<'a> {
 
     /// A host's death also ends stdin and breaks the outputs, and a crash is nearly always about one of those.
     pub fn may_be_about_streams(self) -> bool {
-        self.rule == RuleId::NoCrash && self.faults.contains(&Fault::HostDeath)
+        self.rule == NO_CRASH && self.faults.contains(&Fault::HostDeath)
     }
 
     /// Its faults, and those that they bring with them.
@@ -45,7 +46,7 @@ impl<'a> Identity<'a> {
 
     /// A crash that did not get to name its error could be any of the known ones.
     fn is_nameless(self) -> bool {
-        (self.rule, self.signature) == (RuleId::NoCrash, Trace::CUT_SHORT)
+        (self.rule, self.signature) == (NO_CRASH, Trace::CUT_SHORT)
     }
 
     /// Sorts each cause after all that could explain it.
@@ -80,6 +81,7 @@ impl<'a> Identity<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::rules::NO_ORPHANS;
     use Fault::*;
 
     fn folds(rule: RuleId, seen: &[Fault], known: &[Fault]) -> bool {
@@ -90,16 +92,16 @@ mod tests {
 
     #[test]
     fn more_faults_fold_into_fewer_but_a_sole_fault_keeps_its_id() {
-        assert!(folds(RuleId::NoOrphans, &[Eof, Sigterm], &[Eof]));
-        assert!(folds(RuleId::NoOrphans, &[Sigterm], &[]));
-        assert!(!folds(RuleId::NoOrphans, &[Sigterm], &[Eof]));
-        assert!(!folds(RuleId::NoOrphans, &[Eof], &[Eof, Sigterm]));
+        assert!(folds(NO_ORPHANS, &[Eof, Sigterm], &[Eof]));
+        assert!(folds(NO_ORPHANS, &[Sigterm], &[]));
+        assert!(!folds(NO_ORPHANS, &[Sigterm], &[Eof]));
+        assert!(!folds(NO_ORPHANS, &[Eof], &[Eof, Sigterm]));
     }
 
     #[test]
     fn a_failure_that_eof_explains_does_not_raise_the_level_of_advice() {
         let [eof, sigterm, both] = [Faults::from([Eof]), [Sigterm].into(), [Eof, Sigterm].into()];
-        let seen = |faults, level| Identity { rule: RuleId::NoOrphans, signature: "same", faults, level };
+        let seen = |faults, level| Identity { rule: NO_ORPHANS, signature: "same", faults, level };
         let known = [seen(&sigterm, Level::Advice), seen(&eof, Level::Convention)];
         assert_eq!(seen(&both, Level::Convention).folds_into(known.into_iter()), Some(1));
         assert_eq!(seen(&both, Level::Convention).folds_into(known.into_iter().take(1)), Some(0));
@@ -108,7 +110,7 @@ mod tests {
     #[test]
     fn a_trace_cut_short_joins_a_whole_one_that_has_its_faults() {
         let [pipe, sigint] = [Faults::from([BrokenStdout]), [Sigint].into()];
-        let crash = |signature, faults| Identity { rule: RuleId::NoCrash, signature, faults, level: Level::Convention };
+        let crash = |signature, faults| Identity { rule: NO_CRASH, signature, faults, level: Level::Convention };
         let (cut, whole) = (crash(Trace::CUT_SHORT, &pipe), crash("broken pipe", &pipe));
         let other = crash("KeyboardInterrupt", &sigint);
         assert!(cut.simplicity() > whole.simplicity());
@@ -119,7 +121,7 @@ mod tests {
 
     #[test]
     fn only_a_crash_after_a_host_death_is_put_down_to_its_streams() {
-        assert!(folds(RuleId::NoCrash, &[HostDeath], &[BrokenStdout, Eof]));
-        assert!(!folds(RuleId::NoOrphans, &[HostDeath], &[Eof]));
+        assert!(folds(NO_CRASH, &[HostDeath], &[BrokenStdout, Eof]));
+        assert!(!folds(NO_ORPHANS, &[HostDeath], &[Eof]));
     }
 }

@@ -1,13 +1,11 @@
 //! Joins saved reports. The shards of one server become one run, and everything else sits side by side.
 
-mod findings;
-mod tallies;
-
 use super::entry;
-use crate::model::{Origin, Report, SCHEMA_VERSION, ServerReport, Shard, shorten};
+use crate::generate::{Coverage, Palette};
+use crate::judge;
+use crate::model::{Covered, Origin, Report, SCHEMA_VERSION, ServerReport, Shard, TrialSource, shorten};
+use itertools::Itertools;
 use std::collections::HashSet;
-
-pub use tallies::forget_expectations;
 
 /// More could only come from a damaged file, and each missing one is listed.
 const MOST_SHARDS: usize = 100_000;
@@ -35,7 +33,7 @@ pub fn merge(sources: &[Source]) -> Result<Report, String> {
         shard: None,
         servers: side(sources, |report| &report.servers)?,
         clients: side(sources, |report| &report.clients)?,
-        skipped_servers: distinct(sources.iter().flat_map(|source| &source.report.skipped_servers)),
+        skipped_servers: sources.iter().flat_map(|source| &source.report.skipped_servers).unique().cloned().collect(),
         ..first.clone()
     })
 }
@@ -112,7 +110,9 @@ fn join(run: &[Part]) -> Result<ServerReport, String> {
         if let Some((earlier, why)) = run[..place].iter().find_map(|one| Some((one.file, one.conflict_with(part)?))) {
             return Err(format!("cannot merge {earlier} and {} for {name}: {why}", part.file));
         }
-        if let Some(trial) = part.server.trials.iter().find(|trial| !trials.insert(&trial.id)) {
+        // Each shard has a control run of its own.
+        let mut dealt = part.server.trials.iter().filter(|trial| trial.id.source != TrialSource::Control);
+        if let Some(trial) = dealt.find(|trial| !trials.insert(&trial.id)) {
             return Err(format!(
                 "cannot merge {} for {name}: another shard also ran {}; give every shard the same flags",
                 part.file, trial.id
@@ -122,15 +122,17 @@ fn join(run: &[Part]) -> Result<ServerReport, String> {
     let of = run[0].shard.map_or(1, |shard| shard.of);
     let all = (1..=of).map(|index| Shard { index, of });
     let missing = all.filter(|shard| run.iter().all(|part| part.shard != Some(*shard))).collect();
-    Ok(tallies::add_up(&run.iter().map(|part| part.server).collect::<Vec<_>>(), missing))
+    let mut whole = judge::add_up(run.iter().map(|part| part.server.clone()).collect(), missing);
+    let best_shard = run.iter().filter_map(|part| part.server.coverage).max_by_key(|covered| covered.pairs);
+    whole.coverage = best_shard.map(|best_shard| coverage(&whole, best_shard));
+    whole.notes.extend(entry::missing(&whole).map(|missing| format!("This is not the whole run, with {missing}.")));
+    Ok(whole)
 }
 
-fn distinct<'a, T: Clone + PartialEq + 'a>(items: impl Iterator<Item = &'a T>) -> Vec<T> {
-    let mut distinct = Vec::new();
-    for item in items {
-        if !distinct.contains(item) {
-            distinct.push(item.clone());
-        }
-    }
-    distinct
+/// Shards share pairs, so they are counted anew. A long shard lists only some trials and may know of more.
+fn coverage(whole: &ServerReport, best_shard: Covered) -> Covered {
+    let mut coverage = Coverage::new(Palette { protocol: whole.protocol, slow: !whole.calls.is_empty() });
+    let judged = whole.trials.iter().filter(|trial| trial.reached && trial.inconclusive.is_none());
+    judged.for_each(|trial| coverage.add(&trial.scenario));
+    Covered { pairs: coverage.covered().pairs.min(best_shard.possible).max(best_shard.pairs), ..best_shard }
 }

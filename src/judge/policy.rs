@@ -1,0 +1,31 @@
+//! Which findings fail a run.
+
+use super::Identity;
+use crate::model::{Level, Recorded, RuleId};
+
+#[derive(Clone, Copy)]
+pub struct Policy<'a> {
+    pub fail_on: Level,
+    /// Rule ids and finding ids.
+    pub allow: &'a [String],
+    /// The finding that a replay asks about, whatever else the server does wrong.
+    pub sought: Option<&'a Recorded>,
+}
+
+impl Policy<'_> {
+    pub fn allows(&self, rule: RuleId, finding_id: &str) -> bool {
+        self.allow.iter().any(|allowed| allowed == finding_id || allowed == rule.as_str())
+    }
+
+    /// Whether a replay met this finding while it asked about another.
+    pub fn is_incidental(&self, found: Identity) -> bool {
+        self.sought.is_some_and(|sought| {
+            !(sought.is_about(found.rule) && (sought.signature == found.signature || sought.finding == found.id()))
+        })
+    }
+
+    /// Whether a finding fails the run if it holds up, and so is worth confirming.
+    pub fn counts(&self, found: Identity) -> bool {
+        found.level >= self.fail_on && !self.allows(found.rule, &found.id()) && !self.is_incidental(found)
+    }
+}

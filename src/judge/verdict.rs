@@ -1,0 +1,120 @@
+//! From tallies and findings to the verdict on each finding, rule, cell and server.
+
+use super::legacy;
+use crate::model::{
+    CellOutcome, CellReport, Finding, Level, Mode, Report, RuleId, RuleReport, RuleVerdict, ServerReport, Tally,
+    TrialId, Verdict, counted, seconds,
+};
+use crate::rules::{self, Rule};
+use std::time::Duration;
+
+/// A rule's part of a report, for [`conclude`] to fill in.
+pub fn unconcluded(rule: RuleId, tally: Tally) -> RuleReport {
+    let (exercised, slowest_ms) = (tally.exercised, tally.slowest_ms);
+    RuleReport { rule, verdict: RuleVerdict::Skip, exercised, slowest_ms, detail: String::new(), tally: Some(tally) }
+}
+
+/// Derives every verdict in a report from its evidence, and replaces those that it had.
+pub fn conclude(report: &mut ServerReport) {
+    legacy::restore_evidence(report);
+    for found in &mut report.findings {
+        let is_excused = found.allowed || found.expected || found.incidental;
+        found.failing = found.level >= report.fail_on && !is_excused && found.unconfirmed.is_none();
+    }
+    let (known, unit) = match report.mode {
+        Mode::Client => (rules::client::all(), "cell"),
+        _ => (rules::all(), "trial"),
+    };
+    for part in &mut report.rules {
+        let rule = known.iter().copied().find(|rule| rule.id == part.rule).unwrap_or(&Rule::USUAL);
+        let findings: Vec<_> = report.findings.iter().filter(|found| found.rule == part.rule).collect();
+        (part.verdict, part.detail) = on_rule(rule, &part.tally.clone().unwrap_or_default(), &findings, unit);
+    }
+    let cells: Vec<_> = report.matrix.iter().map(|cell| on_cell(cell, report)).collect();
+    report.matrix = cells;
+    report.verdict = on_server(report);
+}
+
+/// Judges a report anew by a list of expected failures, in place of any that it was judged by.
+pub fn expect(report: &mut ServerReport, is_listed: impl Fn(&Finding) -> bool, stale: Vec<String>) {
+    if report.stale == stale && report.findings.iter().all(|found| found.expected == is_listed(found)) {
+        return;
+    }
+    legacy::restore_evidence(report);
+    report.findings.iter_mut().for_each(|found| found.expected = is_listed(found));
+    report.stale = stale;
+    conclude(report);
+}
+
+/// A failure wins over what could not be judged, and a report of nothing does not pass.
+pub fn overall(report: &Report) -> Verdict {
+    let has = |verdict: &Verdict| report.servers.iter().chain(&report.clients).any(|one| one.verdict == *verdict);
+    let ranked = [Verdict::Fail, Verdict::Error, Verdict::Inconclusive, Verdict::Pass];
+    ranked.into_iter().find(has).unwrap_or(Verdict::Inconclusive)
+}
+
+fn on_server(report: &ServerReport) -> Verdict {
+    let any = |verdict| report.rules.iter().any(|rule| rule.verdict == verdict);
+    let is_cut_short = report.interrupted || !report.missing_shards.is_empty() || !report.missing_trials.is_empty();
+    let has_evidence = any(RuleVerdict::Pass) && report.trials.iter().any(|trial| trial.reached);
+    match report.error {
+        _ if any(RuleVerdict::Fail) || !report.stale.is_empty() => Verdict::Fail,
+        Some(_) => Verdict::Error,
+        None if is_cut_short || any(RuleVerdict::Inconclusive) || !has_evidence => Verdict::Inconclusive,
+        None => Verdict::Pass,
+    }
+}
+
+fn on_rule(rule: &Rule, tally: &Tally, findings: &[&Finding], unit: &str) -> (RuleVerdict, String) {
+    let failing = findings.iter().filter(|found| found.failing).count();
+    let doubt = findings.iter().filter(|found| !found.expected && !found.allowed).find_map(|found| found.doubt());
+    if failing > 0 {
+        (RuleVerdict::Fail, counted(failing, "finding"))
+    } else if let Some(why) = doubt.or(tally.unjudged.clone()) {
+        (RuleVerdict::Inconclusive, why)
+    } else if tally.exercised == 0 && findings.is_empty() {
+        (RuleVerdict::Skip, format!("needs {}", rule.exercised_by))
+    } else if let Some(blind_spot) = &tally.blind_spot {
+        let seen = if findings.is_empty() { "none seen" } else { "none other seen" };
+        (RuleVerdict::Skip, format!("{seen}, but {blind_spot}"))
+    } else if findings.is_empty() {
+        (RuleVerdict::Pass, (rule.pass_detail)(tally).unwrap_or_else(|| evidence(tally, unit)))
+    } else {
+        (RuleVerdict::Pass, excuses(rule, findings))
+    }
+}
+
+fn evidence(tally: &Tally, unit: &str) -> String {
+    let time = |ms: u64| seconds(Duration::from_millis(ms.max(1)));
+    match tally.slowest_ms.zip(tally.limit_ms) {
+        Some((slowest, limit)) => format!("slowest {} of {}", time(slowest), time(limit)),
+        None => counted(tally.exercised, unit),
+    }
+}
+
+/// What a rule passes in spite of.
+fn excuses(rule: &Rule, findings: &[&Finding]) -> String {
+    let expected = findings.iter().filter(|found| found.expected).count();
+    let others = findings.iter().filter(|found| !found.expected && found.level > Level::Advice).count();
+    match (expected, others) {
+        (0, 0) => rule.advice_detail.into(),
+        (0, _) => format!("but for {} not counted", counted(others, "finding")),
+        (_, 0) => format!("but for {}", counted(expected, "expected finding")),
+        _ => format!("but for {} and {others} more not counted", counted(expected, "expected finding")),
+    }
+}
+
+fn on_cell(cell: &CellReport, report: &ServerReport) -> CellReport {
+    let is_this = |id: &TrialId| id.case_name() == Some(&cell.id);
+    let shown: Vec<&Finding> = report.findings.iter().filter(|found| found.trials.iter().any(is_this)).collect();
+    let abandoned = report.trials.iter().find(|trial| is_this(&trial.id)).and_then(|trial| trial.inconclusive.clone());
+    let doubt = abandoned.or(shown.iter().find_map(|found| found.unconfirmed.clone()));
+    let (outcome, reason) = match report.skipped.iter().find(|skipped| skipped.id == cell.id) {
+        _ if shown.iter().any(|found| found.failing) => (CellOutcome::Fail, None),
+        _ if doubt.is_some() => (CellOutcome::Inconclusive, doubt),
+        Some(skipped) => (CellOutcome::Skip, Some(skipped.reason.clone())),
+        None if shown.is_empty() => (CellOutcome::Clean, None),
+        None => (CellOutcome::Noted, None),
+    };
+    CellReport { outcome, reason, rules: shown.iter().map(|found| found.rule).collect(), ..cell.clone() }
+}

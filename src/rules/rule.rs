@@ -1,0 +1,62 @@
+//! What there is to know about a rule, apart from its check.
+
+use crate::model::{RuleId, Scenario, Tally};
+use crate::protocol::Facts;
+
+/// A rule's text for reports, `explain` and the docs, and the facts that other modules need about it.
+pub struct Rule {
+    pub id: RuleId,
+    /// Completes "holds when".
+    pub holds_when: &'static str,
+    /// Its level in each protocol, in words.
+    pub levels: &'static str,
+    pub why: &'static str,
+    /// The clause that asks for it, or a plain statement that none does.
+    pub clause: &'static str,
+    pub exceptions: &'static [&'static str],
+    pub fix: &'static str,
+    /// What a trial needs in order to exercise it.
+    pub exercised_by: &'static str,
+    pub topic: Topic,
+    /// Whether a protocol has the rule.
+    pub applies: fn(&Facts) -> bool,
+    /// Whether the rule is inconclusive when a trial of this scenario cannot be judged.
+    pub at_stake: fn(&Scenario) -> bool,
+    /// What a pass says, where there is more to say than a number of trials or a time.
+    pub pass_detail: fn(&Tally) -> Option<String>,
+    /// What a pass says when the rule has given advice.
+    pub advice_detail: &'static str,
+}
+
+/// What a rule looks at. It decides which moments of a timeline are marked, and how a finding is triaged.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Topic {
+    /// A process that stays.
+    Lingering,
+    /// A reply that does not come.
+    Replies,
+    Crash,
+    /// When the server exits, and with which status.
+    Status,
+    /// What it writes to stdout.
+    Output,
+}
+
+impl Rule {
+    /// What a rule has unless it says otherwise. It also stands in for a later release's rule in a saved report.
+    pub const USUAL: Self = Self {
+        id: RuleId::new(""),
+        holds_when: "",
+        levels: "",
+        why: "",
+        clause: "",
+        exceptions: &[],
+        fix: "",
+        exercised_by: "a trial that puts it to the test",
+        topic: Topic::Lingering,
+        applies: |_| true,
+        at_stake: |_| false,
+        pass_detail: |_| None,
+        advice_detail: "but see the advice",
+    };
+}
