@@ -58,7 +58,14 @@ fn what_did_not_pass_is_never_green() {
             "exit-on-eof FAILURE untestable",
         ),
         (|it| it.servers[0].verdict = Verdict::Inconclusive, "run error", "halfclose-run FAILURE untestable"),
-        (|it| it.servers[0].interrupted = true, "run error", "halfclose-run FAILURE untestable"),
+        (
+            |it| {
+                it.servers[0].interrupted = true;
+                crate::judge::conclude(&mut it.servers[0]);
+            },
+            "run error",
+            "halfclose-run FAILURE untestable",
+        ),
         (|it| it.clients.push(ServerReport::default()), "run error", "halfclose-run FAILURE untestable"),
         (|it| it.servers.clear(), "run error", "halfclose-run FAILURE untestable"),
         (
