@@ -89,14 +89,14 @@ pub async fn control(
 
         let unanswered = first_unanswered(&history);
         // A server that leaves whatever it is asked is for the rules to judge.
-        let leaves_anyway =
-            unanswered.is_some() && history.own_exit().is_some() && leaves_unasked(runner, &catalog, &history).await;
+        let exit = history.own_exit().filter(|_| history.unanswered().next().is_none());
+        let leaves_anyway = unanswered.is_some() && exit.is_some() && leaves_unasked(runner, &catalog, &history).await;
         let Some((kind, label)) = unanswered.filter(|_| !leaves_anyway) else {
             return conclude(runner, catalog, introduction, &plan.scenario, &history, notes)
                 .map_err(|message| Failure::Other(unjudged::because(message)));
         };
-        let how = history.own_exit().map_or("did not answer".into(), |exit| format!("stopped ({}) on", exit.status));
-        let is_optional = |kind| kind != RequestKind::Slow && !(label == "tools/list" && history.own_exit().is_some());
+        let how = exit.map_or("did not answer".into(), |exit| format!("stopped ({}) on", exit.status));
+        let is_optional = |kind| kind != RequestKind::Slow && !(label == "tools/list" && exit.is_some());
         let Some(kind) = kind.filter(|kind| is_optional(*kind)) else {
             return Err(fail(format!("the server {how} `{label}` while nothing was wrong")));
         };
@@ -152,8 +152,8 @@ fn result_of(response: &Response) -> Value {
 /// An answer that came only once the run was given up does not count.
 fn first_unanswered(history: &History) -> Option<(Option<RequestKind>, String)> {
     let mut sent = history.requests().skip(1).map(|(_, request)| request);
-    let unanswered = match history.abandoned() {
-        Some(_) => sent.last(),
+    let unanswered = match history.unanswered().next() {
+        Some(id) => sent.find(|request| request.id == *id),
         // A server that leaves on LSP's `shutdown` is for the rules to judge.
         None => sent.find(|request| request.kind.is_some() && history.response_to(request).is_none()),
     };

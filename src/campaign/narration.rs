@@ -1,8 +1,8 @@
 //! Puts one event of a history into words.
 
 use crate::model::{
-    EscalationStep, EventKind, History, Lane, Lingering, Request, Response, StrayKind, Stream, Target, When, select,
-    shorten,
+    EscalationStep, EventKind, History, Lane, Lingering, Request, Response, StrayKind, Stream, Target, When, seconds,
+    select, shorten,
 };
 
 const LONGEST_QUOTE: usize = 60;
@@ -30,6 +30,11 @@ pub fn describe(history: &History, event: &EventKind) -> Option<(Lane, String)> 
         EventKind::ExitRequested { after_shutdown: false } => (Lane::Stdin, "exit, without shutdown".into()),
         EventKind::Ordering { when, reached } => (Lane::Host, ordering(*when, *reached)?.into()),
         EventKind::Answered(response) => (Lane::Stdout, answered(history, response)),
+        EventKind::Unanswered { id, waited } => {
+            let request = history.requests().find(|(_, request)| request.id == *id);
+            let label = request.map_or("a request that it did not read", |(_, request)| &request.label);
+            (Lane::Host, format!("no response to {label} in {}", seconds(*waited)))
+        }
         EventKind::Asked { method, answered: true } => (Lane::Stdout, format!("request {}", quoted(method))),
         EventKind::Asked { method, answered: false } => {
             (Lane::Stdout, format!("request {}, unanswered", quoted(method)))
@@ -96,6 +101,7 @@ fn stray(kind: StrayKind, text: &str) -> String {
         StrayKind::NotJsonRpc => "JSON that is not JSON-RPC",
         StrayKind::InvalidUtf8 => "invalid UTF-8",
         StrayKind::BadHeader => "a bad header",
+        StrayKind::BareLineFeed => "a header that ends without CR",
         StrayKind::TooLarge => "a frame past the size limit",
         StrayKind::TooDeep => "a frame past the nesting limit",
         StrayKind::Cut => "a message cut short",

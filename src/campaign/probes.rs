@@ -47,7 +47,8 @@ pub async fn self_test() -> Result<(), String> {
 fn went_well(history: &History) -> bool {
     let asked = history.requests().filter(|(_, request)| request.kind.is_some() || request.id == Id::Number(1));
     let mut answers = asked.map(|(_, request)| history.response_to(request)).peekable();
-    history.abandoned().is_none() && answers.peek().is_some() && answers.all(|answer| answer.is_some())
+    let was_given_up = history.abandoned().is_some() || history.unanswered().next().is_some();
+    !was_given_up && answers.peek().is_some() && answers.all(|answer| answer.is_some())
 }
 
 fn plan(runner: &Runner, subject: &Subject, steps: Vec<Step>) -> Plan {

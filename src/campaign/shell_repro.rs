@@ -39,10 +39,11 @@ fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
         (catalog.adapter(), Client { capabilities: scenario.capabilities, pid: 0, workspace: None });
     let word = |text: &str| runner.redactor.shell_word(text);
     let notify = |call: Call| format!("printf '%s\\n' {}", word(&protocol::message(None, &call)));
-    let mut issued = 0;
-    let mut ask = |call: &Call, count: u16| {
-        let (first, call) = (issued + 1, adapter.dress(call.clone(), &client));
-        issued += i64::from(count);
+    let last_id = std::cell::Cell::new(0);
+    let ask = |call: &Call, count: u16| {
+        let (first, call) = (last_id.get() + 1, adapter.dress(call.clone(), &client));
+        let issued = last_id.get() + i64::from(count);
+        last_id.set(issued);
         let json = protocol::message(Some(&Id::Number(first)), &call);
         if count == 1 {
             return format!("printf '%s\\n' {}", word(&json));
@@ -66,7 +67,13 @@ fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
                         .map(|call| ask(call, count)),
                 );
             }
-            Step::Notify {} => writers.extend(adapter.notification(&client).map(notify)),
+            Step::Notify {} => match (adapter.notification(&client), catalog.cancellable()) {
+                (None, Some((_, call))) => {
+                    writers.push(ask(call, 1));
+                    writers.extend(adapter.cancellation(&Id::Number(last_id.get())).map(notify));
+                }
+                (notification, _) => writers.extend(notification.map(notify)),
+            },
             _ => {}
         }
     }

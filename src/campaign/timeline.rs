@@ -148,7 +148,7 @@ mod tests {
     }
 
     fn response(id: i64) -> EventKind {
-        EventKind::Answered(Response { id: Some(Id::Number(id)), error: None, bytes: 9, result: None })
+        EventKind::Answered(Response { id: Some(Id::Number(id)), bytes: 9, ..Response::default() })
     }
 
     fn moments(events: impl IntoIterator<Item = (u64, EventKind)>) -> Vec<Moment> {

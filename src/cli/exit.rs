@@ -1,7 +1,7 @@
 //! How a command ends.
 
 use crate::config::FileError;
-use crate::model::Verdict;
+use crate::model::{SignalName, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -12,7 +12,7 @@ pub enum Exit {
     Unjudged,
     /// halfclose could not do its work, whatever the server.
     Broken,
-    Signalled(i32),
+    Signalled(SignalName),
 }
 
 impl Exit {
@@ -22,7 +22,7 @@ impl Exit {
             Self::Failed => 1,
             Self::BadUsage => 2,
             Self::Unjudged | Self::Broken => 3,
-            Self::Signalled(number) => 128 + number as u8,
+            Self::Signalled(signal) => signal.shell_status().unwrap_or(128),
         }
     }
 

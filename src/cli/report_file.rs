@@ -1,9 +1,8 @@
 //! Where one report goes.
 
-use crate::sys::files::{check_replaceable, replace, resolved};
+use crate::sys::files::{check_replaceable, is_named_pipe, replace, resolved};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 #[derive(PartialEq)]
@@ -29,7 +28,7 @@ impl ReportFile {
             Err(error) => return Err(error),
         };
         // Opening a named pipe would wait for its reader, and closing it would send that reader away.
-        if kind.is_some_and(|kind| !kind.is_fifo()) {
+        if kind.is_some_and(|kind| !is_named_pipe(kind)) {
             append_to(path)?;
         }
         let inherited = ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|prefix| path.starts_with(prefix));

@@ -8,14 +8,14 @@ use super::outputs::Sinks;
 use super::progress::Meter;
 use super::targets::{Target, Targets};
 use crate::campaign::{self, Share, Work};
-use crate::model::{Moment, Protocol, Report, ServerReport, Shard, SkippedCase};
+use crate::model::{Moment, Protocol, Report, ServerReport, Shard, SignalName, SkippedCase};
 use crate::sys::{backend, machine};
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
 use std::cell::RefCell;
 
 /// Resolves, in every clone, to the signal that asked halfclose to stop.
-pub type Stop = Shared<LocalBoxFuture<'static, i32>>;
+pub type Stop = Shared<LocalBoxFuture<'static, SignalName>>;
 
 /// Does work that starts processes, and says which signal cut it short, if one did.
 pub fn supervised<T>(work: impl AsyncFnOnce(Stop) -> T) -> Result<(T, Option<Exit>), Failure> {

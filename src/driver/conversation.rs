@@ -1,12 +1,13 @@
 //! The client's side of JSON-RPC: which requests are open, and what to do with each message.
 
+use super::deadline::{Answer, OpenRequest};
 use super::outbox::Outbox;
 use super::plan::{Plan, Purpose};
 use super::recorder::Recorder;
-use crate::model::{Abandoned, Call, EventKind, Id, IdStyle, Request, RequestKind, Response, RpcError};
+use crate::model::{Abandoned, Call, EventKind, Id, IdStyle, Malformed, Request, RequestKind, Response, RpcError};
 use crate::protocol::{self, Client, ProtocolAdapter, RequestCatalog};
 use crate::wire::frames;
-use crate::wire::message::Message;
+use crate::wire::message::{Message, Outcome};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use std::time::Duration;
@@ -16,25 +17,19 @@ const PADDING: usize = 100_000;
 /// A result or a request's parameters are read as a tree only up to this size.
 const LARGEST_TREE: usize = 2 << 20;
 
-pub struct Open {
-    pub id: Id,
-    pub kind: Option<RequestKind>,
-    /// Whether an answer is due while stdin is open.
-    pub awaited: bool,
-}
-
 pub struct Conversation {
     pub catalog: RequestCatalog,
     pub adapter: Box<dyn ProtocolAdapter>,
     pub client: Client,
-    pub open: Vec<Open>,
+    pub open: Vec<OpenRequest>,
     /// The reply to the handshake; `None` while there is none.
     pub greeting: Option<Result<(), Abandoned>>,
     /// Whether a request after the handshake was answered. Many servers start up until then.
     pub warm: bool,
     /// The charged time of the last response to an open request.
     pub last_answer: Duration,
-    issued: i64,
+    /// The id of every request so far, in order.
+    issued: Vec<Id>,
     is_control: bool,
 }
 
@@ -48,21 +43,21 @@ impl Conversation {
             greeting: None,
             warm: false,
             last_answer: Duration::ZERO,
-            issued: 0,
+            issued: Vec::new(),
             is_control: plan.purpose != Purpose::Trial,
         }
     }
 
     /// The frame of a new request, which is open from now on.
     pub fn request(&mut self, call: Call, kind: Option<RequestKind>, style: IdStyle) -> (Vec<u8>, Request) {
-        self.issued += 1;
-        let id = Id::nth(self.issued, style);
+        let id = Id::nth(self.issued.len() as i64 + 1, style);
+        self.issued.push(id.clone());
         let label = call.label();
         let mut json = protocol::message(Some(&id), &self.adapter.dress(call, &self.client));
         if kind == Some(RequestKind::Padded) {
             json.insert_str(1, &" ".repeat(PADDING));
         }
-        self.open.push(Open { id: id.clone(), kind, awaited: true });
+        self.open.push(OpenRequest { id: id.clone(), kind, answer: Answer::Awaited });
         (self.frame(&json), Request { id, kind, label, terminated: true })
     }
 
@@ -71,13 +66,7 @@ impl Conversation {
     }
 
     pub fn awaits_answers(&self) -> bool {
-        self.open.iter().any(|open| open.awaited)
-    }
-
-    /// A request of the user's, or LSP's `shutdown`.
-    pub fn awaits_an_unsteady_answer(&self) -> bool {
-        let is_unsteady = |open: &Open| open.kind.map_or(open.id != Id::Number(1), |kind| kind == RequestKind::Slow);
-        self.open.iter().any(|open| open.awaited && is_unsteady(open))
+        self.open.iter().any(OpenRequest::is_awaited)
     }
 
     pub fn hear(&mut self, message: Message, charged: Duration, outbox: &mut Outbox, recorder: &mut Recorder) {
@@ -92,22 +81,52 @@ impl Conversation {
                     recorder.record(EventKind::Asked { method: recorder.quote(&method), answered });
                 }
             }
-            Message::Response { id, outcome, bytes } => {
-                let outcome = outcome.map_err(|error| RpcError { message: recorder.quote(&error.message), ..error });
-                let was_open = self.settle(id.as_ref(), &outcome, charged);
-                if was_open || recorder.has_room_for(if id.is_some() { "response" } else { "response without id" }) {
-                    let id = id.map(|id| if let Id::Text(text) = id { Id::Text(recorder.quote(&text)) } else { id });
-                    let kept = outcome.as_ref().ok().filter(|_| self.is_control && was_open && bytes <= LARGEST_TREE);
-                    let result = kept.map(|result| recorder.redactor.redact_json(&tree(result)).to_string());
-                    recorder.record(EventKind::Answered(Response { id, error: outcome.err(), bytes, result }));
-                }
-            }
+            Message::Response { id, outcome, bytes } => self.hear_response(id, outcome, bytes, charged, recorder),
         }
+    }
+
+    fn hear_response(
+        &mut self,
+        id: Option<Id>,
+        outcome: Outcome,
+        bytes: usize,
+        charged: Duration,
+        recorder: &mut Recorder,
+    ) {
+        let retyped = id.as_ref().and_then(|id| self.issued_as_a_number(id));
+        let malformed = match outcome {
+            _ if retyped.is_some() => Some(Malformed::IdType),
+            Outcome::MalformedError(_) => Some(Malformed::ErrorShape),
+            _ => None,
+        };
+        let result_is_object = !matches!(outcome, Outcome::Result(result) if !result.get().starts_with('{'));
+        let outcome = match outcome {
+            Outcome::Result(result) => Ok(result),
+            Outcome::Missing => Ok(RawValue::NULL),
+            Outcome::Error(error) => Err(RpcError { message: recorder.quote(&error.message), ..error }),
+            Outcome::MalformedError(json) => Err(RpcError { code: 0, message: recorder.quote(json.get()) }),
+        };
+        let id = retyped.or(id);
+        let was_open = self.settle(id.as_ref(), &outcome, charged);
+        if was_open || recorder.has_room_for(if id.is_some() { "response" } else { "response without id" }) {
+            let id = id.map(|id| if let Id::Text(text) = id { Id::Text(recorder.quote(&text)) } else { id });
+            let kept = outcome.as_ref().ok().filter(|_| self.is_control && was_open && bytes <= LARGEST_TREE);
+            let result = kept.map(|result| recorder.redactor.redact_json(&tree(result)).to_string());
+            let error = outcome.err();
+            recorder.record(EventKind::Answered(Response { id, error, bytes, result, malformed, result_is_object }));
+        }
+    }
+
+    /// The numeric id of ours that a server has sent back as a string.
+    fn issued_as_a_number(&self, id: &Id) -> Option<Id> {
+        let Id::Text(text) = id else { return None };
+        let issued = self.issued.get(text.parse::<usize>().ok()?.checked_sub(1)?)?;
+        matches!(issued, Id::Number(_)).then(|| issued.clone())
     }
 
     fn settle(&mut self, id: Option<&Id>, outcome: &Result<&RawValue, RpcError>, charged: Duration) -> bool {
         let Some(position) = self.open.iter().position(|open| Some(&open.id) == id) else { return false };
-        let is_handshake = self.open.remove(position).id == Id::Number(1);
+        let is_handshake = self.open.remove(position).is_handshake();
         self.last_answer = charged;
         self.warm |= !is_handshake;
         if is_handshake {

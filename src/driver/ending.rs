@@ -1,8 +1,7 @@
 //! What follows the last step: the server's exit, its descendants' exits, or the ladder.
 
 use super::trial::{Progress, Trial};
-use crate::model::{EscalationStep, EventKind, Lingering, Process, Stream, Target};
-use crate::sys::reaper;
+use crate::model::{EscalationStep, EventKind, Lingering, Process, SignalName, Stream, Target};
 use std::time::{Duration, Instant};
 
 /// What a server gets to clean up in when its trial is given up or halfclose is stopped.
@@ -40,7 +39,7 @@ impl Trial<'_> {
 
     fn sees_descendants_leave(&mut self) -> Progress<bool> {
         let (began, excused) = (Instant::now(), &self.plan.allow_process);
-        if self.wait(Self::deadline, |trial| trial.family.is_down_to(excused))? {
+        if self.wait(|trial| trial.deadlines().orphans(), |trial| trial.family.is_down_to(excused))? {
             return Ok(true);
         }
         self.sample();
@@ -78,7 +77,8 @@ impl Trial<'_> {
                 trial.family.server.is_none() && trial.family.is_down_to(&trial.plan.allow_process)
             })?;
         }
-        for (rung, signal) in [(EscalationStep::Terminate, reaper::TERMINATE), (EscalationStep::Kill, reaper::KILL)] {
+        for (rung, signal) in [(EscalationStep::Terminate, SignalName::Term), (EscalationStep::Kill, SignalName::Kill)]
+        {
             if self.family.server.is_some() {
                 // What our own signals make it print is no evidence.
                 self.recorder.record(EventKind::Escalated(rung));
@@ -101,7 +101,7 @@ impl Trial<'_> {
     pub fn hurry_out(&mut self) -> Progress {
         self.hurrying = true;
         self.outbox.end(&mut self.recorder)?;
-        self.family.signal(Target::Group, reaper::TERMINATE);
+        self.family.signal(Target::Group, SignalName::Term);
         self.set_frozen(false)?;
         self.await_the_exit(LAST_CHANCE)
     }

@@ -1,8 +1,8 @@
 //! A real host's own ladder: wait for a time, then signal what is still there.
 
 use super::trial::{Progress, Trial};
-use crate::model::{EscalationStep, EventKind, Force, Scope, Target};
-use crate::sys::{Pid, procs, reaper};
+use crate::model::{EscalationStep, EventKind, Force, Scope, SignalName, Target};
+use crate::sys::{Pid, procs};
 use std::time::{Duration, Instant};
 
 impl Trial<'_> {
@@ -17,15 +17,15 @@ impl Trial<'_> {
         if outlasts_the_grace && !self.wait(Self::deadline, |trial| trial.family.server.is_none())? {
             self.record_overdue(began);
         }
-        let limit = self.work_ends() + after;
+        let limit = self.deadlines().work_done() + after;
         self.host_content = self.host_content || self.wait(|_| limit, is_gone)?;
         if self.host_content {
             return Ok(());
         }
 
         let (rung, signal) = match force {
-            Force::Term => (EscalationStep::Terminate, reaper::TERMINATE),
-            Force::Kill => (EscalationStep::Kill, reaper::KILL),
+            Force::Term => (EscalationStep::Terminate, SignalName::Term),
+            Force::Kill => (EscalationStep::Kill, SignalName::Kill),
         };
         self.recorder.record(EventKind::Escalated(rung));
         self.recorder.ignore_output();
@@ -50,7 +50,7 @@ impl Trial<'_> {
         let all_dead = |trial: &mut Self| {
             let mut children = procs::own_children();
             children.retain(|child| doomed.contains(child));
-            children.iter().for_each(|child| trial.family.reaper.signal(*child, Target::Pid, reaper::KILL));
+            children.iter().for_each(|child| trial.family.reaper.signal(*child, Target::Pid, SignalName::Kill));
             children.is_empty()
         };
         self.wait(Self::deadline, all_dead).map(drop)

@@ -1,9 +1,9 @@
 //! The processes of a trial: the server, its descendants, and the host that stands above it.
 
 use super::plan::{HOST_PID, Launch};
-use crate::model::{Abandoned, Footprint, Process, Status, Target};
+use crate::model::{Abandoned, Footprint, Process, SignalName, Status, Target};
 use crate::sys::procs::{self, Member, State, Thread};
-use crate::sys::reaper::{self, Reaped, Reaper};
+use crate::sys::reaper::{Reaped, Reaper};
 use crate::sys::{Pid, spawn};
 use std::collections::HashSet;
 use std::io;
@@ -104,12 +104,12 @@ impl<'a> Family<'a> {
     }
 
     /// Says whether there was still a server to signal.
-    pub fn signal(&self, target: Target, number: i32) -> bool {
-        self.server.inspect(|server| self.reaper.signal(*server, target, number)).is_some()
+    pub fn signal(&self, target: Target, signal: SignalName) -> bool {
+        self.server.inspect(|server| self.reaper.signal(*server, target, signal)).is_some()
     }
 
     pub fn kill_host(&self) {
-        self.host.inspect(|host| self.reaper.signal(*host, Target::Pid, reaper::KILL));
+        self.host.inspect(|host| self.reaper.signal(*host, Target::Pid, SignalName::Kill));
     }
 
     /// SIGSTOP takes effect later than `kill` returns. Processes of other groups only have to sleep.
@@ -126,9 +126,9 @@ impl<'a> Family<'a> {
             || procs::own_children().into_iter().any(|child| procs::group_of(child) == Some(self.group))
     }
 
-    pub fn signal_group(&self, number: i32) {
+    pub fn signal_group(&self, signal: SignalName) {
         if self.has_its_group() {
-            self.reaper.signal(self.group, Target::Group, number);
+            self.reaper.signal(self.group, Target::Group, signal);
         }
     }
 

@@ -45,7 +45,11 @@ impl Wardens {
     }
 
     pub(super) async fn start_as(&self, flag: &str, plan: &impl Serialize) -> io::Result<Warden<'_>> {
-        let mut child = machine::this_executable().arg(flag).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut child = tokio::process::Command::from(machine::this_executable())
+            .arg(flag)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
         let (lifeline, notices) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         self.brief(Link { child, lifeline, notices: BufReader::new(notices).lines() }, plan).await
     }

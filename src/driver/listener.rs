@@ -1,8 +1,8 @@
 //! The server's stdout and stderr: read, kept in part, and scanned for messages and stack traces.
 
 use super::recorder::Recorder;
+use super::traces::Traces;
 use crate::model::{EventKind, StrayKind, Trace};
-use crate::runtime::TraceScanner;
 use crate::sys::stdio::Reader;
 use crate::wire::capture::Capture;
 use crate::wire::frames::{Frames, Piece};
@@ -82,7 +82,7 @@ impl Output {
 
     fn close(&mut self, recorder: &mut Recorder) {
         self.reader = None;
-        record_traces(self.scanner.traces.finish(), recorder);
+        record_traces(self.scanner.traces.finish(recorder.redactor), recorder);
     }
 }
 
@@ -152,7 +152,7 @@ impl Stdout {
 /// A server that loops on one message would keep us from everything else.
 #[derive(Default)]
 struct Scanner {
-    traces: TraceScanner,
+    traces: Traces,
     previous: Vec<u8>,
     repeats: usize,
 }
@@ -167,8 +167,7 @@ impl Scanner {
     }
 
     fn scan(&mut self, line: &[u8], recorder: &mut Recorder) {
-        let line = recorder.redactor.redact(&String::from_utf8_lossy(line));
-        record_traces(self.traces.line(recorder.now(), &line), recorder);
+        record_traces(self.traces.line(recorder.now(), &String::from_utf8_lossy(line), recorder.redactor), recorder);
     }
 }
 

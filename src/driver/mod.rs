@@ -5,6 +5,7 @@
 pub mod client;
 mod clock;
 mod conversation;
+mod deadline;
 mod ending;
 mod escalation;
 mod family;
@@ -17,6 +18,7 @@ mod recorder;
 mod speaking;
 mod steps;
 mod survey;
+mod traces;
 mod trial;
 mod warden;
 

@@ -47,6 +47,11 @@ impl Outbox {
         self.is_flushed() && self.writer.as_ref().is_none_or(|writer| writer.is_consumed() || !writer.has_reader())
     }
 
+    /// Whether the server waits for an answer that cannot be written in the middle of a frame.
+    pub fn withholds_answers(&self) -> bool {
+        self.held.as_ref().is_some_and(|held| !held.is_empty())
+    }
+
     /// Ready when more can be written.
     pub fn pollable(&self) -> Option<BorrowedFd<'_>> {
         self.writer.as_ref().filter(|_| !self.is_flushed()).map(Writer::fd)

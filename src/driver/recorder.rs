@@ -30,6 +30,10 @@ impl<'a> Recorder<'a> {
         self.now().saturating_sub(self.events.last().map_or(Duration::ZERO, |event| event.at))
     }
 
+    pub fn has(&self, wanted: impl Fn(&EventKind) -> bool) -> bool {
+        self.events.iter().any(|event| wanted(&event.kind))
+    }
+
     pub fn record(&mut self, event: EventKind) {
         self.record_at(self.now(), event);
     }

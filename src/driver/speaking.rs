@@ -1,5 +1,6 @@
 //! The steps that write messages.
 
+use super::deadline::Answer;
 use super::plan::{Notice, Purpose};
 use super::trial::{Progress, Trial};
 use super::warden::tell;
@@ -8,9 +9,6 @@ use crate::protocol;
 use std::time::{Duration, Instant};
 
 const SILENT_AFTER: Duration = Duration::from_millis(1500);
-/// How long a control run waits for the answer to a request that a server may well ignore.
-const OPTIONAL_ANSWER: Duration = Duration::from_secs(3);
-const LIST_ANSWER: Duration = Duration::from_secs(15);
 
 impl Trial<'_> {
     pub fn shake_hands(&mut self, mode: HandshakeMode) -> Progress {
@@ -85,7 +83,9 @@ impl Trial<'_> {
                 let line = frame.trim_ascii_end();
                 let terminated = line.len() == frame.len();
                 // Its answer can come only after EOF, so nothing may wait for it.
-                self.conversation.open.last_mut().into_iter().for_each(|open| open.awaited = terminated);
+                if let Some(open) = self.conversation.open.last_mut().filter(|_| !terminated) {
+                    open.answer = Answer::AfterEof;
+                }
                 self.outbox.push_beginning(line, Some(EventKind::Sent(Request { terminated, ..request })));
             }
         }
@@ -94,17 +94,11 @@ impl Trial<'_> {
 
     /// A control run sends one request at a time, so that each is timed alone.
     fn try_each(&mut self, kind: RequestKind, calls: Vec<Call>) -> Progress {
-        let limit = match kind {
-            RequestKind::Slow => self.plan.startup_timeout,
-            RequestKind::List => LIST_ANSWER,
-            _ if !self.conversation.warm => LIST_ANSWER.min(OPTIONAL_ANSWER + self.clock.charged),
-            _ => OPTIONAL_ANSWER,
-        };
         for call in calls {
             self.send(call, Some(kind), IdStyle::Number);
-            let deadline = self.clock.charged + limit;
-            if !self.wait(|_| deadline, |trial| !trial.conversation.awaits_answers() || trial.is_over())? {
-                return Err(Abandoned::Unanswered);
+            if !self.wait_for_answers_to(|_| true)? {
+                self.silenced = true;
+                break;
             }
         }
         Ok(())
@@ -125,12 +119,24 @@ impl Trial<'_> {
         self.outbox.push(&self.conversation.frame(&protocol::message(None, call)), Some(event));
     }
 
-    pub fn cancel(&mut self) {
-        for index in 0..self.conversation.open.len() {
+    pub fn send_a_notification(&mut self) {
+        let conversation = &self.conversation;
+        match (conversation.adapter.notification(&conversation.client), conversation.catalog.cancellable()) {
+            (None, Some((kind, call))) => {
+                self.send(call.clone(), Some(kind), IdStyle::Number);
+                self.cancel_from(self.conversation.open.len() - 1);
+            }
+            (notification, _) => self.notify(notification),
+        }
+    }
+
+    /// Cancels the open requests from this position on.
+    pub fn cancel_from(&mut self, first: usize) {
+        for index in first..self.conversation.open.len() {
             let open = &mut self.conversation.open[index];
             let cancellation = self.conversation.adapter.cancellation(&open.id);
-            if let Some(call) = cancellation.filter(|_| open.kind.is_some() && open.awaited) {
-                open.awaited = false;
+            if let Some(call) = cancellation.filter(|_| open.kind.is_some() && open.is_awaited()) {
+                open.answer = Answer::Cancelled;
                 let id = open.id.clone();
                 self.push_notification(&call, EventKind::Cancelled { id });
             }
@@ -145,11 +151,7 @@ impl Trial<'_> {
     pub fn request_exit(&mut self) -> Progress {
         if self.sent_shutdown && self.stdout.output.is_read() {
             self.restart_the_grace();
-            let is_answered =
-                |trial: &mut Self| trial.conversation.open.iter().all(|open| open.kind.is_some()) || trial.is_over();
-            if !self.wait(Self::deadline, is_answered)? && self.plan.purpose != Purpose::Trial {
-                return Err(Abandoned::Unanswered);
-            }
+            self.wait_for_answers_to(|open| open.kind.is_none())?;
         }
         if self.prepare_fault(When::Now)? {
             if !self.faulted && self.plan.purpose != Purpose::Trial {

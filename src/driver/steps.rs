@@ -41,8 +41,8 @@ impl Trial<'_> {
             Step::Start {} => self.start()?,
             Step::Handshake { mode } => self.shake_hands(mode)?,
             Step::Request { kind, count, id, write } => self.send_requests(kind, count, id, write)?,
-            Step::Notify {} => self.notify(self.conversation.adapter.notification(&self.conversation.client)),
-            Step::Cancel { .. } => self.cancel(),
+            Step::Notify {} => self.send_a_notification(),
+            Step::Cancel { .. } => self.cancel_from(0),
             Step::Shutdown {} => self.send_shutdown(),
             Step::Exit {} => self.request_exit()?,
             Step::Close { stream: Stream::Stdin, .. } => self.close_stdin()?,
@@ -56,7 +56,7 @@ impl Trial<'_> {
             Step::Resume { stream } => self.set_stalled(stream, false),
             Step::Signal { signal, to, when } => {
                 self.await_delivery(signal)?;
-                if self.prepare_fault(when)? && self.family.signal(to, signal.number()) {
+                if self.prepare_fault(when)? && self.family.signal(to, signal.name()) {
                     self.record_fault(EventKind::Signalled { signal, to });
                 }
             }

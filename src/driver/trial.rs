@@ -2,6 +2,7 @@
 
 use super::clock::Clock;
 use super::conversation::Conversation;
+use super::deadline::Deadlines;
 use super::family::Family;
 use super::listener::{Flow, Stderr, Stdout};
 use super::outbox::Outbox;
@@ -9,7 +10,7 @@ use super::plan::{Notice, Plan};
 use super::recorder::Recorder;
 use super::survey::ReadCounts;
 use super::warden::tell;
-use crate::model::{Abandoned, Endpoint, EventKind, History, RequestKind, Step, Stream};
+use crate::model::{Abandoned, Endpoint, EscalationStep, EventKind, History, Step, Stream};
 use crate::protocol::Client;
 use crate::sys::procs::{State, Thread};
 use crate::sys::reaper::Reaper;
@@ -27,8 +28,6 @@ pub type Progress<T = ()> = Result<T, Abandoned>;
 
 const SAMPLE_PERIOD: Duration = Duration::from_millis(10);
 const LONGEST_SAMPLE_PERIOD: Duration = Duration::from_millis(100);
-/// One measurement says little about a request that may use the network or a cache.
-const UNSTEADY_ANSWER: Duration = Duration::from_secs(8);
 const IDLE_AFTER: Duration = Duration::from_millis(30);
 
 pub struct Trial<'a> {
@@ -173,7 +172,8 @@ impl<'a> Trial<'a> {
         while self.read_outputs()? && self.family.empty {}
         if let Some(status) = exited {
             self.sample();
-            let after = self.clock.charged.saturating_sub(self.work_ends());
+            let was_overdue = self.recorder.has(|event| matches!(event, EventKind::Overdue(_)));
+            let after = self.deadlines().exit_time(self.clock.charged, was_overdue);
             self.recorder.record(EventKind::Exited { status, after });
             self.anchor = self.clock.charged;
         }
@@ -233,20 +233,32 @@ impl<'a> Trial<'a> {
     }
 
     pub fn deadline(&self) -> Duration {
-        self.work_ends() + self.plan.grace + self.leeway
+        self.deadlines().exit()
     }
 
-    /// The charged time by which the server can have done all that it was asked.
-    pub fn work_ends(&self) -> Duration {
-        let (baseline, conversation) = (&self.plan.baseline, &self.conversation);
-        let startup = if conversation.greeting.is_none() { baseline.startup * 3 / 2 } else { Duration::ZERO };
-        // Many servers finish starting only after the handshake, which the first cheap request waited for.
-        let settling = if conversation.warm { Duration::ZERO } else { baseline.service_time(RequestKind::Cheap) };
-        let kinds = conversation.open.iter().filter_map(|open| open.kind);
-        let service: Duration = kinds.map(|kind| baseline.service_time(kind)).sum();
-        let is_unsteady = self.stdout.output.is_read() && conversation.awaits_an_unsteady_answer();
-        let slack = if is_unsteady { UNSTEADY_ANSWER } else { Duration::ZERO };
-        self.anchor.max(conversation.last_answer).max(startup) + settling + service + slack
+    pub fn deadlines(&self) -> Deadlines<'_> {
+        let conversation = &self.conversation;
+        Deadlines {
+            baseline: &self.plan.baseline,
+            grace: self.plan.grace,
+            startup_timeout: self.plan.startup_timeout,
+            leeway: self.leeway,
+            since: self.anchor.max(conversation.last_answer),
+            greeted: conversation.greeting.is_some(),
+            warm: conversation.warm,
+            open: &conversation.open,
+            sees_answers: !self.stdout.output.stalled
+                && !self
+                    .recorder
+                    .has(|event| matches!(event, EventKind::Closed(Stream::Stdout) | EventKind::HostKilled { .. })),
+            signalled: self.recorder.has(|event| {
+                matches!(
+                    event,
+                    EventKind::Signalled { .. }
+                        | EventKind::Escalated(EscalationStep::Terminate | EscalationStep::Kill)
+                )
+            }),
+        }
     }
 
     /// Pumps until `done`, or until the charged time passes `deadline`. Says whether it was done.

@@ -11,8 +11,6 @@ pub enum Abandoned {
     HandshakeUnanswered,
     /// The reply to the handshake is not of this protocol.
     HandshakeForeign,
-    /// A control run's request got no response.
-    Unanswered,
     /// The wall-clock cap came before the deadline: the server got too little CPU time.
     Starved,
     /// halfclose itself failed.
@@ -29,7 +27,6 @@ impl fmt::Display for Abandoned {
             Self::HandshakeRefused(error) => write!(f, "the server refused the handshake with {error}"),
             Self::HandshakeUnanswered => f.write_str("the server did not answer the handshake"),
             Self::HandshakeForeign => f.write_str("the reply to the handshake is not of this protocol"),
-            Self::Unanswered => f.write_str("the server left a request unanswered"),
             Self::Starved => f.write_str("the machine was too busy for the server's time to be measured"),
             Self::Harness(cause) => write!(f, "halfclose failed: {cause}"),
             Self::ParentSignalled => f.write_str("the server, or something else, sent its parent a fatal signal"),

@@ -1,7 +1,7 @@
 //! The matrix that `halfclose client` runs, and the record of one of its cells.
 
 use super::text::display_as_serialized;
-use super::{Footprint, RuleId, Status, Trace};
+use super::{Footprint, RuleId, SignalName, Status, Trace};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::Duration;
@@ -102,7 +102,7 @@ pub enum Observation {
     Gone {
         pid: i32,
     },
-    SignalledClient(i32),
+    SignalledClient(SignalName),
     Traced(Trace),
     /// The client has gone, and any launcher in front of it. `after` is the charged time since its ending began.
     Exited {
@@ -152,7 +152,7 @@ pub enum Action {
         reply: Reply,
     },
     SawEof,
-    Signalled(i32),
+    Signalled(SignalName),
     /// It exits of its own accord.
     Leaving,
     /// It exits because no played process may live longer.
@@ -177,11 +177,11 @@ impl Manner {
 impl Ending {
     pub const ALL: [Self; 5] = [Self::Close, Self::Sigint, Self::Sigterm, Self::Sigkill, Self::Crash];
 
-    pub fn signal(self) -> Option<i32> {
+    pub fn signal(self) -> Option<SignalName> {
         match self {
-            Self::Sigint => Some(libc::SIGINT),
-            Self::Sigterm => Some(libc::SIGTERM),
-            Self::Sigkill => Some(libc::SIGKILL),
+            Self::Sigint => Some(SignalName::Int),
+            Self::Sigterm => Some(SignalName::Term),
+            Self::Sigkill => Some(SignalName::Kill),
             Self::Close | Self::Crash => None,
         }
     }

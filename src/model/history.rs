@@ -57,6 +57,12 @@ pub enum EventKind {
     },
 
     Answered(Response),
+    /// halfclose gave up on a request that was owed an answer, after at least 8 s of charged time with stdin open,
+    /// the server running and both outputs unstalled. If the server stopped reading, the id has no `Sent` event.
+    Unanswered {
+        id: Id,
+        waited: Duration,
+    },
     /// The server sent a request of its own.
     Asked {
         method: String,
@@ -69,7 +75,7 @@ pub enum EventKind {
     Traced(Trace),
     /// The state of the process tree at the end, and in a control run also before the first fault.
     Surveyed(Survey),
-    /// `after` is the charged time since the server last had work to do.
+    /// `after` is the charged time since the grace began, or zero if the server was still owed time for its work.
     Exited {
         status: Status,
         after: Duration,
@@ -106,12 +112,36 @@ pub struct Request {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Response {
-    /// `None` for a missing or null id.
+    /// `None` for a missing or null id. After [`Malformed::IdType`], the id as the request had it.
     pub id: Option<Id>,
     pub error: Option<RpcError>,
     pub bytes: usize,
     /// The JSON of the result. Only control runs keep it.
     pub result: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub malformed: Option<Malformed>,
+    /// False only if there is a `result`, and it is not a JSON object.
+    #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
+    pub result_is_object: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// How a response breaks JSON-RPC while it can still be matched to its request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Malformed {
+    /// The id is that of a request only if its type is ignored, as with `"2"` for 2.
+    IdType,
+    /// `error` is not an object with an integer `code` and a string `message`.
+    ErrorShape,
+}
+
+impl Default for Response {
+    fn default() -> Self {
+        Self { id: None, error: None, bytes: 0, result: None, malformed: None, result_is_object: true }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,6 +159,8 @@ pub enum StrayKind {
     InvalidUtf8,
     /// Headers without a usable `Content-Length`.
     BadHeader,
+    /// Headers with a line that ends in LF without CR. The message is still read.
+    BareLineFeed,
     TooLarge,
     TooDeep,
     /// The stream ended inside a message.
@@ -255,6 +287,11 @@ impl History {
 
     pub fn timed_response_to(&self, request: &Request) -> Option<(Duration, &Response)> {
         self.responses().find(|(_, response)| response.id.as_ref() == Some(&request.id))
+    }
+
+    /// The ids of the requests that halfclose gave up on.
+    pub fn unanswered(&self) -> impl Iterator<Item = &Id> {
+        select!(self.events, (_, EventKind::Unanswered { id, .. }) => id)
     }
 
     pub fn survey(&self) -> Option<&Survey> {

@@ -29,8 +29,8 @@ pub use dialect::{Call, Dialect, Framing, Protocol};
 pub use finding::{Fault, Faults, Finding, HitRate, Lane, Language, Level, Mark, Moment, Shrunk, finding_id};
 pub(crate) use history::select;
 pub use history::{
-    EscalationStep, Event, EventKind, Exit, History, Id, Lingering, Process, Request, Response, RpcError, StrayKind,
-    Survey,
+    EscalationStep, Event, EventKind, Exit, History, Id, Lingering, Malformed, Process, Request, Response, RpcError,
+    StrayKind, Survey,
 };
 pub use pause::{Pause, WATCHDOG_PERIOD};
 pub use report::{
@@ -39,7 +39,7 @@ pub use report::{
 };
 pub use rule_id::RuleId;
 pub use scenario::{Capabilities, Endpoint, Scenario, Stdio};
-pub use status::{Status, signal_name};
+pub use status::{SignalName, Status};
 pub use step::{
     Force, HandshakeMode, IdStyle, NoticedFirst, RequestKind, Scope, Signal, Step, Stream, Target, When, WriteStyle,
 };

@@ -1,7 +1,7 @@
 //! One step of a scenario, and the words that qualify it.
 
 use super::text::{display_as_serialized, is_default};
-use super::{Fault, Pause};
+use super::{Fault, Pause, SignalName};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -157,11 +157,11 @@ pub enum Signal {
 }
 
 impl Signal {
-    pub fn number(self) -> i32 {
+    pub fn name(self) -> SignalName {
         match self {
-            Self::Hup => libc::SIGHUP,
-            Self::Int => libc::SIGINT,
-            Self::Term => libc::SIGTERM,
+            Self::Hup => SignalName::Hup,
+            Self::Int => SignalName::Int,
+            Self::Term => SignalName::Term,
         }
     }
 

@@ -55,11 +55,6 @@ fn cancellation(id: &Id) -> Option<Call> {
     Some(call("notifications/cancelled", json!({ "requestId": id })))
 }
 
-/// Every revision has it, and a receiver has to ignore it for an id that it does not know.
-fn harmless_notification() -> Option<Call> {
-    cancellation(&Id::Number(0))
-}
-
 impl ProtocolAdapter for Legacy {
     fn opening(&self, client: &Client) -> Call {
         let params = json!({ "protocolVersion": self.revision, "capabilities": capabilities(client), "clientInfo": client_info() });
@@ -81,10 +76,7 @@ impl ProtocolAdapter for Legacy {
     }
 
     fn notification(&self, client: &Client) -> Option<Call> {
-        match client.capabilities {
-            Capabilities::Full => Some(bare("notifications/roots/list_changed")),
-            Capabilities::None => harmless_notification(),
-        }
+        (client.capabilities == Capabilities::Full).then(|| bare("notifications/roots/list_changed"))
     }
 
     fn cancellation(&self, id: &Id) -> Option<Call> {
@@ -122,10 +114,6 @@ impl ProtocolAdapter for Modern {
 
     fn unknown(&self) -> Call {
         unknown()
-    }
-
-    fn notification(&self, _client: &Client) -> Option<Call> {
-        harmless_notification()
     }
 
     fn cancellation(&self, id: &Id) -> Option<Call> {

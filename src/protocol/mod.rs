@@ -59,7 +59,7 @@ pub trait ProtocolAdapter {
         None
     }
 
-    /// A notification without side effects.
+    /// A notification without side effects. Without one, a `notify` step sends a cheap request and cancels it.
     fn notification(&self, _client: &Client) -> Option<Call> {
         None
     }
@@ -128,6 +128,13 @@ impl RequestCatalog {
     pub fn stand_in(&self, kind: RequestKind) -> Option<RequestKind> {
         let nearest = [kind, RequestKind::Cheap, RequestKind::List, RequestKind::Unknown];
         nearest.into_iter().find(|kind| !self.calls(*kind).is_empty())
+    }
+
+    /// A cheap request for a `notify` step to send and cancel, since a client may cancel only what it has asked.
+    pub fn cancellable(&self) -> Option<(RequestKind, &Call)> {
+        self.adapter().cancellation(&Id::Number(1))?;
+        let kind = self.stand_in(RequestKind::Cheap)?;
+        Some((kind, self.calls(kind).first()?))
     }
 }
 

@@ -83,6 +83,11 @@ fn describe(kind: StrayKind, count: usize) -> (String, String, &'static str) {
             format!("{frames} without a usable Content-Length"),
             "start each message with its Content-Length in bytes, and print everything else to stderr",
         ),
+        StrayKind::BareLineFeed => (
+            "bare line feed".into(),
+            format!("{frames} with a header that ends in LF without CR"),
+            "end each header, and the empty line after them, with \\r\\n",
+        ),
         StrayKind::TooLarge => {
             let limit = format!("over {} MiB", MAX_FRAME_BYTES >> 20);
             (format!("frame {limit}"), format!("{frames} {limit}, halfclose's limit"), "split the result into pages")

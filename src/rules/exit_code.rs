@@ -1,6 +1,6 @@
 use super::trial::{Trial, occasion};
 use super::{Outcome, Rule, Topic, Violation, no_crash};
-use crate::model::{EventKind, Fault, Faults, Level, Response, RuleId, Signal, Status};
+use crate::model::{EventKind, Fault, Faults, Level, Response, RuleId, Signal, SignalName, Status};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("exit-code"),
@@ -47,11 +47,11 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
 }
 
 fn fits(trial: &Trial, fault: Fault, status: Status) -> bool {
-    let by_signal = |signal: Signal| status == Status::SUCCESS || status.signal() == Some(signal.number());
+    let by_signal = |signal: Signal| status == Status::SUCCESS || status.signal() == Some(signal.name());
     match fault {
         Fault::Eof if trial.protocol.has_exit_request || trial.input_ends_inside_a_frame() => status.is_ordinary(),
         Fault::Eof => status == Status::SUCCESS,
-        Fault::BrokenStdout | Fault::BrokenStderr => status.is_ordinary() || status.signal() == Some(libc::SIGPIPE),
+        Fault::BrokenStdout | Fault::BrokenStderr => status.is_ordinary() || status.signal() == Some(SignalName::Pipe),
         Fault::Sighup => by_signal(Signal::Hup),
         Fault::Sigint => by_signal(Signal::Int),
         Fault::Sigterm => by_signal(Signal::Term),

@@ -1,7 +1,7 @@
 use super::trial::{Trial, occasion};
 use super::{Outcome, Rule, Topic, Violation, exit_code};
 use crate::model::{
-    EventKind, Fault, Faults, History, Level, RuleId, Status, Stream, Trace, TraceShape, shorten, signal_name,
+    EventKind, Fault, Faults, History, Level, RuleId, SignalName, Status, Stream, Trace, TraceShape, shorten,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -143,10 +143,10 @@ fn exits_with_an_error(trial: &Trial) -> bool {
     let deliberate = trial.protocol.has_exit_request && status == Status::Code(1);
     let explains = |fault: &Fault| match fault {
         Fault::Sighup | Fault::Sigint | Fault::Sigterm if trial.launcher().is_some() => true,
-        Fault::Sighup => status.signal() == Some(libc::SIGHUP),
-        Fault::Sigint => status.signal() == Some(libc::SIGINT),
-        Fault::Sigterm => status.signal() == Some(libc::SIGTERM),
-        Fault::BrokenStdout | Fault::BrokenStderr => status.signal() == Some(libc::SIGPIPE),
+        Fault::Sighup => status.signal() == Some(SignalName::Hup),
+        Fault::Sigint => status.signal() == Some(SignalName::Int),
+        Fault::Sigterm => status.signal() == Some(SignalName::Term),
+        Fault::BrokenStdout | Fault::BrokenStderr => status.signal() == Some(SignalName::Pipe),
         // A server can ask the kernel for any signal when its parent dies.
         Fault::HostDeath => deliberate || status.signal().is_some(),
         Fault::Eof => deliberate,
@@ -157,7 +157,7 @@ fn exits_with_an_error(trial: &Trial) -> bool {
 
 fn fatal_signal(trial: &Trial) -> Option<Violation> {
     let (position, exit) = trial.unforced_exit()?;
-    let name = signal_name(exit.status.fatal_signal()?);
+    let name = exit.status.fatal_signal()?.to_string();
     let faults = trial.faults_before(position);
     let message = format!("The server died of {name} {}.", occasion(&faults));
     let fix = match trial.has(closes_stderr) {

@@ -6,7 +6,7 @@ use super::helper::{self, Role};
 use super::methods::Phase;
 use super::server::Server;
 use super::{LIFETIME, log};
-use crate::model::{Signal, WATCHDOG_PERIOD};
+use crate::model::{SignalName, WATCHDOG_PERIOD};
 use crate::sys::misbehave;
 use std::process::{abort, exit};
 use std::sync::atomic::Ordering;
@@ -153,11 +153,11 @@ impl Server {
         self.combinations.are_armed() || reasons.into_iter().any(|quirk| self.has(quirk))
     }
 
-    pub fn on_signal(&'static self, number: i32) {
-        let (sigint, sigterm) = (number == Signal::Int.number(), number == Signal::Term.number());
+    pub fn on_signal(&'static self, signal: SignalName) {
+        let (sigint, sigterm) = (signal == SignalName::Int, signal == SignalName::Term);
         self.combinations.saw_if(sigint, Ingredient::Sigint);
         self.combinations.saw_if(sigterm, Ingredient::Sigterm);
-        self.combinations.saw_if(self.first_signal.set(number).is_err(), Ingredient::TwoSignals);
+        self.combinations.saw_if(self.first_signal.set(signal).is_err(), Ingredient::TwoSignals);
         self.combinations.saw_if(self.stdin_ended.load(Ordering::Relaxed), Ingredient::SignalAfterEof);
         if sigterm && self.has(Quirk::IgnoresSigterm) {
             return;
@@ -171,19 +171,19 @@ impl Server {
             self.combinations.take_a_last_look(false);
             match sigterm {
                 true if self.has(Quirk::FailsOnSigterm) => exit(1),
-                true if self.has(Quirk::Exits143) => exit(128 + number),
+                true if self.has(Quirk::Exits143) => exit(143),
                 true if self.has(Quirk::CleansUpOnSigterm) => {
                     sleep(Duration::from_millis(500));
                     exit(0)
                 }
-                _ => misbehave::die_by(number),
+                _ => misbehave::die_by(signal),
             }
         });
     }
 
     /// The only place where `blocked-read` acts on its signal.
     pub fn after_a_read(&self) {
-        let sigint = Signal::Int.number();
+        let sigint = SignalName::Int;
         if self.has(Quirk::BlockedRead) && self.first_signal.get() == Some(&sigint) {
             misbehave::die_by(sigint);
         }

@@ -18,7 +18,7 @@ pub struct Server {
     pub outbox: Outbox,
     pub combinations: Combinations,
     pub stdin_ended: AtomicBool,
-    pub first_signal: OnceLock<i32>,
+    pub first_signal: OnceLock<crate::model::SignalName>,
 }
 
 impl Server {

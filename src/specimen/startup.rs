@@ -41,7 +41,7 @@ pub fn run(options: Options) -> io::Result<Infallible> {
     let follower = || helper::command(Role::Follow, options)?.spawn();
     let _follower = options.has(Quirk::HelperFollows).then(follower).transpose()?;
     if server.handles_signals() {
-        misbehave::on_signal(|number| server.on_signal(number))?;
+        misbehave::on_signal(|signal| server.on_signal(signal))?;
     }
     end_after_lifetime();
     thread::Builder::new().name("writer".into()).spawn(|| server.outbox.deliver(|frame| server.write(frame)))?;

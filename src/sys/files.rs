@@ -38,6 +38,10 @@ pub fn resolved(path: &Path) -> PathBuf {
     canonical().unwrap_or(target)
 }
 
+pub fn is_named_pipe(kind: fs::FileType) -> bool {
+    std::os::unix::fs::FileTypeExt::is_fifo(&kind)
+}
+
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -1,7 +1,9 @@
 //! What checking a client needs: who spawned whom, and a way for the played processes to be heard.
 //! It relies on `/proc`, so the portable back end does not check clients.
 
+use super::signal_numbers::number_of;
 use super::{Pid, listing, procs};
+use crate::model::SignalName;
 use nix::sys::stat::Mode;
 use nix::unistd::{AccessFlags, access, mkfifo};
 use std::fs::{self, File};
@@ -37,7 +39,8 @@ pub fn is_running(pid: Pid) -> bool {
 }
 
 /// Signals a process anywhere below this one, and never a stranger that has taken over its pid.
-pub fn signal_descendant(pid: Pid, number: i32) -> io::Result<()> {
+pub fn signal_descendant(pid: Pid, signal: SignalName) -> io::Result<()> {
+    let number = number_of(signal);
     #[cfg(target_os = "linux")]
     if let Some(handle) = open_pidfd(pid) {
         return find_descendant(pid).and_then(|()| signal_pidfd(&handle, number));
@@ -75,10 +78,20 @@ fn signal_pidfd(handle: &std::os::fd::OwnedFd, number: i32) -> io::Result<()> {
 }
 
 /// The child must not have been reaped yet. With `whole_group` it must lead its group.
-pub fn signal_child(child: &std::process::Child, whole_group: bool, number: i32) {
+pub fn signal_child(child: &std::process::Child, whole_group: bool, signal: SignalName) {
     let pid = child.id() as Pid;
     // SAFETY: `kill` touches no memory.
-    unsafe { libc::kill(if whole_group { -pid } else { pid }, number) };
+    unsafe { libc::kill(if whole_group { -pid } else { pid }, number_of(signal)) };
+}
+
+/// Makes the command's process the leader of a new process group.
+pub fn start_in_own_group(command: &mut std::process::Command) {
+    std::os::unix::process::CommandExt::process_group(command, 0);
+}
+
+/// Creates a file that only this user can read and run.
+pub fn write_executable(path: &Path, text: &str) -> io::Result<()> {
+    io::Write::write_all(&mut File::options().write(true).create_new(true).mode(0o700).open(path)?, text.as_bytes())
 }
 
 /// Runs the executable of a live process, by a path that is short and has no space in it.

@@ -1,7 +1,10 @@
 //! What the checker needs from the machine: its size, its environment, this executable, and stop requests.
 
 use super::{backend, listing};
+use crate::model::SignalName;
 use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::LazyLock;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -33,23 +36,23 @@ pub static THIS_EXECUTABLE: LazyLock<String> = LazyLock::new(|| match backend::c
 /// What it is called when run that way. A test executable knows its role by this.
 pub const OWN_NAME: &str = "halfclose";
 
-pub fn this_executable() -> tokio::process::Command {
-    let mut command = tokio::process::Command::new(&*THIS_EXECUTABLE);
+pub fn this_executable() -> Command {
+    let mut command = Command::new(&*THIS_EXECUTABLE);
     command.arg0(OWN_NAME);
     command
 }
 
-/// Starts listening at once; resolves to the number of the first signal that asks us to stop.
-pub fn stop_request() -> io::Result<impl Future<Output = i32>> {
+/// Starts listening at once; resolves to the first signal that asks us to stop.
+pub fn stop_request() -> io::Result<impl Future<Output = SignalName>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     // Under `nohup` the user has asked for hang-ups to be ignored.
     let mut hangup = (!is_ignored(libc::SIGHUP)).then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
         tokio::select! {
-            _ = interrupt.recv() => libc::SIGINT,
-            _ = terminate.recv() => libc::SIGTERM,
-            Some(()) = async { hangup.as_mut()?.recv().await } => libc::SIGHUP,
+            _ = interrupt.recv() => SignalName::Int,
+            _ = terminate.recv() => SignalName::Term,
+            Some(()) = async { hangup.as_mut()?.recv().await } => SignalName::Hup,
         }
     })
 }

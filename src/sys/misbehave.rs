@@ -1,6 +1,8 @@
 //! What the specimen server needs in order to misbehave the way real servers do.
 
+use super::signal_numbers::{name_of, number_of};
 use super::tracker::MARKER;
+use crate::model::SignalName;
 use nix::poll::{PollFd, PollFlags};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use std::fs::File;
@@ -12,19 +14,20 @@ use std::time::Duration;
 
 /// Runs `handler` on a thread of its own for each SIGINT, SIGTERM and SIGHUP. Call it before any
 /// other thread starts.
-pub fn on_signal(handler: impl Fn(i32) + Send + 'static) -> io::Result<()> {
+pub fn on_signal(handler: impl Fn(SignalName) + Send + 'static) -> io::Result<()> {
     let handled = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]);
     handled.thread_block()?;
     std::thread::spawn(move || {
         while let Ok(received) = handled.wait() {
-            handler(received as i32);
+            handler(name_of(received as i32));
         }
     });
     Ok(())
 }
 
 /// Ends this process by the signal's default action.
-pub fn die_by(number: i32) -> ! {
+pub fn die_by(name: SignalName) -> ! {
+    let number = number_of(name);
     if let Ok(fatal) = Signal::try_from(number) {
         // SAFETY: the default action needs no handler.
         let _ = unsafe { signal(fatal, SigHandler::SigDfl) };

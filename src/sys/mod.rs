@@ -12,6 +12,7 @@ pub mod machine;
 pub mod misbehave;
 pub mod procs;
 pub mod reaper;
+mod signal_numbers;
 mod signals;
 pub mod spawn;
 pub mod stdio;

@@ -1,7 +1,7 @@
 //! Looks at the processes below this one.
 
 use super::{Pid, listing, tracker};
-use crate::model::Process;
+use crate::model::{Process, SignalName};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
 use std::time::Duration;
@@ -108,10 +108,10 @@ pub fn intake_of(bytes: usize) -> u64 {
 
 /// Whether a signal was sent to the process and not taken yet. Only Linux tells.
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-pub fn has_pending(pid: Pid, signal: i32) -> bool {
+pub fn has_pending(pid: Pid, signal: SignalName) -> bool {
     #[cfg(target_os = "linux")]
     if let Some(pending) = listing::pending_signals(pid) {
-        return pending >> (signal - 1) & 1 == 1;
+        return pending >> (super::signal_numbers::number_of(signal) - 1) & 1 == 1;
     }
     false
 }

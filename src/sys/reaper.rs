@@ -1,9 +1,10 @@
 //! Makes this process the one that inherits, signals, reaps and finally sweeps a process tree.
 
+use super::signal_numbers::{name_of, number_of};
 use super::signals::Signals;
 use super::tracker::{self, Tracker};
 use super::{Pid, backend, procs};
-use crate::model::{Status, Target};
+use crate::model::{SignalName, Status, Target};
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
@@ -15,11 +16,6 @@ const SWEEP_LIMIT: Duration = Duration::from_secs(10);
 const EVERY_KIND_OF_CHILD: i32 = libc::__WALL;
 #[cfg(not(target_os = "linux"))]
 const EVERY_KIND_OF_CHILD: i32 = 0;
-
-pub const KILL: i32 = libc::SIGKILL;
-pub const TERMINATE: i32 = libc::SIGTERM;
-pub const STOP: i32 = libc::SIGSTOP;
-pub const CONTINUE: i32 = libc::SIGCONT;
 
 /// It sweeps during a panic, so that a bug of ours leaves nothing behind either.
 pub struct Reaper {
@@ -76,10 +72,10 @@ impl Reaper {
     }
 
     /// `pid` must not have been reaped yet: only then can it not belong to a stranger.
-    pub fn signal(&self, pid: Pid, target: Target, number: i32) {
+    pub fn signal(&self, pid: Pid, target: Target, signal: SignalName) {
         // Without adoption, someone else may have reaped it.
         if tracker::with(|tracker| tracker.owns(pid, target)).unwrap_or(true) {
-            send(pid, target, number);
+            send(pid, target, signal);
         }
     }
 
@@ -104,19 +100,19 @@ impl Reaper {
 
 fn kill_own_children() -> Vec<Pid> {
     let children = procs::own_children();
-    children.iter().for_each(|&child| send(child, Target::Pid, KILL));
+    children.iter().for_each(|&child| send(child, Target::Pid, SignalName::Kill));
     children
 }
 
-pub(super) fn send(pid: Pid, target: Target, number: i32) {
+pub(super) fn send(pid: Pid, target: Target, signal: SignalName) {
     assert!(pid > 1, "only a process of the trial may be signalled");
     // SAFETY: `kill` touches no memory. It fails only if the process has gone or changed user.
-    unsafe { libc::kill(if target == Target::Group { -pid } else { pid }, number) };
+    unsafe { libc::kill(if target == Target::Group { -pid } else { pid }, number_of(signal)) };
 }
 
 pub(super) fn decode(status: i32) -> Status {
     if libc::WIFSIGNALED(status) {
-        Status::Signal(libc::WTERMSIG(status))
+        Status::Signal(name_of(libc::WTERMSIG(status)))
     } else {
         Status::Code(libc::WEXITSTATUS(status))
     }

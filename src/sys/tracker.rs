@@ -8,7 +8,7 @@ use super::Pid;
 use super::listing::{self, Entry};
 use super::procs::{own_pid, session_of};
 use super::reaper::{self, Reaped};
-use crate::model::{Status, Target};
+use crate::model::{SignalName, Status, Target};
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::io::{self, PipeReader, Read};
@@ -142,8 +142,8 @@ impl Tracker {
             // A signal to the group also catches what is being forked in this instant.
             let whole_group = member.session == self.session && member.group != self.own.group;
             match whole_group {
-                true => reaper::send(member.group, Target::Group, reaper::KILL),
-                false => reaper::send(member.pid, Target::Pid, reaper::KILL),
+                true => reaper::send(member.group, Target::Group, SignalName::Kill),
+                false => reaper::send(member.pid, Target::Pid, SignalName::Kill),
             }
         }
         self.members.iter().map(|member| member.pid).collect()

@@ -209,6 +209,8 @@ mod tests {
             (format!("INFO: ready\n{frame}bye"), &["Text", "response 7", "Text"]),
             (format!("ready{frame}"), &["Text", "response 7"]),
             (format!("{frame}\r\n"), &["response 7", "BlankLine"]),
+            (frame.replace('\r', "") + &frame, &["BareLineFeed", "response 7", "response 7"]),
+            (frame.replace("\n\r", "\n"), &["BareLineFeed", "response 7"]),
             (frame[..30].into(), &["Cut"]),
             (frame[..9].into(), &["Cut"]),
             ("Content-Length: many\r\n\r\n".into(), &["BadHeader"]),

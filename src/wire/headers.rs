@@ -16,6 +16,8 @@ pub enum Part<'a> {
 pub struct Headers {
     pending: Vec<u8>,
     state: State,
+    /// The first line of the current headers that ended without CR.
+    bare_line: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -50,7 +52,7 @@ impl Headers {
     }
 
     pub fn finish(&mut self, each: &mut dyn FnMut(Part)) {
-        let Self { pending, state } = std::mem::take(self);
+        let Self { pending, state, .. } = std::mem::take(self);
         let begins_a_header = pending.iter().zip(LENGTH).all(|(byte, wanted)| byte.eq_ignore_ascii_case(wanted));
         match state {
             State::Skipping { .. } => {}
@@ -76,8 +78,21 @@ impl Headers {
         if self.pending.ends_with(b"\n") || self.pending.len() == LONGEST_LINE {
             let line = std::mem::take(&mut self.pending);
             self.state = after_line(self.state, line.trim_ascii_end(), each);
+            self.check_line_ending(&line, each);
         }
         taken
+    }
+
+    /// Reports a bare LF once for each frame, when its body begins.
+    fn check_line_ending(&mut self, line: &[u8], each: &mut dyn FnMut(Part)) {
+        if line.ends_with(b"\n") && !line.ends_with(b"\r\n") {
+            self.bare_line.get_or_insert_with(|| line.trim_ascii_end().to_vec());
+        }
+        if !matches!(self.state, State::InHeaders { .. })
+            && let (Some(bare), State::InBody { .. }) = (self.bare_line.take(), self.state)
+        {
+            each(Part::Stray(StrayKind::BareLineFeed, &bare));
+        }
     }
 }
 

@@ -8,7 +8,17 @@ use serde_json::value::RawValue;
 pub enum Message<'a> {
     Request { id: &'a RawValue, method: String, params: Option<&'a RawValue> },
     Notification,
-    Response { id: Option<Id>, outcome: Result<&'a RawValue, RpcError>, bytes: usize },
+    Response { id: Option<Id>, outcome: Outcome<'a>, bytes: usize },
+}
+
+#[derive(Debug)]
+pub enum Outcome<'a> {
+    Result(&'a RawValue),
+    Error(RpcError),
+    /// An `error` that is not an object with an integer `code` and a string `message`, as its JSON text.
+    MalformedError(&'a RawValue),
+    /// Neither `result` nor `error` is there.
+    Missing,
 }
 
 #[derive(Debug)]
@@ -52,12 +62,12 @@ pub fn parse(text: &str) -> Parsed<'_> {
     let both = envelope.error.is_some() && envelope.result.is_some_and(|result| result.get() != "null");
     let response = |outcome| Message::Response { id: envelope.id.map(read_id), outcome, bytes: text.len() };
     let message = match (envelope.error, envelope.result, envelope.method, envelope.id) {
-        (Some(error), ..) => response(Err(read_error(error))),
-        (None, Some(result), ..) => response(Ok(result)),
+        (Some(error), ..) => response(read_error(error).map_or(Outcome::MalformedError(error), Outcome::Error)),
+        (None, Some(result), ..) => response(Outcome::Result(result)),
         (None, None, Some(method), Some(id)) => Message::Request { id, method, params: envelope.params },
         (None, None, Some(_), None) => Message::Notification,
         (None, None, None, _) if versioned && envelope.id.is_some() => {
-            return Parsed::Flawed(response(Ok(RawValue::NULL)));
+            return Parsed::Flawed(response(Outcome::Missing));
         }
         (None, None, None, _) => return Parsed::OtherJson,
     };
@@ -65,16 +75,30 @@ pub fn parse(text: &str) -> Parsed<'_> {
 }
 
 fn read_id(raw: &RawValue) -> Id {
-    // Some encoders write the number 7 as 7.0.
-    let whole = raw.get().parse::<f64>().ok().filter(|number| number.fract() == 0.0);
-    serde_json::from_str(raw.get())
-        .ok()
-        .or(whole.map(|number| Id::Number(number as i64)))
-        .unwrap_or_else(|| Id::Text(raw.get().to_owned()))
+    let id = read_integer(raw).map(Id::Number).or_else(|| serde_json::from_str(raw.get()).ok());
+    id.unwrap_or_else(|| Id::Text(raw.get().to_owned()))
 }
 
-fn read_error(raw: &RawValue) -> RpcError {
-    serde_json::from_str(raw.get()).unwrap_or_else(|_| RpcError { code: 0, message: raw.get().to_owned() })
+/// Some encoders write the number 7 as 7.0.
+fn read_integer(raw: &RawValue) -> Option<i64> {
+    let whole = || raw.get().parse::<f64>().ok().filter(|number| number.fract() == 0.0);
+    raw.get().parse().ok().or_else(|| Some(whole()? as i64))
+}
+
+fn read_error(raw: &RawValue) -> Option<RpcError> {
+    #[derive(Deserialize)]
+    struct Members<'a> {
+        #[serde(borrow)]
+        code: &'a RawValue,
+        #[serde(borrow)]
+        message: &'a RawValue,
+    }
+    // serde would also take an array for the struct.
+    let Members { code, message } = serde_json::from_str(raw.get()).ok().filter(|_| raw.get().starts_with('{'))?;
+    let message = Some(message.get()).filter(|json| json.starts_with('"'))?;
+    // Half a surrogate pair is legal in JSON, but not in a `String`.
+    let message = serde_json::from_str(message).unwrap_or_else(|_| message.to_owned());
+    Some(RpcError { code: read_integer(code)?, message })
 }
 
 /// How deep arrays and objects nest in a JSON text.
@@ -104,4 +128,30 @@ fn end_of_string(json: &[u8], mut index: usize) -> usize {
         index += 1;
     }
     json.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_needs_an_integer_code_and_a_string_message() {
+        let code_of = |error: &str| match parse(&format!(r#"{{"jsonrpc":"2.0","id":1,"error": {error}}}"#)) {
+            Parsed::Valid(Message::Response { outcome: Outcome::Error(error), .. }) => Some(error.code),
+            Parsed::Valid(Message::Response { outcome: Outcome::MalformedError(_), .. }) => None,
+            other => panic!("{other:?}"),
+        };
+        for legal in [
+            r#"{"code":-1,"message":"","data":[]}"#,
+            r#"{"code":-1.0,"message":"x"}"#,
+            r#"{"code":-1,"message":"\ud83d"}"#,
+        ] {
+            assert_eq!(code_of(legal), Some(-1), "{legal}");
+        }
+        let wrong_members =
+            [r#"{"code":"1","message":"x"}"#, r#"{"code":1.5,"message":"x"}"#, r#"{"code":1,"message":null}"#];
+        for malformed in [r#""no""#, r#"[1,"x"]"#, r#"{"code":1}"#].into_iter().chain(wrong_members) {
+            assert_eq!(code_of(malformed), None, "{malformed}");
+        }
+    }
 }

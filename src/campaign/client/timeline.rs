@@ -1,7 +1,7 @@
 //! Tells a cell's history in a few lines.
 
 use crate::model::{
-    Action, ClientHistory, Lane, Mark, Moment, Observation, Part, Process, Reply, millis, shorten, signal_name,
+    Action, ClientHistory, Lane, Mark, Moment, Observation, Part, Process, Reply, SignalName, millis, shorten,
 };
 
 const MOST_MOMENTS: usize = 40;
@@ -36,7 +36,7 @@ fn told(history: &ClientHistory, seen: &Observation) -> Option<(Lane, String)> {
                 }
                 Action::Asked { method, reply: Reply::HeldBack } => (Lane::Stdin, format!("{method}, reply held back")),
                 Action::SawEof => (Lane::Stdin, "stdin closed".into()),
-                Action::Signalled(number) => (Lane::Host, format!("{name} got {}", signal_name(*number))),
+                Action::Signalled(signal) => (Lane::Host, format!("{name} got {signal}")),
                 Action::Leaving => (Lane::Process, format!("{name} exited by itself")),
                 Action::Greeted { .. } | Action::Expired => return None,
             }
@@ -46,8 +46,8 @@ fn told(history: &ClientHistory, seen: &Observation) -> Option<(Lane, String)> {
             Some((_, who, _)) => (Lane::Process, format!("{} was killed", name(who.part, *pid))),
             None => (Lane::Process, format!("the client's child (pid {pid}) has gone")),
         },
-        Observation::SignalledClient(libc::SIGINT) => (Lane::Host, "Ctrl-C to the client's process group".into()),
-        Observation::SignalledClient(number) => (Lane::Host, format!("{} to the client", signal_name(*number))),
+        Observation::SignalledClient(SignalName::Int) => (Lane::Host, "Ctrl-C to the client's process group".into()),
+        Observation::SignalledClient(signal) => (Lane::Host, format!("{signal} to the client")),
         Observation::Traced(trace) => (Lane::Stderr, shorten(&trace.headline, 160)),
         Observation::Exited { status, .. } => (Lane::Process, format!("client: {status}")),
         Observation::GraceOver => (Lane::Process, "the grace passed".into()),

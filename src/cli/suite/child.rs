@@ -1,13 +1,12 @@
 //! The test executable, run again as the `halfclose` command, a warden or a specimen.
 
 use crate::cli::exit::Failure;
-use crate::sys::machine::{OWN_NAME, THIS_EXECUTABLE};
+use crate::sys::machine::{OWN_NAME, THIS_EXECUTABLE, this_executable};
 use crate::sys::procs;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode, Output, Stdio};
+use std::process::{ExitCode, Output, Stdio};
 
 const HOOK_FIRST: &str = "halfclose::test_main has to be the first thing that `main` does, in a test target with \
                           `harness = false` and no async runtime; move any set-up into its closure";
@@ -53,5 +52,5 @@ pub fn run_in_turn(args: &[OsString]) -> io::Result<Output> {
 }
 
 fn run(args: &[OsString]) -> io::Result<Output> {
-    Command::new(&*THIS_EXECUTABLE).arg0(OWN_NAME).args(args).stdin(Stdio::null()).output()
+    this_executable().args(args).stdin(Stdio::null()).output()
 }

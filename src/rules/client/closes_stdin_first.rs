@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule};
-use crate::model::{Action, Level, Manner, Observation, Part, Played, RuleId, SLOW_EXIT, seconds, signal_name};
+use crate::model::{Action, Level, Manner, Observation, Part, Played, RuleId, SLOW_EXIT, SignalName, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("closes-stdin-first"),
@@ -32,14 +32,14 @@ fn too_early(evidence: &Evidence, server: Played) -> Option<Breach> {
             None
         }
         Observation::Played(who, Action::Leaving) if *who == server => Some(None),
-        Observation::Played(who, Action::Signalled(number)) if is_of_it(who) => Some(Some((*at, *number))),
+        Observation::Played(who, Action::Signalled(signal)) if is_of_it(who) => Some(Some((*at, *signal))),
         // Only SIGKILL ends a played process without a word from it.
         Observation::Gone { pid } if evidence.started().any(|who| who.pid == *pid && is_of_it(&who)) => {
-            Some(Some((*at, libc::SIGKILL)))
+            Some(Some((*at, SignalName::Kill)))
         }
         _ => None,
     })??;
-    let name = signal_name(signal);
+    let name = signal.to_string();
     let message = match eof_at {
         None => format!("On its own close the client sent {name} before the server had seen the end of stdin."),
         Some(eof_at) if evidence.cell.server == Manner::Slow => format!(

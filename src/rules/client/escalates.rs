@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule, concerns};
-use crate::model::{Action, Level, RuleId, seconds, signal_name};
+use crate::model::{Action, Level, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("escalates"),
@@ -27,7 +27,7 @@ pub fn breach(evidence: &Evidence) -> Option<Breach> {
     let overdue = evidence.overdue().filter(|_| concerns(RULE.id, evidence.cell))?;
     let spawn = evidence.started().map(|who| who.spawn).find(|spawn| !evidence.had_gone(*spawn, overdue))?;
     let last_signal = evidence.history.actions().rev().find_map(|(_, who, action)| match action {
-        Action::Signalled(number) if who.spawn == spawn => Some(signal_name(*number)),
+        Action::Signalled(signal) if who.spawn == spawn => Some(signal),
         _ => None,
     });
     let (signature, did, fix) = match last_signal {

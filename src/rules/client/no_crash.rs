@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule};
-use crate::model::{Level, Observation, RuleId, Status, Trace, TraceShape, shorten, signal_name};
+use crate::model::{Level, Observation, RuleId, Status, Trace, TraceShape, shorten};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("no-crash"),
@@ -40,7 +40,7 @@ fn traced(trace: &Trace) -> Breach {
 }
 
 fn fatal_signal(status: Status) -> Option<Breach> {
-    let name = signal_name(status.fatal_signal()?);
+    let name = status.fatal_signal()?.to_string();
     let message = format!("The client died of {name} on the way to its own close.");
     Some(Breach::new(RULE.id, Level::Convention, name, message, "find the abort or bad access in a debugger"))
 }

@@ -1,8 +1,8 @@
 use super::*;
 use crate::model::Action::{Leaving, SawEof, Signalled};
 use crate::model::Manner::{IgnoresEof, Polite, Slow, Stubborn};
+use crate::model::SignalName::{Int as SIGINT, Kill as SIGKILL, Segv as SIGSEGV, Term as SIGTERM};
 use crate::model::*;
-use libc::{SIGINT, SIGKILL, SIGSEGV, SIGTERM};
 
 const SERVER: Played = Played { pid: 10, part: Part::Server, spawn: 10 };
 const CHILD: Played = Played { pid: 11, part: Part::Child, spawn: 10 };

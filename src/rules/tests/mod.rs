@@ -7,8 +7,10 @@ mod statuses;
 mod stdout;
 
 use super::*;
+use crate::model::SignalName::{
+    Abrt as SIGABRT, Hup as SIGHUP, Int as SIGINT, Kill as SIGKILL, Pipe as SIGPIPE, Segv as SIGSEGV, Term as SIGTERM,
+};
 use crate::model::*;
-use libc::{SIGABRT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGSEGV, SIGTERM};
 use script::*;
 
 const EXIT_ON_EOF: RuleId = exit_on_eof::RULE.id;

@@ -90,7 +90,7 @@ impl Script {
     }
 
     pub fn respond(self, id: Option<Id>, error: Option<RpcError>) -> Self {
-        self.then(EventKind::Answered(Response { id, error, bytes: 40, result: None }))
+        self.then(EventKind::Answered(Response { id, error, bytes: 40, ..Response::default() }))
     }
 
     pub fn answer(self, id: i64) -> Self {
@@ -140,7 +140,7 @@ impl Script {
         self.then(EventKind::Exited { status: Status::Code(code), after: EXIT_TIME })
     }
 
-    pub fn die(self, signal: i32) -> Self {
+    pub fn die(self, signal: SignalName) -> Self {
         self.then(EventKind::Exited { status: Status::Signal(signal), after: EXIT_TIME })
     }
 
@@ -161,7 +161,7 @@ impl Script {
     }
 
     pub fn terminated(self) -> Self {
-        self.rung(EscalationStep::Terminate).die(libc::SIGTERM)
+        self.rung(EscalationStep::Terminate).die(SignalName::Term)
     }
 
     pub fn judged(&self) -> Judgement {

@@ -1,12 +1,11 @@
 //! A client with switchable defects and near misses.
 
+use crate::model::SignalName;
 use crate::specimen::{LIFETIME, end_after_lifetime, log};
-use crate::sys::reaper::{KILL, TERMINATE};
 use crate::sys::{Pid, lineage, misbehave};
 use clap::Parser;
 use serde_json::{Value, json};
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdout, Command, ExitCode, Stdio};
 use std::sync::{Mutex, mpsc};
 use std::thread::sleep;
@@ -82,10 +81,10 @@ impl Client {
         let (mut server, mut replies) = self.spawn()?;
         let (closing, is_closing) = mpsc::channel();
         if !self.has(Quirk::OnlyInClose) {
-            misbehave::on_signal(move |number| {
+            misbehave::on_signal(move |signal| {
                 let _ = closing.send(());
                 self.close();
-                misbehave::die_by(number)
+                misbehave::die_by(signal)
             })?;
         }
         end_after_lifetime();
@@ -119,7 +118,7 @@ impl Client {
     fn spawn(&self) -> io::Result<(Child, BufReader<ChildStdout>)> {
         let mut command = Command::new(&self.flags.server);
         if !self.has(Quirk::Attached) {
-            command.process_group(0);
+            lineage::start_in_own_group(&mut command);
         }
         let mut server = command.env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let replies = BufReader::new(server.stdout.take().expect("it is piped"));
@@ -134,7 +133,7 @@ impl Client {
         });
         send(&mut server, json!({ "id": 0, "method": "server/discover", "params": { "_meta": meta } }))?;
         receive(&mut replies)?;
-        self.signal(&server, KILL);
+        self.signal(&server, SignalName::Kill);
         server.wait().map(drop)
     }
 
@@ -143,21 +142,21 @@ impl Client {
         let mut held = self.server.lock().expect("no holder panics");
         let Some(mut server) = held.take() else { return };
         if self.has(Quirk::SignalsFirst) {
-            self.signal(&server, TERMINATE);
+            self.signal(&server, SignalName::Term);
             wait_for(&server, PATIENCE);
         }
         drop(server.stdin.take());
         wait_for(&server, if self.has(Quirk::Impatient) { Duration::from_millis(50) } else { PATIENCE });
-        self.signal(&server, TERMINATE);
+        self.signal(&server, SignalName::Term);
         wait_for(&server, PATIENCE);
         if !self.has(Quirk::NeverKills) {
-            self.signal(&server, KILL);
+            self.signal(&server, SignalName::Kill);
         }
         let _ = server.wait();
     }
 
-    fn signal(&self, server: &Child, number: i32) {
-        lineage::signal_child(server, !self.has(Quirk::Attached), number);
+    fn signal(&self, server: &Child, signal: SignalName) {
+        lineage::signal_child(server, !self.has(Quirk::Attached), signal);
     }
 }
 

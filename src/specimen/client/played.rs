@@ -2,7 +2,7 @@
 
 use super::replies;
 use super::script::{PLAYED_FLAG, Script};
-use crate::model::{Action, Manner, Part, Played, SLOW_EXIT, SpawnShape};
+use crate::model::{Action, Manner, Part, Played, SLOW_EXIT, SignalName, SpawnShape};
 use crate::specimen::log;
 use crate::sys::{Pid, lineage, machine, misbehave, procs};
 use std::convert::Infallible;
@@ -59,7 +59,7 @@ fn start(args: &[String]) -> io::Result<Infallible> {
 
 impl Player {
     fn be_the_shim(&'static self) -> io::Result<Infallible> {
-        misbehave::on_signal(|number| self.on_signal(number))?;
+        misbehave::on_signal(|signal| self.on_signal(signal))?;
         thread::spawn(|| self.outstay());
         let status = self.command(Part::Server)?.status()?;
         self.tell(Action::Leaving);
@@ -74,7 +74,7 @@ impl Player {
             // The trial may be over before the child gets to say so itself.
             self.tell_of(Played { pid, part: Part::Child, ..self.who }, Action::Started { client: None });
         }
-        misbehave::on_signal(|number| self.on_signal(number))?;
+        misbehave::on_signal(|signal| self.on_signal(signal))?;
         thread::spawn(|| {
             replies::serve(self.script.cell.ending, |action| self.tell(action));
             self.on_eof();
@@ -99,14 +99,14 @@ impl Player {
         process::exit(0)
     }
 
-    fn on_signal(&self, number: i32) {
+    fn on_signal(&self, signal: SignalName) {
         // The thread that reads stdin may not have run since the end came.
         if lineage::stdin_has_ended() {
             self.tell_of_eof();
         }
-        self.tell(Action::Signalled(number));
+        self.tell(Action::Signalled(signal));
         if self.who.part == Part::Shim || self.script.cell.server != Manner::Stubborn {
-            misbehave::die_by(number);
+            misbehave::die_by(signal);
         }
     }
 

@@ -1,12 +1,12 @@
 //! The executable that `{server}` names. Clients scrub the environment, so the file itself says what to play.
 
 use crate::model::{Cell, SpawnShape};
-use crate::sys::{Pid, lineage};
+use crate::sys::Pid;
+use crate::sys::lineage::{self, write_executable};
 use crate::wire::redact::quote;
 use serde::{Deserialize, Serialize};
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -39,8 +39,4 @@ impl Script {
     pub(super) fn read(path: &str) -> io::Result<Self> {
         Ok(serde_json::from_str(fs::read_to_string(path)?.lines().nth(1).unwrap_or_default())?)
     }
-}
-
-fn write_executable(path: &Path, text: &str) -> io::Result<()> {
-    File::options().write(true).create_new(true).mode(0o700).open(path)?.write_all(text.as_bytes())
 }
