@@ -1,6 +1,8 @@
 //! What a campaign is asked to do.
 
 use crate::model::{Call, Case, Framing, Level, Protocol, Shard};
+use crate::sys::machine;
+use crate::wire::redact::Redactor;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +27,18 @@ pub struct Server {
     pub share: Share,
     /// Whether to rerun a finding that few cases showed, to learn if it is a race.
     pub measure_rates: bool,
+    /// The variables that filled in the calls of a case file.
+    pub call_secrets: Vec<(String, String)>,
+}
+
+impl Server {
+    pub fn redactor(&self) -> Redactor {
+        let configured = self.configured.iter().flat_map(|configured| configured.secrets.iter());
+        // Of two values for one name, the last is in force.
+        Redactor::new(self.env.iter().rev().cloned().chain(machine::environment()), &self.command)
+            .with(configured.chain(&self.call_secrets))
+            .with_calls(self.calls.iter().chain(&self.handshake))
+    }
 }
 
 /// Where a server was configured.

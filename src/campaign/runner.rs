@@ -5,7 +5,6 @@ use crate::driver::{Launch, Notice, Plan, Purpose, Wardens};
 use crate::model::{Baseline, Footprint, History, Scenario};
 use crate::protocol::RequestCatalog;
 use crate::rules::{self, Evidence, Judgement};
-use crate::sys::machine;
 use crate::wire::redact::Redactor;
 use std::cell::Cell;
 use std::time::Duration;
@@ -71,8 +70,7 @@ impl<'a> Runner<'a> {
         Self {
             server,
             settings,
-            redactor: Redactor::new(server.env.iter().cloned().chain(machine::environment()), &server.command)
-                .with(server.configured.iter().flat_map(|configured| configured.secrets.iter())),
+            redactor: server.redactor(),
             wardens: Wardens::default(),
             cpus: Semaphore::new(settings.jobs),
             places: Semaphore::new(0),

@@ -6,6 +6,7 @@ use super::timeline;
 use crate::config;
 use crate::model::{Call, Case, Finding, Framing, Level, Recorded, RequestKind};
 use crate::sys::files;
+use crate::wire::inert;
 use crate::wire::redact::quote;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -65,10 +66,7 @@ pub fn replay_file(runner: &Runner, cause: &Cause) -> String {
         grace: runner.settings.grace,
         rate: cause.rate,
     };
-    let mut calls = slow_calls(cause).to_vec();
-    for params in calls.iter_mut().filter_map(|call| call.params.as_mut()) {
-        *params = runner.redactor.redact_json(params);
-    }
+    let calls = slow_calls(cause).iter().map(|call| config::without_secrets(call, &runner.redactor)).collect();
     let (protocols, scenario) = (vec![dialect.protocol], example.scenario.clone());
     config::case_to_toml(&Case {
         name: String::new(),
@@ -90,11 +88,8 @@ pub fn log_text(title: &str, message: &str, moments: &[crate::model::Moment], [s
     let timeline: String =
         moments.iter().map(|moment| format!("{:>7} ms  {:<8} {}\n", moment.at_ms, moment.lane, moment.text)).collect();
     let text = format!("{title}\n{message}\n\n{timeline}\n== stdout ==\n{stdout}\n== stderr ==\n{stderr}");
-    // People `cat` logs, so nothing in one may drive a terminal.
-    let inert = text
-        .chars()
-        .map(|c| if c.is_control() && !matches!(c, '\n' | '\t') { c.escape_default().to_string() } else { c.into() });
-    inert.collect()
+    // People `cat` logs, in a terminal and in CI.
+    inert::lines(&text)
 }
 
 /// The server's command as a shell would take it.

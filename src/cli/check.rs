@@ -64,22 +64,24 @@ impl Check {
         }
         let runs = self.runs.unwrap_or(if self.only.is_empty() && self.host.is_empty() { DEFAULT_RUNS } else { 0 });
         run.keep(|protocol| runs > 0 || cases.iter().any(|case| case.applies_to(protocol)), "no chosen case applies");
-        run.carry_out(|target| Ok(self.plan(target, &cases, runs)), |report| report.verdict.into())
+        run.carry_out(|target| self.plan(target, &cases, runs), |report| report.verdict.into())
     }
 
-    fn plan(&self, target: &mut Target, cases: &[Case], runs: u64) -> Work {
+    fn plan(&self, target: &mut Target, cases: &[Case], runs: u64) -> Result<Work, Failure> {
+        let mut cases: Vec<Case> =
+            cases.iter().filter(|case| case.applies_to(target.server.protocol)).cloned().collect();
+        cases.iter_mut().try_for_each(|case| target.fit(case, format!("the case {}", case.name)))?;
         let Target { server, selection, .. } = target;
         selection.extend(self.only.iter().map(|pattern| format!("--only {pattern}")));
         selection.extend(self.host.iter().map(|host| format!("--host {host}")));
         selection.extend(self.runs.filter(|runs| *runs < DEFAULT_RUNS).map(|runs| format!("--runs {runs}")));
-        let cases: Vec<Case> = cases.iter().filter(|case| case.applies_to(server.protocol)).cloned().collect();
         for call in cases.iter().flat_map(|case| &case.calls) {
             if !server.calls.contains(call) {
                 server.calls.push(call.clone());
                 server.case_calls.push(call.clone());
             }
         }
-        Work::Check { cases, runs }
+        Ok(Work::Check { cases, runs })
     }
 }
 

@@ -8,6 +8,7 @@ use super::values;
 use crate::campaign::Work;
 use crate::config;
 use crate::model::{Call, Case, Protocol, Recorded, RequestKind, RuleVerdict, ServerReport, Verdict, shorten};
+use crate::wire::redact::Redactor;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -67,7 +68,10 @@ impl Replay {
     }
 
     /// What the file recorded beats a config, and flags beat both.
-    fn plan(&self, Target { server, settings, .. }: &mut Target, case: &Case, named: &[Call]) -> Result<Work, Failure> {
+    fn plan(&self, target: &mut Target, case: &Case, named: &[Call]) -> Result<Work, Failure> {
+        let mut case = Case { calls: if self.allow_calls { named.into() } else { Vec::new() }, ..case.clone() };
+        target.fit(&mut case, self.file.display())?;
+        let (Target { server, settings, .. }, allowed) = (target, std::mem::take(&mut case.calls));
         if let Some(recorded) = &case.replay {
             if self.flags.grace.is_none() {
                 settings.grace = recorded.grace;
@@ -76,14 +80,12 @@ impl Replay {
                 server.mcp_version = values::mcp_revision(&recorded.revision).ok().or(server.mcp_version.take());
             }
         }
-        if self.allow_calls {
-            server.calls.retain(|call| !named.contains(call));
-            server.calls.splice(..0, named.iter().cloned());
-        }
+        server.calls.retain(|call| !allowed.contains(call));
+        server.calls.splice(..0, allowed);
         if case.scenario.sends(RequestKind::Slow) && server.calls.is_empty() {
             return Err(self.needs_calls(named));
         }
-        Ok(Work::Replay { case: Box::new(case.clone()), path: self.file.clone(), repeat: self.repeat.map(usize::from) })
+        Ok(Work::Replay { case: Box::new(case), path: self.file.clone(), repeat: self.repeat.map(usize::from) })
     }
 
     fn needs_calls(&self, named: &[Call]) -> Failure {
@@ -91,8 +93,9 @@ impl Replay {
         if named.is_empty() {
             return Failure::usage(format!("{file} needs a slow request; name one with --call or --request"));
         }
+        let redactor = Redactor::default().with_calls(named);
         let lines = named.iter().map(|call| {
-            let params = call.params.as_ref().map(ToString::to_string).unwrap_or_default();
+            let params = call.params.as_ref().map(|it| redactor.redact_json(it).to_string()).unwrap_or_default();
             format!("  {} {}\n", call.method.escape_debug(), shorten(&params, LONGEST_PARAMS))
         });
         Failure::usage(format!(

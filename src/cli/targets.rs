@@ -4,9 +4,10 @@ use super::exit::Failure;
 use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT, Flags, folder_for_logs};
 use crate::campaign::{self, Configured, Server, Settings};
 use crate::config::{self, CONFIG_NAME, Environment, Listed, Options, State};
-use crate::model::{Protocol, SkippedCase, shorten};
+use crate::model::{Case, Protocol, SkippedCase, shorten};
 use crate::sys::files::resolved;
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 const NO_SERVER: &str = "there is no server to check, and no halfclose.toml in this folder.
@@ -20,6 +21,18 @@ pub struct Target {
     pub settings: Settings,
     /// The flags that leave out part of a full run.
     pub selection: Vec<String>,
+}
+
+impl Target {
+    /// Puts the secrets back into a case's calls, and refuses a case that this server's calls make too large.
+    pub fn fit(&mut self, case: &mut Case, source: impl Display) -> Result<(), Failure> {
+        let refuse = |cause| Failure::usage(format!("{source}: {cause}"));
+        if !case.calls.is_empty() {
+            let secrets = config::fill_in_secrets(&mut case.calls, &self.server.redactor()).map_err(refuse)?;
+            self.server.call_secrets.extend(secrets);
+        }
+        config::traffic_problem(&case.scenario, &self.server.calls).map_or(Ok(()), |cause| Err(refuse(cause)))
+    }
 }
 
 #[derive(Default)]

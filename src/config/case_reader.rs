@@ -138,13 +138,16 @@ impl Source<'_> {
             capabilities: file.capabilities,
             steps: file.steps.iter().map(|step| self.step(step)).collect::<Result<_, _>>()?,
         };
+        let calls = file.calls.iter().map(|call| self.call(call)).collect::<Result<Vec<_>, _>>()?;
+        let protocols = self.protocols(&file, &scenario)?;
+        limits::traffic_problem(&scenario, &calls).map_or(Ok(()), |cause| Err(FileError::whole(self.path, cause)))?;
         Ok(Case {
             name: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            protocols: self.protocols(&file, &scenario)?,
+            protocols,
             host: file.host.clone(),
             one_era: file.one_era,
             scenario,
-            calls: file.calls.iter().map(|call| self.call(call)).collect::<Result<_, _>>()?,
+            calls,
             replay: file.replay.as_ref().map(|replay| self.recorded(replay)).transpose()?,
         })
     }

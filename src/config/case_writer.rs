@@ -1,8 +1,10 @@
 //! Writes a case as a person would: one step to a line, and no key that has its default.
 
-use super::CASE_VERSION;
+use super::{CASE_VERSION, call_secrets};
 use crate::model::{Call, Case, Pause, Recorded};
+use crate::wire::inert;
 use serde::Serialize;
+use std::fmt::Display;
 use toml::{Table, Value};
 
 pub fn case_to_toml(case: &Case) -> String {
@@ -13,7 +15,12 @@ pub fn case_to_toml(case: &Case) -> String {
     }
     keys.extend(case.host.as_ref().map(|host| ("host".into(), value(host))));
     keys.extend(case.one_era.then(|| ("one-era".into(), value(true))));
-    let mut text = assignment("version", CASE_VERSION);
+    let needed = Vec::from_iter(call_secrets::needed(&case.calls)).join(", ");
+    let mut text = match needed.is_empty() {
+        true => String::new(),
+        false => format!("# The calls take their secrets from the environment: {needed}\n"),
+    };
+    text += &assignment("version", CASE_VERSION);
     text.extend(keys.iter().map(|(key, value)| assignment(key, value)));
     text += &list("steps", case.scenario.steps.iter().map(value));
     if !case.calls.is_empty() {
@@ -28,16 +35,19 @@ fn value(data: impl Serialize) -> Value {
 }
 
 fn assignment(key: &str, data: impl Serialize) -> String {
-    format!("{key} = {}\n", value(data))
+    match value(data) {
+        Value::String(text) => format!("{key} = {}\n", inert::toml(&text)),
+        other => format!("{key} = {other}\n"),
+    }
 }
 
-fn list(key: &str, items: impl Iterator<Item = Value>) -> String {
+fn list(key: &str, items: impl Iterator<Item = impl Display>) -> String {
     format!("{key} = [\n{}]\n", items.map(|item| format!("  {item},\n")).collect::<String>())
 }
 
-fn call(call: &Call) -> Value {
-    let params = call.params.as_ref().map(|params| ("params".to_owned(), params.to_string().into()));
-    Value::Table([("method".to_owned(), value(&call.method))].into_iter().chain(params).collect())
+fn call(call: &Call) -> String {
+    let params = call.params.as_ref().map(|params| format!(", params = {}", inert::toml(&params.to_string())));
+    format!("{{ method = {}{} }}", inert::toml(&call.method), params.unwrap_or_default())
 }
 
 fn replay_table(recorded: &Recorded) -> String {

@@ -1,6 +1,7 @@
 //! Reads and writes the files that users keep.
 
 mod built_in;
+mod call_secrets;
 mod case_reader;
 mod case_writer;
 mod expected;
@@ -13,10 +14,12 @@ mod tests;
 pub mod values;
 
 pub use built_in::built_in_cases;
+pub use call_secrets::{fill_in_secrets, without_secrets};
 pub use case_reader::{load_case, load_cases, parse_case};
 pub use case_writer::case_to_toml;
 pub use expected::{Entry, ExpectedFailures, List};
 pub use file::{FileError, check_writable, read_text, replace};
+pub use limits::traffic_problem;
 pub use options::Options;
 pub use servers::{CONFIG_NAME, Environment, Listed, State, first_config, parse_servers};
 

@@ -159,6 +159,19 @@ fn limits_are_exact_and_named() {
 }
 
 #[test]
+fn a_case_whose_requests_would_not_fit_the_memory_is_refused() {
+    let case = |kind: &str, steps| {
+        let request = format!("'request', kind = '{kind}', count = 1000");
+        parse(&with_steps(&[vec!["'handshake'"], vec![&request; steps]].concat()))
+    };
+    assert!(case("padded", 1).is_ok() && case("cheap", 50).is_ok());
+    assert_fails(case("padded", 32), "a.toml: its requests add up to 3200 MB, more than the limit of 100 MB");
+    assert_fails(case("cheap", 51), "more requests than the limit of 50,000");
+    let large = Call::tool("t", json!({ "text": "x".repeat(100_000) }));
+    assert!(traffic_problem(&case("slow", 1).unwrap().scenario, &[large]).unwrap().contains("limit of 100 MB"));
+}
+
+#[test]
 fn only_regular_files_are_opened() {
     let folder = tempfile::tempdir().unwrap();
     let fifo = folder.path().join("fifo.toml");

@@ -27,6 +27,9 @@ pub struct Report {
     /// Entries of a config that were not run, such as remote ones.
     #[serde(default)]
     pub skipped_servers: Vec<SkippedCase>,
+    /// Set when `halfclose report` made this from other reports, so that it can be made again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub derived: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -277,6 +280,7 @@ impl Report {
             servers,
             clients: Vec::new(),
             skipped_servers: Vec::new(),
+            derived: false,
         }
     }
 }

@@ -10,7 +10,6 @@ mod finding;
 pub mod fixes;
 mod hosts;
 mod html;
-pub mod inert;
 pub mod json;
 mod junit;
 pub mod manual;
@@ -23,6 +22,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 
+pub use crate::wire::inert;
 pub use badge::badge;
 pub use checks::checks;
 pub use diff::diff;

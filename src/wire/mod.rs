@@ -3,6 +3,7 @@
 pub mod capture;
 pub mod frames;
 mod headers;
+pub mod inert;
 pub mod lines;
 pub mod message;
 pub mod redact;

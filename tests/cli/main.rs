@@ -14,6 +14,7 @@ mod released;
 mod replay;
 mod reports;
 mod runs;
+mod secrets;
 mod shards;
 mod shell;
 mod unjudged;

@@ -15,7 +15,7 @@ pub fn first_config(
     environment: &Environment,
 ) -> (String, BTreeSet<String>) {
     let variables = environment.given.iter().cloned().chain(environment.inherited.clone());
-    let writer = Writer { redactor: Redactor::new(variables, command), needed: RefCell::default() };
+    let writer = Writer { redactor: Redactor::strict().with_command(variables, command), needed: RefCell::default() };
     let words = command.iter().enumerate().map(|(index, word)| writer.argument(command[..index].last(), word));
     let command = words.collect::<Vec<_>>().join(", ");
     let env =

@@ -1,0 +1,30 @@
+//! Shell words, in both directions.
+
+/// One shell word. JSON stays readable in single quotes, where `shlex` would escape each `"`.
+pub fn quote(word: &str) -> String {
+    let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=@%:,./".contains(c));
+    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// The words of a script. Unlike `shlex`, it ends a word at an operator such as `;`, and refuses no text.
+pub fn split(script: &str) -> Vec<String> {
+    let (mut words, mut word, mut open_quote) = (Vec::new(), String::new(), None);
+    let mut chars = script.chars().peekable();
+    while let Some(c) = chars.next() {
+        match (open_quote, c) {
+            (Some(quote), _) if c == quote => open_quote = None,
+            (Some('"'), '\\') => word.push(chars.next_if(|next| "\"\\$`".contains(*next)).unwrap_or(c)),
+            (Some(_), _) => word.push(c),
+            (None, '\'' | '"') => open_quote = Some(c),
+            (None, '\\') => word.extend(chars.next().filter(|next| *next != '\n')),
+            // ODBC quotes a value in braces.
+            (None, '{') if word.ends_with('=') => open_quote = Some('}'),
+            (None, '(') if word.ends_with('$') => word.push(c),
+            (None, _) if c.is_whitespace() || ";&|<>()".contains(c) => words.push(std::mem::take(&mut word)),
+            (None, _) => word.push(c),
+        }
+    }
+    words.push(word);
+    words.retain(|word| !word.is_empty());
+    words
+}
