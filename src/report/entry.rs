@@ -19,8 +19,9 @@ pub struct Entry<'a> {
     pub shard: Option<Shard>,
 }
 
-/// How good a thing is, for whatever has colours.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How good a thing is, for whatever has colours. Its name is its CSS class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Tone {
     Good,
     Bad,

@@ -1,14 +1,20 @@
 //! JUnit XML: a suite for each server, with a test for each rule, so that test names never change.
+//!
+//! This is a template because `quick-junit` always writes `skipped` on `<testsuites>`, which the xUnit schema of
+//! Jenkins refuses, and cannot escape the `::` that makes a line of a printed file a command to GitHub Actions.
 
 use super::certificate::Certificate;
 use super::entry::{self, Entry, finding_text};
-use super::inert::{markup, markup_lines};
 use crate::model::{Finding, Report, RuleReport, RuleVerdict, SkippedCase, shorten};
+use askama::Template;
+use std::borrow::Borrow;
 
 /// GitLab cannot read a text node of 10 MB.
 const LONGEST_BODY: usize = 100_000;
 
-#[derive(Clone, Copy, PartialEq)]
+/// Displays as the name of its element.
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 enum Outcome {
     Passed,
     Failure,
@@ -22,13 +28,28 @@ struct Test {
     message: String,
     body: String,
     output: String,
+    /// Rules are judged from the same trials, so `run` has all the time. GitLab adds up the times of a suite's tests.
+    millis: u64,
 }
 
 struct Suite {
     name: String,
-    millis: u64,
     properties: Vec<(&'static str, String)>,
     tests: Vec<Test>,
+}
+
+#[derive(Template)]
+#[template(path = "junit.xml")]
+struct Document {
+    suites: Vec<Suite>,
+}
+
+struct Totals {
+    tests: usize,
+    failures: usize,
+    errors: usize,
+    skipped: usize,
+    millis: u64,
 }
 
 pub fn junit(report: &Report) -> String {
@@ -38,58 +59,61 @@ pub fn junit(report: &Report) -> String {
     }
     let skipped = |server: &SkippedCase| Suite::alone(&server.id, Test::new("run", Outcome::Skipped, &server.reason));
     suites.extend(report.skipped_servers.iter().map(skipped));
-    format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"halfclose\" {}>\n{}</testsuites>\n",
-        totals(&suites),
-        suites.iter().map(Suite::xml).collect::<String>()
-    )
+    Document { suites }.to_string()
 }
 
-fn totals(suites: &[Suite]) -> String {
-    let tests = || suites.iter().flat_map(|suite| &suite.tests);
-    let [failures, errors, skipped] = [Outcome::Failure, Outcome::Error, Outcome::Skipped]
-        .map(|outcome| tests().filter(|test| test.outcome == outcome).count());
-    let (count, time) = (tests().count(), suites.iter().map(|suite| suite.millis as f64).sum::<f64>() / 1000.0);
-    format!(r#"tests="{count}" failures="{failures}" errors="{errors}" skipped="{skipped}" time="{time:.3}""#)
+fn seconds(millis: impl Borrow<u64>) -> String {
+    format!("{:.3}", *millis.borrow() as f64 / 1000.0)
+}
+
+fn capped(text: &str) -> String {
+    shorten(text, LONGEST_BODY)
+}
+
+impl Totals {
+    fn of(suites: &[Suite]) -> Self {
+        let tests = || suites.iter().flat_map(|suite| &suite.tests);
+        let [failures, errors, skipped] = [Outcome::Failure, Outcome::Error, Outcome::Skipped]
+            .map(|outcome| tests().filter(|test| test.outcome == outcome).count());
+        let millis = tests().map(|test| test.millis).fold(0, u64::saturating_add);
+        Self { tests: tests().count(), failures, errors, skipped, millis }
+    }
 }
 
 impl Suite {
     fn alone(name: &str, test: Test) -> Self {
-        Self { name: name.into(), millis: 0, properties: Vec::new(), tests: vec![test] }
+        Self { name: name.into(), properties: Vec::new(), tests: vec![test] }
     }
 
     fn of(entry: &Entry) -> Self {
         let (server, certificate) = (entry.server, Certificate::of(entry));
-        let mut tests = vec![Test { output: certificate.in_one_line(), ..Test::of_the_run(entry) }];
+        let mut tests =
+            vec![Test { output: certificate.in_one_line(), millis: server.duration_ms, ..Test::of_the_run(entry) }];
         tests.extend(server.rules.iter().map(|rule| Test::of_a_rule(entry, rule)));
         tests.extend(entry.staleness().map(|why| Test::new("expected-failures", Outcome::Failure, &why)));
         let skipped = |case: &SkippedCase| Test::new(&format!("case {}", case.id), Outcome::Skipped, &case.reason);
         tests.extend(server.skipped.iter().map(skipped));
         let properties = [("verdict", certificate.word().1.into())].into_iter().chain(certificate.fields()).collect();
-        Self { name: entry.key.clone(), millis: server.duration_ms, properties, tests }
+        Self { name: entry.key.clone(), properties, tests }
     }
 
-    fn xml(&self) -> String {
-        let name = markup(&self.name);
-        let mut xml = format!("  <testsuite name=\"{name}\" {}>\n", totals(std::slice::from_ref(self)));
-        if !self.properties.is_empty() {
-            xml += "    <properties>\n";
-            for (name, value) in &self.properties {
-                xml += &format!("      <property name=\"{name}\" value=\"{}\"/>\n", markup(value));
-            }
-            xml += "    </properties>\n";
-        }
-        // Jenkins takes what stands before a dot for a package.
-        let class = name.replace('.', "_");
-        xml.extend(self.tests.iter().map(|test| test.xml(&class)));
-        xml + "  </testsuite>\n"
+    /// The name without dots, because Jenkins takes what stands before one for a package.
+    fn class(&self) -> String {
+        self.name.replace('.', "_")
     }
 }
 
 impl Test {
     /// GitLab shows only the body, so it starts as the message.
     fn new(name: &str, outcome: Outcome, message: &str) -> Self {
-        Self { name: name.into(), outcome, message: message.into(), body: message.into(), output: String::new() }
+        Self {
+            name: name.into(),
+            outcome,
+            message: message.into(),
+            body: message.into(),
+            output: String::new(),
+            millis: 0,
+        }
     }
 
     fn of_the_run(entry: &Entry) -> Self {
@@ -116,22 +140,5 @@ impl Test {
             }
         };
         Self { output: in_full(others), ..test }
-    }
-
-    fn xml(&self, class: &str) -> String {
-        let text = |text: &str| markup_lines(&shorten(text, LONGEST_BODY));
-        let element =
-            |tag| format!("      <{tag} message=\"{}\">{}</{tag}>\n", markup(&self.message), text(&self.body));
-        let mut inside = match self.outcome {
-            Outcome::Passed => String::new(),
-            Outcome::Failure => element("failure"),
-            Outcome::Error => element("error"),
-            Outcome::Skipped => element("skipped"),
-        };
-        if !self.output.is_empty() {
-            inside += &format!("      <system-out>{}</system-out>\n", text(&self.output));
-        }
-        let opening = format!("    <testcase classname=\"{class}\" name=\"{}\"", markup(&self.name));
-        if inside.is_empty() { format!("{opening}/>\n") } else { format!("{opening}>\n{inside}    </testcase>\n") }
     }
 }

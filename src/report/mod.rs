@@ -6,6 +6,7 @@ mod checks;
 pub mod comparison;
 mod diff;
 mod entry;
+mod escaper;
 mod finding;
 pub mod fixes;
 mod hosts;

@@ -1,13 +1,13 @@
-//! A finding's timeline as SVG: time runs to the right, with a lane for each stream and process.
+//! A finding's timeline as shapes: time runs to the right, with a lane for each stream and process.
 //!
 //! Races last a millisecond and deadlines last seconds, so the distance between moments is logarithmic.
 
 use crate::model::{Finding, Lane, Mark, Moment, Process, counted, shorten};
 use crate::report::entry::Entry;
-use crate::report::inert::{self, markup};
+use crate::report::inert;
 use crate::rules::{self, Topic};
 
-const WIDTH: f64 = 1000.0;
+pub const WIDTH: f64 = 1000.0;
 const LANE_START: f64 = 104.0;
 const FIRST_MOMENT: f64 = 130.0;
 /// Leaves room for the last moment's label.
@@ -15,7 +15,7 @@ const LAST_MOMENT: f64 = 780.0;
 const LANE_END: f64 = WIDTH - 12.0;
 const TOP: f64 = 58.0;
 const LANE_HEIGHT: f64 = 46.0;
-const RADIUS: f64 = 9.0;
+pub const RADIUS: f64 = 9.0;
 /// Labels are monospaced, so that their width is known without a script.
 const CHARACTER_WIDTH: f64 = 6.65;
 const SHORTEST_LABEL: usize = 7;
@@ -26,21 +26,28 @@ const LANES: [Lane; 5] = [Lane::Host, Lane::Stdin, Lane::Stdout, Lane::Stderr, L
 /// A moment after its place on the time axis.
 type Placed<'a> = (f64, &'a Moment);
 
-struct Picture<'a> {
+pub struct Picture<'a> {
     finding: &'a Finding,
     moments: Vec<Placed<'a>>,
-    svg: String,
+    pub height: f64,
+    pub shapes: Vec<Shape<'a>>,
 }
 
-pub fn draw(entry: &Entry, finding: &Finding) -> String {
+pub enum Shape<'a> {
+    Path { class: String, path: String },
+    Text { class: String, x: f64, y: f64, text: String },
+    Dot { class: &'static str, x: f64, y: f64, number: usize, moment: &'a Moment },
+}
+
+pub fn draw<'a>(entry: &Entry, finding: &'a Finding) -> Option<Picture<'a>> {
     if finding.timeline.is_empty() {
-        return String::new();
+        return None;
     }
     let moments = places(&finding.timeline).into_iter().zip(&finding.timeline).collect();
-    let mut picture = Picture { finding, moments, svg: String::new() };
     let descendants = descendants(&finding.timeline);
     let height = level(LANES.len() + descendants.len().min(MOST_DESCENDANTS) - 1) + LANE_HEIGHT * 0.65;
-    picture.axis(height);
+    let mut picture = Picture { finding, moments, height, shapes: Vec::new() };
+    picture.axis();
     LANES[..LANES.len() - 1].iter().for_each(|lane| picture.stream(*lane));
     picture.own_process(entry.server.processes.first().map_or(entry.role(), |launcher| &launcher.name));
     for (index, process) in descendants.iter().take(MOST_DESCENDANTS).enumerate() {
@@ -50,10 +57,7 @@ pub fn draw(entry: &Entry, finding: &Finding) -> String {
     picture.missing_replies();
     LANES.iter().for_each(|lane| picture.labels(*lane));
     picture.dots();
-    let (about, svg) = (markup(&finding.message), picture.svg);
-    format!(
-        "<div class=\"wide\"><svg viewBox=\"0 0 {WIDTH} {height:.0}\" role=\"img\" aria-label=\"{about}\">\n{svg}</svg></div>\n"
-    )
+    Some(picture)
 }
 
 /// Whether a moment shows what the finding is about.
@@ -128,7 +132,7 @@ impl<'a> Picture<'a> {
     }
 
     fn path(&mut self, class: &str, path: String) {
-        self.svg += &format!("<path class=\"{class}\" d=\"{path}\"/>\n");
+        self.shapes.push(Shape::Path { class: class.into(), path });
     }
 
     fn span(&mut self, class: &str, y: f64, from: f64, to: f64) {
@@ -136,14 +140,14 @@ impl<'a> Picture<'a> {
     }
 
     fn text(&mut self, class: &str, x: f64, y: f64, text: &str) {
-        self.svg += &format!("<text class=\"{class}\" x=\"{x:.0}\" y=\"{y:.0}\">{}</text>\n", markup(text));
+        self.shapes.push(Shape::Text { class: class.into(), x, y, text: text.into() });
     }
 
     fn name(&mut self, y: f64, name: &str) {
         self.text("name", LANE_START - 10.0, y + 4.0, &shorten(&inert::text(name), LONGEST_LANE_NAME));
     }
 
-    fn axis(&mut self, height: f64) {
+    fn axis(&mut self) {
         let (mut shown, mut free_from) = (None, 0.0);
         for (x, moment) in self.moments.clone() {
             let label = format!("{} ms", moment.at_ms);
@@ -154,7 +158,7 @@ impl<'a> Picture<'a> {
             }
             if is_labelled || moment.mark == Some(Mark::Fault) {
                 let class = if moment.mark == Some(Mark::Fault) { "grid fault" } else { "grid" };
-                self.path(class, format!("M{x:.0} 20V{height:.0}"));
+                self.path(class, format!("M{x:.0} 20V{:.0}", self.height));
             }
         }
     }
@@ -245,12 +249,7 @@ impl<'a> Picture<'a> {
                 Some(Mark::Fault) => "dot fault",
                 _ => "dot",
             };
-            let (y, number, title) = (level_of(moment.lane), index + 1, markup(&moment.text));
-            self.svg += &format!(
-                "<g class=\"{class}\" transform=\"translate({x:.0} {y:.0})\"><title>{} ms: {title}</title>\
-                 <circle r=\"{RADIUS}\"/><text y=\"3.5\">{number}</text></g>\n",
-                moment.at_ms
-            );
+            self.shapes.push(Shape::Dot { class, x: *x, y: level_of(moment.lane), number: index + 1, moment });
         }
     }
 }

@@ -8,7 +8,7 @@ fn junit_outcomes(report: &Report) -> Vec<String> {
     let xml = junit(report);
     let xml = roxmltree::Document::parse(&xml).unwrap();
     let count = |tag| xml.descendants().filter(|node| node.has_tag_name(tag)).count().to_string();
-    for (total, tag) in [("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")] {
+    for (total, tag) in [("tests", "testcase"), ("failures", "failure"), ("errors", "error")] {
         assert_eq!(xml.root_element().attribute(total).unwrap(), count(tag));
     }
     let tests = xml.descendants().filter(|node| node.has_tag_name("testcase")).map(|test| {
@@ -34,6 +34,64 @@ fn junit_has_a_test_for_each_rule() {
                     case eof-slow-request skipped";
     assert_eq!(junit_outcomes(&sample()).join(", "), expected);
     assert!(junit(&sample()).contains("Again: halfclose replay .halfclose/probe/eof-answers-before-eof.toml"));
+}
+
+/// An attribute of each element with the tag.
+fn junit_attributes(report: &Report, tag: &str, attribute: &str) -> Vec<String> {
+    let xml = junit(report);
+    let xml = roxmltree::Document::parse(&xml).unwrap();
+    let elements = xml.descendants().filter(|node| node.has_tag_name(tag));
+    elements.map(|node| node.attribute(attribute).unwrap_or("absent").into()).collect()
+}
+
+#[test]
+fn junit_counts_skips_only_on_a_suite() {
+    let mut report = sample();
+    report.skipped_servers.push(SkippedCase { id: "remote".into(), reason: "it is remote".into() });
+    assert_eq!(junit_attributes(&report, "testsuites", "skipped"), ["absent"]);
+    assert_eq!(junit_attributes(&report, "testsuite", "skipped"), ["2", "1"]);
+}
+
+#[test]
+fn junit_times_add_up_to_the_measured_ones() {
+    let mut report = clean();
+    report.servers[0].rules.truncate(1);
+    report.servers.push(report.servers[0].clone());
+    (report.servers[0].duration_ms, report.servers[1].duration_ms) = (12_345, 60);
+    assert_eq!(junit_attributes(&report, "testcase", "time"), ["12.345", "0.000", "0.060", "0.000"]);
+    assert_eq!(junit_attributes(&report, "testsuite", "time"), ["12.345", "0.060"]);
+    assert_eq!(junit_attributes(&report, "testsuites", "time"), ["12.405"]);
+}
+
+const UNRULY: &str = "<b a=\"&\">\x1b\0\u{fffe}\u{ffff}";
+const SHOWN: &str = r#"<b a="&">\x1b\x00\u{fffe}\u{ffff}"#;
+
+/// A server that could not be judged, whose name and output would be markup, illegal XML or a log command.
+fn unruly() -> Report {
+    let mut report = sample();
+    report.servers[0].name = format!("{UNRULY}\nv1.2");
+    let stdout = vec!["::error::a".into(), UNRULY.into()];
+    report.servers[0].error = Some(Unjudged { message: format!("{UNRULY}\n ::error::b"), stdout, stderr: Vec::new() });
+    report
+}
+
+#[test]
+fn junit_shows_what_xml_forbids_as_escapes() {
+    assert_eq!(junit_attributes(&unruly(), "testsuite", "name"), [format!(r"{SHOWN}\nv1.2")]);
+    assert_eq!(junit_attributes(&unruly(), "testcase", "classname")[0], format!(r"{SHOWN}\nv1_2"));
+    let text = junit(&unruly());
+    let xml = roxmltree::Document::parse(&text).unwrap();
+    let body = xml.descendants().find(|node| node.has_tag_name("error")).unwrap().text().unwrap();
+    assert_eq!(body, format!("{SHOWN}\n ::error::b\n| ::error::a\n| {SHOWN}"));
+    assert!(text.contains("\n &#58;:error::b\n"), "{text}");
+}
+
+#[test]
+fn html_keeps_what_a_server_wrote_as_text() {
+    let page = html(&unruly());
+    let escaped = r"&lt;b a=&quot;&amp;&quot;&gt;\x1b\x00\u{fffe}\u{ffff}";
+    assert!(page.contains(&format!("<pre>&#58;:error::a\n{escaped}</pre>")), "{page}");
+    assert!(page.contains(&format!(r"<h2>{escaped}\nv1.2")) && !page.contains("<b a="), "{page}");
 }
 
 #[test]
