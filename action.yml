@@ -22,8 +22,9 @@ runs:
       if: inputs.binary == ''
       shell: bash
       run: exec "$GITHUB_ACTION_PATH/packaging/action/describe"
-    - if: inputs.binary == ''
-      uses: actions/cache@v4
+    - id: cache
+      if: inputs.binary == ''
+      uses: actions/cache/restore@v5
       with:
         path: ${{ steps.source.outputs.root }}
         key: halfclose-${{ runner.arch }}-${{ steps.source.outputs.digest }}
@@ -32,6 +33,12 @@ runs:
         HALFCLOSE_BINARY: ${{ inputs.binary }}
         HALFCLOSE_ROOT: ${{ steps.source.outputs.root }}
       run: exec "$GITHUB_ACTION_PATH/packaging/action/install"
+    # Saved before the check, because `actions/cache` saves only when the whole job passes.
+    - if: inputs.binary == '' && steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ steps.source.outputs.root }}
+        key: ${{ steps.cache.outputs.cache-primary-key }}
     - if: inputs.args != ''
       shell: bash
       working-directory: ${{ inputs.working-directory }}
