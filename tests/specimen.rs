@@ -1,16 +1,21 @@
 //! Runs the real `halfclose check` on every specimen, and every built-in case on the correct one.
 
-use libtest_mimic::{Arguments, Trial};
+mod support;
+
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::{ExitCode, Output};
+use support::harness::{self, test};
+use support::{HALFCLOSE, list};
 
 const PROTOCOLS: [&str; 4] = ["mcp", "lsp", "acp", "jsonrpc"];
+/// The defects that burn a whole grace of CPU time in each trial that shows them. The demo gives them the default one.
+const SPINNING: [&str; 2] = ["spins-on-eof", "loops-on-epipe"];
 
-fn main() {
+fn main() -> ExitCode {
     let mut tests = vec![
         test("catalogue_has_a_defect_for_each_rule_and_names_real_cases", catalogue_is_complete),
         test("cancellation_is_answered_as_each_protocol_says", cancellation_follows_the_protocol),
@@ -24,25 +29,17 @@ fn main() {
         let group = if texts(&entry["findings"]).is_empty() { "near_miss" } else { "defect" };
         tests.push(test(format!("{group}::{}", text(&entry["name"])), move || gives_exactly_its_findings(&entry)));
     }
-    for path in case_files() {
-        tests.push(test(format!("case::{}", case_name(&path)), move || correct_passes_case(&path)));
-    }
-    // Most of a check is spent waiting for deadlines.
-    let mut arguments = Arguments::from_args();
-    arguments.test_threads.get_or_insert(8);
-    libtest_mimic::run(&arguments, tests).exit()
-}
-
-fn test(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Trial {
-    Trial::test(name, || {
-        body();
-        Ok(())
-    })
+    harness::run(tests)
 }
 
 fn gives_exactly_its_findings(entry: &Value) {
     let expected = texts(&entry["findings"]);
-    let run = check(text(&entry["protocol"]), &["--fail-on", text(&entry["fail_on"])], text(&entry["name"]));
+    let name = text(&entry["name"]);
+    let mut flags = vec!["--fail-on", text(&entry["fail_on"])];
+    if SPINNING.contains(&name) {
+        flags.extend(["--grace", "700ms"]);
+    }
+    let run = check(text(&entry["protocol"]), &flags, name);
     let failing = run.findings().iter().filter(|finding| finding["failing"] == true);
     let found: BTreeSet<&str> = failing.map(|finding| text(&finding["id"])).collect();
     assert_eq!(found, expected, "{}", run.summary());
@@ -57,16 +54,17 @@ fn correct_passes_every_rule(protocol: &str) {
     let is_portable = std::env::var("HALFCLOSE_BACKEND").is_ok_and(|backend| backend.contains("portable"));
     assert_eq!(not_passed, Vec::from_iter(is_portable.then_some(("no-orphans", "skip"))));
     assert_eq!(run.server["thin"], Value::Null);
+    let ran = list(&run.server["trials"]).iter().filter_map(|trial| text(&trial["id"]).split('@').next());
+    let ran: BTreeSet<&str> = ran.collect();
+    for path in case_files().iter().filter(|path| first_protocol(path) == protocol) {
+        assert!(ran.contains(case_name(path)), "{path:?} did not run: {}", run.server["skipped"]);
+    }
 }
 
-fn correct_passes_case(path: &Path) {
-    let case: Value = toml::from_str(&fs::read_to_string(path).unwrap()).unwrap();
-    let protocol =
-        case["protocols"][0].as_str().unwrap_or(if case_name(path).starts_with("lsp-") { "lsp" } else { "mcp" });
-    let [flag, call] = slow_call(protocol);
-    let run = check(protocol, &["--only", case_name(path), "--runs", "0", flag, call], "correct");
-    run.assert_spotless();
-    assert!(!list(&run.server["trials"]).is_empty(), "the case did not run: {}", run.server["skipped"]);
+fn first_protocol(case_file: &Path) -> String {
+    let case: Value = toml::from_str(&fs::read_to_string(case_file).unwrap()).unwrap();
+    let by_name = if case_name(case_file).starts_with("lsp-") { "lsp" } else { "mcp" };
+    case["protocols"][0].as_str().unwrap_or(by_name).into()
 }
 
 fn catalogue_is_complete() {
@@ -147,7 +145,10 @@ impl Run {
 }
 
 fn halfclose() -> assert_cmd::Command {
-    assert_cmd::Command::new(env!("CARGO_BIN_EXE_halfclose"))
+    let mut command = assert_cmd::Command::new(HALFCLOSE);
+    // A specimen that panics would read its debug information in every trial.
+    command.env_remove("RUST_BACKTRACE");
+    command
 }
 
 /// Also asserts that the run leaves no process.
@@ -157,7 +158,7 @@ fn check(protocol: &str, flags: &[&str], name: &str) -> Run {
     let output = (halfclose().current_dir(&folder).env("SPECIMEN_LOCK", folder.path().join("lock")))
         .args(["check", "--json", "-", "--out", "out", "--protocol", protocol])
         .args(flags)
-        .args(["--", env!("CARGO_BIN_EXE_halfclose"), "specimen", "--protocol", protocol, "--tag", tag, name])
+        .args(["--", HALFCLOSE, "specimen", "--protocol", protocol, "--tag", tag, name])
         .output()
         .unwrap();
     assert_eq!(commands_that_mention(tag), Vec::<String>::new(), "processes were left behind");
@@ -194,10 +195,6 @@ fn case_files() -> BTreeSet<PathBuf> {
 
 fn case_name(path: &Path) -> &str {
     path.file_stem().unwrap().to_str().unwrap()
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap()
 }
 
 fn text(value: &Value) -> &str {

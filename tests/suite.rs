@@ -1,15 +1,23 @@
-//! Tests `halfclose::test_main`. With `SUITES` set, this executable is a user's test target.
+//! Tests `halfclose::test_main`. With `SUITES` set, this executable is a user's test target, and with
+//! `EXAMPLE` it is the one in `examples/`.
+
+mod support;
+
+mod example {
+    include!("../examples/rust/shutdown.rs");
+
+    pub const MAIN: fn() -> ExitCode = main;
+}
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
 use halfclose::Suite;
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::Arguments;
 use predicates::prelude::PredicateBooleanExt;
 use predicates::str::contains;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs, thread};
-
-const HALFCLOSE: &str = env!("CARGO_BIN_EXE_halfclose");
+use support::{HALFCLOSE, harness, stdout};
 
 /// A name, a command and flags.
 type Described<'a> = (&'a str, &'a [&'a str], &'a [&'a str]);
@@ -19,15 +27,16 @@ fn main() -> ExitCode {
     if env::var("SUITES").is_ok() || env::args().any(|arg| arg == "--helper") {
         return users_main();
     }
+    if env::var("EXAMPLE").is_ok() {
+        return example::MAIN();
+    }
     macro_rules! trials {
         ($($test:ident),+ $(,)?) => {
-            vec![$(Trial::test(stringify!($test), || {
-                $test(tempfile::tempdir()?.path());
-                Ok(())
-            })),+]
+            vec![$(harness::test(stringify!($test), || $test(tempfile::tempdir().unwrap().path()))),+]
         };
     }
     let trials = trials![
+        every_test_of_the_example_passes,
         listing_starts_no_server_and_marks_what_cannot_run,
         a_defect_fails_its_own_case_with_the_report,
         flags_reach_cases_and_generated_runs,
@@ -38,7 +47,7 @@ fn main() -> ExitCode {
         bad_suites_are_refused,
         a_filter_is_never_taken_for_a_role,
     ];
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    harness::run(trials)
 }
 
 fn users_main() -> ExitCode {
@@ -64,6 +73,31 @@ fn target(folder: &Path, suites: &[Described], args: &str) -> Command {
 
 fn run(folder: &Path, suites: &[Described], args: &str) -> Assert {
     target(folder, suites, args).assert()
+}
+
+/// The tests of one executable take turns, so they are dealt out to copies of it.
+fn every_test_of_the_example_passes(folder: &Path) {
+    const COPIES: usize = 8;
+    let example = |program: &Path, args: &[&str]| {
+        Command::new(program).env("EXAMPLE", "1").args(args).current_dir(folder).stdin(Stdio::null()).assert().success()
+    };
+    let original = env::current_exe().unwrap();
+    let listing = stdout(&example(&original, &["--list", "--format", "terse"]));
+    let names: Vec<&str> = listing.lines().map(|line| line.strip_suffix(": test").unwrap()).collect();
+    assert!(names.contains(&"server::eof-slow-request") && names.contains(&"server::generated"), "{listing}");
+    let run_part = |part: usize| {
+        let copy = folder.join(format!("copy-{part}"));
+        // A file that this process has open for writing is open in each fork too, and then cannot be run.
+        Command::new("cp").arg(&original).arg(&copy).assert().success();
+        let others: Vec<_> = names.iter().enumerate().filter(|(index, _)| index % COPIES != part).collect();
+        let args: Vec<&str> = others.iter().flat_map(|(_, name)| ["--skip", name]).chain(["--exact"]).collect();
+        example(&copy, &args).stdout(contains(format!("ok. {} passed", names.len() - others.len())));
+    };
+    thread::scope(|scope| {
+        for part in 0..COPIES {
+            scope.spawn(move || run_part(part));
+        }
+    });
 }
 
 fn listing_starts_no_server_and_marks_what_cannot_run(folder: &Path) {

@@ -1,8 +1,8 @@
-//! Copy this to `tests/shutdown.rs`, and add to Cargo.toml:
-//!
-//!     [[test]]
-//!     name = "shutdown"
-//!     harness = false
+// Copy this to `tests/shutdown.rs`, and add to Cargo.toml:
+//
+//     [[test]]
+//     name = "shutdown"
+//     harness = false
 
 use halfclose::Suite;
 use std::process::ExitCode;

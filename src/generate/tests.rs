@@ -3,7 +3,8 @@ use super::shrink::signals_blindly;
 use super::*;
 use crate::model::*;
 use clap::ValueEnum;
-use std::collections::{BTreeMap, BTreeSet};
+use itertools::{Itertools, izip};
+use std::collections::BTreeSet;
 
 const MCP: Palette = Palette { protocol: Protocol::Mcp, slow: true };
 const LSP: Palette = Palette { protocol: Protocol::Lsp, slow: true };
@@ -151,29 +152,47 @@ fn ingredients(run: &Scenario) -> Vec<String> {
     all.into_iter().collect()
 }
 
+/// The ingredients of both MCP and LSP runs.
+const INGREDIENTS: &str = "AfterIdling, BeforeStart, Burst, Cancellation, DuringShutdown, MidFrame, MidHandshake, \
+    MidReply, MidRequest, NoRequest, Notification, Request(Cheap), Request(List), Request(Padded), Request(Slow), \
+    Request(Unknown), SplitWrite, StringId, broken-stderr, broken-stdout, capabilities Full, capabilities None, eof, \
+    group, host-death, pipe, second signal, sighup, sigint, signal after EOF, sigterm, socket, stall, write after break";
+
+/// Whether some run has to have all three. One without traffic rules out too much, so only its pairs are tested.
+fn has_to_meet(triple: [&str; 3]) -> bool {
+    let ruled_out: [&[&str]; 5] = [
+        &["pipe", "socket"],
+        &["capabilities Full", "capabilities None"],
+        &["MidFrame", "exit-request"],
+        &["MidHandshake"],
+        &["NoRequest"],
+    ];
+    !ruled_out.iter().any(|names| names.iter().all(|name| triple.contains(name)))
+}
+
 #[test]
 fn any_three_ingredients_soon_meet() {
     const RUNS: usize = 3000;
-    for palette in [MCP, LSP] {
-        let mut names = BTreeMap::new();
-        let mut hits = vec![0_usize; 64 * 64 * 64];
-        for run in runs(palette, RUNS as u64) {
-            let number = |name| {
-                let next = names.len();
-                *names.entry(name).or_insert(next)
-            };
-            let present: Vec<usize> = ingredients(&run).into_iter().map(number).collect();
-            for (first, a) in present.iter().enumerate() {
-                for (second, b) in present.iter().enumerate().skip(first + 1) {
-                    present[second + 1..].iter().for_each(|c| hits[(a * 64 + b) * 64 + c] += 1);
-                }
+    for (palette, its_own) in [(MCP, "unterminated"), (LSP, "exit-request")] {
+        let names: Vec<&str> = INGREDIENTS.split(", ").chain([its_own]).collect();
+        // For each ingredient, a bit for each run that has it.
+        let mut runs_with = vec![[0_u64; RUNS.div_ceil(64)]; names.len()];
+        for (index, run) in runs(palette, RUNS as u64).enumerate() {
+            for name in ingredients(&run) {
+                runs_with[names.iter().position(|known| *known == name).expect(&name)][index / 64] |= 1 << (index % 64);
             }
         }
-        let rates: Vec<f64> = hits.iter().filter(|hits| **hits > 0).map(|hits| *hits as f64 / RUNS as f64).collect();
+        assert!(runs_with.iter().all(|runs| runs.iter().any(|bits| *bits != 0)), "{palette:?} lacks an ingredient");
+        let mut rates = Vec::new();
+        for (a, b, c) in (0..names.len()).tuple_combinations() {
+            let shared = izip!(&runs_with[a], &runs_with[b], &runs_with[c]).map(|(a, b, c)| (a & b & c).count_ones());
+            let (hits, triple) = (shared.sum::<u32>(), [a, b, c].map(|index| names[index]));
+            assert!(hits > 0 || !has_to_meet(triple), "{triple:?} never meet in {palette:?}");
+            rates.extend((hits > 0).then_some(f64::from(hits) / RUNS as f64));
+        }
         let common = rates.iter().filter(|rate| **rate >= 0.01).count() as f64 / rates.len() as f64;
         let met_in_500 = rates.iter().map(|rate| 1.0 - (1.0 - rate).powi(500)).sum::<f64>() / rates.len() as f64;
-        println!("{palette:?}: {} triples, {common:.3} common, {met_in_500:.4} met in 500 runs", rates.len());
-        assert!(rates.len() > 5000 && common > 0.95 && met_in_500 > 0.99);
+        assert!(common > 0.95 && met_in_500 > 0.99, "{palette:?}: {common:.3} common, {met_in_500:.4} met in 500 runs");
     }
 }
 

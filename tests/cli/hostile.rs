@@ -1,12 +1,14 @@
 //! The worst-behaved servers there are. Each run has the design's memory limit and has to leave nothing behind.
 
-use crate::{Desk, list};
+use crate::{Desk, list, stdout};
 use assert_cmd::assert::Assert;
 use predicates::str::contains;
+use serde_json::Value;
 use std::fs;
 
 struct Checked {
     run: Assert,
+    server: Value,
     failing: Vec<String>,
 }
 
@@ -26,7 +28,8 @@ fn check_with(flags: &str, script: &str) -> Checked {
     assert_eq!(environments.filter(|variables| String::from_utf8_lossy(variables).contains(&mark)).count(), 0);
     let server = desk.server_in("r.json");
     let failing = list(&server["findings"]).iter().filter(|finding| finding["failing"] == true);
-    Checked { run, failing: failing.map(|finding| finding["id"].as_str().unwrap().into()).collect() }
+    let failing = failing.map(|finding| finding["id"].as_str().unwrap().into()).collect();
+    Checked { run, server, failing }
 }
 
 impl Checked {
@@ -98,7 +101,13 @@ fn two_hundred_descendants_are_legal_only_if_they_leave() {
 fn a_chain_that_keeps_forking_and_exiting_is_never_a_pass() {
     let link = "[ $1 -gt 0 ] && sh link.sh $(($1 - 1)) &";
     let checked = check_with("--grace 100ms", &format!("echo '{link}' > link.sh; $S; sh link.sh 100000"));
-    checked.run.code(predicates::iter::in_iter([1, 3])).stdout(contains("no-orphans"));
+    let findings = list(&checked.server["findings"]);
+    assert!(!findings.is_empty() && findings.iter().all(|found| found["id"] == "eof:no-orphans"), "{}", checked.run);
+    // A link is seen by name only if it lives long enough, so the run that is to confirm it may see another finding.
+    let (verdict, status) = if checked.failing.is_empty() { ("inconclusive", 3) } else { ("fail", 1) };
+    let rule = list(&checked.server["rules"]).iter().find(|rule| rule["rule"] == "no-orphans").unwrap();
+    assert_eq!(rule["verdict"], verdict);
+    checked.run.code(status);
 }
 
 #[test]
@@ -123,13 +132,25 @@ fn a_server_that_signals_its_parent_leaves_nothing_behind() {
 }
 
 #[test]
-fn running_out_of_descriptors_or_disk_is_no_finding() {
+fn running_out_of_descriptors_is_named_and_is_no_finding() {
+    let check = "halfclose check --only 'eof-idle*' --only host-death -- halfclose specimen";
+    // Each limit stops the run at a later point, until one is enough.
+    let enough = (8..=24).find(|limit| {
+        let run = Desk::new().sh(&format!("exec 2>&1; ulimit -n {limit}; {check}"));
+        let words = stdout(&run).split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(!words.contains("FAIL"), "{run}");
+        let Err(refused) = run.try_success() else { return true };
+        assert!(words.contains("Too many open files"), "{refused}");
+        refused.assert().code(3);
+        false
+    });
+    assert!(enough > Some(8), "{enough:?}");
+    Desk::new().sh(&format!("ulimit -n 24; {check}")).success();
+}
+
+#[test]
+fn a_full_disk_is_named() {
     let desk = Desk::new();
-    for limit in [11, 12, 13, 14, 16, 24] {
-        let check = "halfclose check --only 'eof-idle*' --only host-death --json r.json -- halfclose specimen";
-        let run = desk.sh(&format!("ulimit -n {limit}; {check}")).code(predicates::iter::in_iter([0, 3]));
-        assert!(!crate::stdout(&run).contains("FAIL"), "{run}");
-    }
     desk.sh("halfclose check --only eof-idle --json /dev/full -- halfclose specimen")
         .code(2)
         .stderr(contains("No space"));

@@ -1,6 +1,6 @@
 //! The portable back end: each way in which it finds a process, and what it says where it is blind.
 
-use crate::runs::processes_with;
+use crate::support::processes_with;
 use crate::{Desk, list};
 use predicates::str::contains;
 use serde_json::Value;

@@ -1,5 +1,6 @@
 //! Whole runs: the demo, seeds, interruption and secrets.
 
+pub use crate::support::processes_with;
 use crate::{Desk, list, stdout};
 use assert_cmd::assert::OutputAssertExt;
 use nix::sys::signal::{Signal, killpg};
@@ -39,11 +40,6 @@ fn allow_and_fail_on_excuse_a_finding() {
     check("--allow sigint:exit-code").code(1).stdout(contains("FAIL eof:exit-code"));
     check("--allow eof:exit-code").success().stdout(contains("allowed eof:exit-code"));
     check("--fail-on must").success().stdout(contains("warning eof:exit-code"));
-}
-
-pub fn processes_with(tag: &str) -> usize {
-    let commands = fs::read_dir("/proc").unwrap().filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
-    commands.filter(|command| String::from_utf8_lossy(command).contains(tag)).count()
 }
 
 fn assert_stops_cleanly(signal: Signal) {

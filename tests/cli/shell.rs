@@ -1,6 +1,6 @@
 //! Completions and the manual page.
 
-use super::*;
+use crate::{Desk, stdout};
 use predicates::str::contains;
 
 #[test]

@@ -101,7 +101,7 @@ fn a_crash_on_the_way_out_shows_beside_the_host() {
 fn a_language_server_that_fails_on_the_widest_query_still_gets_the_narrow_one() {
     let desk = Desk::new();
     let script = r#"while read -r _ length && read -r _; do
-  body=$(head -c "${length%?}")
+  body=$(head -c "${length%?}" | tr -d ' ') # without its padding
   case $body in
     *'"query":""'*) exit 9 ;;
     *'"method":"exit"'*) exit 0 ;;
@@ -161,12 +161,22 @@ fn a_plain_server_and_an_echoing_one_are_told_their_flag() {
     let echoing =
         server("", r#"*'"protocolVersion":1'*) answer result '{"protocolVersion":1,"serverInfo":{}}' ;;"#, "");
     check(&echoing, "--protocol acp").code(3).stdout(contains("--protocol mcp"));
-    for jobs in [1, 2] {
-        let run = Desk::new().sh(&format!(
-            "halfclose check -j {jobs} --protocol jsonrpc -- halfclose specimen --protocol jsonrpc --framing headers"
-        ));
-        run.code(3).stdout(contains("--framing headers"));
-    }
+}
+
+fn assert_is_told_its_framing(jobs: usize) {
+    let server = "halfclose specimen --protocol jsonrpc --framing headers";
+    let run = Desk::new().sh(&format!("halfclose check -j {jobs} --protocol jsonrpc -- {server}"));
+    run.code(3).stdout(contains("--framing headers"));
+}
+
+#[test]
+fn a_server_with_another_framing_is_told_its_flag() {
+    assert_is_told_its_framing(2);
+}
+
+#[test]
+fn a_server_with_another_framing_is_told_its_flag_with_one_job() {
+    assert_is_told_its_framing(1);
 }
 
 #[test]

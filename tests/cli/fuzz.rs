@@ -1,11 +1,11 @@
 //! A slice of `ci/fuzz-power`. Its defects rest on what is sent and never on timing.
 
+use crate::HALFCLOSE;
 use assert_cmd::Command;
 use assert_cmd::assert::Assert;
 use serde_json::{Value, json};
 use std::path::Path;
 
-const HALFCLOSE: &str = env!("CARGO_BIN_EXE_halfclose");
 const RARE: &str = "when:socket+string-id+unknown";
 
 fn halfclose(folder: &Path, arguments: &str, specimen: &str) -> Assert {
