@@ -39,6 +39,7 @@ fn gives_exactly_its_findings(entry: &Value) {
     if SPINNING.contains(&name) {
         flags.extend(["--grace", "700ms"]);
     }
+    flags.extend(entry["call"].as_str().into_iter().flat_map(|tool| ["--call", tool]));
     let run = check(text(&entry["protocol"]), &flags, name);
     let failing = run.findings().iter().filter(|finding| finding["failing"] == true);
     let found: BTreeSet<&str> = failing.map(|finding| text(&finding["id"])).collect();

@@ -18,13 +18,17 @@ pub struct Example {
     pub violation: Violation,
 }
 
+/// How far the triage of a cause has come.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum TriageState {
     /// Its faults are still all those that were applied.
-    Unsettled,
+    New,
     /// It is known which faults it needs.
     Attributed,
-    Settled,
+    /// It held up, or needed no second look.
+    Confirmed,
+    /// It is confirmed, and has been shrunk or measured where that was wanted.
+    Refined,
     /// It did not hold up when looked at again, for this reason.
     Doubtful(String),
 }
@@ -37,7 +41,7 @@ pub struct Cause {
     /// By their place in the schedule.
     pub trials: BTreeMap<usize, TrialReport>,
     pub revisions: BTreeSet<String>,
-    pub standing: Standing,
+    pub state: TriageState,
     /// How often the example's scenario has shown it.
     pub rate: HitRate,
     /// The same for the fixed case that is best at it, where that was measured.
@@ -79,7 +83,7 @@ impl Cause {
             example: Example { trial: id, subject, scenario, history, violation },
             hits: 1,
             trials: [(index, report)].into(),
-            standing: Standing::Unsettled,
+            state: TriageState::New,
             rate: HitRate { hits: 1, tries: 1 },
             best_rate: None,
             shrunk: None,
@@ -96,8 +100,7 @@ impl Cause {
     }
 
     pub fn identity(&self) -> Identity<'_> {
-        let Violation { rule, signature, level, .. } = self.violation();
-        Identity { rule: *rule, signature, faults: &self.faults, level: *level }
+        Identity { faults: &self.faults, ..self.violation().into() }
     }
 
     /// Takes another example, with its faults, whose hit rate is not known yet.
@@ -109,10 +112,15 @@ impl Cause {
     }
 
     pub fn absorb(&mut self, other: Self) {
-        if other.identity().is_twin_of(self.identity()) && other.example.rank() < self.example.rank() {
+        let is_open = self.state != TriageState::Refined || other.violation().level > self.violation().level;
+        if is_open && other.identity().is_twin_of(self.identity()) && other.example.rank() < self.example.rank() {
             (self.example, self.rate) = (other.example, other.rate);
         } else if other.violation().level > self.violation().level {
             self.example.violation.level = other.violation().level;
+        }
+        // A later phase may show it again, in a trial that does better.
+        if matches!(self.state, TriageState::Doubtful(_)) && other.state == TriageState::New {
+            self.state = TriageState::Attributed;
         }
         self.hits += other.hits;
         self.revisions.extend(other.revisions);

@@ -1,12 +1,15 @@
 //! Adds up trials as they end, in memory that does not grow with their number.
 
 use super::cause::Cause;
+use super::discover::Sighting;
 use super::runner::Run;
 use super::schedule::Planned;
 use crate::generate::Coverage;
 use crate::judge::suffices;
-use crate::model::{EventKind, Faults, History, HostReport, RuleId, Tally, TrialReport, finding_id, select};
-use crate::rules;
+use crate::model::{
+    Event, EventKind, Faults, History, HostReport, RuleId, Tally, TrialReport, TrialSource, finding_id, select,
+};
+use crate::rules::{self, Violation};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
@@ -42,15 +45,7 @@ impl Ledger {
 
     pub fn add(&mut self, planned: &Planned, run: Run) {
         let Run { mut history, judgement } = run;
-        let report = TrialReport {
-            id: planned.id.clone(),
-            revision: planned.subject.revision().into(),
-            scenario: planned.scenario.clone(),
-            orderings_reached: select!(history.events, (_, EventKind::Ordering { reached, .. }) => *reached)
-                .all(|reached| reached),
-            reached: true,
-            inconclusive: history.abandoned().map(ToString::to_string),
-        };
+        let report = trial_report(planned, &history);
         self.trials_run += 1;
         self.inconclusive_listed += usize::from(report.inconclusive.is_some());
         let listed = |place| self.most_listed.is_none_or(|most| place < most);
@@ -63,20 +58,8 @@ impl Ledger {
             }
             return;
         }
-        if let Some(coverage) = self.coverage.as_mut().filter(|_| !planned.id.is_fixed()) {
-            coverage.add(&planned.scenario);
-        }
-        if let Some(host) = &planned.host {
-            let evidence = planned.subject.evidence(&planned.scenario, &history);
-            self.hosts.insert(planned.index, rules::host_outcome(host, evidence));
-        }
-        for (rule, tally) in judgement.exercised {
-            *self.tallies.entry(rule).or_default() += tally;
-            *self.chances.entry((rule, history.faults_until(Duration::MAX))).or_default() += 1;
-            if planned.id.is_fixed() {
-                self.tested
-                    .extend([history.faults_until(Duration::MAX), Faults::new()].map(|it| finding_id(&it, rule)));
-            }
+        if report.reached {
+            self.add_evidence(planned, &history, judgement.exercised);
         }
         if self.causes.len() >= CAUSES_WITH_WHOLE_OUTPUT {
             trim(&mut history);
@@ -84,6 +67,42 @@ impl Ledger {
         let history = Rc::new(history);
         for violation in judgement.violations {
             self.enter(Cause::new(planned, report.clone(), history.clone(), violation));
+        }
+    }
+
+    fn add_evidence(&mut self, planned: &Planned, history: &History, exercised: BTreeMap<RuleId, Tally>) {
+        if let Some(coverage) = self.coverage.as_mut().filter(|_| !planned.id.is_fixed()) {
+            coverage.add(&planned.scenario);
+        }
+        if let Some(host) = &planned.host {
+            let evidence = planned.subject.evidence(&planned.scenario, history);
+            self.hosts.insert(planned.index, rules::host_outcome(host, evidence));
+        }
+        let faults = history.faults_until(Duration::MAX);
+        for (rule, tally) in exercised {
+            *self.tallies.entry(rule).or_default() += tally;
+            *self.chances.entry((rule, faults.clone())).or_default() += 1;
+            if planned.id.is_fixed() {
+                self.tested.extend([finding_id(&faults, rule), finding_id(&Faults::new(), rule)]);
+            }
+        }
+    }
+
+    /// Adds what only control runs showed. They are no planned trials, so they count for no rule.
+    pub fn add_control_runs(&mut self, sightings: &[Sighting]) {
+        let seen_in_trials: Vec<Violation> =
+            self.causes.iter().filter(|cause| cause.faults.is_empty()).map(|cause| cause.violation().clone()).collect();
+        for (number, Sighting { subject, scenario, run }) in sightings.iter().enumerate() {
+            let place = usize::MAX - sightings.len() + number;
+            let mut planned = Planned::new(place, TrialSource::Control, Rc::new(subject.clone()), scenario.clone());
+            let earlier = sightings[..number].iter().filter(|it| it.subject.revision() == subject.revision()).count();
+            planned.id.repeat = (earlier > 0).then_some(earlier + 1);
+            let (report, history) = (trial_report(&planned, &run.history), Rc::new(run.history.clone()));
+            for violation in &run.judgement.violations {
+                if !seen_in_trials.iter().any(|seen| seen.has_the_cause_of(violation)) {
+                    self.enter(Cause::new(&planned, report.clone(), history.clone(), violation.clone()));
+                }
+            }
         }
     }
 
@@ -137,6 +156,20 @@ impl Ledger {
     }
 }
 
+fn trial_report(planned: &Planned, history: &History) -> TrialReport {
+    let has_started = history.spoke() || !planned.scenario.awaits_handshake();
+    let was_disturbed = |event: &Event| event.kind.fault().is_some() || matches!(event.kind, EventKind::Escalated(_));
+    TrialReport {
+        id: planned.id.clone(),
+        revision: planned.subject.revision().into(),
+        scenario: planned.scenario.clone(),
+        orderings_reached: select!(history.events, (_, EventKind::Ordering { reached, .. }) => *reached)
+            .all(|reached| reached),
+        reached: has_started && history.events.iter().any(was_disturbed),
+        inconclusive: history.abandoned().map(ToString::to_string),
+    }
+}
+
 fn trim(history: &mut History) {
     for text in [&mut history.stdout, &mut history.stderr] {
         if let Some(start) = (text.len().saturating_sub(TRIMMED_OUTPUT)..text.len())
@@ -153,7 +186,7 @@ mod tests {
     use super::*;
     use crate::campaign::runner::Subject;
     use crate::model::{Fault, Level, TrialId};
-    use crate::rules::{Judgement, Violation};
+    use crate::rules::Judgement;
     use proptest::collection::vec;
     use proptest::sample::{select, subsequence};
     use proptest::strategy::{Just, Strategy, ValueTree};

@@ -1,32 +1,32 @@
-//! Everything between a command line and a report: control runs, scheduling, grouping, shrinking.
+//! Everything between a command line and a report. `run.rs` has the order of the work.
 
-mod baseline;
 mod capacity;
 mod cause;
 pub mod client;
-mod control;
-mod eras;
-mod flakiness;
+mod discover;
+mod executor;
 mod ledger;
-mod narration;
-mod probes;
+mod phase;
+mod repro;
 mod request;
+mod risk;
 mod run;
 mod runner;
-mod save;
 mod schedule;
-mod shell_repro;
-mod shrink;
+mod self_test;
+mod start_check;
 mod summary;
-mod timeline;
+#[cfg(test)]
+mod tests;
 mod triage;
 mod unjudged;
 
-pub use flakiness::ENOUGH_SIGHTINGS;
-pub use probes::self_test;
+pub use repro::save::slug;
 pub use request::{Configured, Progress, Server, Settings, Share, Work};
-pub use save::slug;
+pub use self_test::self_test;
+pub use triage::ENOUGH_SIGHTINGS;
 
+use crate::driver::Wardens;
 use crate::model::{Moment, ServerReport};
 use run::Campaign;
 use runner::Runner;
@@ -46,14 +46,22 @@ pub async fn run(
     progress: &dyn Fn(Progress),
     stop: impl Future<Output = ()>,
 ) -> Outcome {
+    run_on(&Runner::new(server, settings, &Wardens::default()), work, progress, stop).await
+}
+
+async fn run_on(
+    runner: &Runner<'_>,
+    work: &Work,
+    progress: &dyn Fn(Progress),
+    stop: impl Future<Output = ()>,
+) -> Outcome {
     let began = Instant::now();
-    let runner = Runner::new(server, settings);
-    let mut campaign = Campaign::new(&runner, work, progress);
+    let mut campaign = Campaign::new(runner, work, progress);
     let ending = tokio::select! {
         ending = campaign.conduct() => Some(ending),
         () = stop => None,
     };
-    runner.wardens.dismiss_all().await;
+    runner.executor.finish().await;
     let timeline = std::mem::take(&mut campaign.last_timeline);
     Outcome { report: summary::report(campaign, ending, began.elapsed()), timeline }
 }

@@ -1,7 +1,8 @@
 //! Runs trials, as many at once as the machine and the server allow.
 
+use super::executor::Executor;
 use super::{Server, Settings, capacity};
-use crate::driver::{Launch, Notice, Plan, Purpose, Wardens};
+use crate::driver::{Launch, Notice, Plan, Purpose};
 use crate::model::{Baseline, Footprint, History, Scenario};
 use crate::protocol::RequestCatalog;
 use crate::rules::{self, Evidence, Judgement};
@@ -34,12 +35,14 @@ impl Subject {
     }
 }
 
+/// Whether other trials may run at the same time.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Company {
+pub enum Isolation {
     Shared,
     Alone,
 }
 
+/// A trial that has run, and what the rules made of it.
 pub struct Run {
     pub history: History,
     /// Empty if the trial was abandoned.
@@ -47,8 +50,8 @@ pub struct Run {
 }
 
 /// The right to start a trial now.
-pub struct Turn<'a> {
-    _company: (Option<RwLockWriteGuard<'a, ()>>, Option<RwLockReadGuard<'a, ()>>),
+pub struct Permit<'a> {
+    _isolation: (Option<RwLockWriteGuard<'a, ()>>, Option<RwLockReadGuard<'a, ()>>),
     _place: Option<SemaphorePermit<'a>>,
     cpu: Option<SemaphorePermit<'a>>,
 }
@@ -57,24 +60,25 @@ pub struct Runner<'a> {
     pub server: &'a Server,
     pub settings: &'a Settings,
     pub redactor: Redactor,
-    pub wardens: Wardens,
+    pub executor: &'a dyn Executor,
     cpus: Semaphore,
     /// One for each server that may be alive beside others.
     places: Semaphore,
-    company: RwLock<()>,
+    /// A trial that runs alone holds it for writing.
+    isolation: RwLock<()>,
     most_alive: Cell<usize>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(server: &'a Server, settings: &'a Settings) -> Self {
+    pub fn new(server: &'a Server, settings: &'a Settings, executor: &'a dyn Executor) -> Self {
         Self {
             server,
             settings,
             redactor: server.redactor(),
-            wardens: Wardens::default(),
+            executor,
             cpus: Semaphore::new(settings.jobs),
             places: Semaphore::new(0),
-            company: RwLock::new(()),
+            isolation: RwLock::new(()),
             most_alive: Cell::new(1),
         }
     }
@@ -110,28 +114,33 @@ impl<'a> Runner<'a> {
         }
     }
 
-    pub async fn run(&self, subject: &Subject, scenario: &Scenario, company: Company) -> Run {
-        self.run_in(self.turn(company).await, subject, scenario).await
+    pub async fn run(&self, subject: &Subject, scenario: &Scenario, isolation: Isolation) -> Run {
+        self.run_with(self.permit(isolation).await, subject, scenario).await
     }
 
-    pub async fn turn(&self, company: Company) -> Turn<'_> {
-        let alone = company == Company::Alone || self.width() == 1;
-        let company = match alone {
-            true => (Some(self.company.write().await), None),
-            false => (None, Some(self.company.read().await)),
+    /// Runs a plan without a permit, for a caller that has one or knows that nothing else runs.
+    pub async fn execute(&self, plan: &Plan) -> History {
+        self.executor.run(plan, &mut |_| ()).await
+    }
+
+    pub async fn permit(&self, isolation: Isolation) -> Permit<'_> {
+        let alone = isolation == Isolation::Alone || self.width() == 1;
+        let isolation = match alone {
+            true => (Some(self.isolation.write().await), None),
+            false => (None, Some(self.isolation.read().await)),
         };
         if alone {
-            self.wardens.wait_for_sweeps().await;
+            self.executor.settle().await;
         }
         let place = if alone { None } else { self.places.acquire().await.ok() };
-        Turn { _company: company, _place: place, cpu: self.cpus.acquire().await.ok() }
+        Permit { _isolation: isolation, _place: place, cpu: self.cpus.acquire().await.ok() }
     }
 
-    pub async fn run_in(&self, mut turn: Turn<'_>, subject: &Subject, scenario: &Scenario) -> Run {
+    pub async fn run_with(&self, mut permit: Permit<'_>, subject: &Subject, scenario: &Scenario) -> Run {
         let plan = self.plan(&subject.catalog, &subject.baseline, scenario.clone(), Purpose::Trial);
-        let history =
-            self.wardens.run(&plan, |notice| drop(turn.cpu.take_if(|_| matches!(notice, Notice::Idle)))).await;
-        drop(turn);
+        let mut free_the_cpu = |notice: &Notice| drop(permit.cpu.take_if(|_| matches!(notice, Notice::Idle)));
+        let history = self.executor.run(&plan, &mut free_the_cpu).await;
+        drop(permit);
         let judgement = self.judge(subject, scenario, &history);
         Run { history, judgement }
     }

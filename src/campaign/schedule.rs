@@ -1,10 +1,11 @@
 //! Lists the trials that a campaign plans. The list depends on the seed and never on `--jobs`.
 
+use super::risk::Risk;
 use super::runner::Subject;
 use super::{Server, Share, Work};
 use crate::generate::{self, Palette};
 use crate::model::{Case, RequestKind, Scenario, SkippedCase, Step, TrialId, TrialSource};
-use crate::rules;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 #[derive(Clone)]
@@ -19,18 +20,23 @@ pub struct Planned {
 }
 
 impl Planned {
-    pub fn kills_outright(&self) -> bool {
-        self.host.is_some() && rules::kills_outright(&self.scenario)
+    pub fn new(index: usize, source: TrialSource, subject: Rc<Subject>, scenario: Scenario) -> Self {
+        let has_eras = subject.catalog.dialect.facts().second_era.is_some();
+        let id = TrialId { source, revision: has_eras.then(|| subject.revision().into()), repeat: None };
+        Self { index, id, subject, scenario, host: None }
     }
 
-    pub fn spared(self) -> SkippedCase {
-        SkippedCase { id: self.id.to_string(), reason: "would kill a server that holds a lock".into() }
+    pub fn risk(&self) -> Risk {
+        Risk::of(&self.scenario, &self.subject)
     }
 }
 
 pub struct Schedule {
     subjects: Vec<Rc<Subject>>,
+    /// With those that are skipped, so that every shard deals the same list, whatever it skips.
     fixed: Vec<Planned>,
+    /// The places of those that are skipped.
+    left_out: BTreeSet<usize>,
     seed: u64,
     share: Share,
     /// `None` is without end.
@@ -53,17 +59,19 @@ impl Schedule {
             Work::Fuzz { runs, .. } => (&[][..], *runs),
             Work::Replay { case, .. } => (std::slice::from_ref(&**case), Some(0)),
         };
-        let mut schedule =
-            Self { subjects, fixed: Vec::new(), seed, share: server.share, runs, palette, skipped: Vec::new() };
-        cases.iter().filter(|case| case.applies_to(palette.protocol)).for_each(|case| schedule.add(case));
+        let (fixed, left_out, skipped) = Default::default();
+        let mut schedule = Self { subjects, fixed, left_out, seed, share: server.share, runs, palette, skipped };
+        let without_calls = match server.calls.len() > server.case_calls.len() {
+            true => "needs a call that the server answers".into(),
+            false => format!("needs {}", palette.protocol.facts().call_flag()),
+        };
+        for case in cases.iter().filter(|case| case.applies_to(palette.protocol)) {
+            schedule.add(case, &without_calls);
+        }
         schedule
     }
 
-    fn add(&mut self, case: &Case) {
-        if case.scenario.sends(RequestKind::Slow) && !self.palette.slow && case.calls.is_empty() {
-            let flag = self.palette.protocol.facts().call_flag();
-            return self.skipped.push(SkippedCase { id: case.name.clone(), reason: format!("needs {flag}") });
-        }
+    fn add(&mut self, case: &Case, without_calls: &str) {
         // A server that is told nothing cannot know which era is meant.
         let one_era = case.one_era || case.host.is_some() || !case.scenario.steps.iter().any(Step::writes);
         let eras = if one_era { 1 } else { self.subjects.len() };
@@ -71,20 +79,33 @@ impl Schedule {
             if !case.calls.is_empty() {
                 Rc::make_mut(&mut subject).catalog.requests.insert(RequestKind::Slow, case.calls.clone());
             }
-            let (index, id) = (self.fixed.len(), trial_id(TrialSource::Case(case.name.clone()), &subject));
-            self.fixed.push(Planned { index, id, subject, scenario: case.scenario.clone(), host: case.host.clone() });
+            if case.scenario.sends(RequestKind::Slow) && subject.catalog.calls(RequestKind::Slow).is_empty() {
+                self.left_out.insert(self.fixed.len());
+                let skipped = SkippedCase { id: case.name.clone(), reason: without_calls.into() };
+                self.skipped.extend(Some(skipped).filter(|skipped| self.skipped.last() != Some(skipped)));
+            }
+            let source = TrialSource::Case(case.name.clone());
+            let planned = Planned::new(self.fixed.len(), source, subject, case.scenario.clone());
+            self.fixed.push(Planned { host: case.host.clone(), ..planned });
         }
     }
 
-    /// SIGKILL can leave a lock file that would keep every later trial from starting.
-    pub fn spare_the_lock(&mut self) {
-        self.skipped.extend(self.fixed.extract_if(.., |planned| planned.kills_outright()).map(Planned::spared));
-        self.fixed.iter_mut().enumerate().for_each(|(index, planned)| planned.index = index);
+    /// Skips those of this shard's fixed trials that fit.
+    pub fn skip(&mut self, reason: &str, fits: impl Fn(&Planned) -> bool) {
+        for planned in self.cases().filter(fits).collect::<Vec<_>>() {
+            self.left_out.insert(planned.index);
+            self.skipped.push(SkippedCase { id: planned.id.to_string(), reason: reason.into() });
+        }
     }
 
     /// Whether there is nothing to run in any shard.
     pub fn is_empty(&self) -> bool {
-        self.fixed.is_empty() && self.runs == Some(0)
+        self.fixed.len() == self.left_out.len() && self.runs == Some(0)
+    }
+
+    /// The fixed trials of all shards.
+    pub fn fixed_ids(&self) -> Vec<TrialId> {
+        self.fixed.iter().map(|planned| planned.id.clone()).collect()
     }
 
     fn places(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
@@ -92,14 +113,15 @@ impl Schedule {
         (self.share.first..end).step_by(self.share.step)
     }
 
-    /// How many trials fall to this shard.
+    /// How many trials this shard runs.
     pub fn len(&self) -> Option<usize> {
-        self.runs.map(|_| self.places().len())
+        let left_out = self.left_out.iter().filter(|place| *place % self.share.step == self.share.first);
+        self.runs.map(|_| self.places().len() - left_out.count())
     }
 
-    /// The fixed ones among [`Self::trials`].
-    pub fn cases(&self) -> impl Iterator<Item = Planned> {
-        self.places().map_while(|index| self.fixed.get(index).cloned())
+    fn cases(&self) -> impl Iterator<Item = Planned> {
+        let dealt = self.places().map_while(|index| self.fixed.get(index));
+        dealt.filter(|planned| !self.left_out.contains(&planned.index)).cloned()
     }
 
     /// Those that may sit out a timeout come first, so that the others run meanwhile.
@@ -107,24 +129,18 @@ impl Schedule {
         let may_wait_long = |step: &Step| matches!(step, Step::Escalate { .. } | Step::KillParent {});
         let mut fixed: Vec<Planned> = self.cases().collect();
         fixed.sort_by_key(|planned| !planned.scenario.steps.iter().any(may_wait_long));
-        let generated = self.places().skip(fixed.len()).map(|index| self.generated(index));
-        fixed.into_iter().chain(generated)
+        let generated = self.places().skip_while(|index| *index < self.fixed.len());
+        fixed.into_iter().chain(generated.map(|index| self.generated(index)))
     }
 
     fn generated(&self, index: usize) -> Planned {
         let run = index - self.fixed.len();
-        let subject = self.subjects[run % self.subjects.len()].clone();
-        Planned {
+        let scenario = generate::scenario(self.seed, run as u64, self.palette);
+        Planned::new(
             index,
-            id: trial_id(TrialSource::Generated(run as u64), &subject),
-            subject,
-            scenario: generate::scenario(self.seed, run as u64, self.palette),
-            host: None,
-        }
+            TrialSource::Generated(run as u64),
+            self.subjects[run % self.subjects.len()].clone(),
+            scenario,
+        )
     }
-}
-
-pub fn trial_id(source: TrialSource, subject: &Subject) -> TrialId {
-    let has_eras = subject.catalog.dialect.facts().second_era.is_some();
-    TrialId { source, revision: has_eras.then(|| subject.revision().into()), repeat: None }
 }

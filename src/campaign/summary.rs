@@ -1,10 +1,11 @@
 //! Turns a finished or interrupted campaign into its report.
 
-use super::cause::{Cause, Standing};
-use super::control::Control;
+use super::Work;
+use super::cause::{Cause, TriageState};
+use super::discover::Control;
+use super::repro::save::{self, Folder};
+use super::repro::timeline;
 use super::run::Campaign;
-use super::save::{self, Folder};
-use super::{Work, timeline};
 use crate::model::*;
 use crate::protocol;
 use crate::sys::backend;
@@ -17,6 +18,7 @@ const SLOW_ENOUGH: Duration = Duration::from_millis(20);
 
 /// `ending` is `None` if the campaign was interrupted.
 pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took: Duration) -> ServerReport {
+    campaign.ledger.add_control_runs(&campaign.sightings);
     campaign.ledger.merge_causes();
     let (runner, first) = (campaign.runner, campaign.controls.first());
     let command: Vec<String> = runner.server.command.iter().map(|word| runner.redactor.redact(word)).collect();
@@ -53,15 +55,18 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
     if let Some(Err(unjudged)) = ending {
         let message = runner.redactor.redact(&unjudged.message);
         report.error = Some(Unjudged { message, ..unjudged });
+    }
+    if report.error.is_some() && report.trials_run == 0 && campaign.ledger.causes.is_empty() {
         judge::conclude(&mut report);
         return report;
     }
 
-    report.thin = first.filter(|_| report.mode != Mode::Replay).and_then(thinness);
+    report.thin = first.filter(|_| report.mode != Mode::Replay).and_then(|first| thinness(runner.server, first));
     report.hosts.sort_by(|one, other| one.host.cmp(&other.host));
     if runner.server.share.step > 1 {
         let chances = campaign.ledger.chances.clone().into_iter();
         report.chances = chances.map(|((rule, faults), trials)| Chances { rule, faults, trials }).collect();
+        report.planned = campaign.planned.clone();
     }
     report.notes = notes(&campaign);
     add_findings(&campaign, &mut report);
@@ -119,12 +124,15 @@ fn notes(campaign: &Campaign) -> Vec<String> {
     notes
 }
 
-fn thinness(control: &Control) -> Option<Thin> {
+fn thinness(server: &super::Server, control: &Control) -> Option<Thin> {
     let subject = &control.subject;
     let took = subject.baseline.service_time(RequestKind::Slow);
     let suggestion =
         || Some(format!("--call {}", crate::wire::redact::quote(&protocol::suggest_call(control.tools.as_ref()?)?)));
     let (reason, suggestion) = match &control.refused_call {
+        _ if subject.catalog.calls(RequestKind::Slow).is_empty() && !server.calls.is_empty() => {
+            ("no slow request could be in flight, because the server failed on those allowed".into(), None)
+        }
         _ if subject.catalog.calls(RequestKind::Slow).is_empty() => {
             let flag = subject.catalog.dialect.facts().call_flag();
             (format!("no slow request could be in flight, because none was allowed with {flag}"), suggestion())
@@ -159,11 +167,12 @@ fn add_findings(campaign: &Campaign, report: &mut ServerReport) {
 fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
     let violation = cause.violation().clone();
     let counts = campaign.counts(cause);
-    let doubt = match &cause.standing {
-        Standing::Doubtful(why) => Some(why.clone()),
-        Standing::Settled => None,
-        _ => (counts && violation.needs_confirming)
-            .then(|| "the run was interrupted before it could be confirmed".into()),
+    let doubt = match &cause.state {
+        TriageState::Doubtful(why) => Some(why.clone()),
+        TriageState::Confirmed | TriageState::Refined => None,
+        // Trials that ran one at a time confirm each other.
+        _ if campaign.runner.width() == 1 && cause.hits > 1 => None,
+        _ => (counts && violation.needs_confirming).then(|| "the run stopped before it could be confirmed".into()),
     };
     Finding {
         id: cause.id(),

@@ -7,7 +7,7 @@ use super::progress::Meter;
 use super::run::{Stop, supervised};
 use crate::campaign::{self, Progress, Server, Settings, Work};
 use crate::config;
-use crate::model::{ServerReport, Verdict, counted};
+use crate::model::{Call, ServerReport, Verdict, counted};
 use crate::report::page::{BAD, DOUBTFUL, GOOD, PLAIN, Page, STRONG};
 use crate::report::server_report;
 use crate::specimen::{self, Specimen};
@@ -74,7 +74,8 @@ async fn check_all(program: &str, stop: &Stop) -> Vec<Checked> {
 
 async fn check(program: &str, specimen: &Specimen, stop: &Stop) -> ServerReport {
     let command = [program, "specimen", specimen.name].map(String::from).into();
-    let server = Server { command, protocol: specimen.protocol, ..Server::default() };
+    let calls = Vec::from_iter(specimen.call.map(|tool| Call::tool(tool, serde_json::json!({}))));
+    let server = Server { command, calls, protocol: specimen.protocol, ..Server::default() };
     let settings = Settings {
         grace: DEFAULT_GRACE,
         startup_timeout: DEFAULT_STARTUP_TIMEOUT,

@@ -102,7 +102,10 @@ impl Known {
     /// After a failure to write, the report is judged by the file as it was.
     pub fn apply(&self, report: &mut Report) -> Result<(), Failure> {
         let mut checked = self.checked(report);
-        let is_interrupted = checked.iter().any(|one| one.report.interrupted);
+        // What a run shows up to a sudden stop may be the stop's doing.
+        let is_cut_short =
+            |one: &Checked| one.report.interrupted || (one.report.error.is_some() && one.report.trials_run > 0);
+        let is_interrupted = checked.iter().any(is_cut_short);
         let updated = (self.update && !is_interrupted).then(|| self.rewrite(&checked)).transpose();
         let entries = updated.as_ref().ok().and_then(Option::as_ref).unwrap_or(&self.entries);
         let stale = self.stale(entries, &checked);

@@ -1,7 +1,7 @@
 //! When two sightings are one cause. A run folds its causes by this, and `report` those of shards.
 
 use crate::model::{Fault, Faults, Finding, Level, RuleId, Trace, finding_id};
-use crate::rules::NO_CRASH;
+use crate::rules::{NO_CRASH, Violation};
 
 #[derive(Clone, Copy)]
 pub struct Identity<'a> {
@@ -21,6 +21,12 @@ pub fn suffices(applied: &Faults, needed: &Faults) -> bool {
     match named(needed).next() {
         Some(_) => named(needed).all(|fault| applied.contains(&fault)),
         None => needed.is_subset(applied),
+    }
+}
+
+impl<'a> From<&'a Violation> for Identity<'a> {
+    fn from(Violation { rule, signature, faults, level, .. }: &'a Violation) -> Self {
+        Self { rule: *rule, signature, faults, level: *level }
     }
 }
 

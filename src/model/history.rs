@@ -281,6 +281,21 @@ impl History {
         select!(self.events, (at, EventKind::Answered(response)) => (at, response))
     }
 
+    /// Whether the server sent any response, which shows that it started.
+    pub fn spoke(&self) -> bool {
+        self.responses().next().is_some()
+    }
+
+    /// Whether the server exited by itself before anything was done to it.
+    pub fn left_early(&self) -> bool {
+        self.own_exit().is_some() && self.first_fault_at().is_none()
+    }
+
+    /// Each request that got a response, with it.
+    pub fn exchanges(&self) -> impl Iterator<Item = (&Request, &Response)> {
+        self.requests().filter_map(|(_, request)| Some((request, self.response_to(request)?)))
+    }
+
     pub fn response_to(&self, request: &Request) -> Option<&Response> {
         self.timed_response_to(request).map(|(_, response)| response)
     }

@@ -97,6 +97,12 @@ impl Scenario {
         Self { steps: steps.collect(), ..self.clone() }
     }
 
+    /// Whether the handshake is waited for before anything is done to the server.
+    pub fn awaits_handshake(&self) -> bool {
+        let mut undisturbed = self.steps.iter().take_while(|step| step.fault().is_none());
+        self.stdout == Endpoint::Host && undisturbed.any(|step| *step == Step::HANDSHAKE)
+    }
+
     pub fn sends(&self, wanted: RequestKind) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::Request { kind, .. } if *kind == wanted))
     }

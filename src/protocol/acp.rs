@@ -4,7 +4,7 @@ use super::{Client, Facts, Introduction, ProtocolAdapter, call, client_info, int
 use crate::model::{Call, Capabilities, Id, Level, RpcError};
 use serde_json::{Value, json};
 
-pub const FACTS: Facts = Facts { name: "ACP", first_revision: "1", stray_output_level: Level::Must, ..Facts::USUAL };
+pub const FACTS: Facts = Facts { name: "ACP", revisions: &["1"], stray_output_level: Level::Must, ..Facts::USUAL };
 
 pub struct Acp;
 

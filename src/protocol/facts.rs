@@ -6,8 +6,8 @@ use crate::model::{Dialect, Framing, Level, Protocol};
 pub struct Facts {
     /// As people write it.
     pub name: &'static str,
-    /// The revision that halfclose offers first.
-    pub first_revision: &'static str,
+    /// Those that halfclose speaks. It offers the first.
+    pub revisions: &'static [&'static str],
     /// A revision with another opening, which has to be tried in a process of its own.
     pub second_era: Option<&'static str>,
     pub framing: Framing,
@@ -24,6 +24,8 @@ pub struct Facts {
     pub answers_cancelled: bool,
     /// The server may send requests of its own.
     pub server_may_ask: bool,
+    /// The `result` of every response is a JSON object.
+    pub results_are_objects: bool,
     /// The hardened fixtures have code that mends its findings.
     pub has_sdk_fixes: bool,
     pub exit_on_eof_level: Level,
@@ -37,7 +39,7 @@ impl Facts {
     /// What holds unless a protocol says otherwise.
     pub(super) const USUAL: Self = Self {
         name: "",
-        first_revision: "",
+        revisions: &[],
         second_era: None,
         framing: Framing::Lines,
         is_user_defined: false,
@@ -47,6 +49,7 @@ impl Facts {
         has_exit_request: false,
         answers_cancelled: true,
         server_may_ask: true,
+        results_are_objects: false,
         has_sdk_fixes: false,
         exit_on_eof_level: Level::Convention,
         lost_reply_level: Level::Convention,
@@ -78,10 +81,5 @@ impl Dialect {
     /// Those of its protocol, in its era.
     pub fn facts(&self) -> &'static Facts {
         if mcp::is_modern(self) { &mcp::MODERN_FACTS } else { self.protocol.facts() }
-    }
-
-    /// Whether the two open a conversation in the same way.
-    pub fn is_of_the_era_of(&self, other: &Self) -> bool {
-        self.protocol == other.protocol && mcp::is_modern(self) == mcp::is_modern(other)
     }
 }

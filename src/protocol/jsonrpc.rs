@@ -6,13 +6,8 @@ use serde_json::Value;
 
 const REVISION: &str = "2.0";
 
-pub const FACTS: Facts = Facts {
-    name: "JSON-RPC",
-    first_revision: REVISION,
-    is_user_defined: true,
-    has_notifications: false,
-    ..Facts::USUAL
-};
+pub const FACTS: Facts =
+    Facts { name: "JSON-RPC", revisions: &[REVISION], is_user_defined: true, has_notifications: false, ..Facts::USUAL };
 
 pub struct Plain {
     pub handshake: Option<Call>,

@@ -8,7 +8,7 @@ const REVISION: &str = "3.17";
 
 pub const FACTS: Facts = Facts {
     name: "LSP",
-    first_revision: REVISION,
+    revisions: &[REVISION],
     framing: Framing::Headers,
     has_exit_request: true,
     lost_reply_level: Level::Advice,

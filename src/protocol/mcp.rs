@@ -4,24 +4,25 @@ use super::{Client, Facts, Introduction, ProtocolAdapter, bare, call, client_inf
 use crate::model::{Call, Capabilities, Dialect, Id, Level, Protocol, RpcError};
 use serde_json::{Value, json};
 
-const LATEST_LEGACY_MCP: &str = "2025-11-25";
 /// The first revision without `initialize`. Revisions are dates, so they compare as text.
-pub const FIRST_MODERN_MCP: &str = "2026-07-28";
+const FIRST_MODERN_MCP: &str = "2026-07-28";
 const ONLY_REVISION_WITH_BATCHES: &str = "2025-03-26";
 
 pub const FACTS: Facts = Facts {
     name: "MCP",
-    first_revision: LATEST_LEGACY_MCP,
+    revisions: &["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"],
     second_era: Some(FIRST_MODERN_MCP),
     has_tools: true,
     has_batch_handshake: true,
     answers_cancelled: false,
+    results_are_objects: true,
     has_sdk_fixes: true,
     stray_output_level: Level::Must,
     ..Facts::USUAL
 };
 
-pub const MODERN_FACTS: Facts = Facts { server_may_ask: false, exit_on_eof_level: Level::Should, ..FACTS };
+pub const MODERN_FACTS: Facts =
+    Facts { revisions: &[FIRST_MODERN_MCP], server_may_ask: false, exit_on_eof_level: Level::Should, ..FACTS };
 
 pub fn is_modern(dialect: &Dialect) -> bool {
     dialect.protocol == Protocol::Mcp && dialect.revision.starts_with('2') && *dialect.revision >= *FIRST_MODERN_MCP
@@ -107,8 +108,15 @@ impl ProtocolAdapter for Modern {
     }
 
     fn introduction(&self, reply: Result<&Value, &RpcError>) -> Option<Introduction> {
-        let result = reply.ok().filter(|result| result["supportedVersions"].is_array())?;
-        let introduction = introduced(&result["_meta"]["io.modelcontextprotocol/serverInfo"], &self.revision);
+        let result = reply.ok()?;
+        let supported: Vec<&str> = result["supportedVersions"].as_array()?.iter().filter_map(Value::as_str).collect();
+        let offered = match supported.as_slice() {
+            [] => "no revision".into(),
+            _ if supported.contains(&self.revision.as_str()) => self.revision.clone(),
+            // A list that lacks the revision that was asked for is of no use, so it is only shown.
+            others => others.join(" and "),
+        };
+        let introduction = introduced(&result["_meta"]["io.modelcontextprotocol/serverInfo"], &offered);
         Some(Introduction { cheap: vec![bare("server/discover")], lists: lists(result), ..introduction })
     }
 

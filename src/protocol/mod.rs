@@ -8,7 +8,6 @@ mod mcp;
 mod mcp_tools;
 
 pub use facts::Facts;
-pub use mcp::FIRST_MODERN_MCP;
 pub use mcp_tools::{suggest_call, tool_names};
 
 use crate::model::{Call, Capabilities, Dialect, Id, Protocol, RequestKind, RpcError};
@@ -90,8 +89,8 @@ pub trait ProtocolAdapter {
 impl RequestCatalog {
     /// For the first contact, in the revision that halfclose would offer.
     pub fn opening(protocol: Protocol) -> Self {
-        let Facts { first_revision: revision, framing, .. } = *protocol.facts();
-        Self { dialect: Dialect { protocol, revision: revision.into(), framing }, ..Self::default() }
+        let Facts { revisions, framing, .. } = *protocol.facts();
+        Self { dialect: Dialect { protocol, revision: revisions[0].into(), framing }, ..Self::default() }
     }
 
     pub fn adapter(&self) -> Box<dyn ProtocolAdapter> {

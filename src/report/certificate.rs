@@ -4,7 +4,9 @@ use super::entry::{Entry, Tone, missing};
 use super::page::{PLAIN, Page, STRONG};
 use super::terminal::time;
 use crate::judge;
-use crate::model::{Finding, Level, Mode, Report, RuleVerdict, ServerReport, Verdict, counted};
+use crate::model::{
+    Finding, Level, Mode, Report, RuleVerdict, ServerReport, TrialReport, TrialSource, Verdict, counted,
+};
 use std::collections::BTreeSet;
 
 /// The shortest grace among real hosts. A pass that took a longer one says less.
@@ -13,6 +15,8 @@ const USUAL_GRACE_MS: u64 = 2000;
 pub struct Certificate {
     verdict: Verdict,
     interrupted: bool,
+    /// It is of a whole `check`, and not of a part, a replay or generated runs alone.
+    is_whole_check: bool,
     facts: Vec<(&'static str, String)>,
     /// What a full `check` would have covered, and this run did not.
     pub gaps: Vec<String>,
@@ -36,6 +40,9 @@ impl Certificate {
         Self {
             verdict: entry.verdict(),
             interrupted: server.interrupted,
+            is_whole_check: server.mode == Mode::Check
+                && server.selection.is_empty()
+                && entry.shard.is_none_or(|shard| shard.of == 1),
             facts: facts.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
             gaps: gaps(entry),
             excuses: excuses(server),
@@ -53,7 +60,7 @@ impl Certificate {
     }
 
     pub fn heading(&self) -> &'static str {
-        if self.is_pass() { "Certified" } else { "Tested" }
+        if self.is_pass() && self.is_whole_check { "Certified" } else { "Tested" }
     }
 
     pub fn in_one_line(&self) -> String {
@@ -78,7 +85,8 @@ impl Certificate {
             _ => format!("{name} {value}"),
         };
         let facts: Vec<String> = self.facts.iter().map(fact).collect();
-        let lines = [("Certified: ", facts.join(" · ")), ("Partial:   ", self.gaps.join("; "))];
+        let heading = format!("{:<11}", format!("{}:", self.heading()));
+        let lines = [(heading.as_str(), facts.join(" · ")), ("Partial:   ", self.gaps.join("; "))];
         for (label, text) in lines.into_iter().chain([("Excused:   ", self.excuses.join("; "))]) {
             if !text.is_empty() {
                 page.wrapped(&[(PLAIN, "  "), (STRONG, label)], &text);
@@ -126,6 +134,8 @@ fn listed(label: &str, items: impl IntoIterator<Item = String>) -> Option<String
 fn gaps(entry: &Entry) -> Vec<String> {
     let server = entry.server;
     let idle_rules = server.rules.iter().filter(|rule| rule.verdict == RuleVerdict::Skip).count();
+    let is_unreached = |trial: &&TrialReport| !trial.reached && trial.id.source != TrialSource::Control;
+    let unreached = if entry.is_client { 0 } else { server.trials.iter().filter(is_unreached).count() };
     let gaps = [
         (server.mode == Mode::Replay).then(|| "a replay".into()),
         (server.mode == Mode::Fuzz).then(|| "no fixed cases".into()),
@@ -135,6 +145,7 @@ fn gaps(entry: &Entry) -> Vec<String> {
         server.interrupted.then(|| "interrupted".into()),
         server.thin.as_ref().map(|_| "thin, with no slow request in flight".into()),
         (!server.skipped.is_empty()).then(|| format!("{} skipped", counted(server.skipped.len(), "case"))),
+        (unreached > 0).then(|| format!("{} that the server left too early to count", counted(unreached, "trial"))),
         (idle_rules > 0).then(|| format!("{} not exercised", counted(idle_rules, "rule"))),
     ];
     gaps.into_iter().flatten().collect()

@@ -61,6 +61,8 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         .requests()
         .filter(|(position, _)| *position <= last)
         .map(|(_, request)| request)
+        // `keeps-serving` has reported a request that was given up before EOF.
+        .filter(|request| !trial.was_given_up(request))
         .filter(|request| trial.protocol.answers_cancelled || !cancelled.contains(&request.id))
         .collect();
     // A hang may be the reason for a missing reply, but takes nothing from those that came.

@@ -1,6 +1,6 @@
 use super::trial::{Trial, excerpt};
 use super::{Outcome, Rule, Topic, Violation, no_crash};
-use crate::model::{EventKind, Fault, Level, RuleId, StrayKind, counted};
+use crate::model::{EventKind, Fault, Level, RuleId, StrayKind, counted, shorten};
 use crate::wire::frames::{MAX_DEPTH, MAX_FRAME_BYTES};
 
 pub const RULE: Rule = Rule {
@@ -13,6 +13,7 @@ pub const RULE: Rule = Rule {
              protocol messages to stdout. LSP 3.17 and JSON-RPC 2.0 have no such clause, though stray bytes break \
              their framing too.",
     exceptions: &[
+        "In MCP 2026-07-28 a server may send no request, so one counts here. So does an LSP header without its CR.",
         "A whole last message without its newline is advice.",
         "A message cut short is not reported here if a lost reply, a signal or a crash explains it.",
         "The limits on a frame's size and depth are halfclose's own, so passing one counts as a convention.",
@@ -35,7 +36,19 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         }
     }
     kinds.retain(|(kind, ..)| !is_explained(trial, *kind));
-    Some(Outcome::of(kinds.into_iter().map(|(kind, position, lines)| stray(trial, kind, position, &lines))))
+    let strays = kinds.into_iter().map(|(kind, position, lines)| stray(trial, kind, position, &lines));
+    Some(Outcome::of(strays.chain(forbidden_request(trial))))
+}
+
+fn forbidden_request(trial: &Trial) -> Option<Violation> {
+    let (position, method) = trial.events().find_map(|(position, event)| match event {
+        EventKind::Asked { method, .. } if !trial.protocol.server_may_ask => Some((position, shorten(method, 60))),
+        _ => None,
+    })?;
+    let message = format!("The server sent a request of its own (`{method}`), which this revision does not allow.");
+    let fix = "in this revision, ask for the client's input in a result, and send no ping";
+    let violation = Violation::convention(RULE.id, trial.faults_before(position), "request", message, fix);
+    Some(Violation { level: trial.protocol.stray_output_level, ..violation })
 }
 
 fn is_explained(trial: &Trial, kind: StrayKind) -> bool {

@@ -10,6 +10,7 @@ mod exit_on_host_death;
 mod exit_on_request;
 mod exit_on_signal;
 mod hosts;
+mod keeps_serving;
 mod launcher;
 mod no_crash;
 mod no_orphans;
@@ -98,6 +99,7 @@ const RULES: &[(&Rule, Check)] = &[
     (&exit_on_host_death::RULE, exit_on_host_death::check),
     (&exit_on_request::RULE, exit_on_request::check),
     (&stays_alive::RULE, stays_alive::check),
+    (&keeps_serving::RULE, keeps_serving::check),
     (&clean_stdout::RULE, clean_stdout::check),
     (&valid_responses::RULE, valid_responses::check),
     (&parent_watch::RULE, parent_watch::check),

@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
              whole traces and fatal signals count, never alarming words.",
     exceptions: &[
         "A logged trace is nothing if the control run also printed it before its end began.",
-        "Any other logged trace is advice, unless the server then exits with an error.",
+        "Any other logged trace is advice, unless the server then serves nothing more and exits with an error.",
         "Death by the signal that was sent is no error, and nor is the status 1 that LSP servers use on purpose.",
         "With stderr closed no trace can be seen. Status 101 or 120, which suggests one, is advice.",
         "It is advice after SIGHUP, after a signal that comes before the first response, and with files as stdio.",
@@ -31,9 +31,10 @@ pub const RULE: Rule = Rule {
 /// The statuses of a Rust panic and of Python's failed last flush.
 const STATUSES_OF_UNSEEN_CRASHES: [Status; 2] = [Status::Code(101), Status::Code(120)];
 
-/// The traces that a control run logged before its end began.
+/// The traces that a control run logged before its end began. One that left early has none that is harmless.
 pub fn usual_traces(control: &History) -> BTreeSet<String> {
-    let before_the_end = control.events.iter().take_while(|event| event.kind.fault().is_none());
+    let before_the_end =
+        control.events.iter().take_while(|event| event.kind.fault().is_none() && !control.left_early());
     let logged = before_the_end.filter_map(|event| match &event.kind {
         EventKind::Traced(trace) if trace.shape != TraceShape::Unhandled => Some(trace.signature.clone()),
         _ => None,
@@ -41,9 +42,13 @@ pub fn usual_traces(control: &History) -> BTreeSet<String> {
     logged.collect()
 }
 
-/// Other rules stay silent about what a crash explains.
+/// Other rules stay silent about what a crash explains. A trace after which the server went on serving explains nothing.
 pub fn crashed(trial: &Trial) -> bool {
-    violations(trial).iter().any(is_crash)
+    ended_in_a_trace(trial) || fatal_signal(trial).is_some()
+}
+
+fn ended_in_a_trace(trial: &Trial) -> bool {
+    readings(trial).any(|(reading, position, _)| reading > Reading::Logged && !trial.served_after(position))
 }
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
@@ -53,17 +58,13 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     (could_see || !violations.is_empty()).then(|| Outcome::of(violations))
 }
 
-fn is_crash(violation: &Violation) -> bool {
-    violation.level > Level::Advice
-}
-
 fn closes_stderr(event: &EventKind) -> bool {
     matches!(event, EventKind::Closed(Stream::Stderr) | EventKind::HostKilled { stderr_closed: true })
 }
 
 fn violations(trial: &Trial) -> Vec<Violation> {
     let mut violations = traces(trial);
-    if !violations.iter().any(is_crash) {
+    if !ended_in_a_trace(trial) {
         violations.extend(fatal_signal(trial).or_else(|| unseen_crash(trial)));
     }
     violations
@@ -77,27 +78,38 @@ enum Reading {
     Unhandled,
 }
 
-fn traces(trial: &Trial) -> Vec<Violation> {
+/// Each trace that is not a usual one, with what it amounts to and its position.
+fn readings<'a>(trial: &'a Trial) -> impl Iterator<Item = (Reading, usize, &'a Trace)> {
     let exit = trial.unforced_exit().map(|(_, exit)| exit.status);
     let last_response = trial.events().rfind(|(_, event)| matches!(event, EventKind::Answered(_)));
-    let logged = if exits_with_an_error(trial) { Reading::LoggedThenFailed } else { Reading::Logged };
-    let mut worst: BTreeMap<&str, (Reading, usize, &Trace)> = BTreeMap::new();
-    for (position, event) in trial.events() {
-        let EventKind::Traced(trace) = event else { continue };
+    let failed = exits_with_an_error(trial);
+    trial.events().filter_map(move |(position, event)| {
+        let EventKind::Traced(trace) = event else { return None };
         let survived = matches!(exit, Some(Status::SUCCESS | Status::Unknown))
             || last_response.is_some_and(|(response, _)| response > position);
         let reading = match trace.shape {
             TraceShape::Unhandled => Reading::Unhandled,
-            _ if trial.baseline.usual_traces.contains(&trace.signature) => continue,
+            _ if trial.baseline.usual_traces.contains(&trace.signature) => return None,
             TraceShape::Ambiguous if !survived => Reading::Unhandled,
-            TraceShape::Ambiguous | TraceShape::Handled => logged,
+            _ if failed && !trial.served_after(position) => Reading::LoggedThenFailed,
+            _ => Reading::Logged,
         };
+        Some((reading, position, trace))
+    })
+}
+
+fn traces(trial: &Trial) -> Vec<Violation> {
+    let mut worst: BTreeMap<&str, (Reading, usize, &Trace)> = BTreeMap::new();
+    for (reading, position, trace) in readings(trial) {
         let kept = worst.entry(&trace.signature).or_insert((reading, position, trace));
         if reading > kept.0 {
             *kept = (reading, position, trace);
         }
     }
-    let report = |(reading, position, trace)| traced(reading, trace, trial.faults_before(position), exit);
+    let report = |(reading, position, trace)| {
+        let exit = trial.unforced_exit().filter(|_| !trial.served_after(position));
+        traced(reading, trace, trial.faults_before(position), exit.map(|(_, exit)| exit.status))
+    };
     worst.into_values().map(report).collect()
 }
 

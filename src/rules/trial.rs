@@ -19,6 +19,7 @@ pub struct Trial<'a> {
     /// The server's exit and its position, if it came in time and without the ladder.
     pub own_exit: Option<(usize, Exit)>,
     answered: HashSet<&'a Id>,
+    given_up: HashSet<&'a Id>,
 }
 
 impl<'a> Trial<'a> {
@@ -36,6 +37,7 @@ impl<'a> Trial<'a> {
             protocol: evidence.dialect.facts(),
             events,
             own_exit: in_time.enumerate().find_map(|(position, event)| Some((position, event.exit()?))),
+            given_up: evidence.history.unanswered().collect(),
             answered: evidence.history.responses().filter_map(|(_, response)| response.id.as_ref()).collect(),
         }
     }
@@ -75,6 +77,15 @@ impl<'a> Trial<'a> {
         self.answered.contains(&request.id)
     }
 
+    pub fn was_given_up(&self, request: &Request) -> bool {
+        self.given_up.contains(&request.id)
+    }
+
+    /// Whether the server answered a request that was sent after this position.
+    pub fn served_after(&self, position: usize) -> bool {
+        self.requests().any(|(sent, request)| sent > position && self.is_answered(request))
+    }
+
     pub fn first_response(&self) -> Option<usize> {
         self.first(|event| matches!(event, EventKind::Answered(_)))
     }
@@ -86,9 +97,7 @@ impl<'a> Trial<'a> {
 
     /// Whether the input stopped before the end of a frame.
     pub fn input_ends_inside_a_frame(&self) -> bool {
-        self.has(|event| {
-            matches!(event, EventKind::SentPartOfAFrame | EventKind::Sent(Request { terminated: false, .. }))
-        })
+        self.has(is_unfinished_frame)
     }
 
     /// The exit, also where it took the closing of stdin on the ladder.
@@ -153,6 +162,10 @@ impl<'a> Trial<'a> {
         last.reverse();
         last
     }
+}
+
+pub fn is_unfinished_frame(event: &EventKind) -> bool {
+    matches!(event, EventKind::SentPartOfAFrame | EventKind::Sent(Request { terminated: false, .. }))
 }
 
 pub fn excerpt<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {

@@ -1,20 +1,22 @@
+use super::trial::is_unfinished_frame;
 use super::{Outcome, Rule, Topic, Trial, Violation};
-use crate::model::{EventKind, Id, Level, Response, RuleId, counted, shorten};
+use crate::model::{EventKind, Id, Level, Malformed, Response, RuleId, counted, shorten};
 use std::collections::{BTreeMap, HashSet};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("valid-responses"),
-    holds_when: "no request is answered twice, and none that was not sent",
+    holds_when: "each response is well formed, and is the only one to a request that was sent",
     levels: "must",
     why: "A host matches responses to requests by id alone. A second answer, often sent by cancellation or shutdown \
           code racing the handler, or an answer to nothing, is a protocol error to some hosts and a wrong result to \
           others.",
     clause: "JSON-RPC 2.0, section 5: a response is one object whose id MUST be that of its request, and null only \
-             when the id could not be read. Section 4.1: a notification MUST NOT be answered. MCP, LSP and ACP all \
-             build on it.",
+             when the id could not be read. Section 5.1: an error MUST be an object with an integer code and a message. \
+             Section 4.1: a notification MUST NOT be answered. MCP, LSP and ACP all build on it, and in MCP (Base \
+             Protocol, Responses) a result is an object.",
     exceptions: &[
-        "An error with a null id is fine after a partial frame, a line without its newline, or a notification that \
-         the server may not know.",
+        "An error with a null id is fine after a partial frame, or a line without its newline, and once for each \
+         notification that the server may not know.",
         "An error that carries the id of a partial frame is fine.",
         "A late answer to a cancelled request is fine.",
     ],
@@ -33,6 +35,9 @@ enum Flaw {
     Repeated,
     UnknownId,
     NoId,
+    IdType,
+    ErrorShape,
+    ResultShape,
 }
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
@@ -40,17 +45,25 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     // A request is recorded with its last byte, which a server need not wait for, so order is no evidence.
     let sent: HashSet<&Id> = trial.requests().map(|(_, request)| &request.id).collect();
     let partial = trial.has(|event| *event == EventKind::SentPartOfAFrame);
-    let mut may_be_puzzled = trial.input_ends_inside_a_frame();
+    // How many errors with a null id the server has had a reason for.
+    let mut excuses = 0_usize;
     let mut answered = HashSet::new();
     let mut flawed: BTreeMap<Flaw, Vec<(usize, &Response)>> = BTreeMap::new();
     for (position, event) in trial.events() {
-        may_be_puzzled |= is_optional_notification(event);
+        excuses =
+            if is_unfinished_frame(event) { usize::MAX } else { excuses.saturating_add(may_puzzle(event).into()) };
         let EventKind::Answered(response) = event else { continue };
         let flaw = match &response.id {
-            None if may_be_puzzled && response.error.is_some() => continue,
+            _ if response.malformed == Some(Malformed::ErrorShape) => Flaw::ErrorShape,
+            None if excuses > 0 && response.error.is_some() => {
+                excuses -= 1;
+                continue;
+            }
             None => Flaw::NoId,
             Some(id) if !sent.contains(id) && (!partial || response.error.is_none()) => Flaw::UnknownId,
             Some(id) if !answered.insert(id) => Flaw::Repeated,
+            Some(_) if response.malformed == Some(Malformed::IdType) => Flaw::IdType,
+            Some(_) if trial.protocol.results_are_objects && !response.result_is_object => Flaw::ResultShape,
             Some(_) => continue,
         };
         flawed.entry(flaw).or_default().push((position, response));
@@ -58,7 +71,8 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     Some(Outcome::of(flawed.into_iter().map(|(flaw, responses)| invalid(trial, flaw, &responses))))
 }
 
-fn is_optional_notification(event: &EventKind) -> bool {
+/// Whether the server may answer this with an error that has a null id.
+pub fn may_puzzle(event: &EventKind) -> bool {
     match event {
         EventKind::Notified { method } => !KNOWN_NOTIFICATIONS.contains(&method.as_str()),
         EventKind::Cancelled { .. } => true,
@@ -74,9 +88,22 @@ fn invalid(trial: &Trial, flaw: Flaw, responses: &[(usize, &Response)]) -> Viola
         }
         Flaw::UnknownId => ("unknown id", "with an id that no request had", "echo each request's id, type and all"),
         Flaw::NoId => ("no id", "with a null or missing id", "echo each request's id, and never answer a notification"),
+        Flaw::IdType => {
+            ("id type", "whose id had another type than the request's", "echo each request's id, type and all")
+        }
+        Flaw::ErrorShape => (
+            "error shape",
+            "whose error was not an object with an integer code and a message",
+            "send each error as {\"code\": NUMBER, \"message\": TEXT}",
+        ),
+        Flaw::ResultShape => {
+            ("result shape", "whose result was not an object", "send {} where there is nothing to return")
+        }
     };
-    let id = first.id.iter().map(|id| format!("id {id}"));
-    let details: Vec<String> = id.chain(first.error.iter().map(ToString::to_string)).collect();
+    let request = trial.requests().find(|(_, request)| Some(&request.id) == first.id.as_ref());
+    let id = first.id.iter().map(|id| request.map_or(format!("id {id}"), |(_, it)| format!("id {id} ({})", it.label)));
+    let error = first.error.iter().filter(|_| flaw != Flaw::ErrorShape);
+    let details: Vec<String> = id.chain(error.map(ToString::to_string)).collect();
     let example = match details.is_empty() {
         true => String::new(),
         false => format!(", starting with {}", shorten(&details.join(", "), 160)),

@@ -15,6 +15,8 @@ pub struct Specimen {
     pub fail_on: Level,
     /// The cases that `demo` runs on it: few, and enough to show the first finding or the near miss.
     pub cases: &'static [&'static str],
+    /// The tool that `check` has to call for it, if any.
+    pub call: Option<&'static str>,
     #[serde(skip)]
     pub(super) quirk: Quirk,
 }
@@ -29,7 +31,7 @@ pub(super) fn as_json() -> String {
 
 /// Declares each quirk together with its entry, so that neither can exist without the other.
 macro_rules! specimens {
-    ($($quirk:ident, $name:literal, $protocol:ident, $about:literal, $cases:tt => $findings:tt $(at $level:ident)?;)+) => {
+    ($($quirk:ident, $name:literal, $protocol:ident, $about:literal, $cases:tt $(calling $call:literal)? => $findings:tt $(at $level:ident)?;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(super) enum Quirk {
             $($quirk),+
@@ -42,6 +44,7 @@ macro_rules! specimens {
             findings: &$findings,
             fail_on: [$(Level::$level,)? Level::Convention][0],
             cases: &$cases,
+            call: [$(Some($call),)? None][0],
             quirk: Quirk::$quirk,
         }),+];
     };
@@ -122,6 +125,39 @@ specimens! {
     AnswersUnasked, "answers-unasked", Mcp,
         "Answers an id that was never sent",
         ["eof-idle"] => ["none:valid-responses"];
+    IdAsString, "id-as-string", Mcp,
+        "Answers the list request with \"2\" for the id 2",
+        ["eof-idle"] => ["none:valid-responses"];
+    NullResult, "null-result", Mcp,
+        "Answers `ping` with a null result",
+        ["eof-idle"] => ["none:valid-responses"];
+    ErrorAsText, "error-as-text", Mcp,
+        "Sends a string where an error object belongs",
+        ["eof-idle"] => ["none:valid-responses"];
+    AsksInModernEra, "asks-in-modern-era", Mcp,
+        "Sends a request of its own in the stateless MCP revision",
+        ["eof-idle"] => ["none:clean-stdout"];
+    AbortsOnLarge, "aborts-on-large", Mcp,
+        "Aborts on a request of more than 32 kB",
+        ["eof-idle"] => ["none:no-crash"];
+    DiesOnUnknown, "dies-on-unknown", Mcp,
+        "Exits 1 on an unknown method, like some older SDKs",
+        ["eof-idle"] => ["none:stays-alive"];
+    IgnoresUnknown, "ignores-unknown", Mcp,
+        "Never answers an unknown method, like some older SDKs",
+        ["eof-idle"] => ["none:keeps-serving"];
+    SurvivesPanic, "survives-panic", Mcp,
+        "Survives a thread's panic at start-up, and exits 7 at EOF",
+        ["eof-idle"] => ["none:no-crash", "eof:exit-code"];
+    SlowSigtermInCall, "slow-sigterm-in-call", Mcp,
+        "Drops a running call on SIGTERM, and needs 7 s to exit",
+        ["sigterm-slow-request"] calling "slow" => ["sigterm:exit-on-signal"];
+    OrphanInCall, "orphan-in-call", Mcp,
+        "Drops a running call at EOF, and leaves its worker for 7 s",
+        ["eof-slow-request"] calling "slow" => ["eof:no-orphans", "eof:answers-before-eof"];
+    LspBareLineFeed, "lsp-bare-line-feed", Lsp,
+        "Ends its headers with LF alone",
+        ["eof-idle"] => ["none:clean-stdout"];
     LspIgnoresExit, "lsp-ignores-exit", Lsp,
         "Stays until EOF after `exit`",
         ["lsp-shutdown-exit"] => ["exit-request:exit-on-request"];
@@ -184,12 +220,21 @@ specimens! {
     ModernOnly, "modern-only", Mcp,
         "Speaks only the stateless MCP revision",
         ["eof-idle"] => [];
-    IgnoresUnknown, "ignores-unknown", Mcp,
-        "Never answers an unknown method, like some older SDKs",
+    IgnoresProbe, "ignores-probe", Mcp,
+        "Never answers the probe for the stateless MCP revision",
         ["eof-idle"] => [];
-    DiesOnUnknown, "dies-on-unknown", Mcp,
-        "Exits 1 on an unknown method, like some older SDKs",
+    DiesOnProbe, "dies-on-probe", Mcp,
+        "Exits 1 on the probe for the stateless MCP revision",
         ["eof-idle"] => [];
+    RefusesLarge, "refuses-large", Mcp,
+        "Answers a request of more than 32 kB with an error",
+        ["eof-large-and-split"] => [];
+    UnevenList, "uneven-list", Mcp,
+        "Takes 3 s over a list that is its first request, which the control run never sees",
+        ["eof-burst"] => [];
+    FinishesCallOnSigterm, "finishes-call-on-sigterm", Mcp,
+        "Answers a running call after SIGTERM, then exits",
+        ["sigterm-slow-request"] calling "slow" => [];
     LspFailsOnEof, "lsp-fails-on-eof", Lsp,
         "Exits 1 at an EOF that no `shutdown` came before",
         ["eof-idle"] => [];

@@ -5,7 +5,7 @@ use super::combination::Ingredient;
 use super::ending::Eof;
 use super::frames::Frames;
 use super::log;
-use super::methods::{self, Answer, CAPABILITIES_KEY, Phase, error};
+use super::methods::{self, Answer, CAPABILITIES_KEY, PROBE, Phase, error};
 use super::server::Server;
 use crate::model::Protocol;
 use crate::sys::misbehave;
@@ -100,7 +100,12 @@ impl Conversation {
     }
 
     fn on_frame(&mut self, body: &[u8]) {
-        match serde_json::from_slice(body) {
+        let is_too_large = |quirk| body.len() > LARGE && self.server.has(quirk);
+        match serde_json::from_slice::<Value>(body) {
+            _ if is_too_large(Quirk::AbortsOnLarge) => process::abort(),
+            Ok(message) if is_too_large(Quirk::RefusesLarge) => {
+                self.server.outbox.push(self.server.response(&message["id"], Err(error(-32600, "Too large"))));
+            }
             Ok(message) => self.on_message(&message),
             Err(_) if body.trim_ascii().is_empty() => {}
             Err(_) => self.refuse(-32700, "Parse error"),
@@ -132,6 +137,10 @@ impl Conversation {
         if server.has(Quirk::Chatty) {
             server.send_a_notification();
         }
+        if method == PROBE && self.requests == 1 && server.has(Quirk::AsksInModernEra) {
+            server.outbox.push(server.frame(json!({ "id": 1, "method": "ping" })));
+        }
+        let minds_it = |any_method, probe_only| server.has(any_method) || (server.has(probe_only) && method == PROBE);
         let outcome = match methods::answer(&server.options, &mut self.phase, method, params) {
             Answer::Result(result) => Ok(result),
             Answer::Error(error) => Err(error),
@@ -140,14 +149,21 @@ impl Conversation {
                 if !self.questions.is_empty() {
                     return self.held_back.push(server.response(id, Ok(result)));
                 }
+                if server.has(Quirk::IdAsString) && id.is_number() {
+                    return self.reply(id, server.response(&json!(id.to_string()), Ok(result)));
+                }
+                if server.has(Quirk::UnevenList) && self.requests == 2 {
+                    return self.reply_after(Duration::from_secs(3), id, server.response(id, Ok(result)));
+                }
                 Ok(result)
             }
             Answer::Slow(delay, result) => {
                 self.saw(Ingredient::Slow);
                 return self.reply_after(delay, id, server.response(id, Ok(result)));
             }
-            Answer::UnknownMethod if server.has(Quirk::IgnoresUnknown) => return,
-            Answer::UnknownMethod if server.has(Quirk::DiesOnUnknown) => {
+            Answer::UnknownMethod if minds_it(Quirk::IgnoresUnknown, Quirk::IgnoresProbe) => return,
+            Answer::UnknownMethod if server.has(Quirk::ErrorAsText) => Err(json!("no such method")),
+            Answer::UnknownMethod if minds_it(Quirk::DiesOnUnknown, Quirk::DiesOnProbe) => {
                 log(&format!("cannot validate a request for {method:?}"));
                 server.leave(1)
             }

@@ -47,6 +47,10 @@ impl Server {
         if self.has(Quirk::DropsReplies) {
             self.outbox.abandon_requests();
         }
+        if self.has(Quirk::OrphanInCall) && self.outbox.has_requests_in_flight() && self.host.still_listens() {
+            self.start_a_job(Role::Linger);
+            self.outbox.abandon_requests();
+        }
         if self.has(Quirk::ExitsBeforeFlush) {
             self.outbox.drain(Duration::from_millis(100));
             exit(0);
@@ -60,7 +64,7 @@ impl Server {
         if self.has(Quirk::LspFailsOnEof) || self.has(Quirk::LspIgnoresExit) {
             self.leave(lsp_status(eof.phase));
         }
-        self.leave(i32::from(self.has(Quirk::FailsOnEof)))
+        self.leave(if self.has(Quirk::SurvivesPanic) { 7 } else { self.has(Quirk::FailsOnEof).into() })
     }
 
     fn misbehave_at_eof(&self, eof: &Eof) {
@@ -71,10 +75,8 @@ impl Server {
         if at_a_plain_eof(Quirk::PanicsInThread) {
             let _ = thread::spawn(|| panic!("the request channel closed")).join();
         }
-        if at_a_plain_eof(Quirk::LeavesChild)
-            && let Err(error) = helper::command(Role::Stay, &self.options).and_then(|mut job| job.spawn())
-        {
-            log(&format!("cannot start the clean-up job: {error}"));
+        if at_a_plain_eof(Quirk::LeavesChild) {
+            self.start_a_job(Role::Stay);
         }
         if at_a_plain_eof(Quirk::AbortsOnEof) {
             abort();
@@ -87,6 +89,12 @@ impl Server {
         }
         if self.has(Quirk::SpinsOnEof) && eof.mid_frame {
             while !self.host.is_dead() && !misbehave::closes_within(io::stdout(), Duration::ZERO) {}
+        }
+    }
+
+    fn start_a_job(&self, role: Role) {
+        if let Err(error) = helper::command(role, &self.options).and_then(|mut job| job.spawn()) {
+            log(&format!("cannot start a job: {error}"));
         }
     }
 
@@ -149,7 +157,15 @@ impl Server {
     /// Without a reason to handle them, signals keep their default action.
     pub fn handles_signals(&self) -> bool {
         use Quirk::*;
-        let reasons = [IgnoresSigterm, FailsOnSigterm, Exits143, CleansUpOnSigterm, BlockedRead];
+        let reasons = [
+            IgnoresSigterm,
+            FailsOnSigterm,
+            Exits143,
+            CleansUpOnSigterm,
+            BlockedRead,
+            SlowSigtermInCall,
+            FinishesCallOnSigterm,
+        ];
         self.combinations.are_armed() || reasons.into_iter().any(|quirk| self.has(quirk))
     }
 
@@ -172,6 +188,15 @@ impl Server {
             match sigterm {
                 true if self.has(Quirk::FailsOnSigterm) => exit(1),
                 true if self.has(Quirk::Exits143) => exit(143),
+                true if self.has(Quirk::FinishesCallOnSigterm) => {
+                    self.outbox.drain(Duration::from_secs(1));
+                    exit(0)
+                }
+                true if self.has(Quirk::SlowSigtermInCall) && self.outbox.has_requests_in_flight() => {
+                    self.outbox.abandon_requests();
+                    sleep(helper::LINGER);
+                    exit(0)
+                }
                 true if self.has(Quirk::CleansUpOnSigterm) => {
                     sleep(Duration::from_millis(500));
                     exit(0)

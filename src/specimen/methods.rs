@@ -8,6 +8,7 @@ use std::time::Duration;
 
 const LEGACY_MCP: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const MODERN_MCP: &str = "2026-07-28";
+pub const PROBE: &str = "server/discover";
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 
@@ -73,8 +74,9 @@ fn filler(options: &Options) -> String {
 }
 
 fn mcp(options: &Options, phase: &mut Phase, method: &str, params: &Value) -> Answer {
-    let legacy_only = [Quirk::LegacyOnly, Quirk::IgnoresUnknown, Quirk::DiesOnUnknown];
-    let looks_modern = method == "server/discover" || !params["_meta"][VERSION_KEY].is_null();
+    let legacy_only =
+        [Quirk::LegacyOnly, Quirk::IgnoresProbe, Quirk::DiesOnProbe, Quirk::IgnoresUnknown, Quirk::DiesOnUnknown];
+    let looks_modern = method == PROBE || !params["_meta"][VERSION_KEY].is_null();
     if options.has(Quirk::ModernOnly) || looks_modern && !legacy_only.iter().any(|quirk| options.has(*quirk)) {
         return modern_mcp(options, method, params);
     }
@@ -88,6 +90,7 @@ fn mcp(options: &Options, phase: &mut Phase, method: &str, params: &Value) -> An
                 "serverInfo": identity(),
             }))
         }
+        "ping" if options.has(Quirk::NullResult) => Answer::Result(Value::Null),
         "ping" => Answer::Result(json!({})),
         _ => tools(options, method, params, json!({})),
     }
@@ -105,7 +108,7 @@ fn modern_mcp(options: &Options, method: &str, params: &Value) -> Answer {
         return Answer::Error(error(-32602, "_meta needs the protocol version and the client's capabilities"));
     }
     match method {
-        "server/discover" => Answer::Result(json!({
+        PROBE => Answer::Result(json!({
             "resultType": "complete",
             "supportedVersions": [MODERN_MCP],
             "capabilities": { "tools": {} },

@@ -39,7 +39,8 @@ impl Server {
 
     pub fn frame(&self, mut message: Value) -> String {
         message["jsonrpc"] = "2.0".into();
-        frames::wrap(self.options.framing, &message.to_string())
+        let frame = frames::wrap(self.options.framing, &message.to_string());
+        if self.has(Quirk::LspBareLineFeed) { frame.replacen("\r\n", "\n", 2) } else { frame }
     }
 
     pub fn response(&self, id: &Value, outcome: Result<Value, Value>) -> String {

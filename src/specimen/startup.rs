@@ -55,6 +55,9 @@ pub fn run(options: Options) -> io::Result<Infallible> {
     if options.has(Quirk::SlowStart) {
         thread::sleep(Duration::from_secs(3));
     }
+    if options.has(Quirk::SurvivesPanic) {
+        let _ = thread::spawn(|| panic!("a plug-in failed to load")).join();
+    }
     if options.has(Quirk::Banner) {
         server.outbox.push("Specimen server running on stdio\n".into());
     }

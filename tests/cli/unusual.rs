@@ -37,13 +37,37 @@ fn check(desk: &Desk, flags: &str) -> Assert {
 
 #[test]
 fn a_server_that_dies_on_its_own_tool_list_is_no_pass() {
-    check(&server("", "*tools/list*) exit 1 ;;", ""), "--only eof-idle").code(3).stdout(contains("on `tools/list`"));
+    let desk = server("", "*tools/list*) exit 1 ;;", "");
+    let run = check(&desk, "--only eof-idle --json r.json").code(1);
+    run.stdout(contains("FAIL none:stays-alive").and(contains("on `tools/list`")));
+    desk.sh(desk.server_in("r.json")["findings"][0]["again"].as_str().unwrap()).code(1);
+}
+
+#[test]
+fn a_revision_that_the_two_do_not_share_is_not_certified() {
+    let replying = |request: &str, result: &str| server("", &format!("*{request}*) answer result '{result}' ;;"), "");
+    let future = replying("initialize", r#"{"protocolVersion":"2031-01-01","capabilities":{}}"#);
+    check(&future, "--only eof-idle").code(3).stdout(contains("offers MCP 2031-01-01"));
+    let acp = replying("initialize", r#"{"protocolVersion":2,"agentCapabilities":{}}"#);
+    check(&acp, "--protocol acp --only eof-idle").code(3).stdout(contains("offers ACP 2"));
+    let modern = replying("server/discover", r#"{"supportedVersions":["2031-01-01"],"capabilities":{}}"#);
+    check(&modern, "--only eof-idle --json r.json").success().stdout(contains("was not checked"));
+    assert_eq!(modern.server_in("r.json")["revisions"], serde_json::json!(["2025-06-18"]));
+}
+
+#[test]
+fn expected_failures_are_not_updated_once_the_server_stops_starting() {
+    let desk = server("mkdir lock || exit 1", "", "rmdir lock; exit 7");
+    desk.write("known.yml", "# mine\n");
+    let flags = "--only eof-idle --only 'sig*' --expected-failures known.yml --update-expected-failures";
+    check(&desk, flags).failure().stdout(contains("no longer starts"));
+    assert_eq!(desk.read("known.yml"), "# mine\n");
 }
 
 #[test]
 fn a_death_that_no_request_caused_is_a_finding_and_blames_none() {
     let run = check(&server("", "*notifications/initialized*) exit 1 ;;", ""), "--only idle-second");
-    run.code(1).stdout(contains("none:stays-alive").and(contains("no trial sends it").not()));
+    run.code(1).stdout(contains("none:stays-alive").and(contains("trial sends it").not()));
 }
 
 #[test]
@@ -114,7 +138,7 @@ fn a_language_server_that_fails_on_the_widest_query_still_gets_the_narrow_one() 
   esac
 done"#;
     desk.write("server.sh", format!("rm -f asked\n{script}"));
-    check(&desk, "-j 1 --protocol lsp --only sigterm").success().stdout(contains("with a query that matches"));
+    check(&desk, "-j 1 --protocol lsp --only sigterm").code(1).stdout(contains("with a query that matches"));
     assert!(desk.path("asked").exists(), "the trial did not send the narrow query");
 }
 

@@ -2,7 +2,7 @@
 
 use super::course::{Cause, CellRun, Course, cause};
 use super::timeline;
-use crate::campaign::save::{self, Folder};
+use crate::campaign::repro::save::{self, Folder};
 use crate::judge::{self, Policy};
 use crate::model::*;
 use crate::rules::client::{self as rules, Breach};

@@ -64,10 +64,10 @@ fn every_format_says_what_a_pass_certifies() {
     for format in formats {
         let text = format(&report);
         let facts = ["probe 1.0", "MCP 2025-06-18", "7.7.7", "3 trials", "4711", "plan9-mips", "--runs 0"];
-        for fact in facts.into_iter().chain(["allowed eof:answers-before-eof", "ertified"]) {
+        for fact in facts.into_iter().chain(["allowed eof:answers-before-eof", "ested"]) {
             assert!(text.contains(fact), "{fact} is not in {text}");
         }
-        assert!(!format(&sample()).contains("ertified"), "{text}");
+        assert!(!format(&sample()).contains("ested"), "{text}");
     }
 }
 

@@ -67,7 +67,7 @@ fn repeated_and_unasked_responses_are_invalid() {
     let twice = mcp().request(1).answer(1).eof().refuse(1, -1, "Bye").exit(0);
     assert_eq!(
         twice.shows_only("must eof:valid-responses answered twice").message,
-        "The server sent 1 response to a request that it had already answered, starting with id 1, error -1 (Bye)."
+        "The server sent 1 response to a request that it had already answered, starting with id 1 (ping), error -1 (Bye)."
     );
     mcp().answer(7).answer(8).eof().exit(0).shows_only("must none:valid-responses unknown id");
     mcp().respond(Some(Id::Text("0".into())), None).eof().exit(0).shows_only("must none:valid-responses unknown id");

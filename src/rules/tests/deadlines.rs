@@ -18,7 +18,7 @@ fn a_hang_says_how_long_it_lasted_and_what_ended_it() {
 
 #[test]
 fn only_modern_mcp_asks_for_an_exit_on_eof() {
-    let modern = mcp().with(|script| script.dialect.revision = crate::protocol::FIRST_MODERN_MCP.into());
+    let modern = mcp().with(|script| script.dialect.revision = "2026-07-28".into());
     modern.eof().hang().terminated().shows_only("should eof:exit-on-eof asleep");
     for protocol in [Protocol::Lsp, Protocol::Acp, Protocol::Jsonrpc] {
         ready(protocol).eof().hang().terminated().shows_only("convention eof:exit-on-eof asleep");

@@ -3,6 +3,7 @@ mod crashes;
 mod deadlines;
 mod orphans;
 mod script;
+mod serving;
 mod statuses;
 mod stdout;
 
@@ -37,7 +38,16 @@ fn only_lsp_has_exit_on_request() {
 #[test]
 fn an_orderly_conversation_exercises_only_what_it_tested() {
     let judgement = mcp().request(1).answer(1).eof().exit(0).then(EventKind::Emptied).judged();
-    let untimed = [ANSWERS_BEFORE_EOF, NO_CRASH, EXIT_CODE, NO_ORPHANS, STAYS_ALIVE, CLEAN_STDOUT, VALID_RESPONSES];
+    let untimed = [
+        ANSWERS_BEFORE_EOF,
+        NO_CRASH,
+        EXIT_CODE,
+        NO_ORPHANS,
+        STAYS_ALIVE,
+        keeps_serving::RULE.id,
+        CLEAN_STDOUT,
+        VALID_RESPONSES,
+    ];
     let exercised = untimed.into_iter().map(|rule| (rule, None)).chain([(EXIT_ON_EOF, Some(millis(EXIT_TIME)))]);
     let times: BTreeMap<_, _> = judgement.exercised.iter().map(|(rule, tally)| (*rule, tally.slowest_ms)).collect();
     assert_eq!((times, judgement.violations), (exercised.collect(), Vec::new()));

@@ -101,6 +101,10 @@ impl Script {
         self.respond(id.into().map(Id::Number), Some(RpcError { code, message: message.into() }))
     }
 
+    pub fn give_up(self, id: i64) -> Self {
+        self.then(EventKind::Unanswered { id: Id::Number(id), waited: Duration::from_secs(8) })
+    }
+
     pub fn eof(self) -> Self {
         self.close(Stream::Stdin)
     }

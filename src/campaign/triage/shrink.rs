@@ -1,8 +1,8 @@
 //! Makes a failing scenario smaller while the same finding still appears, races included.
 
-use super::cause::{Cause, Example};
-use super::runner::{Company, Runner};
-use super::triage::rerun;
+use super::rerun;
+use crate::campaign::cause::{Cause, Example};
+use crate::campaign::runner::{Isolation, Runner};
 use crate::generate;
 use crate::judge::suffices;
 use crate::model::{Faults, HitRate, Scenario, Shrunk};
@@ -57,7 +57,7 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
         let Some(accepted) = accepted else { break };
         cause.example = accepted;
     }
-    runner.wardens.wait_for_sweeps().await;
+    runner.executor.settle().await;
     if cause.example.scenario != original.scenario {
         match measure(runner, cause).await {
             // Lucky hits led to a scenario that hardly ever shows it. A longer file that replays is worth more.
@@ -69,7 +69,7 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
 }
 
 async fn shows(runner: &Runner<'_>, example: &Example, needed: &Faults, scenario: &Scenario) -> Option<Example> {
-    let again = rerun(runner, example, scenario, Company::Shared).await?;
+    let again = rerun(runner, example, scenario, Isolation::Shared).await?;
     // A fault that merely came first by chance does not make it another finding.
     suffices(&again.violation.faults, needed).then_some(again)
 }
@@ -100,7 +100,7 @@ async fn measure(runner: &Runner<'_>, cause: &Cause) -> HitRate {
     let mut rate = HitRate::default();
     while rate.hits < 3 && rate.tries < MOST_TRIES / 2 {
         let replays =
-            stream::iter(0..REPLAYS).map(|_| rerun(runner, &cause.example, &cause.example.scenario, Company::Shared));
+            stream::iter(0..REPLAYS).map(|_| rerun(runner, &cause.example, &cause.example.scenario, Isolation::Shared));
         rate.hits += replays.buffer_unordered(runner.width()).filter_map(std::future::ready).count().await;
         rate.tries += REPLAYS;
     }

@@ -1,8 +1,8 @@
 //! Saves each finding's scenario and log, and writes the command that shows it again.
 
-use super::cause::Cause;
-use super::runner::Runner;
 use super::timeline;
+use crate::campaign::cause::Cause;
+use crate::campaign::runner::Runner;
 use crate::config;
 use crate::model::{Call, Case, Finding, Framing, Level, Recorded, RequestKind};
 use crate::sys::files;

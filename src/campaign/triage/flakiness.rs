@@ -1,8 +1,8 @@
 //! Tells a race from a steady finding, for a list of expected failures that has to hold in every run.
 
-use super::cause::Cause;
-use super::runner::{Company, Runner};
-use super::triage;
+use super::rerun;
+use crate::campaign::cause::Cause;
+use crate::campaign::runner::{Isolation, Runner};
 use crate::model::{HitRate, Scenario};
 use futures_util::{StreamExt, stream};
 
@@ -22,7 +22,7 @@ pub async fn measure(runner: &Runner<'_>, cause: &Cause) -> Option<HitRate> {
     let tries = (RERUNS / sightings.len()).max(FEWEST_RERUNS);
     let mut best = 0;
     for scenario in sightings {
-        let reruns = stream::iter(0..tries).map(|_| triage::rerun(runner, &cause.example, scenario, Company::Shared));
+        let reruns = stream::iter(0..tries).map(|_| rerun(runner, &cause.example, scenario, Isolation::Shared));
         let hits = reruns.buffer_unordered(runner.width()).filter_map(async |again| again.map(drop)).count().await;
         best = best.max(hits);
         if best == tries {

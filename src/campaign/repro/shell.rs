@@ -2,9 +2,10 @@
 //!
 //! A pipeline is printed only after a trial that does the same has shown the finding.
 
-use super::cause::Cause;
-use super::runner::{Company, Runner};
-use super::{save, triage};
+use super::save;
+use crate::campaign::cause::Cause;
+use crate::campaign::runner::{Isolation, Runner};
+use crate::campaign::triage;
 use crate::driver::HOST_PID;
 use crate::model::*;
 use crate::protocol::{self, Client};
@@ -111,6 +112,6 @@ pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
     };
     let pipeline =
         Some(format!("{input} | {command}")).filter(|text| text.len() <= LONGEST && !text.contains(HOST_PID))?;
-    (seen.is_some() || triage::rerun(runner, &cause.example, &scenario, Company::Shared).await.is_some())
+    (seen.is_some() || triage::rerun(runner, &cause.example, &scenario, Isolation::Shared).await.is_some())
         .then_some(pipeline)
 }

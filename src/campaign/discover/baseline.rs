@@ -4,7 +4,8 @@ use crate::model::*;
 use crate::rules;
 use std::time::Duration;
 
-pub fn measure(history: &History, exchanges: &[(&Request, &Response)], program: &str) -> Baseline {
+pub fn measure(history: &History, program: &str) -> Baseline {
+    let exchanges: Vec<_> = history.exchanges().collect();
     let survey = history.survey().cloned().unwrap_or_default();
     let mut baseline = Baseline {
         startup: startup(history),

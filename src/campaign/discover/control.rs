@@ -1,0 +1,275 @@
+//! One dialect's control run: finds which requests the server takes while nothing is wrong, and how long they take.
+
+use super::baseline::measure;
+use crate::campaign::runner::{Run, Runner, Subject};
+use crate::campaign::unjudged;
+use crate::driver::{Notice, Plan, Purpose};
+use crate::model::*;
+use crate::protocol::{self, Introduction, RequestCatalog};
+use crate::rules::{self, Topic};
+use serde_json::Value;
+use std::time::Duration;
+use tokio::sync::Notify;
+
+const KINDS: [RequestKind; 5] =
+    [RequestKind::Cheap, RequestKind::List, RequestKind::Padded, RequestKind::Slow, RequestKind::Unknown];
+
+pub struct Control {
+    pub subject: Subject,
+    pub introduction: Introduction,
+    pub language: Option<Language>,
+    /// The server's list of tools.
+    pub tools: Option<Value>,
+    /// The first error that a call of the user's was answered with.
+    pub refused_call: Option<String>,
+    pub notes: Vec<String>,
+    /// It left while nothing was wrong.
+    pub left_early: bool,
+}
+
+/// A control run in which the server broke a rule before any fault.
+pub struct Sighting {
+    /// It still has the request that the server failed on.
+    pub subject: Subject,
+    /// A trial that does the same.
+    pub scenario: Scenario,
+    pub run: Run,
+}
+
+/// How long a control run waits.
+#[derive(Clone, Copy, Default)]
+pub struct Patience {
+    /// For the reply to a handshake that the server has read; `None` is the whole start-up timeout.
+    pub handshake: Option<Duration>,
+    /// The server is known not to exit, so it is not given the whole grace again.
+    pub hangs: bool,
+}
+
+pub enum Failure {
+    /// The history shows how the handshake failed.
+    Handshake(History),
+    /// The server and halfclose have no revision of this era in common.
+    Revision(Unjudged),
+    Other(Unjudged),
+}
+
+pub fn plan(runner: &Runner, catalog: &RequestCatalog, mut steps: Vec<Step>, patience: Patience) -> Plan {
+    steps.insert(0, Step::HANDSHAKE);
+    if catalog.dialect.facts().has_exit_request {
+        steps.extend([Step::Shutdown {}, Step::Exit {}]);
+    }
+    steps.push(Step::Close { stream: Stream::Stdin, when: When::Now });
+    let purpose = Purpose::Control { patience: patience.handshake };
+    let plan = runner.plan(catalog, &Baseline::default(), Scenario::of(steps), purpose);
+    Plan { grace: if patience.hangs { plan.grace / 10 } else { plan.grace }, ..plan }
+}
+
+/// A request that the server ignores or dies on is a finding. The run is then repeated without it, so that the other
+/// trials still say something of their own.
+pub async fn control(
+    runner: &Runner<'_>,
+    mut catalog: RequestCatalog,
+    patience: Patience,
+    silent: &Notify,
+    sightings: &mut Vec<Sighting>,
+) -> Result<Control, Failure> {
+    let (mut notes, mut is_remeasured) = (Vec::new(), false);
+    loop {
+        let plan = plan(runner, &catalog, KINDS.map(Step::request).into(), patience);
+        let mut watch = |notice: &Notice| matches!(notice, Notice::Silent).then(|| silent.notify_one()).unwrap_or(());
+        let history = runner.executor.run(&plan, &mut watch).await;
+        let Some(introduction) = introduction(&catalog, &history) else {
+            let restart = |note| format!("{note} After that it did not start again; it may have left a lock behind");
+            return Err(match notes.last().map(restart) {
+                Some(message) => Failure::Other(unjudged::with_output(message, &history)),
+                None => Failure::Handshake(history),
+            });
+        };
+        if let Some(why) = history.abandoned() {
+            return Err(Failure::Other(unjudged::with_output(why.to_string(), &history)));
+        }
+        agree_on_a_revision(runner, &mut catalog, &introduction.revision)
+            .map_err(|message| Failure::Revision(unjudged::with_output(message, &history)))?;
+        // Times that include our own stop would make every trial that hangs wait far too long.
+        if history.survey().is_some_and(|survey| survey.held_up) && !std::mem::replace(&mut is_remeasured, true) {
+            continue;
+        }
+        catalog.learn(introduction.clone());
+
+        let mut failed = first_unanswered(&history);
+        let exit = history.own_exit().filter(|_| history.unanswered().next().is_none());
+        if failed.is_some() && exit.is_some() && leaves_unasked(runner, &catalog, &history).await {
+            failed = None;
+        }
+        let (subject, sighting) = judge(runner, &catalog, &history, failed.as_ref().map(|(kind, _)| *kind));
+        sightings.extend(sighting);
+        let Some((kind, label)) = failed else {
+            return conclude(runner, subject, introduction, &history, notes)
+                .map_err(|message| Failure::Other(unjudged::because(message)));
+        };
+        let how = exit.map_or("did not answer".into(), |exit| format!("stopped ({}) on", exit.status));
+        let is_named = |call: &Call| runner.redactor.redact(&call.label()) == label || call.label() == label;
+        let which = leave_out(&mut catalog, kind, is_named);
+        notes.push(format!("The server {how} `{label}`{which} in the control run, so no other trial sends it."));
+    }
+}
+
+/// A report names a revision only if the server named it, and halfclose speaks it or the user asked for it.
+fn agree_on_a_revision(runner: &Runner, catalog: &mut RequestCatalog, offered: &str) -> Result<(), String> {
+    let (facts, shown) = (catalog.dialect.facts(), shorten(offered, 80));
+    match &runner.server.mcp_version {
+        Some(asked) if asked != offered => {
+            Err(format!("the server does not speak {} {asked}; it offers {shown}", facts.name))
+        }
+        None if !facts.revisions.contains(&offered) => Err(format!(
+            "the server offers {} {shown}, and halfclose speaks only {}",
+            facts.name,
+            facts.revisions.join(", ")
+        )),
+        _ => {
+            catalog.dialect.revision = offered.into();
+            Ok(())
+        }
+    }
+}
+
+/// Measures a control run, and judges it up to its first fault. Its ending is left to the cases.
+fn judge(
+    runner: &Runner,
+    catalog: &RequestCatalog,
+    history: &History,
+    failed: Option<RequestKind>,
+) -> (Subject, Option<Sighting>) {
+    let baseline = measure(history, &runner.server.command[0]);
+    let mut subject =
+        Subject { catalog: catalog.clone(), baseline, grace: runner.settings.grace, faultless: Vec::new() };
+    let scenario = as_a_trial(history, failed);
+    let mut judgement = runner.judge(&subject, &scenario, history);
+    judgement.violations.retain(|violation| violation.faults.is_empty() && violation.level > Level::Advice);
+    let of_output = judgement.violations.iter().filter(|violation| rules::topic(violation.rule) == Topic::Output);
+    subject.faultless = of_output.cloned().collect();
+    let sighting = (!judgement.violations.is_empty()).then(|| Sighting {
+        subject: subject.clone(),
+        scenario,
+        run: Run { history: history.clone(), judgement },
+    });
+    (subject, sighting)
+}
+
+/// The steps that a control run got to. The user's calls are left out if another request failed.
+fn as_a_trial(history: &History, failed: Option<RequestKind>) -> Scenario {
+    let was_sent = |kind: Option<RequestKind>| history.requests().skip(1).any(|(_, request)| request.kind == kind);
+    let is_needed = |kind: &RequestKind| {
+        failed == Some(*kind) || (was_sent(Some(*kind)) && (*kind != RequestKind::Slow || failed.is_none()))
+    };
+    let mut steps = vec![Step::HANDSHAKE];
+    steps.extend(KINDS.into_iter().filter(is_needed).flat_map(|kind| [Step::request(kind), Step::AWAIT_ANSWERS]));
+    if failed.is_none() && was_sent(None) {
+        steps.extend([Step::Shutdown {}, Step::AWAIT_ANSWERS]);
+    }
+    if failed.is_none() && history.left_early() {
+        steps.push(Step::Wait { pause: outlasting(history) });
+    }
+    Scenario { about: "The control run's requests, one at a time".into(), ..Scenario::of(steps) }
+}
+
+/// One method can serve as several kinds of request. Returns the words that tell which form of it failed.
+fn leave_out(catalog: &mut RequestCatalog, kind: RequestKind, is_named: impl Fn(&Call) -> bool) -> &'static str {
+    let failed: Vec<Call> = catalog.calls(kind).iter().filter(|call| is_named(call)).cloned().collect();
+    for (other, calls) in &mut catalog.requests {
+        calls.retain(|call| match kind {
+            _ if *other != kind && [kind, *other].contains(&RequestKind::Slow) => true,
+            RequestKind::Padded if *other != kind => true,
+            // Asking for everything can fail where asking for little does not.
+            RequestKind::List => !failed.contains(call),
+            _ => !is_named(call),
+        });
+    }
+    match kind {
+        RequestKind::Padded => " padded to 100 kB",
+        RequestKind::List if catalog.calls(RequestKind::Cheap).iter().any(is_named) => {
+            " with a query that matches everything"
+        }
+        _ => "",
+    }
+}
+
+/// Whether a server that is only greeted leaves as soon as it did in `history`. Then no request is to blame.
+async fn leaves_unasked(runner: &Runner<'_>, catalog: &RequestCatalog, history: &History) -> bool {
+    let steps = vec![Step::Await { until: When::Consumed }, Step::Wait { pause: outlasting(history) }];
+    let unasked = runner.execute(&plan(runner, catalog, steps, Patience::default())).await;
+    unasked.spoke() && unasked.left_early()
+}
+
+/// A pause that is well over the time for which the server stayed after its handshake.
+fn outlasting(history: &History) -> Pause {
+    let greeted = history.responses().next().map_or(Duration::ZERO, |(at, _)| at);
+    let lasted = history.own_exit().map_or(Duration::ZERO, |exit| exit.at.saturating_sub(greeted));
+    Pause::millis(millis(lasted) * 2 + 200)
+}
+
+pub fn introduction(catalog: &RequestCatalog, history: &History) -> Option<Introduction> {
+    // A reply that only EOF brought out is none.
+    let in_time = history.abandoned() != Some(&Abandoned::HandshakeUnanswered);
+    let response = history.response_to(history.requests().next()?.1).filter(|_| in_time)?;
+    catalog.adapter().introduction(response.error.as_ref().map_or(Ok(&result_of(response)), Err))
+}
+
+fn result_of(response: &Response) -> Value {
+    response.result.as_ref().and_then(|json| json.parse().ok()).unwrap_or_default()
+}
+
+/// The kind and label of the request that the server failed on. An answer after the wait was given up is none.
+fn first_unanswered(history: &History) -> Option<(RequestKind, String)> {
+    let mut sent = history.requests().map(|(_, request)| request).filter(|request| request.kind.is_some());
+    let padded_was_cut = select!(history.events, (_, EventKind::SentPartOfAFrame) => ()).next().is_some();
+    if padded_was_cut {
+        let cheap = sent.find(|request| request.kind == Some(RequestKind::Cheap))?;
+        return Some((RequestKind::Padded, cheap.label.clone()));
+    }
+    let was_given_up = |request: &Request| history.unanswered().any(|id| *id == request.id);
+    let failed = sent.find(|request| was_given_up(request) || history.response_to(request).is_none())?;
+    Some((failed.kind?, failed.label.clone()))
+}
+
+fn conclude(
+    runner: &Runner,
+    mut subject: Subject,
+    introduction: Introduction,
+    history: &History,
+    mut notes: Vec<String>,
+) -> Result<Control, String> {
+    let catalog = &mut subject.catalog;
+    let of_kind = |kind| history.exchanges().filter(move |(request, _)| request.kind == Some(kind));
+
+    let tools = of_kind(RequestKind::List).find(|(request, _)| request.label == "tools/list");
+    let tools = tools.map(|(_, response)| result_of(response));
+    if let Some(names) = tools.as_ref().and_then(protocol::tool_names) {
+        let mut called = runner.server.calls.iter().filter_map(Call::tool_name);
+        if let Some(missing) = called.find(|name| !names.contains(&runner.redactor.redact(name).as_str())) {
+            return Err(format!("the server has no tool `{missing}`; it has: {}", shorten(&names.join(", "), 300)));
+        }
+    }
+    let refused_call = of_kind(RequestKind::Slow).find_map(|(request, response)| {
+        let result = result_of(response);
+        let tool_error = (result["isError"] == true)
+            .then(|| shorten(result["content"][0]["text"].as_str().unwrap_or("isError"), 200));
+        Some(format!(
+            "`{}` failed with: {}",
+            request.label,
+            response.error.as_ref().map(RpcError::to_string).or(tool_error)?
+        ))
+    });
+
+    let largest = of_kind(RequestKind::List).max_by_key(|(_, response)| (response.error.is_none(), response.bytes));
+    let lists = catalog.requests.entry(RequestKind::List).or_default();
+    lists.retain(|call| largest.is_some_and(|(request, _)| request.label == call.method));
+    if catalog.stand_in(RequestKind::Cheap).is_none() {
+        notes.push("The server answers no safe request, so trials send only the handshake and what you allow.".into());
+    }
+    if history.survey().is_some_and(|survey| survey.stderr_diverted) {
+        notes.push("The server's stderr goes to a file, so its stack traces cannot be seen.".into());
+    }
+    let language = history.survey().and_then(|survey| survey.language);
+    Ok(Control { subject, introduction, language, tools, refused_call, notes, left_early: history.left_early() })
+}

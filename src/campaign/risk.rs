@@ -1,0 +1,50 @@
+//! How likely an ending is to strand a lock or a half-written file, which could keep the next copy from starting.
+
+use super::runner::Subject;
+use crate::model::{Fault, Force, Pause, Scenario, Step};
+use crate::rules;
+use std::time::Duration;
+
+/// From the gentlest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Risk {
+    /// It ends as the control run did.
+    Orderly,
+    /// SIGINT or SIGTERM, for which most servers that keep state have a handler.
+    Signalled,
+    /// An ending that few servers think of.
+    Abrupt,
+    /// SIGKILL, before the server has had its grace or a signal that it could act on.
+    Killed,
+}
+
+impl Risk {
+    pub const ALL: [Self; 4] = [Self::Orderly, Self::Signalled, Self::Abrupt, Self::Killed];
+
+    pub fn of(scenario: &Scenario, subject: &Subject) -> Self {
+        let of_fault = |fault| match fault {
+            Fault::Eof | Fault::ExitRequest => Self::Orderly,
+            Fault::Sigint | Fault::Sigterm if scenario.awaits_handshake() => Self::Signalled,
+            _ => Self::Abrupt,
+        };
+        let escalates = scenario.steps.iter().any(|step| matches!(step, Step::Escalate { .. }));
+        let least = if escalates { Self::Signalled } else { Self::Orderly };
+        let worst = scenario.faults().into_iter().map(of_fault).fold(least, Self::max);
+        if kills_too_soon(scenario, subject) { Self::Killed } else { worst }
+    }
+}
+
+fn kills_too_soon(scenario: &Scenario, subject: &Subject) -> bool {
+    let (mut waited, mut was_signalled) = (Duration::ZERO, false);
+    for step in &scenario.steps {
+        was_signalled |= step.fault().is_some_and(|fault| fault.is_signal());
+        let Step::Escalate { after, signal, .. } = step else { continue };
+        waited += if let Pause::Fixed(after) = after { *after } else { Duration::ZERO };
+        if *signal == Force::Kill {
+            let stays = !was_signalled && subject.baseline.exit.is_none();
+            return stays || waited < subject.grace || rules::kills_outright(scenario);
+        }
+        was_signalled = true;
+    }
+    false
+}

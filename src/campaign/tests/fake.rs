@@ -1,0 +1,119 @@
+//! A server without a process: it turns each plan into the history that a real one would leave.
+
+use crate::campaign::executor::Executor;
+use crate::driver::{Notice, Plan};
+use crate::model::*;
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, join};
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+const GREETING: &str = r#"{"protocolVersion":"2025-06-18","capabilities":{}}"#;
+
+/// What the fake knows when it decides how a trial ends.
+pub struct Situation {
+    pub faults: Faults,
+    /// Another copy ran at the same time.
+    pub is_crowded: bool,
+}
+
+pub enum Behaviour {
+    Exits,
+    Hangs,
+    Aborts,
+    /// It exits, and no copy can start afterwards.
+    StrandsItsLock,
+}
+
+pub struct Fake {
+    behaviour: Box<dyn Fn(&Situation) -> Behaviour>,
+    /// A second copy cannot start.
+    pub holds_a_lock: bool,
+    is_stranded: Cell<bool>,
+    running: Cell<usize>,
+    /// Each scenario that was run, and whether another was running when it began.
+    pub log: RefCell<Vec<(Scenario, bool)>>,
+}
+
+impl Fake {
+    pub fn new(behaviour: impl Fn(&Situation) -> Behaviour + 'static) -> Self {
+        let (is_stranded, running, log) = Default::default();
+        Self { behaviour: Box::new(behaviour), holds_a_lock: false, is_stranded, running, log }
+    }
+
+    async fn live(&self, plan: &Plan) -> History {
+        let is_second = self.running.replace(self.running.get() + 1) > 0;
+        self.log.borrow_mut().push((plan.scenario.clone(), is_second));
+        let can_start = !(self.is_stranded.get() || (self.holds_a_lock && is_second));
+        let starts = self.log.borrow().len();
+        tokio::task::yield_now().await;
+        let events = match can_start {
+            true => self.serve(&plan.scenario, is_second || self.log.borrow().len() > starts),
+            false => dead_start(&plan.scenario),
+        };
+        self.running.set(self.running.get() - 1);
+        let events = events.into_iter().map(|kind| Event { at: Duration::ZERO, kind }).collect();
+        History { events, stderr: if can_start { "" } else { "the lock is taken" }.into(), ..History::default() }
+    }
+
+    fn serve(&self, scenario: &Scenario, is_crowded: bool) -> Vec<EventKind> {
+        let mut events = Vec::new();
+        for step in &scenario.steps {
+            match *step {
+                Step::Handshake { .. } => events.extend(exchange(1, None)),
+                Step::Request { kind, .. } => events.extend(exchange(events.len() as i64, Some(kind))),
+                Step::Close { stream, .. } => events.push(EventKind::Closed(stream)),
+                Step::Signal { signal, to, .. } => events.push(EventKind::Signalled { signal, to }),
+                Step::Escalate { signal: Force::Kill, .. } => events.push(EventKind::Escalated(EscalationStep::Kill)),
+                _ => {}
+            }
+        }
+        if !events.iter().filter_map(EventKind::fault).any(|fault| fault.ends_the_server()) {
+            events.push(EventKind::Closed(Stream::Stdin));
+        }
+        let behaviour = (self.behaviour)(&Situation { faults: scenario.faults(), is_crowded });
+        self.is_stranded.set(self.is_stranded.get() || matches!(behaviour, Behaviour::StrandsItsLock));
+        let (charged, wall, spinning, processes) = Default::default();
+        events.push(match behaviour {
+            Behaviour::Exits | Behaviour::StrandsItsLock => exit(Status::SUCCESS),
+            Behaviour::Aborts => exit(Status::Signal(SignalName::Abrt)),
+            Behaviour::Hangs => EventKind::Overdue(Lingering { charged, wall, spinning, processes }),
+        });
+        events
+    }
+}
+
+fn exchange(id: i64, kind: Option<RequestKind>) -> [EventKind; 2] {
+    let request = Request { id: Id::Number(id), kind, label: "ping".into(), terminated: true };
+    let response = Response { id: Some(Id::Number(id)), result: Some(GREETING.into()), ..Response::default() };
+    [EventKind::Sent(request), EventKind::Answered(response)]
+}
+
+/// Where stdin is closed first, it looks just like a prompt exit at EOF.
+fn dead_start(scenario: &Scenario) -> Vec<EventKind> {
+    let eof = (!scenario.awaits_handshake()).then_some(EventKind::Closed(Stream::Stdin));
+    eof.into_iter().chain([exit(Status::SUCCESS)]).collect()
+}
+
+fn exit(status: Status) -> EventKind {
+    EventKind::Exited { status, after: Duration::ZERO }
+}
+
+impl Executor for Fake {
+    fn run<'a>(&'a self, plan: &'a Plan, watch: &'a mut dyn FnMut(&Notice)) -> LocalBoxFuture<'a, History> {
+        watch(&Notice::Idle);
+        self.live(plan).boxed_local()
+    }
+
+    fn run_beside<'a>(&'a self, first: &'a Plan, second: &'a Plan) -> LocalBoxFuture<'a, Option<[History; 2]>> {
+        join(self.live(first), self.live(second)).map(|(first, second)| Some([first, second])).boxed_local()
+    }
+
+    fn settle(&self) -> LocalBoxFuture<'_, ()> {
+        async {}.boxed_local()
+    }
+
+    fn finish(&self) -> LocalBoxFuture<'_, ()> {
+        async {}.boxed_local()
+    }
+}

@@ -1,0 +1,46 @@
+//! Whole campaigns against a fake server, with no process.
+
+mod fake;
+mod scheduling;
+mod triage;
+
+use super::runner::Runner;
+use super::{Server, Settings, Share, Work};
+use crate::config;
+use crate::model::*;
+use fake::{Behaviour, Fake};
+use std::time::Duration;
+
+fn built_in(names: &[&str]) -> Vec<Case> {
+    let cases = config::built_in_cases();
+    names.iter().map(|name| cases.iter().find(|case| case.name == *name).unwrap().clone()).collect()
+}
+
+fn check(fake: &Fake, jobs: usize, names: &[&str]) -> ServerReport {
+    check_a_share(fake, jobs, built_in(names), Share::default())
+}
+
+fn check_a_share(fake: &Fake, jobs: usize, cases: Vec<Case>, share: Share) -> ServerReport {
+    let server = Server { command: vec!["fake".into()], share, ..Server::default() };
+    let (grace, startup_timeout) = (Duration::from_secs(2), Duration::from_secs(60));
+    let (fail_on, allow, out, seed) = Default::default();
+    let settings = Settings { grace, startup_timeout, jobs, seed, fail_on, allow, out };
+    let (runner, work) = (Runner::new(&server, &settings, fake), Work::Check { cases, runs: 0 });
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    runtime.block_on(super::run_on(&runner, &work, &|_| (), std::future::pending())).report
+}
+
+/// A server that misbehaves when a trial has all of these faults.
+fn misbehaving(needed: &'static [Fault], behaviour: fn() -> Behaviour) -> Fake {
+    Fake::new(
+        move |it| if needed.iter().all(|fault| it.faults.contains(fault)) { behaviour() } else { Behaviour::Exits },
+    )
+}
+
+fn failing(report: &ServerReport) -> Vec<&str> {
+    report.findings.iter().filter(|found| found.failing).map(|found| found.id.as_str()).collect()
+}
+
+fn ran(report: &ServerReport) -> Vec<&str> {
+    report.trials.iter().filter_map(|trial| trial.id.case_name()).collect()
+}

@@ -1,0 +1,74 @@
+use super::*;
+use crate::judge;
+
+fn correct() -> Fake {
+    Fake::new(|_| Behaviour::Exits)
+}
+
+fn locking() -> Fake {
+    let mut fake = correct();
+    fake.holds_a_lock = true;
+    fake
+}
+
+#[test]
+fn trials_overlap_but_one_that_kills_runs_alone_and_last() {
+    let fake = correct();
+    assert_eq!(check(&fake, 4, &["as-zed", "eof-idle", "sigterm"]).verdict, Verdict::Pass);
+    let log = fake.log.borrow();
+    let cases: Vec<_> = log.iter().filter(|(scenario, _)| !scenario.about.is_empty()).collect();
+    let [.., (_, overlapped), (last, last_overlapped)] = cases[..] else { panic!("{cases:?}") };
+    assert!(*overlapped && last.about.starts_with("Zed") && !last_overlapped, "{cases:?}");
+}
+
+#[test]
+fn one_job_is_one_server_at_a_time() {
+    let fake = correct();
+    assert_eq!(check(&fake, 1, &["as-zed", "eof-idle", "sigterm"]).trials_run, 3);
+    assert!(fake.log.borrow().iter().all(|(_, overlapped)| !overlapped));
+}
+
+#[test]
+fn a_server_that_holds_a_lock_runs_alone_and_is_not_killed() {
+    let report = check(&locking(), 4, &["as-zed", "eof-idle", "sigterm"]);
+    assert_eq!((report.verdict, ran(&report)), (Verdict::Pass, vec!["eof-idle", "sigterm"]));
+    assert!(report.skipped[0].reason.contains("holds a lock"));
+}
+
+#[test]
+fn shards_that_skip_different_cases_still_cover_each_once() {
+    let names = ["eof-idle", "as-zed", "sigterm", "sigint", "eof-burst"];
+    let shard = |first, jobs| check_a_share(&locking(), jobs, built_in(&names), Share { first, step: 2 });
+    let whole = judge::add_up(vec![shard(0, 1), shard(1, 2)], Vec::new());
+    assert_eq!((ran(&whole), whole.skipped.len()), (vec!["eof-burst", "eof-idle", "sigint", "sigterm"], 1));
+    assert_eq!((whole.verdict, whole.trials_run), (Verdict::Pass, 4));
+}
+
+#[test]
+fn dead_starts_count_for_nothing_and_stop_the_run() {
+    let mut silent_ending = built_in(&["eof-before-start"]).remove(0);
+    silent_ending.scenario.steps = vec![Step::Close { stream: Stream::Stdin, when: When::Now }, Step::Start {}];
+    silent_ending.scenario.steps.push(Step::Signal { signal: Signal::Hup, to: Target::Pid, when: When::Now });
+    for after in [vec![silent_ending], built_in(&["broken-stdout", "as-zed"])] {
+        let mut fake = misbehaving(&[Fault::Sighup], || Behaviour::StrandsItsLock);
+        fake.holds_a_lock = true;
+        let report = check_a_share(&fake, 1, [built_in(&["eof-idle", "sighup"]), after].concat(), Share::default());
+        assert_eq!((ran(&report), report.hosts.len()), (vec!["eof-idle", "sighup"], 0));
+        let error = report.error.unwrap();
+        assert!(error.message.contains("no longer starts") && error.stderr == ["the lock is taken"], "{error:?}");
+        assert_ne!(report.verdict, Verdict::Pass);
+    }
+}
+
+#[test]
+fn a_silent_trial_counts_once_the_server_is_known_to_start() {
+    let report = check(&correct(), 1, &["eof-before-start"]);
+    assert_eq!((report.verdict, report.rules[0].exercised), (Verdict::Pass, 1));
+}
+
+#[test]
+fn a_case_named_like_a_generated_run_stays_a_case() {
+    let case = Case { name: "run-1".into(), ..built_in(&["eof-idle"]).remove(0) };
+    let report = check_a_share(&correct(), 1, vec![case], Share::default());
+    assert_eq!(report.trials[0].id.to_string(), "case:run-1@2025-06-18");
+}

@@ -1,0 +1,36 @@
+use super::*;
+use std::cell::Cell;
+
+#[test]
+fn a_finding_names_only_the_faults_that_it_needs() {
+    let one = misbehaving(&[Fault::BrokenStderr], || Behaviour::Aborts);
+    assert_eq!(failing(&check(&one, 2, &["broken-both"])), ["broken-stderr:no-crash"]);
+    let both = misbehaving(&[Fault::BrokenStderr, Fault::BrokenStdout], || Behaviour::Aborts);
+    assert_eq!(failing(&check(&both, 2, &["broken-both"])), ["broken-stderr+broken-stdout:no-crash"]);
+}
+
+#[test]
+fn a_hang_fails_only_once_it_has_come_back_alone() {
+    let steady = misbehaving(&[Fault::Sigterm], || Behaviour::Hangs);
+    assert_eq!(failing(&check(&steady, 2, &["sigterm", "sigint"])), ["sigterm:exit-on-signal"]);
+    assert_eq!(steady.log.borrow().last().map(|(_, overlapped)| *overlapped), Some(false));
+
+    let under_load = Fake::new(|it| {
+        if it.is_crowded && it.faults.contains(&Fault::Sigterm) { Behaviour::Hangs } else { Behaviour::Exits }
+    });
+    let report = check(&under_load, 2, &["sigterm", "sigint"]);
+    assert_eq!((report.verdict, failing(&report)), (Verdict::Inconclusive, vec![]));
+    assert!(report.findings[0].unconfirmed.as_ref().unwrap().contains("did not come back"));
+}
+
+#[test]
+fn findings_are_confirmed_before_a_later_trial_can_strand_the_lock() {
+    let hangs = Cell::new(0);
+    let fake = Fake::new(move |it| match it.faults.first() {
+        Some(Fault::Sigterm) if hangs.replace(hangs.get() + 1) < 2 => Behaviour::Hangs,
+        Some(Fault::Sighup) => Behaviour::StrandsItsLock,
+        _ => Behaviour::Exits,
+    });
+    let report = check(&fake, 1, &["sighup", "sigterm"]);
+    assert!(failing(&report).contains(&"sigterm:exit-on-signal") && report.error.is_some(), "{report:?}");
+}

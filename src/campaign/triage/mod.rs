@@ -1,0 +1,114 @@
+//! Looks at each new cause again: which faults it needs, whether it holds up alone, and how it is best shown.
+
+mod attribute;
+mod confirm;
+mod flakiness;
+mod shrink;
+
+pub use flakiness::ENOUGH_SIGHTINGS;
+pub use shrink::tries_for;
+
+use super::Work;
+use super::cause::{Cause, Example, TriageState};
+use super::repro::shell;
+use super::run::Campaign;
+use super::runner::{Isolation, Runner};
+use crate::generate::check_legal;
+use crate::model::Scenario;
+use crate::rules::{self, Topic};
+use futures_util::{StreamExt, stream};
+
+/// Copies of the server got in each other's way, so the planned trials have to run again, one at a time.
+pub struct NeedsSerialRun;
+
+pub async fn triage(campaign: &mut Campaign<'_>) -> Result<(), NeedsSerialRun> {
+    attribute_all(campaign).await;
+    confirm_all(campaign).await?;
+    refine_all(campaign).await;
+    Ok(())
+}
+
+/// Runs a scenario, and returns it as an example if it shows the same violation.
+pub async fn rerun(
+    runner: &Runner<'_>,
+    example: &Example,
+    scenario: &Scenario,
+    isolation: Isolation,
+) -> Option<Example> {
+    // The example is saved as a case, and taking steps away can leave one that no client could follow.
+    if *scenario != example.scenario {
+        check_legal(scenario, example.subject.catalog.dialect.protocol).ok()?;
+    }
+    example.again(scenario, runner.run(&example.subject, scenario, isolation).await)
+}
+
+fn in_state(campaign: &Campaign, state: &TriageState) -> Vec<usize> {
+    (0..campaign.ledger.causes.len()).filter(|index| campaign.ledger.causes[*index].state == *state).collect()
+}
+
+/// Simple causes go first, because each may explain others and save their reruns.
+async fn attribute_all(campaign: &mut Campaign<'_>) {
+    loop {
+        campaign.ledger.merge_causes();
+        let (runner, mut batch) = (campaign.runner, in_state(campaign, &TriageState::New));
+        let fault_count = |index: &usize| campaign.ledger.causes[*index].identity().applied().len();
+        let Some(fewest) = batch.iter().map(fault_count).min() else { return };
+        batch.retain(|index| fault_count(index) == fewest);
+        if fewest > 1 {
+            campaign.stage("finding which faults matter");
+        }
+        let causes = campaign.ledger.causes.iter_mut().enumerate().filter(|(index, _)| batch.contains(index));
+        stream::iter(causes)
+            .for_each_concurrent(runner.width(), |(_, cause)| attribute::attribute(runner, cause))
+            .await;
+    }
+}
+
+async fn confirm_all(campaign: &mut Campaign<'_>) -> Result<(), NeedsSerialRun> {
+    for index in in_state(campaign, &TriageState::Attributed) {
+        let cause = &campaign.ledger.causes[index];
+        // Trials that another copy cut short prove nothing, whether or not the finding is excused.
+        let hints_at_crowding = hints_at_crowding(cause);
+        if !(cause.violation().needs_confirming && (campaign.counts(cause) || hints_at_crowding)) {
+            campaign.ledger.causes[index].state = TriageState::Confirmed;
+            continue;
+        }
+        campaign.stage(format!("confirming {}", cause.id()));
+        let cause = &mut campaign.ledger.causes[index];
+        confirm::confirm(campaign.runner, cause).await;
+        if hints_at_crowding && cause.rate.hits == 1 && campaign.runner.width() > 1 {
+            return Err(NeedsSerialRun);
+        }
+    }
+    Ok(())
+}
+
+/// Whether the server failed to start, as when it finds a lock, or often left quietly, as when it makes way.
+fn hints_at_crowding(cause: &Cause) -> bool {
+    let made_way = cause.hits > 1 && rules::topic(cause.violation().rule) == Topic::Status;
+    cause.faults.is_empty() && (!cause.example.history.spoke() || made_way)
+}
+
+/// Makes each failing finding easier to act on.
+async fn refine_all(campaign: &mut Campaign<'_>) {
+    let (runner, mut failing) = (campaign.runner, in_state(campaign, &TriageState::Confirmed));
+    failing.retain(|index| campaign.counts(&campaign.ledger.causes[*index]));
+    for &index in &failing {
+        if matches!(campaign.work, Work::Fuzz { .. }) {
+            campaign.stage(format!("shrinking {}", campaign.ledger.causes[index].id()));
+            shrink::shrink(runner, &mut campaign.ledger.causes[index]).await;
+        } else if runner.server.measure_rates {
+            campaign.stage(format!("measuring {}", campaign.ledger.causes[index].id()));
+            let cause = &mut campaign.ledger.causes[index];
+            cause.best_rate = flakiness::measure(runner, cause).await;
+        }
+    }
+    let causes = campaign.ledger.causes.iter_mut().enumerate().filter(|(index, _)| failing.contains(index));
+    let finish = async |(_, cause): (usize, &mut Cause)| {
+        if runner.settings.out.is_some() {
+            cause.pipeline = shell::find(runner, cause).await;
+        }
+        cause.state = TriageState::Refined;
+    };
+    stream::iter(causes).for_each_concurrent(runner.width(), |cause| finish(cause)).await;
+}

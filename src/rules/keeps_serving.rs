@@ -1,0 +1,96 @@
+use super::trial::{Trial, in_words};
+use super::valid_responses::may_puzzle;
+use super::{Outcome, Rule, Topic, Violation, no_crash};
+use crate::model::{EventKind, Fault, Id, Request, RequestKind, RuleId, StrayKind, seconds};
+use std::time::Duration;
+
+pub const RULE: Rule = Rule {
+    id: RuleId::new("keeps-serving"),
+    holds_when: "while stdin is open, each request that is owed an answer gets one",
+    levels: "convention",
+    why: "A host waits for every answer. A server that stays up and says nothing looks healthy, so nobody restarts it, \
+          and the user sees a spinner until the host's own timeout.",
+    clause: "JSON-RPC 2.0, section 5: the server MUST reply to every request, with an error if it has no such method. \
+             No specification sets a time, so the limits are halfclose's own.",
+    exceptions: &[
+        "The server has 8 s for an answer, 15 s for a list, and --startup-timeout for a call of yours. The time that \
+         the request took in the control run is added.",
+        "An error response is an answer.",
+        "Nothing is owed here for a cancelled request, or for the probe that finds a server's MCP era.",
+        "Silence is not judged after a crash, or after a reply that could not be read or matched to its request.",
+    ],
+    fix: "Answer every request, also one for an unknown method (error -32601) and one whose handler fails or is \
+          cancelled. Give child processes a stdin of their own, so that they cannot swallow requests.",
+    exercised_by: "a trial that waits for an answer with stdin open",
+    topic: Topic::Replies,
+    ..Rule::USUAL
+};
+
+pub fn check(trial: &Trial) -> Option<Outcome> {
+    let silence = trial.events().find_map(|(position, event)| match event {
+        EventKind::Unanswered { id, waited } => Some((position, id, *waited)),
+        _ => None,
+    });
+    let Some((position, id, waited)) = silence else { return has_served(trial).then(Outcome::default) };
+    let request = trial.requests().find(|(_, request)| request.id == *id);
+    let since = request.map_or(0, |(sent, _)| sent);
+    let mut meanwhile = trial.events().take(position).skip(since);
+    if no_crash::crashed(trial) || meanwhile.any(|(_, event)| may_be_the_reply(trial, event)) {
+        return None;
+    }
+    Some(Outcome::of([silent(trial, position, request.map(|(_, request)| request), waited)]))
+}
+
+/// Whether a request after the handshake was answered before the server was told to leave.
+fn has_served(trial: &Trial) -> bool {
+    let before_the_end = trial.events().take_while(|(_, event)| !event.fault().is_some_and(|it| it.ends_the_server()));
+    before_the_end.filter(|(_, event)| matches!(event, EventKind::Answered(_))).count() > 1
+}
+
+/// `clean-stdout` or `valid-responses` reports such a reply.
+fn may_be_the_reply(trial: &Trial, event: &EventKind) -> bool {
+    let was_sent = |id: &Id| trial.requests().any(|(_, request)| request.id == *id);
+    match event {
+        EventKind::Answered(response) => !response.id.as_ref().is_some_and(was_sent) && !trial.has(may_puzzle),
+        EventKind::Stray { kind: StrayKind::Text | StrayKind::NotJsonRpc, text } => text.contains("\"id\""),
+        EventKind::Stray { kind, .. } => !matches!(kind, StrayKind::BlankLine | StrayKind::BareLineFeed),
+        _ => false,
+    }
+}
+
+/// `request` is `None` if the server did not even read it.
+fn silent(trial: &Trial, position: usize, request: Option<&Request>, waited: Duration) -> Violation {
+    let faults = trial.faults_before(position);
+    let follows_a_cancellation =
+        trial.first(|it| matches!(it, EventKind::Cancelled { .. })).is_some_and(|it| it < position);
+    let (what, fix) = match request.map(|request| (request.kind, &request.label)) {
+        None => ("a request that it did not read".into(), "keep reading stdin while handlers run"),
+        Some((Some(RequestKind::Padded), label)) => {
+            (format!("`{label}` padded to 100 kB"), "raise the limit on a line's length, or answer with an error")
+        }
+        Some((Some(RequestKind::Unknown), _)) => {
+            ("a request for an unknown method".into(), "answer an unknown method with error -32601")
+        }
+        Some((Some(RequestKind::Slow), label)) => {
+            (format!("`{label}`"), "find what the handler waits for. If it is only slow, raise --startup-timeout")
+        }
+        Some((_, label)) => (format!("`{label}`"), "answer every request, with an error if its handler fails"),
+    };
+    let (signature, occasion, fix) = match follows_a_cancellation {
+        _ if faults.iter().any(Fault::breaks_an_output) => {
+            let fix = "ignore a failed write to stderr, and never retry it";
+            ("silent".into(), format!(" after {}", in_words(faults.iter().copied())), fix)
+        }
+        true => {
+            let fix = "cancel only the request that is named, and keep the read loop and the writer running";
+            ("silent after a cancellation".into(), " after another request was cancelled".into(), fix)
+        }
+        false => (what.replace('`', ""), String::new(), fix),
+    };
+    let message = format!("The server kept running but gave no answer to {what} in {}{occasion}.", seconds(waited));
+    Violation {
+        excerpt: trial.last_stderr_lines(),
+        needs_confirming: true,
+        ..Violation::convention(RULE.id, faults, signature, message, fix)
+    }
+}
