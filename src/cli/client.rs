@@ -8,7 +8,6 @@ use super::progress::Meter;
 use super::run::supervised;
 use crate::campaign::client::{self, DEFAULT_DEADLINE, Job};
 use crate::config::values;
-use crate::driver::client::{CLIENT_WARDEN_FLAG, serve_as_warden};
 use crate::model::{Cell, Level, Report, SERVER_PLACEHOLDER};
 use crate::specimen::client::{PLAYED_FLAG, SPECIMEN_CLIENT, play, specimen_client};
 use crate::sys::{backend, machine};
@@ -81,7 +80,6 @@ pub struct Client {
 pub fn serve_if_helper(args: &[String]) -> Option<ExitCode> {
     let (first, rest) = args.split_first()?;
     match first.as_str() {
-        CLIENT_WARDEN_FLAG => Some(serve_as_warden()),
         PLAYED_FLAG => Some(play(rest)),
         SPECIMEN_CLIENT => Some(specimen_client(rest)),
         _ => None,

@@ -1,7 +1,7 @@
 //! Charged time: what a server spent running or asleep, but never waiting for a CPU.
 
 use crate::sys::Pid;
-use crate::sys::procs::{State, Thread};
+use crate::sys::tree::{State, Thread};
 use std::collections::HashMap;
 use std::time::Duration;
 

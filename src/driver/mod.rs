@@ -4,24 +4,17 @@
 
 pub mod client;
 mod clock;
-mod conversation;
 mod deadline;
-mod ending;
-mod escalation;
-mod family;
-mod handle;
-mod listener;
-mod orderings;
-mod outbox;
+mod output;
 mod plan;
+mod process_tree;
 mod recorder;
-mod speaking;
-mod steps;
-mod survey;
+mod server;
+mod supervisor;
 mod traces;
-mod trial;
-mod warden;
 
-pub use handle::Wardens;
 pub use plan::{HOST_PID, Launch, Notice, Plan, Purpose};
-pub use warden::serve_if_warden;
+pub use supervisor::{Wardens, serve_if_warden};
+
+/// The result of a part of a trial, which may have to stop short.
+type Progress<T = ()> = Result<T, crate::model::Abandoned>;

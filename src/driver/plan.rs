@@ -1,4 +1,4 @@
-//! What the checker and a warden say to each other, one JSON line at a time.
+//! What the checker asks of a trial, and what it hears while the trial runs.
 
 use crate::model::{Baseline, History, Scenario};
 use crate::protocol::RequestCatalog;
@@ -6,8 +6,6 @@ use crate::wire::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::Duration;
-
-pub const WARDEN_FLAG: &str = "--internal-warden";
 
 /// Stands for the pid of the server's host in an argument or a variable.
 pub const HOST_PID: &str = "{host_pid}";
@@ -43,13 +41,13 @@ pub enum Purpose {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Notice {
-    /// The server is asleep, so the trial needs no CPU slot. Sent once.
+pub enum Notice<H = History> {
+    /// Every process is asleep, so the trial needs no CPU slot. Sent once.
     Idle,
     /// The server has read the handshake and sleeps without answering. Sent once.
     Silent,
     /// A control run has reached a `wait` step, which a line from the checker ends.
     Paused,
     /// Sent last, after the sweep.
-    Done(Box<History>),
+    Done(Box<H>),
 }

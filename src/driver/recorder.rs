@@ -30,10 +30,6 @@ impl<'a> Recorder<'a> {
         self.now().saturating_sub(self.events.last().map_or(Duration::ZERO, |event| event.at))
     }
 
-    pub fn has(&self, wanted: impl Fn(&EventKind) -> bool) -> bool {
-        self.events.iter().any(|event| wanted(&event.kind))
-    }
-
     pub fn record(&mut self, event: EventKind) {
         self.record_at(self.now(), event);
     }
@@ -48,6 +44,7 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Drops what the server prints from now on, because what our own signals make it print is no evidence.
     pub fn ignore_output(&mut self) {
         self.ignores_output_from.get_or_insert(self.began.elapsed());
     }
@@ -63,11 +60,12 @@ impl<'a> Recorder<'a> {
         })
     }
 
-    /// A fault starts a new story, which a flood before it must not crowd out.
+    /// Resets the counts, so that a flood before a fault cannot crowd out what follows it.
     pub fn make_room(&mut self) {
         self.sorts.clear();
     }
 
+    /// The text redacted and shortened.
     pub fn quote(&self, text: &str) -> String {
         // Cut generously first: the text can be as large as a frame, and a secret can straddle the end.
         shorten(&self.redactor.redact(&shorten(text, 100 * LONGEST_TEXT)), LONGEST_TEXT)

@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
         "A descendant has one grace, from the server's exit, in which to follow it.",
         "Descendants are not judged after a hang, because halfclose then ended the server itself.",
         "It is advice where a signal went only to a launcher and everything left once stdin closed.",
-        "--allow-process excuses a daemon that is meant to stay. halfclose still ends it after the trial.",
+        "--allow-process excuses a daemon that is meant to stay. halfclose ends it when the run ends.",
         "It is advice after SIGHUP, or after a signal that comes before the first response.",
     ],
     fix: "Stop each child, or its process group, on every way out: EOF, signals and errors. A child that reads a pipe \

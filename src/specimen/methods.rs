@@ -67,7 +67,7 @@ fn filler(options: &Options) -> String {
     let bytes = match options.has(Quirk::LargeReply) {
         true => 400_000,
         // This defect shows only once the pipe is full.
-        false if options.has(Quirk::ExitsBeforeFlush) && !crate::sys::stdio::shrinks_pipes() => 3000,
+        false if options.has(Quirk::ExitsBeforeFlush) && !crate::sys::backend::shrinks_pipes() => 3000,
         false => 700,
     };
     "Waits. ".repeat(bytes / 7)

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
+pub use super::platform::is_named_pipe;
+
 /// Linux follows no more than this.
 const MOST_LINKS: usize = 40;
 
@@ -36,10 +38,6 @@ pub fn resolved(path: &Path) -> PathBuf {
     let target = std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS + 1).last().unwrap_or_default();
     let canonical = || Some(fs::canonicalize(folder_of(&target)).ok()?.join(target.file_name()?));
     canonical().unwrap_or(target)
-}
-
-pub fn is_named_pipe(kind: fs::FileType) -> bool {
-    std::os::unix::fs::FileTypeExt::is_fifo(&kind)
 }
 
 pub fn folder_of(path: &Path) -> &Path {

@@ -18,6 +18,7 @@ mod runs;
 mod secrets;
 mod shards;
 mod shell;
+mod supervisor;
 #[path = "../support/mod.rs"]
 mod support;
 mod unjudged;

@@ -3,7 +3,7 @@
 use super::{DEFAULT_DEADLINE, Job};
 use crate::campaign::{Progress, capacity, unjudged};
 use crate::driver::client::ClientPlan;
-use crate::driver::{Launch, Wardens};
+use crate::driver::{Launch, Notice, Wardens};
 use crate::model::*;
 use crate::rules::client::{self as rules, Breach, Evidence, Judgement};
 use crate::specimen::client::SPECIMEN_CLIENT;
@@ -158,7 +158,7 @@ impl<'a> Course<'a> {
 
     async fn run(&self, plan: ClientPlan) -> CellRun {
         let mut cpu = self.cpus.acquire().await.ok();
-        let history = self.wardens.run_cell(&plan, || drop(cpu.take())).await;
+        let history = self.wardens.run(&plan, |notice| drop(cpu.take_if(|_| matches!(notice, Notice::Idle)))).await;
         let judgement = rules::judge(Evidence { cell: plan.cell, history: &history, deadline: plan.deadline });
         CellRun { cell: plan.cell, history, judgement }
     }

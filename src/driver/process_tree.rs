@@ -1,0 +1,252 @@
+//! The processes of a trial and the time that is charged to them.
+
+use super::Progress;
+use super::clock::Clock;
+use super::plan::{HOST_PID, Launch};
+use crate::model::{Abandoned, Footprint, Process, SignalName, Status, Target};
+use crate::sys::streams::ChildEnd;
+use crate::sys::tree::{Member, NativeTree, Reaped, State, Thread, TreeControl};
+use crate::sys::{Pid, machine, procs};
+use std::collections::HashSet;
+use std::io;
+use std::process::Command;
+use std::time::{Duration, Instant};
+use wildmatch::WildMatch;
+
+const MOST_COUNTED: usize = 100_000;
+const MOST_LISTED: usize = 20;
+/// What is not dead by then is left to the full sweep, which spares nothing.
+const SPARING_SWEEP_LIMIT: Duration = Duration::from_secs(10);
+
+pub struct ProcessTree<'a> {
+    pub control: &'a NativeTree,
+    /// The process that the command started. It is `Some` only until it is reaped, when its pid may pass to a stranger.
+    pub leader: Option<Pid>,
+    /// The leader's parent in a trial with a host death, likewise until it is reaped.
+    pub host: Option<Pid>,
+    /// As of the last look, without the host.
+    pub members: Vec<Member>,
+    pub clock: Clock,
+    life: Life,
+    sampled: Instant,
+    descendants: HashSet<Pid>,
+    group: Pid,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    NotStarted,
+    Running,
+    Frozen,
+    /// The sweep has left only excused daemons.
+    Spared,
+    Empty,
+}
+
+impl<'a> ProcessTree<'a> {
+    pub fn new(control: &'a NativeTree) -> Self {
+        Self {
+            control,
+            leader: None,
+            host: None,
+            members: Vec::new(),
+            clock: Clock::default(),
+            life: Life::NotStarted,
+            sampled: Instant::now(),
+            descendants: HashSet::new(),
+            group: 0,
+        }
+    }
+
+    pub fn start(&mut self, launch: &Launch, stdio: [ChildEnd; 3], with_host: bool) -> Progress<Pid> {
+        let command = |parent: Pid| {
+            let fill = |text: &String| text.replace(HOST_PID, &parent.to_string());
+            let mut command = Command::new(&launch.command[0]);
+            command.args(launch.command[1..].iter().map(fill));
+            command.envs(launch.env.iter().map(|(name, value)| (name, fill(value))));
+            if let Some(cwd) = &launch.cwd {
+                command.current_dir(cwd);
+            }
+            command
+        };
+        let spawned = self.control.spawn(command, stdio, with_host).map_err(|error| cannot_spawn(launch, &error))?;
+        (self.leader, self.host, self.group, self.life) = (Some(spawned.pid), spawned.host, spawned.pid, Life::Running);
+        Ok(spawned.pid)
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.life != Life::NotStarted
+    }
+
+    /// Whether it has started and no process is left.
+    pub fn is_empty(&self) -> bool {
+        self.life == Life::Empty
+    }
+
+    pub fn has_spared_a_daemon(&self) -> bool {
+        self.life == Life::Spared
+    }
+
+    pub fn look(&mut self) {
+        self.members = self.control.members();
+        self.members.retain(|member| Some(member.pid) != self.host);
+        if self.descendants.len() < MOST_COUNTED {
+            self.descendants
+                .extend(self.members.iter().map(|member| member.pid).filter(|pid| Some(*pid) != self.leader));
+        }
+    }
+
+    /// Looks at the tree and advances the clock. With `charges_stops`, a stopped thread counts as asleep.
+    pub fn sample(&mut self, charges_stops: bool) {
+        self.look();
+        let interval = std::mem::replace(&mut self.sampled, Instant::now()).elapsed();
+        let threads = self.members.iter().flat_map(|member| &member.threads).map(|thread| match thread.state {
+            State::Stopped if charges_stops => Thread { state: State::Asleep, ..*thread },
+            _ => *thread,
+        });
+        // This one stands for all the processes that the warden has reaped.
+        let (ran, waited, reaped) = (Duration::ZERO, Duration::ZERO, self.control.reaped_time());
+        let warden = Thread { id: procs::own_pid(), state: State::Dead, ran, waited, reaped };
+        self.clock.advance(interval, threads.chain([warden]));
+    }
+
+    pub fn since_the_last_sample(&self) -> Duration {
+        self.sampled.elapsed()
+    }
+
+    pub fn thread_count(&self) -> usize {
+        self.members.iter().map(|member| member.threads.len()).sum()
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        let memory_bytes = self.members.iter().map(|member| procs::resident_bytes(member.pid)).sum();
+        Footprint { memory_bytes, threads: self.thread_count() }
+    }
+
+    pub fn descendants_seen(&self) -> usize {
+        self.descendants.len()
+    }
+
+    /// Returns the leader's status if it has just exited.
+    pub fn reap(&mut self) -> Option<Status> {
+        let mut exited = None;
+        while self.has_started() && !self.is_empty() {
+            match self.control.reap() {
+                Reaped::Child(pid, status) if Some(pid) == self.leader => (self.leader, exited) = (None, Some(status)),
+                Reaped::Child(pid, _) => self.host = self.host.filter(|host| *host != pid),
+                Reaped::OthersAlive => break,
+                Reaped::NoneLeft => self.life = Life::Empty,
+            }
+        }
+        exited
+    }
+
+    /// Says whether there was still a leader to signal.
+    pub fn signal(&self, target: Target, signal: SignalName) -> bool {
+        self.leader.inspect(|leader| self.control.signal(*leader, target, signal)).is_some()
+    }
+
+    pub fn has_its_group(&self) -> bool {
+        self.leader.is_some() || self.control.has_group(self.group)
+    }
+
+    /// Signals the leader's group, also after the leader has gone.
+    pub fn signal_group(&self, signal: SignalName) {
+        if self.has_its_group() {
+            self.control.signal(self.group, Target::Group, signal);
+        }
+    }
+
+    pub fn kill_host(&self) {
+        self.host.inspect(|host| self.control.signal(*host, Target::Pid, SignalName::Kill));
+    }
+
+    pub fn set_frozen(&mut self, frozen: bool) {
+        if matches!(self.life, Life::Running | Life::Frozen) && frozen != self.is_frozen() {
+            let was_sent = self.leader.inspect(|leader| self.control.set_frozen(*leader, frozen)).is_some();
+            self.life = if frozen && was_sent { Life::Frozen } else { Life::Running };
+        }
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.life == Life::Frozen
+    }
+
+    /// Whether a freeze has taken effect. Processes of other groups only have to sleep.
+    pub fn is_still(&self) -> bool {
+        self.control.members().iter().all(|member| {
+            let all = |state| member.threads.iter().all(|thread| thread.state == state || thread.state == State::Dead);
+            all(State::Stopped) || (Some(member.pid) != self.leader && all(State::Asleep))
+        })
+    }
+
+    fn alive(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| member.threads.iter().any(|thread| thread.state != State::Dead))
+    }
+
+    /// Parents first.
+    pub fn everyone(&self) -> Vec<Process> {
+        self.alive().take(MOST_LISTED).map(|member| procs::describe(member.pid)).collect()
+    }
+
+    /// The root of each subtree that is still alive, but for those that match a pattern.
+    pub fn roots(&self, excused: &[String]) -> Vec<Process> {
+        let alive: HashSet<Pid> = self.alive().map(|member| member.pid).collect();
+        let roots = self.alive().filter(|member| !alive.contains(&member.parent));
+        let roots = roots.map(|member| procs::describe(member.pid));
+        roots.filter(|root| !matches_any(excused, root)).take(MOST_LISTED).collect()
+    }
+
+    /// Whether every process that is left is excused.
+    pub fn is_down_to(&self, excused: &[String]) -> bool {
+        self.is_empty() || (!excused.is_empty() && self.alive().next().is_some() && self.roots(excused).is_empty())
+    }
+
+    /// Kills every process but the daemons that match a pattern, which other trials may be using.
+    pub fn sweep(&mut self, excused: &[String]) -> io::Result<()> {
+        let began = Instant::now();
+        while !excused.is_empty() && self.has_started() && began.elapsed() < SPARING_SWEEP_LIMIT {
+            self.reap();
+            if self.is_empty() {
+                break;
+            }
+            let is_doomed =
+                |pid| [self.leader, self.host].contains(&Some(pid)) || !matches_any(excused, &procs::describe(pid));
+            if !self.control.kill_roots(is_doomed) {
+                self.life = Life::Spared;
+                return Ok(());
+            }
+            if self.control.wait(&[], false, Duration::from_millis(1)).is_err() {
+                break;
+            }
+        }
+        self.control.sweep()
+    }
+}
+
+fn matches_any(patterns: &[String], process: &Process) -> bool {
+    let mut patterns = patterns.iter().map(|pattern| WildMatch::new(pattern));
+    patterns.any(|pattern| pattern.matches(&process.name) || pattern.matches(&process.command))
+}
+
+fn cannot_spawn(launch: &Launch, error: &io::Error) -> Abandoned {
+    let program = &launch.command[0];
+    let path = launch.cwd.clone().unwrap_or_default().join(program);
+    let cause = match error.kind() {
+        _ if machine::is_exhaustion(error) => return Abandoned::Harness(format!("cannot start a process: {error}")),
+        _ if launch.cwd.as_ref().is_some_and(|cwd| !cwd.is_dir()) => "the folder given to --cwd does not exist".into(),
+        _ if path.is_dir() && program.contains('/') => "it is a folder".into(),
+        io::ErrorKind::NotFound if path.is_file() && program.contains('/') => {
+            "its interpreter was not found (check the #! line, and that it has no CRLF ending)".into()
+        }
+        io::ErrorKind::NotFound if path.is_file() => format!("it is not on PATH; for the file here, write ./{program}"),
+        io::ErrorKind::NotFound if program.contains(' ') => {
+            "command not found; give the command and its arguments as separate words, without quotes around them all"
+                .into()
+        }
+        io::ErrorKind::NotFound => "command not found".into(),
+        io::ErrorKind::PermissionDenied => "it is not executable (permission denied)".into(),
+        _ => error.to_string(),
+    };
+    Abandoned::CannotSpawn(format!("cannot run `{program}`: {cause}"))
+}

@@ -1,0 +1,195 @@
+//! The client's side of JSON-RPC: which requests are open, and what to do with each message.
+
+use super::outbox::Outbox;
+use crate::driver::deadline::{Answer, OpenRequest};
+use crate::driver::recorder::Recorder;
+use crate::model::{Abandoned, Call, EventKind, Id, IdStyle, Malformed, Request, RequestKind, Response, RpcError};
+use crate::protocol::{self, Client, ProtocolAdapter, RequestCatalog};
+use crate::wire::frames;
+use crate::wire::message::{Message, Outcome};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use std::time::Duration;
+
+/// Larger than a pipe. The padding is JSON white space, so it means nothing in any protocol.
+const PADDING: usize = 100_000;
+/// A result or a request's parameters are read as a tree only up to this size.
+const LARGEST_TREE: usize = 2 << 20;
+
+pub struct Conversation {
+    pub catalog: RequestCatalog,
+    pub adapter: Box<dyn ProtocolAdapter>,
+    pub client: Client,
+    pub open: Vec<OpenRequest>,
+    /// The reply to the handshake; `None` while there is none.
+    pub greeting: Option<Result<(), Abandoned>>,
+    /// Whether a request after the handshake was answered. Many servers start up until then.
+    pub warm: bool,
+    /// The charged time of the last response to an open request.
+    pub last_answer: Duration,
+    /// The id of every request so far, in order.
+    issued: Vec<Id>,
+    is_control: bool,
+}
+
+impl Conversation {
+    pub fn new(catalog: RequestCatalog, client: Client, is_control: bool) -> Self {
+        Self {
+            adapter: catalog.adapter(),
+            catalog,
+            client,
+            open: Vec::new(),
+            greeting: None,
+            warm: false,
+            last_answer: Duration::ZERO,
+            issued: Vec::new(),
+            is_control,
+        }
+    }
+
+    /// The frame of a new request, which is open from now on.
+    pub fn request(&mut self, call: Call, kind: Option<RequestKind>, style: IdStyle) -> (Vec<u8>, Request) {
+        let id = Id::nth(self.issued.len() as i64 + 1, style);
+        self.issued.push(id.clone());
+        let label = call.label();
+        let mut json = protocol::message(Some(&id), &self.adapter.dress(call, &self.client));
+        if kind == Some(RequestKind::Padded) {
+            json.insert_str(1, &" ".repeat(PADDING));
+        }
+        self.open.push(OpenRequest { id: id.clone(), kind, answer: Answer::Awaited });
+        (self.frame(&json), Request { id, kind, label, terminated: true })
+    }
+
+    pub fn frame(&self, json: &str) -> Vec<u8> {
+        frames::encode(self.catalog.dialect.framing, json)
+    }
+
+    pub fn awaits_answers(&self) -> bool {
+        self.open.iter().any(OpenRequest::is_awaited)
+    }
+
+    pub fn hear(&mut self, message: Message, charged: Duration, outbox: &mut Outbox, recorder: &mut Recorder) {
+        match message {
+            Message::Notification => {}
+            Message::Request { id, method, params } => {
+                let result = self.adapter.answer(&method, &params.map(tree).unwrap_or_default(), &self.client);
+                // A modern MCP client must not write responses.
+                let may_answer = self.catalog.dialect.facts().server_may_ask && id.get().len() <= LARGEST_TREE;
+                let answered = may_answer && outbox.push_answer(&self.frame(&protocol::response(id.get(), result)));
+                if recorder.has_room_for("request") {
+                    recorder.record(EventKind::Asked { method: recorder.quote(&method), answered });
+                }
+            }
+            Message::Response { id, outcome, bytes } => self.hear_response(id, outcome, bytes, charged, recorder),
+        }
+    }
+
+    fn hear_response(
+        &mut self,
+        id: Option<Id>,
+        outcome: Outcome,
+        bytes: usize,
+        charged: Duration,
+        recorder: &mut Recorder,
+    ) {
+        let retyped = id.as_ref().and_then(|id| self.issued_as_a_number(id));
+        let malformed = match outcome {
+            _ if retyped.is_some() => Some(Malformed::IdType),
+            Outcome::MalformedError(_) => Some(Malformed::ErrorShape),
+            _ => None,
+        };
+        let result_is_object = !matches!(outcome, Outcome::Result(result) if !result.get().starts_with('{'));
+        let outcome = match outcome {
+            Outcome::Result(result) => Ok(result),
+            Outcome::Missing => Ok(RawValue::NULL),
+            Outcome::Error(error) => Err(RpcError { message: recorder.quote(&error.message), ..error }),
+            Outcome::MalformedError(json) => Err(RpcError { code: 0, message: recorder.quote(json.get()) }),
+        };
+        let id = retyped.or(id);
+        let was_open = self.settle(id.as_ref(), &outcome, charged);
+        if was_open || recorder.has_room_for(if id.is_some() { "response" } else { "response without id" }) {
+            let id = id.map(|id| if let Id::Text(text) = id { Id::Text(recorder.quote(&text)) } else { id });
+            let kept = outcome.as_ref().ok().filter(|_| self.is_control && was_open && bytes <= LARGEST_TREE);
+            let result = kept.map(|result| recorder.redactor.redact_json(&tree(result)).to_string());
+            let error = outcome.err();
+            recorder.record(EventKind::Answered(Response { id, error, bytes, result, malformed, result_is_object }));
+        }
+    }
+
+    /// The numeric id of ours that a server has sent back as a string.
+    fn issued_as_a_number(&self, id: &Id) -> Option<Id> {
+        let Id::Text(text) = id else { return None };
+        let issued = self.issued.get(text.parse::<usize>().ok()?.checked_sub(1)?)?;
+        matches!(issued, Id::Number(_)).then(|| issued.clone())
+    }
+
+    fn settle(&mut self, id: Option<&Id>, outcome: &Result<&RawValue, RpcError>, charged: Duration) -> bool {
+        let Some(position) = self.open.iter().position(|open| Some(&open.id) == id) else { return false };
+        let is_handshake = self.open.remove(position).is_handshake();
+        self.last_answer = charged;
+        self.warm |= !is_handshake;
+        if is_handshake {
+            self.greeting = Some(self.greet(outcome));
+        }
+        true
+    }
+
+    fn greet(&mut self, outcome: &Result<&RawValue, RpcError>) -> Result<(), Abandoned> {
+        let result = outcome.as_ref().map(|result| tree(result));
+        match (self.adapter.introduction(result.as_ref().map_err(|error| *error)), outcome) {
+            (Some(introduction), _) if self.is_control => self.catalog.learn(introduction),
+            (Some(_), _) => {}
+            (None, Ok(_)) => return Err(Abandoned::HandshakeForeign),
+            (None, Err(error)) => return Err(Abandoned::HandshakeRefused(error.clone())),
+        }
+        Ok(())
+    }
+}
+
+fn tree(raw: &RawValue) -> Value {
+    Some(raw.get()).filter(|json| json.len() <= LARGEST_TREE).and_then(|json| json.parse().ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Capabilities, Protocol};
+    use crate::wire::message::{Parsed, parse};
+    use crate::wire::redact::Redactor;
+
+    /// What is recorded of a response with these members, after requests 1 and 2, and whether 2 is still open.
+    fn hear(members: &str) -> (Response, bool) {
+        let catalog = RequestCatalog::opening(Protocol::Mcp);
+        let client = Client { capabilities: Capabilities::None, pid: 0, workspace: None };
+        let mut conversation = Conversation::new(catalog, client, false);
+        for _ in 1..=2 {
+            conversation.request(conversation.adapter.unknown(), None, IdStyle::Number);
+        }
+        let (text, redactor) = (format!(r#"{{"jsonrpc":"2.0",{members}}}"#), Redactor::default());
+        let Parsed::Valid(Message::Response { id, outcome, bytes }) = parse(&text) else { panic!("{text}") };
+        let mut recorder = Recorder::new(&redactor);
+        conversation.hear_response(id, outcome, bytes, Duration::ZERO, &mut recorder);
+        let EventKind::Answered(response) = recorder.into_events().remove(0).kind else { panic!("{text}") };
+        (response, conversation.open.len() == 2)
+    }
+
+    #[test]
+    fn an_id_of_the_wrong_type_is_malformed_and_still_answers_its_request() {
+        let (response, is_open) = hear(r#""id":"2","result":{}"#);
+        assert_eq!((response.id, response.malformed, is_open), (Some(Id::Number(2)), Some(Malformed::IdType), false));
+        let (response, is_open) = hear(r#""id":"3","result":{}"#);
+        assert_eq!((response.id, response.malformed, is_open), (Some(Id::Text("3".into())), None, true));
+    }
+
+    #[test]
+    fn the_shapes_of_an_error_and_of_a_result_are_recorded() {
+        let shape = |outcome: &str| {
+            let (response, _) = hear(&format!(r#""id":2,{outcome}"#));
+            (response.malformed, response.result_is_object)
+        };
+        assert_eq!(shape(r#""result": {}"#), (None, true));
+        assert_eq!(shape(r#""result":null"#), (None, false));
+        assert_eq!(shape(r#""error":{"code":1,"message":"no"}"#), (None, true));
+        assert_eq!(shape(r#""error":"no""#), (Some(Malformed::ErrorShape), true));
+    }
+}

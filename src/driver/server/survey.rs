@@ -1,0 +1,63 @@
+//! Finds the process that really speaks, by looking at which one reads stdin.
+
+use super::session::Session;
+use crate::model::{EventKind, Process, Survey};
+use crate::runtime;
+use crate::sys::tree::Member;
+use crate::sys::{Pid, procs};
+use std::collections::HashMap;
+use std::time::Duration;
+
+/// More than a busy machine puts between two samples.
+const HELD_UP: Duration = Duration::from_secs(1);
+
+/// How much each process had read, and how much the host had written, after the handshake.
+#[derive(Default)]
+pub struct ReadCounts {
+    read: HashMap<Pid, u64>,
+    written: usize,
+}
+
+impl ReadCounts {
+    /// The highest process that has since read as much as was written.
+    fn reader<'a>(&self, members: &'a [Member], written: usize) -> Option<&'a Member> {
+        let grown = |pid| procs::intake(pid)?.checked_sub(*self.read.get(&pid)?);
+        let due = procs::intake_of(written - self.written);
+        members.iter().find(|member| grown(member.pid).is_some_and(|grown| grown >= due))
+    }
+}
+
+impl Session<'_, '_> {
+    pub fn start_counting_reads(&mut self) {
+        self.tree.look();
+        let read = self.tree.members.iter().filter_map(|member| Some((member.pid, procs::intake(member.pid)?)));
+        self.read_counts = ReadCounts { read: read.collect(), written: self.stdin.written };
+    }
+
+    pub fn survey(&mut self) {
+        self.sample();
+        let members = &self.tree.members;
+        let reader = self.read_counts.reader(members, self.stdin.written).or(members.first());
+        let parent = |child: &&Member| members.iter().find(|member| member.pid == child.parent);
+        let mut chain: Vec<_> = std::iter::successors(reader, parent).map(|member| self.describe(member.pid)).collect();
+        chain.reverse();
+        let survey = Survey {
+            descendants: self.tree.descendants_seen(),
+            chain,
+            language: reader.and_then(|member| runtime::language(member.pid)),
+            stderr_diverted: reader.is_some_and(|member| procs::has_a_file_as_stderr(member.pid)),
+            held_up: self.tree.clock.longest_gap > HELD_UP,
+            footprint: self.tree.footprint(),
+        };
+        self.recorder.record(EventKind::Surveyed(survey));
+    }
+
+    fn describe(&self, pid: Pid) -> Process {
+        self.recorder.quote_process(procs::describe(pid))
+    }
+
+    pub fn survey_descendants(&mut self) {
+        let survey = Survey { descendants: self.tree.descendants_seen(), ..Survey::default() };
+        self.recorder.record(EventKind::Surveyed(survey));
+    }
+}

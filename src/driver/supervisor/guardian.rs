@@ -1,0 +1,79 @@
+//! The entry point of a guardian, which runs one trial after another, each in a new warden.
+
+use super::lifeline::{self, Lifeline};
+use super::{Job, Reply, TrialPlan, WARDEN_FLAG, warden_died};
+use crate::driver::Progress;
+use crate::driver::plan::Notice;
+use crate::driver::process_tree::ProcessTree;
+use crate::model::Abandoned;
+use crate::sys::tree::{NativeTree, TreeControl, WardenEnd};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+use std::{fs, io};
+use tempfile::TempDir;
+
+/// The portable back end is not woken when a daemon exits.
+const DAEMON_POLL: Duration = Duration::from_secs(1);
+
+/// `None` unless this process was started as a guardian.
+pub fn serve_if_warden() -> Option<ExitCode> {
+    (std::env::args_os().nth(1)? == WARDEN_FLAG).then(|| {
+        let Err(why) = serve() else { return ExitCode::SUCCESS };
+        lifeline::send(&Reply::<()>::Failed(why));
+        ExitCode::FAILURE
+    })
+}
+
+fn serve() -> Progress {
+    let guardian = NativeTree::install()?;
+    while let Some(job) = lifeline::next_job()? {
+        let next = match job {
+            Job::Server(plan) => supervise(&guardian, &*plan)?,
+            Job::Client(plan) => supervise(&guardian, &*plan)?,
+        };
+        if next.is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Each trial gets a new warden, so that no server meets what another left under its parent's pid.
+fn supervise(guardian: &NativeTree, plan: &impl TrialPlan) -> Progress<ControlFlow<()>> {
+    let folder = plan.create_folder()?;
+    let warden = |control: io::Result<&NativeTree>| {
+        control.and_then(|control| run_trial(control, plan, folder.as_ref().map(TempDir::path))).unwrap_or_else(
+            |error| {
+                lifeline::send(&Reply::<()>::Failed(error.into()));
+                WardenEnd::Retired
+            },
+        )
+    };
+    match guardian.run_warden(warden)? {
+        WardenEnd::Finished => Ok(ControlFlow::Continue(())),
+        WardenEnd::Retired => Ok(ControlFlow::Break(())),
+        WardenEnd::Panicked => Err(warden_died()),
+        WardenEnd::Killed => Err(Abandoned::ParentSignalled),
+    }
+}
+
+/// The whole life of a warden.
+fn run_trial<P: TrialPlan>(control: &NativeTree, plan: &P, folder: Option<&Path>) -> io::Result<WardenEnd> {
+    let mut tree = ProcessTree::new(control);
+    let history = plan.run(&mut tree, folder);
+    // The guardian removes it too, so that it goes whichever of the two is killed.
+    let _ = folder.map(fs::remove_dir_all);
+    let done = Reply::Notice(Notice::Done(Box::new(history?)));
+    if !tree.has_spared_a_daemon() {
+        lifeline::send(&done);
+        return Ok(WardenEnd::Finished);
+    }
+    lifeline::send(&Reply::<()>::KeepsDaemon);
+    lifeline::send(&done);
+    while !tree.is_empty() && Lifeline::default().wait(&tree, &[], DAEMON_POLL).is_ok() {
+        tree.reap();
+    }
+    control.sweep().map(|()| WardenEnd::Retired)
+}

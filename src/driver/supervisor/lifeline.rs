@@ -1,0 +1,79 @@
+//! A warden's link to the checker. Stdin closes when the checker ends in any way, and stdout carries replies.
+
+use super::{Job, Reply};
+use crate::driver::Progress;
+use crate::driver::plan::Notice;
+use crate::driver::process_tree::ProcessTree;
+use crate::model::Abandoned;
+use crate::sys::streams::Waitable;
+use crate::sys::tree::{TreeControl, Wakeup};
+use serde::Serialize;
+use std::io::{self, Write};
+use std::mem::{Discriminant, discriminant};
+use std::time::Duration;
+
+#[derive(Default)]
+pub struct Lifeline {
+    state: State,
+    told: Vec<Discriminant<Notice>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum State {
+    #[default]
+    Watched,
+    /// The checker has asked for the current pause to end.
+    Woken,
+    Ignored,
+}
+
+impl Lifeline {
+    /// Waits until a stream is ready, a process ends or `timeout` passes. Fails if the trial has to stop.
+    pub fn wait(&mut self, tree: &ProcessTree, streams: &[Option<Waitable>], timeout: Duration) -> Progress {
+        match tree.control.wait(streams, self.state != State::Ignored, timeout)? {
+            Wakeup::Lifeline if io::stdin().read_line(&mut String::new())? == 0 => return Err(Abandoned::Interrupted),
+            Wakeup::Lifeline => self.state = State::Woken,
+            Wakeup::StopRequest => return Err(Abandoned::ParentSignalled),
+            Wakeup::Other => {}
+        }
+        Ok(())
+    }
+
+    /// Whether the checker has asked for a pause to end since the last call.
+    pub fn take_wakeup(&mut self) -> bool {
+        let was_woken = self.state == State::Woken;
+        if was_woken {
+            self.state = State::Watched;
+        }
+        was_woken
+    }
+
+    /// Lets later waits go on after the checker has gone.
+    pub fn ignore(&mut self) {
+        self.state = State::Ignored;
+    }
+
+    pub fn tell(&self, notice: Notice) {
+        send(&Reply::Notice(notice));
+    }
+
+    pub fn tell_once(&mut self, notice: Notice) {
+        if !self.told.contains(&discriminant(&notice)) {
+            self.told.push(discriminant(&notice));
+            self.tell(notice);
+        }
+    }
+}
+
+/// `None` once the lifeline has closed. An empty line is a wake-up that came after its pause had ended.
+pub(super) fn next_job() -> io::Result<Option<Job>> {
+    let line = io::stdin().lines().find(|line| !line.as_ref().is_ok_and(String::is_empty));
+    line.map(|line| Ok(serde_json::from_str(&line?)?)).transpose()
+}
+
+/// All replies but the last fit the pipe together, so a checker that is stopped blocks no trial.
+pub(super) fn send(reply: &Reply<impl Serialize>) {
+    let line = serde_json::to_string(reply).expect("replies have only string keys") + "\n";
+    // A checker that has gone has closed the lifeline too.
+    let _ = io::stdout().write_all(line.as_bytes());
+}

@@ -1,0 +1,151 @@
+//! The checker's end of its guardians and their wardens.
+
+use super::{Reply, TrialPlan, WARDEN_FLAG, warden_died};
+use crate::driver::plan::{Notice, Plan};
+use crate::model::Abandoned;
+use crate::sys::machine;
+use std::cell::RefCell;
+use std::io;
+use std::marker::PhantomData;
+use std::process::Stdio;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+
+/// A daemon that trials share is started by the first of them. One that every trial starts anew must not pile up.
+const MOST_KEEPERS: usize = 8;
+
+#[derive(Default)]
+pub struct Wardens {
+    /// Guardians between two trials. Starting a new one costs more than a native server does.
+    idle: RefCell<Vec<Link>>,
+    /// Wardens that keep an excused daemon running until the run ends.
+    keepers: RefCell<Vec<Link>>,
+    /// Guardians whose lifeline has closed. They may still be sweeping.
+    dismissed: RefCell<Vec<Child>>,
+}
+
+struct Link {
+    child: Child,
+    lifeline: ChildStdin,
+    replies: Lines<BufReader<ChildStdout>>,
+}
+
+/// A running trial. Dropping it closes the lifeline, at which the warden sweeps and exits. It is never
+/// killed, because that would skip the sweep.
+pub struct Warden<'a, P = Plan> {
+    /// `None` once its trial is done.
+    link: Option<Link>,
+    wardens: &'a Wardens,
+    plan: PhantomData<P>,
+}
+
+impl Wardens {
+    pub async fn start<P: TrialPlan>(&self, plan: &P) -> io::Result<Warden<'_, P>> {
+        let idle = self.idle.borrow_mut().pop();
+        if let Some(link) = idle
+            && let Ok(warden) = self.assign(link, plan).await
+        {
+            return Ok(warden);
+        }
+        let mut command = Command::from(machine::this_executable());
+        let mut child = command.arg(WARDEN_FLAG).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let (lifeline, replies) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        self.assign(Link { child, lifeline, replies: BufReader::new(replies).lines() }, plan).await
+    }
+
+    async fn assign<P: TrialPlan>(&self, link: Link, plan: &P) -> io::Result<Warden<'_, P>> {
+        let mut warden = Warden { link: Some(link), wardens: self, plan: PhantomData };
+        warden.write_line(serde_json::to_string(&plan.job())?).await?;
+        Ok(warden)
+    }
+
+    /// Runs a whole trial, and shows `watch` each notice on the way.
+    pub async fn run<P: TrialPlan>(&self, plan: &P, watch: impl FnMut(&Notice<P::History>)) -> P::History {
+        match self.start(plan).await {
+            Ok(warden) => warden.finish(watch).await,
+            Err(error) => P::abandoned(Abandoned::Harness(format!("cannot start a trial: {error}"))),
+        }
+    }
+
+    /// Returns once every trial that was dropped has been swept.
+    pub async fn wait_for_sweeps(&self) {
+        for mut child in self.dismissed.take() {
+            let _ = child.wait().await;
+        }
+    }
+
+    /// Ends the run. Returns once no process of any warden is left, excused daemons included.
+    pub async fn dismiss_all(&self) {
+        let links = self.idle.take().into_iter().chain(self.keepers.take());
+        self.dismissed.borrow_mut().extend(links.map(|link| link.child));
+        self.wait_for_sweeps().await;
+    }
+
+    fn dismiss(&self, link: Option<Link>) {
+        let mut dismissed = self.dismissed.borrow_mut();
+        dismissed.retain_mut(is_running);
+        dismissed.extend(link.map(|link| link.child));
+    }
+
+    fn keep(&self, link: Option<Link>) {
+        let mut keepers = self.keepers.borrow_mut();
+        keepers.retain_mut(|keeper| is_running(&mut keeper.child));
+        if keepers.len() < MOST_KEEPERS { keepers.extend(link) } else { self.dismiss(link) }
+    }
+}
+
+fn is_running(child: &mut Child) -> bool {
+    matches!(child.try_wait(), Ok(None))
+}
+
+impl<P: TrialPlan> Warden<'_, P> {
+    async fn write_line(&mut self, line: String) -> io::Result<()> {
+        self.link.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.lifeline.write_all((line + "\n").as_bytes()).await
+    }
+
+    async fn next_reply(&mut self) -> Option<Reply<P::History>> {
+        serde_json::from_str(&self.link.as_mut()?.replies.next_line().await.ok()??).ok()
+    }
+
+    pub async fn notice(&mut self) -> Notice<P::History> {
+        let mut keeps_a_daemon = false;
+        loop {
+            match self.next_reply().await.unwrap_or_else(|| Reply::Failed(warden_died())) {
+                Reply::KeepsDaemon => keeps_a_daemon = true,
+                Reply::Notice(done @ Notice::Done(_)) => {
+                    match keeps_a_daemon {
+                        true => self.wardens.keep(self.link.take()),
+                        false => self.wardens.idle.borrow_mut().extend(self.link.take()),
+                    }
+                    return done;
+                }
+                Reply::Notice(notice) => return notice,
+                Reply::Failed(why) => {
+                    self.wardens.dismiss(self.link.take());
+                    return Notice::Done(Box::new(P::abandoned(why)));
+                }
+            }
+        }
+    }
+
+    /// Ends the current pause.
+    pub async fn wake(&mut self) {
+        // A warden that has gone says so in its next notice.
+        let _ = self.write_line(String::new()).await;
+    }
+
+    pub async fn finish(mut self, mut watch: impl FnMut(&Notice<P::History>)) -> P::History {
+        loop {
+            match self.notice().await {
+                Notice::Done(history) => return *history,
+                notice => watch(&notice),
+            }
+        }
+    }
+}
+
+impl<P> Drop for Warden<'_, P> {
+    fn drop(&mut self) {
+        self.wardens.dismiss(self.link.take());
+    }
+}

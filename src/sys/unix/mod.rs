@@ -1,0 +1,24 @@
+//! Linux and macOS.
+
+pub mod backend;
+mod guardian;
+pub mod limits;
+pub mod lineage;
+mod listing;
+pub mod machine;
+pub mod misbehave;
+pub mod procs;
+mod reaper;
+mod signal_numbers;
+mod signals;
+mod spawn;
+mod stdio;
+mod tracker;
+mod wait;
+
+use super::Pid;
+
+pub use listing::executable;
+pub use reaper::Reaper as NativeTree;
+pub use stdio::{ChildEnd, Reader, Writer, is_named_pipe};
+pub use wait::Waitable;
