@@ -6,6 +6,7 @@ use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT, folder_for_logs, work
 use super::outputs::Outputs;
 use super::progress::Meter;
 use super::run::supervised;
+use super::targets::files_named_in;
 use crate::campaign::client::{self, DEFAULT_DEADLINE, Job};
 use crate::config::values;
 use crate::model::{Cell, Level, Report, SERVER_PLACEHOLDER};
@@ -94,7 +95,9 @@ impl Client {
                 "checking a client needs Linux: the portable back end can miss a leaked server",
             ));
         }
-        let (sinks, known) = (self.outputs.open()?, self.expected.load()?);
+        let mut inputs = files_named_in(&self.command, self.cwd.as_deref());
+        inputs.extend(self.expected.expected_failures.clone());
+        let (sinks, known) = (self.outputs.open(&inputs)?, self.expected.load()?);
         let (checked, signalled) = supervised(async |stop| {
             let meter = RefCell::new(Meter::start());
             client::run(&job, &|progress| meter.borrow_mut().show(progress), stop.map(drop)).await

@@ -7,7 +7,8 @@ use crate::report::{self, comparison::Comparison};
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
-The status is 1 only for a new failing finding. What one side did not run is not compared.
+The status is 1 for a new failing finding, and 3 if a server that could not be judged may hide one.
+What one side did not run is not compared.
 
 Example:
   halfclose check --json old.json -- ./server-1.0
@@ -29,6 +30,10 @@ impl Diff {
         let (old, new) = (load(&self.old)?, load(&self.new)?);
         let comparison = Comparison::of(&old, &new);
         Console::Stdout.print(&report::diff(&comparison))?;
-        Ok(if comparison.has_new_failure() { Exit::Failed } else { Exit::Passed })
+        Ok(match comparison.has_new_failure() {
+            true => Exit::Failed,
+            false if comparison.may_hide_a_failure() => Exit::Unjudged,
+            false => Exit::Passed,
+        })
     }
 }

@@ -6,7 +6,8 @@ mod tests;
 
 use super::console;
 use super::exit::Failure;
-use crate::config::{self, Entry, ExpectedFailures, List};
+use super::overwrite::Content;
+use crate::config::{self, Entry, ExpectedFailures, Kind, List};
 use crate::judge;
 use crate::model::{Report, ServerReport, counted};
 use std::path::{Path, PathBuf};
@@ -80,6 +81,10 @@ fn read(path: &Path, may_be_new: bool) -> Result<ExpectedFailures, Failure> {
         }
         _ => config::read_text(path)?,
     };
+    // JSON is YAML too, so a report or a host's config would pass for an empty list.
+    if let Some(conflict) = may_be_new.then(|| Content::Kept(Kind::ExpectedFailures).conflict_at(path)).flatten() {
+        return Err(Failure::usage(format!("--update-expected-failures: {conflict}")));
+    }
     Ok(ExpectedFailures::parse(path, &text)?)
 }
 

@@ -2,6 +2,8 @@
 
 use super::console::Console;
 use super::exit::Failure;
+use super::format::Format;
+use super::overwrite::{Content, is_same_file};
 use super::report_file::ReportFile;
 use crate::model::{Moment, Report};
 use crate::report;
@@ -33,47 +35,32 @@ pub struct Outputs {
     badge: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Format {
-    Json,
-    Junit,
-    Checks,
-    Markdown,
-    Html,
-    Badge,
-}
-
 struct Sink {
-    flag: &'static str,
     format: Format,
     path: PathBuf,
     file: ReportFile,
 }
 
-/// Places that are known to be writable, and distinct.
+/// Places that are known to be writable and distinct, and where nothing would be lost.
 pub struct Sinks(Vec<Sink>);
 
 impl Outputs {
-    pub fn open(&self) -> Result<Sinks, Failure> {
-        let asked = [
-            ("--json", Format::Json, &self.json),
-            ("--junit", Format::Junit, &self.junit),
-            ("--checks", Format::Checks, &self.checks),
-            ("--markdown", Format::Markdown, &self.markdown),
-            ("--html", Format::Html, &self.html),
-            ("--badge", Format::Badge, &self.badge),
-        ];
+    /// `inputs` are the files that the command reads.
+    pub fn open(&self, inputs: &[PathBuf]) -> Result<Sinks, Failure> {
+        let asked = [&self.json, &self.junit, &self.checks, &self.markdown, &self.html, &self.badge];
         let step_summary = std::env::var_os("GITHUB_STEP_SUMMARY").map(PathBuf::from);
         let mut sinks: Vec<Sink> = Vec::new();
-        for (flag, format, path) in asked {
-            let Some(path) = path.clone() else { continue };
+        for (format, path) in Format::ALL.into_iter().zip(asked) {
+            let (flag, Some(path)) = (format.flag(), path.clone()) else { continue };
             let shared = step_summary.as_deref().filter(|_| format == Format::Markdown);
             let file = ReportFile::at(&path, shared).map_err(|error| cannot_write(flag, &path, &error))?;
             if let Some(other) = sinks.iter().find(|other| other.file.collides_with(&file)) {
                 let place = if file == ReportFile::Stdout { "stdout".into() } else { path.display().to_string() };
-                return Err(Failure::usage(format!("{} and {flag} cannot both write to {place}", other.flag)));
+                return Err(Failure::usage(format!("{} and {flag} cannot both write to {place}", other.format.flag())));
             }
-            sinks.push(Sink { flag, format, path, file });
+            let sink = Sink { format, path, file };
+            sink.loss(inputs).map_or(Ok(()), |loss| Err(Failure::usage(format!("{flag}: {loss}"))))?;
+            sinks.push(sink);
         }
         Ok(Sinks(sinks))
     }
@@ -85,6 +72,12 @@ impl Sinks {
         if self.0.iter().any(|sink| sink.file == ReportFile::Stdout) { Console::Stderr } else { Console::Stdout }
     }
 
+    /// The file that the JSON report will replace.
+    pub fn json_file(&self) -> Option<&Path> {
+        let is_it = |sink: &&Sink| sink.format == Format::Json && matches!(sink.file, ReportFile::Regular(_));
+        self.0.iter().find(is_it).map(|sink| &*sink.path)
+    }
+
     /// Each is tried whatever became of the others. After a hang-up there is no terminal to write to.
     pub fn deliver(&self, report: &Report, replayed: &[Moment]) -> Result<(), Failure> {
         let shown = self.console().print(&report::terminal(report, replayed));
@@ -94,16 +87,20 @@ impl Sinks {
 }
 
 impl Sink {
+    /// What writing here would destroy.
+    fn loss(&self, inputs: &[PathBuf]) -> Option<String> {
+        let holds_data = matches!(self.file, ReportFile::Regular(_) | ReportFile::Shared(_))
+            || (self.file != ReportFile::Stdout && self.path.is_file());
+        if let Some(input) = inputs.iter().find(|input| holds_data && is_same_file(input, &self.path)) {
+            let link = if *input == self.path { String::new() } else { format!(", as {}", input.display()) };
+            return Some(format!("{} is an input of this command{link}; name another file", self.path.display()));
+        }
+        matches!(self.file, ReportFile::Regular(_)).then(|| Content::Report(self.format).conflict_at(&self.path))?
+    }
+
     fn write(&self, report: &Report) -> Result<(), Failure> {
-        let text = match self.format {
-            Format::Json => report::json::write(report),
-            Format::Junit => report::junit(report),
-            Format::Checks => report::checks(report),
-            Format::Markdown => report::markdown(report, self.room()),
-            Format::Html => report::html(report),
-            Format::Badge => report::badge(report),
-        };
-        self.file.write(&text).map_err(|error| cannot_write(self.flag, &self.path, &error))
+        let text = self.format.render(report, self.room());
+        self.file.write(&text).map_err(|error| cannot_write(self.format.flag(), &self.path, &error))
     }
 
     fn room(&self) -> usize {

@@ -48,6 +48,7 @@ impl Replay {
             self.flags.protocol.get_or_insert(*only);
         }
         let mut targets = Targets::of(&self.flags, 0)?;
+        targets.inputs.push(self.file.clone());
         // A replay asks whether a finding is there, so a config's expected failures must not excuse it.
         if self.flags.expected.expected_failures.is_none() {
             targets.expected.clear();

@@ -2,7 +2,9 @@
 
 use super::exit::{Exit, Failure};
 use super::expected::Expected;
+use super::format::Format;
 use super::outputs::Outputs;
+use super::overwrite::may_replace;
 use crate::config;
 use crate::judge;
 use crate::model::Report;
@@ -32,11 +34,13 @@ pub struct Render {
 
 impl Render {
     pub fn run(self) -> Result<Exit, Failure> {
-        let (sinks, known) = (self.outputs.open()?, self.expected.load()?);
+        let inputs = Vec::from_iter(self.files.iter().chain(&self.expected.expected_failures).cloned());
+        let (sinks, known) = (self.outputs.open(&inputs)?, self.expected.load()?);
         let source =
             |path: &PathBuf| load(path).map(|report| merge::Source { name: path.display().to_string(), report });
         let sources = self.files.iter().map(source).collect::<Result<Vec<_>, _>>()?;
-        let mut merged = merge::merge(&sources).map_err(Failure::usage)?;
+        let mut merged = Report { derived: true, ..merge::merge(&sources).map_err(Failure::usage)? };
+        sinks.json_file().map_or(Ok(()), |path| keep_a_runs_report(path, &merged, &sources))?;
         let applied = known.iter().try_for_each(|known| {
             merged
                 .servers
@@ -48,6 +52,19 @@ impl Render {
         sinks.deliver(&merged, &[]).and(applied)?;
         Ok(judge::overall(&merged).into())
     }
+}
+
+/// In `report --json a.json b.json`, the first file may have been meant as an input.
+fn keep_a_runs_report(path: &Path, merged: &Report, sources: &[merge::Source]) -> Result<(), Failure> {
+    let are_shards = sources.iter().all(|source| source.report.shard.is_some());
+    if Format::of_file(path).is_none() || load(path).is_ok_and(|old| may_replace(&old, merged, are_shards)) {
+        return Ok(());
+    }
+    Err(Failure::usage(format!(
+        "--json: {} is the report of a run, which is not among those to merge and would be lost\n\
+         --json names the file to write. Name another, or delete this one first.",
+        path.display()
+    )))
 }
 
 pub fn load(path: &Path) -> Result<Report, Failure> {

@@ -48,8 +48,8 @@ impl Run {
     }
 
     pub fn of(flags: &Flags, targets: Targets, seed: u64, shard: Option<Shard>) -> Result<Self, Failure> {
-        let Targets { chosen: mut targets, skipped, expected } = targets;
-        let sinks = flags.outputs.open()?;
+        let Targets { chosen: mut targets, skipped, expected, inputs } = targets;
+        let sinks = flags.outputs.open(&inputs)?;
         let update = flags.expected.update_expected_failures;
         let known = match expected.is_empty() {
             true => Vec::from_iter(flags.expected.load()?),

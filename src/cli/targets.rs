@@ -41,6 +41,8 @@ pub struct Targets {
     pub skipped: Vec<SkippedCase>,
     /// Each file of expected failures that is in use, with the configured servers that use it, chosen or not.
     pub expected: BTreeMap<PathBuf, Vec<String>>,
+    /// The files that the run reads, which no output may replace.
+    pub inputs: Vec<PathBuf>,
 }
 
 impl Targets {
@@ -52,6 +54,10 @@ impl Targets {
         } else {
             targets.chosen.push(target(flags, given.clone(), seed)?);
             targets.expected.extend(given.expected_failures.clone().map(|path| (path, Vec::new())));
+        }
+        targets.inputs.extend(given.expected_failures.iter().chain(targets.expected.keys()).cloned());
+        for Target { server, .. } in &targets.chosen {
+            targets.inputs.extend(files_named_in(&server.command, server.cwd.as_deref()));
         }
         let protocols: Vec<Protocol> = targets.chosen.iter().map(|target| target.server.protocol).collect();
         if let Some((bound, protocol)) = given.misfit(&protocols).zip(protocols.first()) {
@@ -68,11 +74,9 @@ impl Targets {
             None if Path::new(CONFIG_NAME).symlink_metadata().is_ok() => Path::new(CONFIG_NAME),
             None => return Err(Failure::usage(NO_SERVER)),
         };
-        let listed = config::parse_servers(file, &config::read_text(file)?, &Environment::of_this_process(&given.env))?;
-        if let Some(name) = flags.server.iter().find(|name| listed.iter().all(|server| server.name != **name)) {
-            let names = shorten(&listed.iter().map(|server| &*server.name).collect::<Vec<_>>().join(", "), 400);
-            return Err(Failure::usage(format!("{} has no server `{name}`; it has: {names}", file.display())));
-        }
+        let environment = Environment::of_this_process(&given.env);
+        let listed = listed_in(file, &flags.server, &environment)?;
+        self.inputs = environment.files_read.take();
         let secrets = listed.iter().flat_map(|server| match &server.state {
             State::Ready(options) => &options.secrets[..],
             _ => &[],
@@ -112,6 +116,22 @@ impl Targets {
         self.expected.values_mut().for_each(|users| users.extend(unread.iter().cloned()));
         Ok(())
     }
+}
+
+/// The servers of a config, which has to have each of the `chosen`.
+pub fn listed_in(file: &Path, chosen: &[String], environment: &Environment) -> Result<Vec<Listed>, Failure> {
+    let listed = config::parse_servers(file, &environment.read(file)?, environment)?;
+    if let Some(name) = chosen.iter().find(|name| listed.iter().all(|server| server.name != **name)) {
+        let names = shorten(&listed.iter().map(|server| &*server.name).collect::<Vec<_>>().join(", "), 400);
+        return Err(Failure::usage(format!("{} has no server `{name}`; it has: {names}", file.display())));
+    }
+    Ok(listed)
+}
+
+/// The files that a command names, such as its script or `--settings=FILE`.
+pub fn files_named_in(command: &[String], cwd: Option<&Path>) -> Vec<PathBuf> {
+    let words = command.iter().flat_map(|word| [word.as_str(), word.split_once('=').map_or("", |(_, value)| value)]);
+    words.map(|word| cwd.unwrap_or(Path::new("")).join(word)).filter(|path| path.is_file()).collect()
 }
 
 /// Names such as `a b` and `A-b` have one slug.

@@ -1,7 +1,7 @@
 //! Turns a user's file into text, and a place in that text into an error.
 
 use crate::sys::files;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -9,6 +9,7 @@ use std::path::Path;
 
 const MAX_MEBIBYTES: u64 = 16;
 const MAX_BYTES: u64 = MAX_MEBIBYTES << 20;
+const HEAD_BYTES: u64 = 64 << 10;
 const MAX_CAUSE_CHARS: usize = 400;
 
 /// Displays as `file:line: cause`.
@@ -38,38 +39,39 @@ impl FileError {
     }
 }
 
-/// The text of a file, whatever its encoding and within the size limit.
+/// The text of a file within the size limit: UTF-8, or UTF-16 after a byte order mark.
 pub fn read_text(path: &Path) -> Result<String, FileError> {
-    let bytes = read_bytes(path).map_err(|cause| FileError::whole(path, cause))?;
-    let (text, _, malformed) = encoding_without_bom(&bytes).decode(&bytes);
-    match text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed) {
-        Some(offset) => Err(FileError::at(path, &text, offset, "this is not UTF-8 or UTF-16 text; save it as UTF-8")),
-        None => Ok(text.into_owned()),
-    }
-}
-
-fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
-    // Asked before opening, because opening a FIFO waits for a writer.
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() {
-        let kind = if metadata.is_dir() { "a folder" } else { "a pipe, socket or device" };
-        return Err(io::Error::other(format!("this is {kind}, not a file")));
-    }
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    let bytes = read_bytes(path, MAX_BYTES + 1)?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(io::Error::other(format!("the file is larger than the limit of {MAX_MEBIBYTES} MiB")));
+        return Err(FileError::whole(path, format_args!("the file is larger than the limit of {MAX_MEBIBYTES} MiB")));
     }
-    Ok(bytes)
+    let (text, _, malformed) = UTF_8.decode(&bytes);
+    let (offset, cause) = match (text.find('\0'), text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed)) {
+        (Some(offset), _) => (offset, "this holds NUL bytes, as UTF-16 without a byte order mark (BOM) does"),
+        (None, Some(offset)) => (offset, "this is not UTF-8 or UTF-16 text"),
+        (None, None) => return Ok(text.into_owned()),
+    };
+    Err(FileError::at(path, &text, offset, format_args!("{cause}; save it as UTF-8")))
 }
 
-/// Each of our formats starts with an ASCII character, which has a zero byte in UTF-16.
-fn encoding_without_bom(bytes: &[u8]) -> &'static Encoding {
-    match bytes {
-        [0, 1..=255, ..] => UTF_16BE,
-        [1..=255, 0, ..] => UTF_16LE,
-        _ => UTF_8,
-    }
+/// Enough of the start of a file to tell its format.
+pub fn read_head(path: &Path) -> Result<String, FileError> {
+    Ok(UTF_8.decode(&read_bytes(path, HEAD_BYTES)?).0.into_owned())
+}
+
+fn read_bytes(path: &Path, most: u64) -> Result<Vec<u8>, FileError> {
+    let read = || {
+        // Asked before opening, because opening a FIFO waits for a writer.
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() {
+            let kind = if metadata.is_dir() { "a folder" } else { "a pipe, socket or device" };
+            return Err(io::Error::other(format!("this is {kind}, not a file")));
+        }
+        let mut bytes = Vec::new();
+        File::open(path)?.take(most).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    read().map_err(|cause| FileError::whole(path, cause))
 }
 
 pub fn replace(path: &Path, text: &str) -> Result<(), FileError> {

@@ -26,7 +26,7 @@ pub fn check_toml(path: &Path, text: &str) -> Result<(), FileError> {
     tokens.nth(MOST_TOKENS).map_or(Ok(()), |_| Err(too_many(path, MOST_TOKENS)))
 }
 
-/// Its scanner looks ahead without bound, so the marks that can start a node are counted instead.
+/// Counts the marks that can start a node, because the parser may buffer them all before its own limits apply.
 pub fn check_yaml(path: &Path, text: &str) -> Result<(), FileError> {
     let mut marks = text.bytes().filter(|byte| b"\n,:-?[{&*!\"'".contains(byte));
     marks.nth(MOST_TOKENS).map_or(Ok(()), |_| Err(too_many(path, MOST_TOKENS)))

@@ -6,6 +6,7 @@ mod case_reader;
 mod case_writer;
 mod expected;
 mod file;
+mod kind;
 mod limits;
 mod options;
 mod servers;
@@ -18,10 +19,13 @@ pub use call_secrets::{fill_in_secrets, without_secrets};
 pub use case_reader::{load_case, load_cases, parse_case};
 pub use case_writer::case_to_toml;
 pub use expected::{Entry, ExpectedFailures, List};
-pub use file::{FileError, check_writable, read_text, replace};
+pub use file::{FileError, check_writable, read_head, read_text, replace};
+pub use kind::Kind;
 pub use limits::traffic_problem;
 pub use options::Options;
-pub use servers::{CONFIG_NAME, Environment, Listed, State, first_config, parse_servers};
+pub use servers::{
+    CONFIG_NAME, Environment, FirstConfig, Listed, State, first_config, is_opaque, parse_servers, verbatim,
+};
 
 /// The `version` of the case format.
 const CASE_VERSION: i64 = 1;

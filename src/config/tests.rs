@@ -87,9 +87,13 @@ fn files_are_read_as_windows_saves_them() {
     let plain = fs::read_to_string(sample("replay-v1.toml")).unwrap();
     let expected = load_bytes(plain.as_bytes()).unwrap();
     for text in [plain.replace('\n', "\r\n"), format!("\u{feff}{plain}")] {
+        assert_eq!(load_bytes(text.as_bytes()).as_ref(), Ok(&expected));
         let utf16 = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
-        for bytes in [text.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
-            assert_eq!(load_bytes(&bytes).as_ref(), Ok(&expected));
+        for bytes in [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+            match text.starts_with('\u{feff}') {
+                true => assert_eq!(load_bytes(&bytes).as_ref(), Ok(&expected)),
+                false => assert_fails(load_bytes(&bytes), "as UTF-16 without a byte order mark (BOM) does; save it"),
+            }
         }
     }
     assert_fails(load_bytes(b"version = 1\nabout = \"caf\xe9\"\n"), ".toml:2: this is not UTF-8");

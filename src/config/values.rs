@@ -8,7 +8,9 @@ use std::time::Duration;
 const LONGEST_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
 
 pub fn duration(text: &str) -> Result<Duration, String> {
+    let has_a_capital_m = text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
     match humantime::parse_duration(text) {
+        Ok(_) if has_a_capital_m => Err("`M` means months; write `m` for minutes".into()),
         Ok(time) if time < Duration::from_millis(1) => Err("it has to be at least 1ms".into()),
         Ok(time) if time > LONGEST_TIME => Err("it has to be at most a year".into()),
         Ok(time) => Ok(time),

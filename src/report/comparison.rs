@@ -66,6 +66,15 @@ impl<'a> Comparison<'a> {
     pub fn has_new_failure(&self) -> bool {
         self.findings().any(|(change, finding)| *change == Change::New && finding.failing)
     }
+
+    /// Whether the new side did not get to the end, or has a failure that the old side never got to look for.
+    pub fn may_hide_a_failure(&self) -> bool {
+        let is_unjudged = |server: &ServerReport| server.error.is_some() || server.interrupted;
+        let may_be_new = |(change, finding): &(Change, &Finding)| *change == Change::OnlyNewLooked && finding.failing;
+        let hides =
+            |pair: &Pair| is_unjudged(pair.new) || (is_unjudged(pair.old) && pair.findings.iter().any(may_be_new));
+        self.pairs.iter().any(hides) || self.only_new.iter().copied().any(is_unjudged)
+    }
 }
 
 impl<'a> Pair<'a> {

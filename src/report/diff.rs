@@ -15,7 +15,9 @@ pub fn diff(comparison: &Comparison) -> String {
     page.gap();
     for (side, servers) in [("OLD", &comparison.only_old), ("NEW", &comparison.only_new)] {
         for server in servers {
-            page.wrapped(&[(DOUBTFUL, "not compared  ")], &format!("{} is only in {side}", name(server)));
+            let error = server.error.as_ref().map(|error| format!(", and could not be judged: {}", error.message));
+            let text = format!("{} is only in {side}{}", name(server), error.unwrap_or_default());
+            page.wrapped(&[(DOUBTFUL, "not compared  ")], &text);
         }
     }
     summary(&mut page, comparison);
@@ -106,6 +108,7 @@ fn summary(page: &mut Page, comparison: &Comparison) {
     );
     let verdict = match comparison.has_new_failure() {
         true => (BAD, "NEW FAILURE "),
+        false if comparison.may_hide_a_failure() => (DOUBTFUL, "NOT JUDGED "),
         false if comparison.pairs.iter().all(|pair| pair.shared_trials == 0) => (DOUBTFUL, "NO TRIAL IN COMMON "),
         false => (GOOD.bold(), "NO NEW FAILURE "),
     };

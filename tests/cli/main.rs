@@ -7,6 +7,7 @@ mod expected;
 mod fuzz;
 mod hostile;
 mod hosts;
+mod inputs;
 mod merge;
 mod output;
 mod places;

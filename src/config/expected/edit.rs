@@ -1,10 +1,11 @@
 //! Adds and removes entries in the text itself, so that comments, order and other entries stay as they are.
+//! Writing the tree back with `serde-saphyr` would lose the comments and the layout.
 
 use super::outline::{Item, Outline, Section};
 use super::{Entry, VERSION, VERSION_KEY};
 use std::ops::Range;
 
-/// `None` if an edit broke the YAML.
+/// `None` if an edit broke the YAML, or a list to be changed has an alias.
 pub fn apply(text: &str, remove: &[Entry], add: &[Entry]) -> Option<String> {
     let mut text = text.to_owned();
     if !(text.is_empty() || text.ends_with('\n')) {
@@ -20,7 +21,7 @@ pub fn apply(text: &str, remove: &[Entry], add: &[Entry]) -> Option<String> {
             add_key(&mut text, &outline, entry.list.key(), "[]");
         }
         let outline = Outline::read(&text).ok()?;
-        add_item(&mut text, &outline, outline.section(entry.list)?, entry);
+        add_item(&mut text, &outline, outline.section(entry.list).filter(|it| !it.has_an_alias)?, entry);
     }
     loop {
         let outline = Outline::read(&text).ok()?;
@@ -30,7 +31,7 @@ pub fn apply(text: &str, remove: &[Entry], add: &[Entry]) -> Option<String> {
             Some((section, section.items.iter().find(is_unwanted)?))
         });
         let Some((section, item)) = unwanted else { return Some(text) };
-        remove_item(&mut text, section, item)?;
+        remove_item(&mut text, Some(section).filter(|it| !it.has_an_alias)?, item)?;
     }
 }
 

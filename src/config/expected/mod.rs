@@ -4,6 +4,7 @@ mod edit;
 mod outline;
 #[cfg(test)]
 mod tests;
+mod yaml;
 
 use super::{FileError, values, version_problem};
 use outline::{Item, Outline};
@@ -83,6 +84,8 @@ pub struct ExpectedFailures {
     pub entries: Vec<Entry>,
     /// Entries that look like mistyped finding ids.
     pub warnings: Vec<FileError>,
+    /// Whether it has a list or a version. Without, it could be any YAML.
+    pub is_recognisable: bool,
 }
 
 impl ExpectedFailures {
@@ -113,7 +116,8 @@ impl ExpectedFailures {
             let keys = List::ALL.map(List::key).join(", ");
             warnings.push(at(span.start, format!("the findings under `{key}` are not read; the lists are {keys}")));
         }
-        Ok(Self { path: path.into(), text, uses_crlf, entries, warnings })
+        let is_recognisable = outline.version.is_some() || !outline.sections.is_empty();
+        Ok(Self { path: path.into(), text, uses_crlf, entries, warnings, is_recognisable })
     }
 
     /// The file's text with these changes and no other, but for a version where it has none.

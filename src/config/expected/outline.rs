@@ -1,11 +1,8 @@
 //! Finds the lists in the YAML, and where each entry stands in the text.
 
+use super::yaml::{self, Node, Problem, Value};
 use super::{Entry, List, VERSION_KEY};
-use saphyr_parser::{Event, Marker, Parser, StrInput};
 use std::ops::Range;
-
-/// An offset in the text, and what is wrong there.
-type Problem = (usize, String);
 
 pub struct Item {
     pub text: String,
@@ -18,6 +15,8 @@ pub struct Section {
     /// Where the `[` is, for a list in brackets.
     pub bracket: Option<usize>,
     pub items: Vec<Item>,
+    /// Whether the list or an item is written elsewhere, so that it cannot be edited here.
+    pub has_an_alias: bool,
 }
 
 #[derive(Default)]
@@ -30,133 +29,71 @@ pub struct Outline {
     pub root: Option<usize>,
 }
 
-struct Events<'a> {
-    text: &'a str,
-    parser: Parser<'a, StrInput<'a>>,
-    /// The last place that was looked up: its line, column and offset.
-    cursor: (usize, usize, usize),
-}
-
-impl<'a> Events<'a> {
-    /// Marks count characters, and mostly move forwards.
-    fn offset(&mut self, mark: &Marker) -> usize {
-        let wanted = (mark.line(), mark.col());
-        let (line, column, offset) = &mut self.cursor;
-        while (*line, *column) > wanted && *offset > 0 {
-            if *column == 0 {
-                (*line, *offset) = (*line - 1, *offset - 1);
-            }
-            (*column, *offset) = (0, self.text[..*offset].rfind('\n').map_or(0, |end| end + 1));
-        }
-        for c in self.text[*offset..].chars() {
-            if (*line, *column) >= wanted {
-                break;
-            }
-            (*line, *column) = if c == '\n' { (*line + 1, 0) } else { (*line, *column + 1) };
-            *offset += c.len_utf8();
-        }
-        *offset
-    }
-
-    fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Problem> {
-        match self.parser.next() {
-            Some(Ok((event, span))) => Ok((event, self.offset(&span.start)..self.offset(&span.end))),
-            Some(Err(error)) => Err((self.offset(error.marker()), format!("this is not YAML: {}", error.info()))),
-            None => Ok((Event::StreamEnd, self.text.len()..self.text.len())),
-        }
-    }
-
-    /// Passes over the value that `first` opens, and says whether it holds a finding id.
-    fn skip(&mut self, first: Event<'a>) -> Result<bool, Problem> {
-        let (mut event, mut depth, mut holds_an_id) = (first, 0, false);
-        loop {
-            match event {
-                Event::SequenceStart(..) | Event::MappingStart(..) => depth += 1,
-                Event::SequenceEnd | Event::MappingEnd => depth -= 1,
-                Event::Scalar(text, ..) => holds_an_id |= Entry::parse(List::Server, &text).is_ok(),
-                _ => {}
-            }
-            if depth == 0 {
-                return Ok(holds_an_id);
-            }
-            event = self.next()?.0;
-        }
-    }
-
-    fn section(&mut self, list: List, key: Range<usize>) -> Result<Section, Problem> {
-        let mut section = Section { list, key, bracket: None, items: Vec::new() };
-        match self.next()? {
-            (Event::SequenceStart(..), span) => {
-                section.bracket = self.text[span.start..].starts_with('[').then_some(span.start);
-            }
-            (Event::Scalar(text, ..), _) if is_null(&text) => return Ok(section),
-            (Event::Alias(_), span) => return Err((span.start, "aliases are not followed; write the list out".into())),
-            _ => return Err((section.key.start, format!("`{}` has to be a list: `- fault:rule`", list.key()))),
-        }
-        loop {
-            match self.next()? {
-                (Event::SequenceEnd, _) => return Ok(section),
-                (Event::Scalar(text, ..), span) => section.items.push(Item { text: text.trim().into(), span }),
-                (Event::Alias(_), span) => return Err((span.start, "aliases are not followed; write it out".into())),
-                (_, span) => {
-                    return Err((span.start, "an entry is `fault:rule`, with no space after the colon".into()));
-                }
-            }
-        }
+impl Section {
+    fn read(text: &str, list: List, key: Range<usize>, node: Node) -> Result<Self, Problem> {
+        let nodes = match node.value {
+            Value::List(nodes) => nodes,
+            Value::Null => Vec::new(),
+            _ => return Err((key.start, format!("`{}` has to be a list: `- fault:rule`", list.key()))),
+        };
+        let has_an_alias = node.is_an_alias || nodes.iter().any(|item| item.is_an_alias);
+        let item = |Node { span, value, .. }| match value {
+            Value::Text(text) => Ok(Item { text: text.trim().into(), span }),
+            Value::Null => Ok(Item { text: String::new(), span }),
+            _ => Err((span.start, "an entry is `fault:rule`, with no space after the colon".into())),
+        };
+        let bracket = text[node.span.start..].starts_with('[').then_some(node.span.start);
+        Ok(Self { list, key, bracket, items: nodes.into_iter().map(item).collect::<Result<_, _>>()?, has_an_alias })
     }
 }
 
-fn is_null(scalar: &str) -> bool {
-    ["", "~", "null"].contains(&scalar)
+fn holds_an_id(node: &Node) -> bool {
+    match &node.value {
+        Value::Null => false,
+        Value::Text(text) => Entry::parse(List::Server, text).is_ok(),
+        Value::List(items) => items.iter().any(holds_an_id),
+        Value::Mapping(entries) => entries.iter().any(|(key, value)| holds_an_id(key) || holds_an_id(value)),
+    }
 }
 
 impl Outline {
     pub fn read(text: &str) -> Result<Self, Problem> {
-        let mut events = Events { text, parser: Parser::new_from_str(text), cursor: (1, 0, 0) };
-        let mut outline = Self::default();
         // After a colon or a dash it turns structure into text, and the error would come lines later.
         let is_in_a_comment = |at: usize| text[..at].rsplit('\n').next().is_some_and(|line| line.contains('#'));
         if let Some(at) = text.find(":\u{a0}").or_else(|| text.find("-\u{a0}")).filter(|at| !is_in_a_comment(*at)) {
             return Err((at, "YAML needs a plain space here".into()));
         }
-        loop {
-            match events.next()? {
-                (Event::StreamEnd, _) => return Ok(outline),
-                (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
-                (Event::Scalar(text, ..), _) if is_null(&text) => {}
-                (_, span) if outline.root.is_some() => return Err((span.start, "this is a second document".into())),
-                (Event::MappingStart(..), span) => {
+        let mut outline = Self::default();
+        for Node { span, value, .. } in yaml::parse(text)? {
+            match value {
+                Value::Null => {}
+                _ if outline.root.is_some() => return Err((span.start, "this is a second document".into())),
+                Value::Mapping(entries) => {
                     outline.root = Some(span.start);
-                    outline.read_keys(&mut events)?;
+                    entries.into_iter().try_for_each(|(key, value)| outline.add(text, key, value))?;
                 }
-                (_, span) => return Err((span.start, "the entries have to be in a list under `server:`".into())),
+                _ => return Err((span.start, "the entries have to be in a list under `server:`".into())),
             }
         }
+        Ok(outline)
     }
 
-    fn read_keys(&mut self, events: &mut Events) -> Result<(), Problem> {
-        loop {
-            let key = match events.next()? {
-                (Event::MappingEnd, _) => return Ok(()),
-                (Event::Scalar(text, ..), span) => Item { text: text.into(), span },
-                (_, span) => return Err((span.start, "a key has to be a word, such as `server`".into())),
-            };
-            if let Some(list) = List::ALL.into_iter().find(|list| list.key() == key.text) {
-                if self.section(list).is_some() {
-                    return Err((key.span.start, format!("`{}` is here twice", key.text)));
-                }
-                self.sections.push(events.section(list, key.span)?);
-                continue;
+    fn add(&mut self, text: &str, Node { span, value: key, .. }: Node, node: Node) -> Result<(), Problem> {
+        let key = match key {
+            Value::Text(key) => key,
+            Value::Null => String::new(),
+            _ => return Err((span.start, "a key has to be a word, such as `server`".into())),
+        };
+        match List::ALL.into_iter().find(|list| list.key() == key) {
+            Some(list) if self.section(list).is_some() => return Err((span.start, format!("`{key}` is here twice"))),
+            Some(list) => self.sections.push(Section::read(text, list, span, node)?),
+            None if key == VERSION_KEY => {
+                let text = if let Value::Text(text) = node.value { text } else { String::new() };
+                self.version = Some(Item { text, span });
             }
-            let (value, _) = events.next()?;
-            if key.text == VERSION_KEY {
-                let text = if let Event::Scalar(text, ..) = &value { text.to_string() } else { String::new() };
-                self.version = Some(Item { text, span: key.span.clone() });
-            }
-            if events.skip(value)? {
-                self.misplaced.push(key);
-            }
+            None => self.misplaced.extend(holds_an_id(&node).then_some(Item { text: key, span })),
         }
+        Ok(())
     }
 
     pub fn section(&self, list: List) -> Option<&Section> {

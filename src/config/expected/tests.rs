@@ -80,3 +80,28 @@ fn a_broken_file_names_the_line() {
         assert!(found.starts_with(error), "{found}");
     }
 }
+
+#[test]
+fn another_tools_keys_may_hold_any_yaml() {
+    let others = "a: !custom {b: .inf, b: 1e999, [c]: 123456789012345678901234567890, <<: 1, ~: !!binary /w==}\n\
+                  ? d\ne: !x y\nf: !x [!!set {g}, 0x1F, 2001-01-01]\n";
+    let file = parse(&format!("{others}server:\n  -\n  - 404\n  - no\n  - eof:no-crash\n---\n")).unwrap();
+    assert_eq!(file.entries, entries(List::Server, &["eof:no-crash"]));
+}
+
+#[test]
+fn an_alias_is_read_and_never_edited() {
+    let file = parse("server: &both\n  - eof:no-crash\nclient: *both\n").unwrap();
+    let [server, client] = [List::Server, List::Client].map(|list| entries(list, &["eof:no-crash"]));
+    assert_eq!(file.entries, [server.clone(), client.clone()].concat());
+    for removed in [server, client] {
+        assert!(file.changed(&removed, &[]).unwrap_err().to_string().contains("cannot update this layout"));
+    }
+}
+
+#[test]
+fn aliases_cannot_blow_up_a_small_file() {
+    let text = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(1000));
+    let error = parse(&text).err().unwrap().to_string();
+    assert!(error.contains("past a limit"), "{error}");
+}

@@ -1,8 +1,6 @@
 //! Reads servers from `halfclose.toml` or a host's own config. `docs/configuration.md` describes both.
 
-mod env_file;
 mod host;
-mod host_entry;
 mod own;
 mod template;
 #[cfg(test)]
@@ -10,12 +8,12 @@ mod tests;
 mod tree;
 mod variables;
 
-pub use template::first_config;
+pub use template::{FirstConfig, first_config, is_opaque, verbatim};
 pub use variables::Environment;
 
-use super::{FileError, Options};
+use super::{FileError, Kind, Options};
 use std::path::Path;
-use tree::Source;
+use tree::{Node, Source};
 
 /// The file that is looked for in the working directory.
 pub const CONFIG_NAME: &str = "halfclose.toml";
@@ -46,14 +44,36 @@ const DISABLED: &str = "it is disabled";
 /// In the file's order.
 pub fn parse_servers(path: &Path, text: &str, environment: &Environment) -> Result<Vec<Listed>, FileError> {
     let source = Source { path, text };
-    // No TOML document starts with a brace or a slash.
-    let is_json = text.trim_start().starts_with(['{', '/']) || path.extension().is_some_and(|it| it == "json");
-    let root = if is_json { source.json()? } else { source.toml()? };
-    let is_ours = !is_json && root.get("mcp_servers").is_none();
-    let servers =
-        if is_ours { own::servers(source, &root, environment) } else { host::servers(source, &root, environment) }?;
+    let (root, is_ours) = parse(source)?;
+    let servers = match is_ours {
+        true if environment.defers => return Err(FileError::whole(path, "this is not a host's config")),
+        true => own::servers(source, &root, environment)?,
+        false => host::servers(source, &root, environment)?,
+    };
     if servers.is_empty() {
         return Err(FileError::whole(path, "this file names no server"));
     }
     Ok(servers)
+}
+
+/// `None` unless the text is a config or a case.
+pub fn kind_of(path: &Path, text: &str) -> Option<Kind> {
+    // The name of a file that is about to be replaced says nothing about what it holds.
+    let source = Source { path: &path.with_extension(""), text };
+    let (root, is_ours) = parse(source).ok()?;
+    let has = |key| is_ours && root.get("version").is_some() && root.get(key).is_some();
+    match has("servers") || (!is_ours && host::is_a_config(source, &root)) {
+        true => Some(Kind::Config),
+        false => has("steps").then_some(Kind::Case),
+    }
+}
+
+/// The file's tree, and whether it is in halfclose's own format.
+fn parse(source: Source) -> Result<(Node, bool), FileError> {
+    // No TOML document starts with a brace or a slash.
+    let is_json =
+        source.text.trim_start().starts_with(['{', '/']) || source.path.extension().is_some_and(|it| it == "json");
+    let root = if is_json { source.json()? } else { source.toml()? };
+    let is_ours = !is_json && root.get("mcp_servers").is_none();
+    Ok((root, is_ours))
 }

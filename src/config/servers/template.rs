@@ -2,34 +2,32 @@
 
 use super::own::VERSION;
 use super::variables::Environment;
+use crate::config::Options;
 use crate::model::Protocol;
-use crate::wire::redact::{Redactor, looks_secret, variable_name};
-use std::cell::RefCell;
+use crate::wire::inert;
+use crate::wire::redact::{Redactor, is_long};
 use std::collections::BTreeSet;
 
-/// A config for one server, and the variables that stand in it for secrets.
+/// A config, and the variables that it needs.
+pub struct FirstConfig {
+    pub text: String,
+    pub needed: BTreeSet<String>,
+}
+
+/// Text as a config has to spell it, so that nothing in it is expanded.
+pub fn verbatim(text: &str) -> String {
+    text.replace("${", "$${")
+}
+
+/// The commands and variables of `servers` are spelled as in a config: see [`verbatim`]. `hidden` are variables whose
+/// values stay out of the file whatever their names.
 pub fn first_config(
-    name: &str,
-    protocol: Protocol,
-    command: &[String],
+    servers: &[(String, Options)],
+    hidden: &[(String, String)],
     environment: &Environment,
-) -> (String, BTreeSet<String>) {
-    let variables = environment.given.iter().cloned().chain(environment.inherited.clone());
-    let writer = Writer { redactor: Redactor::strict().with_command(variables, command), needed: RefCell::default() };
-    let words = command.iter().enumerate().map(|(index, word)| writer.argument(command[..index].last(), word));
-    let command = words.collect::<Vec<_>>().join(", ");
-    let env =
-        environment.given.iter().map(|(name, value)| format!("{} = {}", key(name), writer.value(name, "", value)));
-    let env = match env.collect::<Vec<_>>().join(", ") {
-        none if none.is_empty() => r#"# env = { API_KEY = "${API_KEY}" }"#.into(),
-        some => format!("env = {{ {some} }}"),
-    };
-    let slow = match protocol {
-        Protocol::Mcp => r#"calls = ['search={"query":"x"}']"#,
-        _ => r#"requests = ['method={"key":"value"}']"#,
-    };
-    let name = key(name);
-    let text = format!(
+) -> FirstConfig {
+    let redactor = redactor(servers, environment).with(hidden);
+    let mut text = format!(
         r#"# `halfclose check` checks every server in this file. Flags beat what it says.
 # Paths start from this folder, and ${{NAME}} is taken from the environment.
 version = {VERSION}
@@ -42,52 +40,92 @@ version = {VERSION}
 
 # Known findings. `halfclose check --update-expected-failures` writes the file.
 # expected-failures = "expected-failures.yml"
+"#
+    );
+    let mut needed = BTreeSet::new();
+    for (name, options) in servers {
+        let options = without_secrets(options, &redactor);
+        needed.extend(references(&options));
+        text += &table(name, &options, environment);
+    }
+    FirstConfig { text, needed }
+}
 
+/// Whether the value of a host's variable may be a secret, though neither its name nor its structure says so.
+pub fn is_opaque(value: &str) -> bool {
+    let is_mixed = |text: &str| text.contains(|c: char| c.is_ascii_digit()) && text.contains(char::is_alphabetic);
+    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
+    let is_an_address = value.contains("://") || value.starts_with(['/', '.', '~']) || value.contains("${");
+    runs.any(|run| run.len() >= 20 || (run.len() >= 12 && is_mixed(run)))
+        || (is_long(value) && !is_an_address && is_mixed(value))
+}
+
+fn redactor(servers: &[(String, Options)], environment: &Environment) -> Redactor {
+    // A name that the config refers to already cannot stand for another secret.
+    let taken = servers.iter().flat_map(|(_, options)| references(options));
+    let taken = taken.map(|name| (name.clone(), environment.inherited.get(&name).cloned().unwrap_or_default()));
+    let env = servers.iter().flat_map(|(_, options)| options.env.iter().cloned());
+    let (referring, literal): (Vec<_>, Vec<_>) = env.partition(|(_, value)| referenced_in(value).next().is_some());
+    let variables = taken.chain(literal).chain(environment.inherited.clone());
+    let assignments = Vec::from_iter(referring.iter().map(|(name, value)| format!("{name}={value}")));
+    let redactor = Redactor::strict().with_command(variables, &assignments);
+    servers.iter().fold(redactor, |redactor, (_, options)| redactor.with_command([], &options.command))
+}
+
+fn without_secrets(options: &Options, redactor: &Redactor) -> Options {
+    let reference = |name: &str| format!("${{{name}}}");
+    let value = |text: &str| redactor.name_of(text).map_or_else(|| redactor.replace(text, reference), reference);
+    Options {
+        command: options.command.iter().map(|word| redactor.replace(word, reference)).collect(),
+        env: options.env.iter().map(|(name, text)| (name.clone(), value(text))).collect(),
+        ..options.clone()
+    }
+}
+
+fn references(options: &Options) -> Vec<String> {
+    let texts = options.command.iter().chain(options.env.iter().map(|(_, value)| value));
+    texts.flat_map(|text| referenced_in(text)).map(String::from).collect()
+}
+
+/// The variables without a default that a text refers to.
+fn referenced_in(text: &str) -> impl Iterator<Item = &str> {
+    let openings = text.match_indices("${").filter(|(at, _)| !text[..*at].ends_with('$'));
+    openings.filter_map(|(at, _)| Some(text[at + 2..].split_once('}')?.0)).filter(|inner| !inner.contains(":-"))
+}
+
+fn table(name: &str, options: &Options, environment: &Environment) -> String {
+    let command = Vec::from_iter(options.command.iter().map(|word| inert::toml(word))).join(", ");
+    let env = options.env.iter().map(|(name, value)| format!("{} = {}", key(name), inert::toml(value)));
+    let env = match env.collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => r#"# env = { API_KEY = "${API_KEY}" }"#.into(),
+        some => format!("env = {{ {some} }}"),
+    };
+    let cwd = options.cwd.as_deref().map(|cwd| cwd.strip_prefix(&environment.current_dir).unwrap_or(cwd));
+    let cwd = match cwd.map(|cwd| cwd.to_string_lossy()).filter(|cwd| !cwd.is_empty()) {
+        Some(cwd) => format!("cwd = {}", inert::toml(&verbatim(&cwd))),
+        None => r#"# cwd = ".""#.into(),
+    };
+    let protocol = options.protocol.unwrap_or_default();
+    let slow = match protocol {
+        Protocol::Mcp => r#"calls = ['search={"query":"x"}']"#,
+        _ => r#"requests = ['method={"key":"value"}']"#,
+    };
+    let name = key(name);
+    format!(
+        r#"
 [servers.{name}]
 command = [{command}]
 protocol = "{protocol}"
 {env}
-# cwd = "."
+{cwd}
 
 # A request that takes a moment and is safe to repeat. Without one, no fault meets slow work.
 # {slow}
 "#
-    );
-    (text, writer.needed.into_inner())
+    )
 }
 
 fn key(name: &str) -> String {
     let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    if is_bare { name.into() } else { serde_json::Value::from(name).to_string() }
-}
-
-struct Writer {
-    redactor: Redactor,
-    needed: RefCell<BTreeSet<String>>,
-}
-
-impl Writer {
-    fn argument(&self, before: Option<&String>, word: &str) -> String {
-        let flag = before.filter(|flag| flag.starts_with('-') && !flag.contains('=') && !word.starts_with('-'));
-        match (flag.filter(|flag| looks_secret(&variable_name(flag))), word.split_once('=')) {
-            (Some(flag), _) => self.value(flag, "", word),
-            (None, Some((name, value))) if !name.contains([' ', '/']) => self.value(name, &word[..=name.len()], value),
-            _ => self.value("", "", word),
-        }
-    }
-
-    /// A TOML string. Unlike a report, a file that is committed keeps out short secrets too.
-    fn value(&self, name: &str, prefix: &str, value: &str) -> String {
-        // An argument cannot hold NUL, so it can mark a reference until the text has been escaped.
-        let reference = |name: &str| {
-            self.needed.borrow_mut().insert(name.into());
-            format!("\0{{{name}}}")
-        };
-        let name = variable_name(name);
-        let marked = match looks_secret(&name) && !value.is_empty() {
-            true => format!("{prefix}{}", reference(&name)),
-            false => self.redactor.replace(&format!("{prefix}{value}"), reference),
-        };
-        toml::Value::from(marked.replace("${", "$${").replace('\0', "$")).to_string()
-    }
+    if is_bare { name.into() } else { inert::toml(name) }
 }

@@ -10,8 +10,12 @@ fn environment() -> Environment {
     Environment { inherited, current_dir: "/srv/app/src".into(), ..Environment::default() }
 }
 
-/// Each entry on a line: `name: words NAME=value in folder`, or why it does not run.
 fn read(path: impl AsRef<Path>, text: &str) -> String {
+    read_in(&environment(), path, text)
+}
+
+/// Each entry on a line: `name: words NAME=value in folder`, or why it does not run.
+pub fn read_in(environment: &Environment, path: impl AsRef<Path>, text: &str) -> String {
     let line = |Listed { name, state }| match state {
         State::Ready(options) => {
             let env = options.env.iter().map(|(name, value)| format!("{name}={value}"));
@@ -21,7 +25,7 @@ fn read(path: impl AsRef<Path>, text: &str) -> String {
         State::Skipped(why) => format!("{name}: {why}"),
         State::Broken(error) => format!("{name}: {error}"),
     };
-    match parse_servers(path.as_ref(), text, &environment()) {
+    match parse_servers(path.as_ref(), text, environment) {
         Ok(servers) => servers.into_iter().map(line).collect::<Vec<_>>().join("\n"),
         Err(error) => error.to_string(),
     }
@@ -100,6 +104,7 @@ fn errors_name_the_line_and_the_cause() {
         ("[servers.s]", "c:1: a halfclose config must start with `version = 1`"),
         ("\nversion = 2\nnew = 1", "c:2: this file is version 2"),
         ("version = 1\ngrace = 2", "c:2: `grace`: write a number and a unit"),
+        ("version = 1\ngrace = '2M'", "c:2: `grace`: `M` means months; write `m` for minutes"),
         ("version = 1\n[servers.s]\ncommand = 'x y'", "s: c:3: `command` has to be a list"),
         ("version = 1\n[servers.s]\nfail_on = 'must'", "s: c:3: unknown key `fail_on`"),
         ("version = 1\n[servers.s]\ncommand = ['x']\nframing = 'lines'", "s: c:4: `framing` is for protocol"),
@@ -145,8 +150,9 @@ fn the_schema_has_the_keys_and_choices_of_the_reader() {
 #[test]
 fn a_first_config_gives_back_its_command_and_holds_no_secret() {
     let command = ["x", "${B} \"'\n", "--token", "abc", "--api-key=def", "db://me:swordfish@db"].map(String::from);
-    let given = vec![("MODE".into(), "fast".into()), ("MY_SECRET".into(), "ghi".into())];
-    let (text, needed) = first_config("my server", Protocol::Mcp, &command, &Environment { given, ..environment() });
+    let env = vec![("MODE".into(), "fast".into()), ("MY_SECRET".into(), "ghi".into())];
+    let options = Options { command: command.iter().map(|word| verbatim(word)).collect(), env, ..Options::default() };
+    let FirstConfig { text, needed } = first_config(&[("my server".into(), options)], &[], &environment());
     assert!(["abc", "=def", "ghi", "swordfish"].iter().all(|secret| !text.contains(secret)), "{text}");
     let inherited = needed.into_iter().zip(["def", "ghi", "swordfish", "abc"].map(String::from)).collect();
     // Every example that is commented out has to be valid too.
@@ -156,4 +162,14 @@ fn a_first_config_gives_back_its_command_and_holds_no_secret() {
     let servers = parse_servers(Path::new("c"), &text, &Environment { inherited, ..environment() }).unwrap();
     let State::Ready(options) = &servers[0].state else { panic!("{servers:?}") };
     assert_eq!((&options.command[..], options.env.len(), options.calls.len()), (&command[..], 2, 1));
+}
+
+#[test]
+fn a_variable_that_is_expanded_is_a_secret_unless_it_is_a_path() {
+    let folder = env!("CARGO_MANIFEST_DIR");
+    let inherited = [("PLAIN", "made-up-0123"), ("FOLDER", folder)].map(|(name, it)| (name.into(), it.into())).into();
+    let text = "version = 1\n[servers.s]\ncommand = ['x', '${PLAIN}', '${FOLDER}/y', '${UNSET:-a default}']";
+    let servers = parse_servers(Path::new("c"), text, &Environment { inherited, ..environment() }).unwrap();
+    let State::Ready(options) = &servers[0].state else { panic!("{servers:?}") };
+    assert_eq!(options.secrets, [("PLAIN".into(), "made-up-0123".into())]);
 }

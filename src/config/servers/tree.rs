@@ -3,11 +3,15 @@
 use super::MOST_SERVERS;
 use crate::config::{FileError, limits};
 use jsonc_parser::ast::Value as Json;
+use jsonc_parser::errors::ParseErrorKind;
+use jsonc_parser::{ParseOptions, ParseStringErrorKind};
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::path::Path;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+
+const BACKSLASH: &str = r"a backslash in a string is written \\, as in C:\\Users";
 
 pub struct Node {
     /// Its offset in the text.
@@ -15,6 +19,7 @@ pub struct Node {
     pub value: Value,
 }
 
+#[derive(PartialEq)]
 pub enum Value {
     Null,
     Flag(bool),
@@ -23,6 +28,13 @@ pub enum Value {
     Text(String),
     List(Vec<Node>),
     Table(Vec<(String, Node)>),
+}
+
+/// Wherever the two stand.
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
 }
 
 impl Node {
@@ -44,10 +56,12 @@ impl Node {
         self.get(key).is_some_and(|node| matches!(node.value, Value::Flag(flag) if flag == wanted))
     }
 
-    /// Whether the list under a key holds a name; `None` without such a list.
-    pub fn lists(&self, key: &str, name: &str) -> Option<bool> {
-        let Value::List(items) = &self.get(key)?.value else { return None };
-        Some(items.iter().any(|item| item.as_text() == Some(name)))
+    pub fn at(&self, keys: &[&str]) -> Option<&Self> {
+        keys.iter().try_fold(self, |node, key| node.get(key))
+    }
+
+    pub fn items(&self) -> &[Self] {
+        if let Value::List(items) = &self.value { items } else { &[] }
     }
 
     fn of_json(json: Json) -> Self {
@@ -105,10 +119,18 @@ impl Source<'_> {
 
     pub fn json(&self) -> Result<Node, FileError> {
         limits::check_json(self.path, self.text)?;
-        // A lost comma between two arguments is a mistake, whatever a lenient reader would make of it.
-        let options = jsonc_parser::ParseOptions { allow_missing_commas: false, ..Default::default() };
+        // A lost comma between two arguments is a mistake, whatever a lenient reader would make of it. So is the
+        // backslash in `"C:\Users"`, which such a reader drops.
+        let options =
+            ParseOptions { allow_missing_commas: false, allow_extended_string_escapes: false, ..Default::default() };
         let parsed = jsonc_parser::parse_to_ast(self.text, &Default::default(), &options).map_err(|error| {
-            FileError::at(self.path, self.text, error.range().start, format_args!("this is not JSON: {}", error.kind()))
+            let cause = match error.kind() {
+                ParseErrorKind::String(kind) if *kind != ParseStringErrorKind::UnterminatedStringLiteral => {
+                    BACKSLASH.into()
+                }
+                other => other.to_string(),
+            };
+            FileError::at(self.path, self.text, error.range().start, format_args!("this is not JSON: {cause}"))
         })?;
         parsed.value.map(Node::of_json).ok_or_else(|| FileError::whole(self.path, "this file is empty"))
     }
@@ -126,9 +148,23 @@ impl Source<'_> {
     pub fn word<'n>(&self, key: &str, node: &'n Node) -> Result<&'n str, FileError> {
         match &node.value {
             Value::Text(text) if text.contains('\0') => Err(self.error(node, format_args!("`{key}` holds a NUL"))),
+            Value::Text(text) if is_a_mangled_path(text) => {
+                Err(self
+                    .error(node, format_args!("`{key}` looks like a Windows path with an escape in it: {BACKSLASH}")))
+            }
             Value::Text(text) | Value::Number(text) => Ok(text),
             Value::Flag(flag) => Ok(if *flag { "true" } else { "false" }),
             _ => Err(self.error(node, format_args!("`{key}` needs a string here"))),
+        }
+    }
+
+    /// Whether an entry switches its server off. Hosts differ on what `"false"` or `0` would mean.
+    pub fn is_off(&self, entry: &Node) -> Result<bool, FileError> {
+        let is_off = entry.is("disabled", true) || entry.is("enabled", false);
+        let mut switches = ["disabled", "enabled"].into_iter().filter_map(|key| Some((key, entry.get(key)?)));
+        match switches.find(|(_, node)| !is_off && !matches!(node.value, Value::Flag(_))) {
+            Some((key, node)) => Err(self.error(node, format_args!("`{key}` has to be true or false, without quotes"))),
+            None => Ok(is_off),
         }
     }
 
@@ -154,4 +190,10 @@ impl Source<'_> {
             servers => Ok(servers),
         }
     }
+}
+
+/// As `"C:\tools"`, in which `\t` is a tab.
+fn is_a_mangled_path(text: &str) -> bool {
+    let has_a_drive = matches!(text.as_bytes(), [b'A'..=b'Z', b':', b'\\' | ..b' ', next, ..] if *next != b' ');
+    has_a_drive && text.contains(char::is_control)
 }

@@ -4,8 +4,8 @@ use super::tree::{Node, Source, Value};
 use crate::config::{FileError, read_text};
 use crate::sys::files::folder_of;
 use crate::sys::machine;
-use crate::wire::redact::variable_name;
-use std::cell::Cell;
+use crate::wire::redact::{is_variable_name, looks_secret, variable_name};
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -21,6 +21,10 @@ pub struct Environment {
     pub current_dir: PathBuf,
     /// How much text the config has expanded to so far.
     pub expanded: Cell<usize>,
+    /// The files that were read for the config so far.
+    pub files_read: RefCell<Vec<PathBuf>>,
+    /// Whether variables are left for later: text is then spelled as `halfclose.toml` would, with `${NAME}`.
+    pub defers: bool,
 }
 
 impl Environment {
@@ -31,6 +35,11 @@ impl Environment {
             current_dir: std::env::current_dir().unwrap_or_default(),
             ..Self::default()
         }
+    }
+
+    pub fn read(&self, path: &Path) -> Result<String, FileError> {
+        self.files_read.borrow_mut().push(path.into());
+        read_text(path)
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
@@ -63,11 +72,10 @@ pub struct Expander<'a> {
     pub workspace: &'a Path,
     /// VS Code's `inputs`.
     pub inputs: &'a [Node],
+    /// The variables in which the host names a folder.
+    pub folders: &'a [(String, PathBuf)],
+    pub defers: bool,
     pub secrets: Vec<(String, String)>,
-}
-
-pub fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_in_a_name)
 }
 
 fn is_in_a_name(c: char) -> bool {
@@ -76,7 +84,16 @@ fn is_in_a_name(c: char) -> bool {
 
 impl<'a> Expander<'a> {
     pub fn new(source: Source<'a>, environment: &'a Environment, syntax: Syntax, workspace: &'a Path) -> Self {
-        Self { source, environment, syntax, workspace, inputs: &[], secrets: Vec::new() }
+        Self {
+            source,
+            environment,
+            syntax,
+            workspace,
+            inputs: &[],
+            folders: &[],
+            defers: environment.defers,
+            secrets: Vec::new(),
+        }
     }
 
     pub fn text(&mut self, key: &str, node: &Node) -> Result<String, FileError> {
@@ -84,7 +101,8 @@ impl<'a> Expander<'a> {
         let (mut rest, mut text) = (source.word(key, node)?, String::new());
         while let Some(first) = rest.chars().next() {
             let reference = self.reference(rest).map_err(|cause| source.error(node, cause))?;
-            let (value, after) = reference.unwrap_or_else(|| (first.into(), &rest[first.len_utf8()..]));
+            let literal = || if self.defers && rest.starts_with("${") { "$$".into() } else { first.into() };
+            let (value, after) = reference.unwrap_or_else(|| (literal(), &rest[first.len_utf8()..]));
             text += &value;
             rest = after;
             self.count(node, value.len())?;
@@ -106,6 +124,14 @@ impl<'a> Expander<'a> {
         let text = self.text(key, node)?;
         let is_written = node.as_text().is_some_and(|written| written.starts_with('~'));
         if is_written { self.at_home(&text).map_err(|cause| self.source.error(node, cause)) } else { Ok(text) }
+    }
+
+    /// A path from the workspace that is needed now, so no variable in it is left for later.
+    pub fn resolved_path(&mut self, key: &str, node: &Node) -> Result<PathBuf, FileError> {
+        let defers = std::mem::take(&mut self.defers);
+        let path = self.path(key, node);
+        self.defers = defers;
+        Ok(self.workspace.join(path?))
     }
 
     pub fn paths(&mut self, key: &str, node: &Node) -> Result<Vec<String>, FileError> {
@@ -132,7 +158,7 @@ impl<'a> Expander<'a> {
 
     fn at_home(&self, text: &str) -> Result<String, String> {
         match text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
-            Some(rest) => Ok(self.variable("HOME")? + rest),
+            Some(rest) => Ok(self.lookup("HOME")? + rest),
             None => Ok(text.into()),
         }
     }
@@ -165,14 +191,15 @@ impl<'a> Expander<'a> {
         let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, default)| (name, Some(default)));
         let shown = |path: &Path| path.to_string_lossy().into_owned();
         let is_a_hosts = self.syntax != Syntax::Own;
+        if let Some(folder) = self.folder(inner) {
+            return Ok(Some(folder));
+        }
         Ok(Some(match (inner.split_once(':').unwrap_or((inner, "")), default) {
-            (_, Some(default)) if is_name(name) => {
-                self.environment.get(name).filter(|value| !value.is_empty()).unwrap_or(default).into()
-            }
+            (_, Some(default)) if is_variable_name(name) => self.variable_or(name, default),
             (("env", name), _) => self.variable(name)?,
             (("input", id), _) if is_a_hosts => self.input(id)?,
             (("file", path), _) if is_a_hosts => self.file(path)?,
-            (("userHome", _), _) if is_a_hosts => self.variable("HOME")?,
+            (("userHome", _), _) if is_a_hosts => self.lookup("HOME")?,
             (("workspaceFolder" | "workspaceRoot", _), _) if is_a_hosts => shown(self.workspace),
             (("workspaceFolderBasename", _), _) if is_a_hosts => {
                 shown(self.workspace.file_name().unwrap_or_default().as_ref())
@@ -181,14 +208,44 @@ impl<'a> Expander<'a> {
             (("config" | "command", setting), _) if is_a_hosts && !setting.is_empty() => {
                 return Err(format!("only the editor knows the value of ${{{inner}}}"));
             }
-            _ if is_name(inner) => self.variable(inner)?,
+            _ if is_variable_name(inner) => self.variable(inner)?,
             _ => return Ok(None),
         }))
     }
 
-    fn variable(&self, name: &str) -> Result<String, String> {
+    /// `--env` can name another folder.
+    pub fn folder(&self, name: &str) -> Option<String> {
+        let (_, folder) = self.folders.iter().find(|(known, _)| known == name)?;
+        Some(self.environment.given(name).map_or_else(|| folder.to_string_lossy().into(), String::from))
+    }
+
+    pub fn lookup(&self, name: &str) -> Result<String, String> {
+        if self.defers {
+            return Ok(reference_to(name));
+        }
         let unset = || format!("the variable {name} is not set; export it, or pass --env {name}=VALUE");
         self.environment.get(name).map(String::from).ok_or_else(unset)
+    }
+
+    /// A config takes from the environment what it must not hold itself, so the value is a secret. A path is not.
+    fn variable(&mut self, name: &str) -> Result<String, String> {
+        let value = self.lookup(name)?;
+        let is_a_path = Path::new(&value).is_absolute() && Path::new(&value).exists();
+        Ok(if is_a_path { value } else { self.secret(name, value) })
+    }
+
+    fn variable_or(&mut self, name: &str, default: &str) -> String {
+        match self.defers {
+            true if looks_secret(name) && !default.is_empty() => reference_to(name),
+            true => format!("${{{name}:-{default}}}"),
+            false => self.variable(name).ok().filter(|value| !value.is_empty()).unwrap_or(default.into()),
+        }
+    }
+
+    /// Notes a secret, and returns the text that stands for it.
+    pub fn secret(&mut self, name: &str, value: String) -> String {
+        self.secrets.push((name.into(), value.clone()));
+        if self.defers { reference_to(name) } else { value }
     }
 
     /// What VS Code would ask its user for.
@@ -196,17 +253,28 @@ impl<'a> Expander<'a> {
         let name = variable_name(id);
         let declared = self.inputs.iter().find(|input| input.get("id").and_then(Node::as_text) == Some(id));
         let default = declared.and_then(|input| input.get("default")?.as_text());
-        let value = self.variable(&name).or_else(|unset| {
+        let is_a_password = declared.is_some_and(|input| input.is("password", true));
+        if let Some(default) = default.filter(|_| self.defers && !is_a_password) {
+            return Ok(self.variable_or(&name, default));
+        }
+        let value = self.lookup(&name).or_else(|unset| {
             default.map(String::from).ok_or_else(|| format!("the host would ask for the input `{id}`, and {unset}"))
         })?;
-        self.secrets.push((name, value.clone()));
-        Ok(value)
+        Ok(self.secret(&name, value))
     }
 
     fn file(&mut self, path: &str) -> Result<String, String> {
+        if self.defers {
+            let stem = Path::new(path).file_stem().unwrap_or_default().to_string_lossy();
+            return Ok(reference_to(variable_name(&stem).trim_start_matches('_')));
+        }
         let path = folder_of(self.source.path).join(self.at_home(path)?);
-        let value = read_text(&path).map_err(|error| error.to_string())?.trim().to_owned();
-        self.secrets.push(("FILE".into(), value.clone()));
-        Ok(value)
+        let value = self.environment.read(&path).map_err(|error| error.to_string())?;
+        Ok(self.secret("FILE", value.trim().into()))
     }
+}
+
+/// As `halfclose.toml` spells it.
+fn reference_to(name: &str) -> String {
+    if is_variable_name(name) { format!("${{{name}}}") } else { format!("${{env:{name}}}") }
 }

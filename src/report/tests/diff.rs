@@ -68,6 +68,15 @@ fn what_one_side_did_not_judge_is_not_compared() {
 }
 
 #[test]
+fn a_side_that_was_not_judged_may_hide_a_failure() {
+    let hides = |old: &Report, new: &Report| Comparison::of(old, new).may_hide_a_failure();
+    let (bad, good) = (failing(|_| ()), passing(|_| ()));
+    let dead = passing(|server| (server.error, server.trials) = (Some(Default::default()), Vec::new()));
+    assert!(hides(&good, &dead) && hides(&dead, &bad) && hides(&good, &passing(|server| server.interrupted = true)));
+    assert!(!hides(&dead, &good) && !hides(&good, &bad));
+}
+
+#[test]
 fn slow_trials_compare_only_with_the_same_calls() {
     let slow = |call: &'static str| {
         move |server: &mut ServerReport| {

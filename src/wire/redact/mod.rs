@@ -56,7 +56,7 @@ impl Redactor {
             self.variables.entry(name.clone()).or_insert_with(|| value.clone());
         }
         let mut scanner = Scanner::default();
-        env.iter().for_each(|(name, value)| scanner.named(name, value, false));
+        env.iter().for_each(|(name, value)| scanner.variable(name, value));
         scanner.arguments(args);
         self.with_found(scanner.found)
     }
@@ -75,7 +75,7 @@ impl Redactor {
             if is_long(value) {
                 self.add(name, value, Reach::Anywhere);
             }
-            scanner.named(name, value, false);
+            scanner.variable(name, value);
         }
         self.with_found(scanner.found)
     }
@@ -135,6 +135,11 @@ impl Redactor {
     /// What a name in redacted text stands for. It knows every variable that it was given, secret or not.
     pub fn value_of(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str)
+    }
+
+    /// The name of the secret that has just this value.
+    pub fn name_of(&self, value: &str) -> Option<&str> {
+        self.secrets.iter().find(|secret| secret.value == value).map(|secret| &*secret.name)
     }
 
     pub fn redact(&self, text: &str) -> String {

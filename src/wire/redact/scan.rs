@@ -30,10 +30,18 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    /// A value, whether or not its name looks secret.
-    pub fn named(&mut self, name: &str, value: &str, stands_alone: bool) {
+    /// A secret variable is hidden whole, so that its own name can stand for it.
+    pub fn variable(&mut self, name: &str, value: &str) {
         // The shell's own `PWD` is a folder.
-        if let Some(secrecy) = secrecy(name).filter(|_| !(name == "PWD" && value.starts_with('/'))) {
+        if !(name == "PWD" && value.starts_with('/')) {
+            secrecy(name).into_iter().for_each(|secrecy| self.add(name, value, secrecy, name, false));
+            self.named(name, value, false);
+        }
+    }
+
+    /// A value, whether or not its name looks secret.
+    fn named(&mut self, name: &str, value: &str, stands_alone: bool) {
+        if let Some(secrecy) = secrecy(name) {
             self.secret(name, value, secrecy, stands_alone);
         }
         self.text(value);
