@@ -47,9 +47,11 @@ impl Server {
         if self.has(Quirk::DropsReplies) {
             self.outbox.abandon_requests();
         }
-        if self.has(Quirk::OrphanInCall) && self.outbox.has_requests_in_flight() && self.host.still_listens() {
-            self.start_a_job(Role::Linger);
+        if self.has(Quirk::OrphanInCall) && self.outbox.has_requests_in_flight() {
             self.outbox.abandon_requests();
+            if self.host.still_listens() {
+                self.start_a_job(Role::Linger);
+            }
         }
         if self.has(Quirk::ExitsBeforeFlush) {
             self.outbox.drain(Duration::from_millis(100));

@@ -26,4 +26,4 @@ mod unjudged;
 mod unusual;
 mod usage;
 
-use support::{Desk, HALFCLOSE, SAMPLES, list, stdout};
+use support::{BACKEND, Desk, HALFCLOSE, SAMPLES, list, stdout};

@@ -47,7 +47,7 @@ fn three_merged_shards_give_the_trials_and_findings_of_one_run() {
 #[test]
 fn only_the_whole_passes_or_shows_a_stale_entry() {
     let desk = Desk::new();
-    in_three_shards(&desk, "--runs 0 --protocol acp -- halfclose specimen --protocol acp");
+    in_three_shards(&desk, "--protocol acp -- halfclose specimen --protocol acp");
     desk.write("known.yml", "server:\n  - eof:exit-code\n");
     desk.sh("halfclose report ?.json").success().stdout(contains("Certified"));
     desk.sh("halfclose report ?.json --expected-failures known.yml").code(1).stdout(contains("STALE eof:exit-code"));

@@ -66,5 +66,5 @@ fn diff_shows_a_regression_and_its_fix() {
     desk.sh("halfclose check --only eof-idle --json error.json -- false").code(3);
     desk.sh("halfclose diff good.json bad.json").code(1).stdout(contains("NEW           eof:exit-code"));
     desk.sh("halfclose diff bad.json good.json").success().stdout(contains("fixed         eof:exit-code"));
-    desk.sh("halfclose diff bad.json error.json").success().stdout(contains("not compared  eof:exit-code"));
+    desk.sh("halfclose diff bad.json error.json").code(3).stdout(contains("not compared  eof:exit-code"));
 }

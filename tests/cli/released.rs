@@ -131,9 +131,11 @@ fn reports_are_compared() {
     let desk = Desk::new();
     let diff = |old: &str, new: &str| desk.sh(&format!("halfclose diff {OLD}/{old}.json {OLD}/{new}.json"));
     diff("check", "merged").code(1).stdout(contains("1 new, 2 fixed, 2 unchanged, 0 not compared"));
-    for (name, findings) in [("check", 4), ("fuzz", 1), ("client", 2), ("servers", 2)] {
+    for (name, findings) in [("check", 4), ("fuzz", 1), ("client", 2)] {
         diff(name, name).success().stdout(contains(format!("0 new, 0 fixed, {findings} unchanged")));
     }
+    // One of these servers cannot start. Release 0.1.0 gave status 0 for that, which was wrong.
+    diff("servers", "servers").code(3).stdout(contains("0 new, 0 fixed, 2 unchanged"));
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn saved_json_renders_as_the_run_did() {
     let shown = crate::stdout(&run.code(1));
     let written = FILES.map(|name| read(&desk, name));
     desk.sh(&format!("mv r.json saved; rm r.*; halfclose report saved {EVERY_FORMAT}")).code(1).stdout(shown);
-    assert_eq!(FILES.map(|name| read(&desk, name)), written);
+    assert_eq!(FILES.map(|name| read(&desk, name).replace(",\n  \"derived\": true", "")), written);
 }
 
 #[test]

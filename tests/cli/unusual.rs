@@ -81,7 +81,7 @@ fn a_lock_file_survives_a_slow_exit_and_is_spared_the_hosts_that_kill() {
 fn one_at_a_time_the_hosts_that_kill_come_last() {
     let desk = server("mkdir lock || exit 1", "", "rmdir lock");
     let run = check(&desk, "-j 1 --only eof-idle --only 'as-zed' --only 'as-csharp-sdk' --only as-go-sdk");
-    run.success().stdout(contains("holds a lock"));
+    run.code(3).stdout(contains("left by itself   go-sdk")).stdout(contains("no longer starts"));
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn a_language_server_that_fails_on_the_widest_query_still_gets_the_narrow_one() 
   case $body in
     *'"query":""'*) exit 9 ;;
     *'"method":"exit"'*) exit 0 ;;
-    *workspace/symbol*) echo >> asked ;;
+    *workspace/symbol*) trap 'touch asked; exit 0' TERM ;;
   esac
   case $body in *'"id":'*)
     id=${body#*\"id\":}; result='{"capabilities":{"workspaceSymbolProvider":true}}'
@@ -137,7 +137,7 @@ fn a_language_server_that_fails_on_the_widest_query_still_gets_the_narrow_one() 
     printf 'Content-Length: %d\r\n\r\n%s' ${#reply} "$reply"
   esac
 done"#;
-    desk.write("server.sh", format!("rm -f asked\n{script}"));
+    desk.write("server.sh", script);
     check(&desk, "-j 1 --protocol lsp --only sigterm").code(1).stdout(contains("with a query that matches"));
     assert!(desk.path("asked").exists(), "the trial did not send the narrow query");
 }

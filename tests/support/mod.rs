@@ -13,7 +13,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 pub const HALFCLOSE: &str = env!("CARGO_BIN_EXE_halfclose");
-const BACKEND: &str = "HALFCLOSE_BACKEND";
+pub const BACKEND: &str = "HALFCLOSE_BACKEND";
 pub const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples");
 
 /// An empty folder to work in, with `halfclose` on the `PATH`.

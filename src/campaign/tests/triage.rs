@@ -20,7 +20,8 @@ fn a_hang_fails_only_once_it_has_come_back_alone() {
     });
     let report = check(&under_load, 2, &["sigterm", "sigint"]);
     assert_eq!((report.verdict, failing(&report)), (Verdict::Inconclusive, vec![]));
-    assert!(report.findings[0].unconfirmed.as_ref().unwrap().contains("did not come back"));
+    let doubts: Vec<_> = report.findings.iter().filter_map(Finding::doubt).collect();
+    assert!(doubts.len() == 1 && doubts[0].starts_with("sigterm:exit-on-signal: it did not come back"), "{doubts:?}");
 }
 
 #[test]

@@ -110,5 +110,5 @@ async fn refine_all(campaign: &mut Campaign<'_>) {
         }
         cause.state = TriageState::Refined;
     };
-    stream::iter(causes).for_each_concurrent(runner.width(), |cause| finish(cause)).await;
+    stream::iter(causes).for_each_concurrent(runner.width(), finish).await;
 }

@@ -67,7 +67,8 @@ fn every_format_says_what_a_pass_certifies() {
         for fact in facts.into_iter().chain(["allowed eof:answers-before-eof", "ested"]) {
             assert!(text.contains(fact), "{fact} is not in {text}");
         }
-        assert!(!format(&sample()).contains("ested"), "{text}");
+        assert!(!text.contains("ertified") && !format(&sample()).contains("ertified"), "{text}");
+        assert!(format(&clean()).contains("ertified"), "{text}");
     }
 }
 
