@@ -5,6 +5,7 @@ mod names;
 mod pairs;
 mod scan;
 mod secret;
+mod shapes;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -12,7 +13,7 @@ mod url;
 
 pub use names::{is_variable_name, looks_secret, variable_name};
 pub use secret::is_long;
-pub use shell::quote;
+pub use shell::{quote, words_of_scripts};
 
 use crate::model::Call;
 use escapes::Unescaped;
@@ -86,6 +87,9 @@ impl Redactor {
             if let Some(variable) = referenced(&found.value) {
                 let Some(value) = self.variables.get(variable) else { continue };
                 (found.name, found.value) = (variable.into(), value.clone());
+            }
+            if found.secrecy == Secrecy::Likely && shapes::is_ordinary(&found.value) {
+                continue;
             }
             let is_a_setting = SETTINGS.contains(&found.value.to_lowercase().as_str());
             if is_long(&found.value) || (!is_a_setting && (self.is_strict || found.secrecy == Secrecy::Certain)) {

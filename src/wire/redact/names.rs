@@ -7,12 +7,34 @@ const LOOKALIKES: [&str; 3] = ["TOKENIZ", "TOKENIS", "SECRETAR"];
 /// Too short to look for inside other words.
 const PASSWORDS: [&str; 5] = ["PASS", "PWD", "PW", "PAT", "JWT"];
 /// As often a setting as a secret.
-const VAGUE: [&str; 8] = ["KEY", "KEYS", "AUTH", "OAUTH", "COOKIE", "COOKIES", "DSN", "BEARER"];
+const VAGUE: [&str; 12] =
+    ["KEYS", "AUTH", "OAUTH", "COOKIE", "COOKIES", "CRED", "CREDS", "DSN", "BEARER", "MNEMONIC", "SALT", "WEBHOOK"];
+/// Found at the end of a word too, as in `DBPASS`.
+const ENDINGS: [&str; 3] = ["KEY", "PASS", "PWD"];
+/// Ordinary words with such an ending.
+const RHYMES: [&str; 9] =
+    ["ASKPASS", "BYPASS", "COMPASS", "OVERPASS", "OLDPWD", "HOTKEY", "MONKEY", "PUBKEY", "VALKEY"];
+/// Last words that name something public, though one of them looks secret.
+const PUBLIC_ENDS: [[&str; 2]; 11] = [
+    ["AUTH", "URL"],
+    ["AUTH", "USER"],
+    ["AUTHORIZATION", "URL"],
+    ["CLIENT", "ID"],
+    ["FOREIGN", "KEY"],
+    ["ISSUE", "KEY"],
+    ["OAUTH", "URL"],
+    ["PARTITION", "KEY"],
+    ["SORT", "KEY"],
+    ["TOKEN", "ENDPOINT"],
+    ["TOKEN", "URL"],
+];
 /// Before `KEY`, these leave no doubt.
 const KINDS_OF_KEY: [&str; 8] = ["API", "ACCESS", "ACCOUNT", "APP", "AUTH", "LICENSE", "MASTER", "PRIVATE"];
 /// A last word that describes a secret and does not hold it, as in `--token-file`.
-const DESCRIPTIONS: [&str; 11] =
-    ["FILE", "PATH", "DIR", "SOCK", "STDIN", "TYPE", "MODE", "METHOD", "LIMIT", "TTL", "TIMEOUT"];
+const DESCRIPTIONS: [&str; 18] = [
+    "FILE", "PATH", "DIR", "SOCK", "STDIN", "TYPE", "MODE", "METHOD", "LIMIT", "TTL", "TIMEOUT", "NAME", "USERNAME",
+    "PORT", "PREFIX", "PROVIDER", "SCOPE", "SCOPES",
+];
 /// A first word that makes a flag a switch, as in `--no-auth`.
 const SWITCHES: [&str; 7] = ["NO", "USE", "SKIP", "ENABLE", "DISABLE", "REQUIRE", "WITHOUT"];
 
@@ -27,7 +49,7 @@ pub fn secrecy(name: &str) -> Option<Secrecy> {
     let words = words(name);
     let words: Vec<&str> = words.iter().map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit())).collect();
     let (last, joined) = (*words.iter().rfind(|word| !word.is_empty())?, words.concat());
-    if DESCRIPTIONS.contains(&last) {
+    if DESCRIPTIONS.contains(&last) || PUBLIC_ENDS.iter().any(|end| words.ends_with(end)) {
         return None;
     }
     let has_a_stem = |word: &str| {
@@ -44,7 +66,7 @@ pub fn secrecy(name: &str) -> Option<Secrecy> {
     let is_telling = |word: &&str| {
         has_a_stem(word)
             || word.contains("APIKEY")
-            || ends_in_a_key(word)
+            || (ENDINGS.iter().any(|ending| word.ends_with(ending)) && !RHYMES.contains(word))
             || VAGUE.contains(word)
             || PASSWORDS.contains(word)
     };

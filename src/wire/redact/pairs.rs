@@ -1,6 +1,7 @@
 //! `name=value` and `name: value` in any text: a query, a connection string, a header, a script.
 
 use super::names::looks_secret;
+use super::shapes::is_a_file_name;
 
 /// The pairs whose names look secret.
 pub fn secret_pairs(text: &str) -> Vec<(&str, &str)> {
@@ -11,8 +12,9 @@ pub fn secret_pairs(text: &str) -> Vec<(&str, &str)> {
         }
         let (before, name) = last_name(&text[..at]);
         let rest = &text[at + 1..];
-        // In `host/auth:latest` and `secrets:/run`, a colon parts an image from its tag or two paths.
-        let is_a_path = mark == ":" && (before.ends_with(['/', '@']) || rest.starts_with(['/', ':']));
+        // In `host/auth:latest`, `secrets:/run` and `auth.py:app`, the colon assigns nothing.
+        let is_a_path =
+            mark == ":" && (before.ends_with(['/', '@']) || rest.starts_with(['/', ':']) || is_a_file_name(name));
         if looks_secret(name) && !is_a_path {
             let rest = rest.trim_start_matches([' ', '\t']);
             let value = quoted(rest).unwrap_or_else(|| bare(before, mark, rest));

@@ -2,7 +2,8 @@
 
 use super::names::{Secrecy, is_a_switch, looks_secret, secrecy};
 use super::pairs::{is_in_a_name, last_name, secret_pairs, until_next_pair};
-use super::{shell, url};
+use super::shell::announces_a_script;
+use super::{shapes, shell, url};
 use serde_json::Value;
 use std::collections::HashSet;
 
@@ -62,11 +63,14 @@ impl Scanner {
                 let value = if is_a_list { until_next_pair(value, &[';', '&'], "=") } else { value };
                 self.named(name, value, false);
             }
-            match word.split_once(':') {
-                Some((user, password)) if ["-u", "--user"].contains(&previous) && !password.starts_with("//") => {
+            let (flag, login) =
+                word.split_once('=').filter(|(flag, _)| takes_a_login(flag)).unwrap_or((previous, word));
+            let is_a_value = !word.starts_with('-') || shapes::is_generated(word);
+            match login.split_once(':') {
+                Some((user, password)) if takes_a_login(flag) && !password.starts_with("//") => {
                     self.add("password", password, Secrecy::Likely, user, false);
                 }
-                _ if (is_a_flag || is_a_header) && previous.chars().all(is_in_a_name) && !word.starts_with('-') => {
+                _ if (is_a_flag || is_a_header) && previous.chars().all(is_in_a_name) && is_a_value => {
                     self.named(previous, word, true);
                 }
                 _ => self.text(word),
@@ -119,6 +123,7 @@ impl Scanner {
 
     /// Text of unknown kind is read as each kind in turn.
     fn text(&mut self, text: &str) {
+        shapes::marked_tokens(text).for_each(|token| self.add("token", token, Secrecy::Likely, "", false));
         let has_structure = text.contains(|c: char| !is_in_a_name(c) && c != '/');
         if has_structure && self.seen.insert(text.into()) {
             self.deeper(text, |scanner, text| {
@@ -219,7 +224,7 @@ impl Scanner {
     }
 }
 
-/// As in `sh -c`, `bash -lc` and `cmd /c`.
-fn announces_a_script(flag: &str) -> bool {
-    ["-c", "-lc", "-ic", "-ec", "-xc", "-euc", "/c"].contains(&flag)
+/// As in curl's `--user name:password`.
+fn takes_a_login(flag: &str) -> bool {
+    ["-u", "--user", "--proxy-user"].contains(&flag)
 }

@@ -6,6 +6,16 @@ pub fn quote(word: &str) -> String {
     if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
+/// As in `sh -c`, `bash -lc` and `cmd /c`.
+pub fn announces_a_script(flag: &str) -> bool {
+    ["-c", "-lc", "-ic", "-ec", "-xc", "-euc", "/c"].contains(&flag)
+}
+
+/// The words of each script that a command hands to a shell.
+pub fn words_of_scripts(command: &[String]) -> Vec<String> {
+    command.windows(2).filter(|pair| announces_a_script(&pair[0])).flat_map(|pair| split(&pair[1])).collect()
+}
+
 /// The words of a script. Unlike `shlex`, it ends a word at an operator such as `;`, and refuses no text.
 pub fn split(script: &str) -> Vec<String> {
     let (mut words, mut word, mut open_quote) = (Vec::new(), String::new(), None);

@@ -18,7 +18,7 @@ impl UserInfo<'_> {
     }
 }
 
-/// Those of each URL in the text, and of a Go data source such as `user:password@tcp(host)`.
+/// Those of each URL in the text, of Go's `user:password@tcp(host)` and of Oracle's `thin:user/password@host`.
 pub fn user_infos(text: &str) -> Vec<UserInfo<'_>> {
     let parts: Vec<&str> = text.split("://").collect();
     let of_urls = parts.windows(2).filter_map(|pair| {
@@ -32,7 +32,11 @@ pub fn user_infos(text: &str) -> Vec<UserInfo<'_>> {
         let (user, password) = text.split_once(network)?.0.rsplit(char::is_whitespace).next()?.split_once(':')?;
         Some(UserInfo { scheme: "", user, password })
     });
-    of_urls.chain(of_a_source).collect()
+    let of_oracle = text.split("jdbc:oracle:thin:").skip(1).filter_map(|rest| {
+        let (user, password) = rest.split_once('@')?.0.split_once('/')?;
+        Some(UserInfo { scheme: "", user, password })
+    });
+    of_urls.chain(of_a_source).chain(of_oracle).collect()
 }
 
 fn is_for_the_web(scheme: &str) -> bool {
