@@ -17,6 +17,7 @@ Examples:
   halfclose init -- python server.py
   halfclose init --name ruff --protocol lsp -- ruff server
   halfclose init --config .vscode/mcp.json";
+const CAUTION: &str = "Read it before you commit it: a secret without a telling name is not recognised.";
 
 /// Write a halfclose.toml, so that `halfclose check` needs no arguments
 #[derive(clap::Args)]
@@ -67,11 +68,11 @@ impl Init {
                 _ => format!("cannot write {CONFIG_NAME}: {error}"),
             })
         })?;
-        let secrets = match inert::text(&Vec::from_iter(needed).join(", ")) {
+        let variables = match inert::text(&Vec::from_iter(needed).join(", ")) {
             none if none.is_empty() => none,
-            names => format!("It holds no secret, and takes these from the environment: {names}\n"),
+            names => format!("It takes these from the environment: {names}\n"),
         };
-        Console::Stdout.print(&format!("Wrote {CONFIG_NAME}.\n{secrets}Next: halfclose check\n"))?;
+        Console::Stdout.print(&format!("Wrote {CONFIG_NAME}.\n{variables}{CAUTION}\nNext: halfclose check\n"))?;
         Ok(Exit::Passed)
     }
 

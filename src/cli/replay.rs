@@ -1,5 +1,6 @@
 //! `halfclose replay`
 
+use super::console;
 use super::exit::{Exit, Failure};
 use super::flags::Flags;
 use super::run::Run;
@@ -78,7 +79,10 @@ impl Replay {
                 settings.grace = recorded.grace;
             }
             if server.protocol.facts().second_era.is_some() && self.flags.mcp_version.is_none() {
-                server.mcp_version = values::mcp_revision(&recorded.revision).ok().or(server.mcp_version.take());
+                match values::mcp_revision(&recorded.revision) {
+                    Ok(revision) => server.mcp_version = Some(revision),
+                    Err(cause) => console::warn(&format!("{}: `revision` is ignored: {cause}", self.file.display())),
+                }
             }
         }
         server.calls.retain(|call| !allowed.contains(call));

@@ -130,7 +130,11 @@ pub fn listed_in(file: &Path, chosen: &[String], environment: &Environment) -> R
 
 /// The files that a command names, such as its script or `--settings=FILE`.
 pub fn files_named_in(command: &[String], cwd: Option<&Path>) -> Vec<PathBuf> {
-    let words = command.iter().flat_map(|word| [word.as_str(), word.split_once('=').map_or("", |(_, value)| value)]);
+    let in_scripts = crate::wire::redact::words_of_scripts(command);
+    let words = command
+        .iter()
+        .chain(&in_scripts)
+        .flat_map(|word| [word.as_str(), word.split_once('=').map_or("", |(_, value)| value)]);
     words.map(|word| cwd.unwrap_or(Path::new("")).join(word)).filter(|path| path.is_file()).collect()
 }
 

@@ -37,6 +37,7 @@ fn an_output_never_replaces_an_input() {
             ("check --config c.toml --update-expected-failures --json ./new.yml", input),
             ("fuzz --config mcp.json --junit .env", input),
             ("check --json hard -- sh server.sh", input),
+            ("check --json server.sh -- sh -c 'exec sh server.sh'", input),
             ("client --json server.sh -- sh server.sh {server}", input),
             ("replay replay-case.toml --json replay-case.toml -- touch ran", input),
             ("report check.json --json check.json", input),
@@ -96,6 +97,16 @@ fn a_report_may_name_a_rule_of_a_later_release() {
         .stdout(contains(":stays-calm"));
     assert!(desk.read("again.json").contains(r#""rule": "stays-calm""#));
     desk.sh("halfclose diff check.json later.json").code(1).stdout(contains(":stays-calm"));
+}
+
+#[test]
+fn a_replay_says_when_it_cannot_read_the_revision() {
+    let desk = desk_with_reports();
+    let text = desk.read("replay-case.toml").replace("2025-06-18", "18.06.2025");
+    desk.write("edited.toml", text);
+    desk.sh("halfclose replay edited.toml --repeat 1 -- halfclose specimen")
+        .success()
+        .stderr(contains("warning: edited.toml: `revision` is ignored: an MCP revision is a date"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Uses the real binary as a person or a CI job would.
 
+mod action;
 mod bisect;
 mod client;
 mod config;

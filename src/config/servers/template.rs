@@ -3,7 +3,6 @@
 use super::own::VERSION;
 use super::variables::Environment;
 use crate::config::Options;
-use crate::model::Protocol;
 use crate::wire::inert;
 use crate::wire::redact::{Redactor, is_long};
 use std::collections::BTreeSet;
@@ -106,9 +105,9 @@ fn table(name: &str, options: &Options, environment: &Environment) -> String {
         None => r#"# cwd = ".""#.into(),
     };
     let protocol = options.protocol.unwrap_or_default();
-    let slow = match protocol {
-        Protocol::Mcp => r#"calls = ['search={"query":"x"}']"#,
-        _ => r#"requests = ['method={"key":"value"}']"#,
+    let slow = match protocol.facts().has_tools {
+        true => r#"calls = ['search={"query":"x"}']"#,
+        false => r#"requests = ['method={"key":"value"}']"#,
     };
     let name = key(name);
     format!(
