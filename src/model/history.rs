@@ -63,6 +63,11 @@ pub enum EventKind {
         id: Id,
         waited: Duration,
     },
+    /// A child read this request from the server's stdin. The `Unanswered` events that follow can come before 8 s.
+    Swallowed {
+        id: Id,
+        by: Process,
+    },
     /// The server sent a request of its own.
     Asked {
         method: String,

@@ -1,7 +1,7 @@
 use super::trial::{Trial, in_words};
 use super::valid_responses::may_puzzle;
 use super::{Outcome, Rule, Topic, Violation, no_crash};
-use crate::model::{EventKind, Fault, Id, Request, RequestKind, RuleId, StrayKind, seconds};
+use crate::model::{EventKind, Fault, Id, Request, RequestKind, RuleId, StrayKind, seconds, shorten};
 use std::time::Duration;
 
 pub const RULE: Rule = Rule {
@@ -15,6 +15,8 @@ pub const RULE: Rule = Rule {
     exceptions: &[
         "The server has 8 s for an answer, 15 s for a list, and --startup-timeout for a call of yours. The time that \
          the request took in the control run is added.",
+        "If a call sleeps while a new child waits on the server's stdin, a cheap request is sent. Once the child has \
+         read it, the wait ends after the grace, or 2 s if that is longer. Only Linux shows such a child.",
         "An error response is an answer.",
         "Nothing is owed here for a cancelled request, or for the probe that finds a server's MCP era.",
         "Silence is not judged after a crash, or after a reply that could not be read or matched to its request.",
@@ -38,7 +40,29 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     if no_crash::crashed(trial) || meanwhile.any(|(_, event)| may_be_the_reply(trial, event)) {
         return None;
     }
-    Some(Outcome::of([silent(trial, position, request.map(|(_, request)| request), waited)]))
+    let request = request.map(|(_, request)| request);
+    Some(Outcome::of([swallowed(trial).unwrap_or_else(|| silent(trial, position, request, waited))]))
+}
+
+fn swallowed(trial: &Trial) -> Option<Violation> {
+    let (position, id, child) = trial.events().find_map(|(position, event)| match event {
+        EventKind::Swallowed { id, by } => Some((position, id, by)),
+        _ => None,
+    })?;
+    let before = || trial.requests().filter(|(sent, _)| *sent < position).map(|(_, request)| request);
+    let lost = before().find(|request| request.id == *id)?;
+    let call = before().filter(|request| request.kind == Some(RequestKind::Slow)).last()?;
+    let message = format!(
+        "During `{}`, the server's child `{}` read the server's stdin. It swallowed the next request, `{}`, which got \
+         no answer.{}",
+        call.label,
+        shorten(&child.command, 80),
+        lost.label,
+        if trial.was_given_up(call) { " The call had none either by then." } else { "" },
+    );
+    let fix = "give each child process /dev/null or a pipe of its own as stdin";
+    let violation = Violation::convention(RULE.id, trial.faults_before(position), "a child reads stdin", message, fix);
+    Some(Violation { needs_confirming: true, ..violation })
 }
 
 /// Whether a request after the handshake was answered before the server was told to leave.

@@ -4,6 +4,8 @@
 
 #![allow(unsafe_code)]
 
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux tells what a thread does"))]
+pub mod activity;
 pub mod files;
 pub mod streams;
 pub mod tree;

@@ -1,5 +1,6 @@
 //! The interface to the host's ends of a process's stdin, stdout and stderr. No call blocks.
 
+use super::activity::ChannelId;
 use crate::model::{Endpoint, Stdio};
 use std::io;
 use std::path::Path;
@@ -9,6 +10,9 @@ pub use super::platform::{ChildEnd, Reader, Waitable, Writer};
 pub trait WriteEnd: Sized {
     /// The host's end and the child's end of a new stdin.
     fn open(stdio: Stdio, endpoint: Endpoint) -> io::Result<(Self, ChildEnd)>;
+
+    /// Names the end that the child got.
+    fn channel(&self) -> ChannelId;
 
     /// How much was taken, or `None` once the child has closed its end.
     fn write(&mut self, bytes: &[u8]) -> io::Result<Option<usize>>;

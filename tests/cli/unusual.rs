@@ -44,6 +44,24 @@ fn a_server_that_dies_on_its_own_tool_list_is_no_pass() {
 }
 
 #[test]
+fn a_child_that_swallows_requests_is_named_long_before_the_call_times_out() {
+    let desk = server("", "*tools/call*) timeout 30 cat >/dev/null ;;", "");
+    let script = "unset HALFCLOSE_BACKEND; halfclose check --only eof-idle --call t --json r.json -- sh server.sh";
+    desk.sh(script)
+        .code(1)
+        .stdout(contains("FAIL none:keeps-serving").and(contains("child `cat` read the server's stdin")));
+    assert_eq!(desk.server_in("r.json")["findings"][0]["signature"], "a child reads stdin");
+}
+
+#[test]
+fn a_child_that_reads_stdin_for_the_server_is_no_finding() {
+    let relay = r#"*tools/call*) call=$id; line=$(timeout 30 head -n 1); id=${line#*\"id\":}; id=${id%%,*}
+        answer result '{}'; id=$call; answer result '{}' ;;"#;
+    let script = "unset HALFCLOSE_BACKEND; halfclose check --only eof-idle --call t -- sh server.sh";
+    server("", relay, "").sh(script).success();
+}
+
+#[test]
 fn a_revision_that_the_two_do_not_share_is_not_certified() {
     let replying = |request: &str, result: &str| server("", &format!("*{request}*) answer result '{result}' ;;"), "");
     let future = replying("initialize", r#"{"protocolVersion":"2031-01-01","capabilities":{}}"#);

@@ -107,7 +107,8 @@ pub async fn control(
             return conclude(runner, subject, introduction, &history, notes)
                 .map_err(|message| Failure::Other(unjudged::because(message)));
         };
-        let how = exit.map_or("did not answer".into(), |exit| format!("stopped ({}) on", exit.status));
+        let silence = if lost_a_request_to_a_child(&history) { "lost a request during" } else { "did not answer" };
+        let how = exit.map_or(silence.into(), |exit| format!("stopped ({}) on", exit.status));
         let is_named = |call: &Call| runner.redactor.redact(&call.label()) == label || call.label() == label;
         let which = leave_out(&mut catalog, kind, is_named);
         notes.push(format!("The server {how} `{label}`{which} in the control run, so no other trial sends it."));
@@ -219,6 +220,10 @@ fn result_of(response: &Response) -> Value {
     response.result.as_ref().and_then(|json| json.parse().ok()).unwrap_or_default()
 }
 
+fn lost_a_request_to_a_child(history: &History) -> bool {
+    history.events.iter().any(|event| matches!(event.kind, EventKind::Swallowed { .. }))
+}
+
 /// The kind and label of the request that the server failed on. An answer after the wait was given up is none.
 fn first_unanswered(history: &History) -> Option<(RequestKind, String)> {
     let mut sent = history.requests().map(|(_, request)| request).filter(|request| request.kind.is_some());
@@ -226,6 +231,10 @@ fn first_unanswered(history: &History) -> Option<(RequestKind, String)> {
     if padded_was_cut {
         let cheap = sent.find(|request| request.kind == Some(RequestKind::Cheap))?;
         return Some((RequestKind::Padded, cheap.label.clone()));
+    }
+    if lost_a_request_to_a_child(history) {
+        let call = sent.filter(|request| request.kind == Some(RequestKind::Slow)).last()?;
+        return Some((RequestKind::Slow, call.label.clone()));
     }
     let was_given_up = |request: &Request| history.unanswered().any(|id| *id == request.id);
     let failed = sent.find(|request| was_given_up(request) || history.response_to(request).is_none())?;

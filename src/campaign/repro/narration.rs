@@ -41,6 +41,7 @@ pub fn describe(history: &History, event: &EventKind) -> Option<(Lane, String)> 
         }
         EventKind::Stray { kind, text } => (Lane::Stdout, stray(*kind, text)),
         EventKind::Traced(trace) => (Lane::Stderr, quoted(&trace.headline)),
+        EventKind::Swallowed { by, .. } => (Lane::Process, format!("{} (pid {}) has read it", by.name, by.pid)),
         EventKind::Surveyed(_) => return None,
         EventKind::Exited { status, .. } => (Lane::Process, status.to_string()),
         EventKind::Overdue(lingering) => {

@@ -22,6 +22,7 @@ impl Interpreter<'_, '_, '_> {
             if !self.await_greeting()? {
                 return Ok(Break(()));
             }
+            self.session.note_the_founders();
             if self.session.is_control_run() {
                 self.session.start_counting_reads();
             }

@@ -10,6 +10,7 @@ mod outbox;
 mod phase;
 mod session;
 mod survey;
+mod swallowed;
 
 use super::plan::Plan;
 use super::process_tree::ProcessTree;

@@ -85,13 +85,18 @@ impl Session<'_, '_> {
         }
         let began = self.charged_at_most();
         let deadline = |session: &Self| session.deadlines().starting_at(began).answers();
-        if self.wait(deadline, |session| has_come(session) || session.is_stuck() || session.is_over())? {
+        let is_settled = |session: &Self| has_come(session) || session.is_stuck() || session.is_over();
+        self.wait(deadline, |session| is_settled(session) || session.watch_stdin())?;
+        if is_settled(self) {
             return Ok(());
         }
         let waited = self.charged().saturating_sub(self.deadlines().starting_at(began).since);
         // The silence is evidence only if nothing that the host did can explain it.
         let could_answer = self.deadlines().sees_answers && !self.is_stalled() && !self.stdin.withholds_answers();
         let is_evidence = could_answer && !self.has_exited();
+        if is_evidence {
+            self.record_what_was_swallowed();
+        }
         for open in self.conversation.open.iter_mut().filter(|open| open.is_awaited() && wanted(open)) {
             open.answer = Answer::GivenUp;
             if is_evidence && self.recorder.has_room_for("unanswered") {

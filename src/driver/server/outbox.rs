@@ -2,6 +2,7 @@
 
 use crate::driver::recorder::Recorder;
 use crate::model::EventKind;
+use crate::sys::activity::ChannelId;
 use crate::sys::streams::{Waitable, WriteEnd, Writer};
 use std::collections::VecDeque;
 use std::io;
@@ -10,6 +11,7 @@ use std::io;
 const MOST_ANSWER_BYTES: usize = 1 << 20;
 
 pub struct Outbox {
+    pub channel: ChannelId,
     writer: Option<Writer>,
     /// A socket after its EOF, which a real host keeps open too.
     half_closed: Option<Writer>,
@@ -26,6 +28,7 @@ pub struct Outbox {
 impl Outbox {
     pub fn new(writer: Writer) -> Self {
         Self {
+            channel: writer.channel(),
             writer: Some(writer),
             half_closed: None,
             closing: false,
@@ -55,6 +58,10 @@ impl Outbox {
     /// Whether the server has read everything, or never will.
     pub fn is_consumed(&self) -> bool {
         self.is_flushed() && self.writer.as_ref().is_none_or(Writer::is_consumed)
+    }
+
+    pub fn is_between_frames(&self) -> bool {
+        self.held.is_none()
     }
 
     /// Whether the server waits for an answer that cannot be written in the middle of a frame.

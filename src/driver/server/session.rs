@@ -4,6 +4,7 @@ use super::conversation::Conversation;
 use super::outbox::Outbox;
 use super::phase::Phase;
 use super::survey::ReadCounts;
+use super::swallowed::StdinWatch;
 use crate::driver::Progress;
 use crate::driver::deadline::Deadlines;
 use crate::driver::output::{Flow, Mode, Stderr, Stdout};
@@ -36,6 +37,7 @@ pub struct Session<'a, 'os> {
     pub recorder: Recorder<'a>,
     pub lifeline: Lifeline,
     pub read_counts: ReadCounts,
+    pub stdin_watch: StdinWatch,
     /// The charged time at which the server last had a reason or a chance to exit, or did exit.
     pub anchor: Duration,
     /// Added to the grace where only a watchdog that polls can notice the fault.
@@ -65,6 +67,7 @@ impl<'a, 'os> Session<'a, 'os> {
             recorder: Recorder::new(&plan.redactor),
             lifeline: Lifeline::default(),
             read_counts: ReadCounts::default(),
+            stdin_watch: StdinWatch::default(),
             anchor: Duration::ZERO,
             leeway: Duration::ZERO,
             child_ends: Some([stdin, stdout, stderr]),

@@ -2,6 +2,7 @@
 
 pub mod backend;
 mod guardian;
+pub mod inspect;
 pub mod limits;
 pub mod lineage;
 mod listing;

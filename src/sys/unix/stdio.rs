@@ -2,6 +2,7 @@
 
 use super::{Waitable, backend};
 use crate::model::{Endpoint, Stdio};
+use crate::sys::activity::ChannelId;
 use crate::sys::streams::{ReadEnd, WriteEnd};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -10,7 +11,7 @@ use nix::sys::stat::Mode;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::{FileExt, FileTypeExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
@@ -30,6 +31,7 @@ pub struct ChildEnd(pub(super) OwnedFd);
 pub struct Writer {
     file: File,
     kind: Kind,
+    channel: ChannelId,
 }
 
 pub struct Reader {
@@ -112,7 +114,13 @@ impl WriteEnd for Writer {
         if kind != Kind::File {
             set_nonblocking(host.as_fd())?;
         }
-        Ok((Writer { file: host.into(), kind }, ChildEnd(server)))
+        let server = File::from(server);
+        let channel = ChannelId(server.metadata()?.ino());
+        Ok((Writer { file: host.into(), kind, channel }, ChildEnd(server.into())))
+    }
+
+    fn channel(&self) -> ChannelId {
+        self.channel
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<Option<usize>> {

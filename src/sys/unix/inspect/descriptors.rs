@@ -1,0 +1,25 @@
+//! What a process's descriptors lead to.
+
+use crate::sys::Pid;
+use crate::sys::activity::ChannelId;
+use std::fs;
+
+/// `None` unless the descriptor is an unnamed pipe or a socket.
+pub fn channel(pid: Pid, fd: i32) -> Option<ChannelId> {
+    let target = fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok()?;
+    let (kind, inode) = target.to_str()?.strip_suffix(']')?.split_once(":[")?;
+    inode.parse().ok().filter(|_| matches!(kind, "pipe" | "socket")).map(ChannelId)
+}
+
+/// The channels that an epoll descriptor watches for input.
+pub fn watched_by(pid: Pid, epoll: i32) -> Vec<ChannelId> {
+    let info = fs::read_to_string(format!("/proc/{pid}/fdinfo/{epoll}")).unwrap_or_default();
+    let watched = |line: &str| {
+        let mut words = line.strip_prefix("tfd:")?.split_whitespace();
+        let (fd, events) = (words.next()?.parse().ok()?, i64::from_str_radix(words.nth(1)?, 16).ok()?);
+        // An edge-triggered watch, as Go and tokio keep on every descriptor, does not show that anyone reads.
+        let is_wanted = events & i64::from(libc::EPOLLIN) != 0 && events & i64::from(libc::EPOLLET as u32) == 0;
+        channel(pid, fd).filter(|_| is_wanted)
+    };
+    info.lines().filter_map(watched).collect()
+}

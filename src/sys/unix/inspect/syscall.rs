@@ -1,0 +1,50 @@
+//! Reads the line in which Linux shows the system call that a thread is blocked in.
+
+use crate::sys::Pid;
+use crate::sys::activity::Activity;
+
+pub fn activity(pid: Pid, line: &str) -> Activity {
+    let mut words = line.split_whitespace();
+    let (call, first_argument) = (words.next(), words.next());
+    let fd = first_argument.and_then(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+    match (call, call.and_then(|call| call.parse().ok()), fd) {
+        (Some("running"), ..) => Activity::Running,
+        (_, Some(number), Some(fd)) => of_call(pid, number, fd as i32),
+        _ => Activity::Unknown,
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn of_call(pid: Pid, number: libc::c_long, fd: i32) -> Activity {
+    use super::descriptors::{channel, watched_by};
+    match number {
+        libc::SYS_read | libc::SYS_readv | libc::SYS_recvfrom | libc::SYS_recvmsg | libc::SYS_splice => {
+            channel(pid, fd).map_or(Activity::Unknown, Activity::Reading)
+        }
+        libc::SYS_write | libc::SYS_writev | libc::SYS_sendto | libc::SYS_sendmsg => {
+            channel(pid, fd).map_or(Activity::Unknown, Activity::Writing)
+        }
+        libc::SYS_epoll_pwait => Activity::Polling(watched_by(pid, fd)),
+        libc::SYS_ppoll | libc::SYS_pselect6 => Activity::Polling(Vec::new()),
+        libc::SYS_accept4 => Activity::Accepting,
+        libc::SYS_nanosleep | libc::SYS_clock_nanosleep => Activity::Sleeping,
+        libc::SYS_wait4 | libc::SYS_waitid => Activity::AwaitingChild,
+        libc::SYS_rt_sigsuspend | libc::SYS_rt_sigtimedwait => Activity::AwaitingSignal,
+        libc::SYS_flock => Activity::AwaitingFileLock,
+        libc::SYS_futex => Activity::Parked,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_epoll_wait => Activity::Polling(watched_by(pid, fd)),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_poll | libc::SYS_select => Activity::Polling(Vec::new()),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_accept => Activity::Accepting,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_pause => Activity::AwaitingSignal,
+        _ => Activity::Unknown,
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn of_call(_: Pid, _: libc::c_long, _: i32) -> Activity {
+    Activity::Unknown
+}
