@@ -30,7 +30,7 @@ pub struct Ledger {
     pub causes: Vec<Cause>,
     pub overflowed: bool,
     /// By their place in the schedule.
-    pub hosts: BTreeMap<usize, HostReport>,
+    pub hosts: BTreeMap<(usize, String), HostReport>,
     pub coverage: Option<Coverage>,
     /// The finding ids that a fixed case could have shown.
     pub tested: BTreeSet<String>,
@@ -74,9 +74,9 @@ impl Ledger {
         if let Some(coverage) = self.coverage.as_mut().filter(|_| !planned.id.is_fixed()) {
             coverage.add(&planned.scenario);
         }
-        if let Some(host) = &planned.host {
+        for host in &planned.hosts {
             let evidence = planned.subject.evidence(&planned.scenario, history);
-            self.hosts.insert(planned.index, rules::host_outcome(host, evidence));
+            self.hosts.insert((planned.index, host.clone()), rules::host_outcome(host, evidence));
         }
         let faults = history.faults_until(Duration::MAX);
         for (rule, tally) in exercised {
@@ -203,7 +203,7 @@ mod tests {
     fn planned() -> Planned {
         let (catalog, baseline, faultless, grace, scenario) = Default::default();
         let subject = Rc::new(Subject { catalog, baseline, grace, faultless });
-        Planned { index: 0, id: TrialId::case("any"), subject, scenario, host: None }
+        Planned { index: 0, id: TrialId::case("any"), subject, scenario, hosts: Vec::new() }
     }
 
     fn ids(sightings: &[(Faults, Level)]) -> Vec<(String, Faults, Level)> {

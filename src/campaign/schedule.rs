@@ -15,15 +15,15 @@ pub struct Planned {
     pub id: TrialId,
     pub subject: Rc<Subject>,
     pub scenario: Scenario,
-    /// The real host that it copies.
-    pub host: Option<String>,
+    /// The real hosts that it copies.
+    pub hosts: Vec<String>,
 }
 
 impl Planned {
     pub fn new(index: usize, source: TrialSource, subject: Rc<Subject>, scenario: Scenario) -> Self {
         let has_eras = subject.catalog.dialect.facts().second_era.is_some();
         let id = TrialId { source, revision: has_eras.then(|| subject.revision().into()), repeat: None };
-        Self { index, id, subject, scenario, host: None }
+        Self { index, id, subject, scenario, hosts: Vec::new() }
     }
 
     pub fn risk(&self) -> Risk {
@@ -86,7 +86,7 @@ impl Schedule {
             }
             let source = TrialSource::Case(case.name.clone());
             let planned = Planned::new(self.fixed.len(), source, subject, case.scenario.clone());
-            self.fixed.push(Planned { host: case.host.clone(), ..planned });
+            self.fixed.push(Planned { hosts: case.hosts().cloned().collect(), ..planned });
         }
     }
 

@@ -116,9 +116,9 @@ fn matching(
         let message = format!("--only '{pattern}' matches no {protocol} case; `halfclose list` shows their names");
         return Err(Failure::usage(message));
     }
-    let copies = |host: &String, case: &Case| case.host.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(host));
+    let copies = |host: &String, case: &Case| case.hosts().any(|name| name.eq_ignore_ascii_case(host));
     if let Some(host) = hosts.iter().find(|host| !cases.iter().any(|case| copies(host, case))) {
-        let known: BTreeSet<&str> = cases.iter().filter_map(|case| case.host.as_deref()).collect();
+        let known: BTreeSet<&str> = cases.iter().flat_map(Case::hosts).map(String::as_str).collect();
         let known = if known.is_empty() { "none".into() } else { Vec::from_iter(known).join(", ") };
         return Err(Failure::usage(format!("--host '{host}' is not known; the {protocol} hosts are: {known}")));
     }
@@ -126,6 +126,10 @@ fn matching(
         cases.retain(|case| {
             only.iter().any(|pattern| matches(pattern, case)) || hosts.iter().any(|host| copies(host, case))
         });
+    }
+    for case in cases.iter_mut().filter(|case| !only.iter().any(|pattern| matches(pattern, case))) {
+        let is_named = |name: &&String| hosts.is_empty() || hosts.iter().any(|host| host.eq_ignore_ascii_case(name));
+        case.set_hosts(case.hosts().filter(is_named).cloned().collect());
     }
     Ok(cases)
 }

@@ -14,6 +14,22 @@ use toml::de::{DeTable, Deserializer};
 const MAX_STEPS: usize = 10_000;
 
 #[derive(Deserialize)]
+#[serde(untagged, expecting = "`host` takes a name or a list of names")]
+enum HostNames {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl HostNames {
+    fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Several(names) => names,
+        }
+    }
+}
+
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct CaseFile {
     #[serde(rename = "version")]
@@ -21,7 +37,7 @@ struct CaseFile {
     #[serde(default)]
     about: String,
     protocols: Option<Spanned<Vec<Protocol>>>,
-    host: Option<String>,
+    host: Option<HostNames>,
     #[serde(default, rename = "one-era")]
     one_era: bool,
     #[serde(default)]
@@ -141,10 +157,12 @@ impl Source<'_> {
         let calls = file.calls.iter().map(|call| self.call(call)).collect::<Result<Vec<_>, _>>()?;
         let protocols = self.protocols(&file, &scenario)?;
         limits::traffic_problem(&scenario, &calls).map_or(Ok(()), |cause| Err(FileError::whole(self.path, cause)))?;
+        let mut hosts = file.host.iter().flat_map(HostNames::as_slice).cloned();
         Ok(Case {
             name: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             protocols,
-            host: file.host.clone(),
+            host: hosts.next(),
+            other_hosts: hosts.collect(),
             one_era: file.one_era,
             scenario,
             calls,

@@ -13,7 +13,11 @@ pub fn case_to_toml(case: &Case) -> String {
     if !case.protocols.is_empty() {
         keys.insert("protocols".into(), value(&case.protocols));
     }
-    keys.extend(case.host.as_ref().map(|host| ("host".into(), value(host))));
+    keys.extend(match Vec::from_iter(case.hosts()).as_slice() {
+        [] => None,
+        [host] => Some(("host".into(), value(host))),
+        hosts => Some(("host".into(), value(hosts))),
+    });
     keys.extend(case.one_era.then(|| ("one-era".into(), value(true))));
     let needed = Vec::from_iter(call_secrets::needed(&case.calls)).join(", ");
     let mut text = match needed.is_empty() {

@@ -72,6 +72,7 @@ fn hostile_text_and_null_params_survive_a_round_trip() {
     let text = "'''\"\"\"\r\n[replay]\n\u{1b}[31m\0\\\u{7f}\u{fffd}";
     let case = Case {
         host: Some("editor".into()),
+        other_hosts: vec!["fork".into()],
         one_era: true,
         name: "replay-v1".into(),
         protocols: Vec::new(),

@@ -184,6 +184,19 @@ impl<'a> ProcessTree<'a> {
         self.members.iter().filter(|member| member.threads.iter().any(|thread| thread.state != State::Dead))
     }
 
+    /// The leader and all that still descend from it, parents first, without the excused subtrees.
+    pub fn leader_and_descendants(&mut self, excused: &[String]) -> Vec<Pid> {
+        self.look();
+        let is_excused = |pid| !excused.is_empty() && matches_any(excused, &procs::describe(pid));
+        let mut found = Vec::from_iter(self.leader);
+        for member in &self.members {
+            if found.contains(&member.parent) && !is_excused(member.pid) {
+                found.push(member.pid);
+            }
+        }
+        found
+    }
+
     /// Parents first.
     pub fn everyone(&self) -> Vec<Process> {
         self.alive().take(MOST_LISTED).map(|member| procs::describe(member.pid)).collect()

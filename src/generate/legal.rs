@@ -96,9 +96,11 @@ impl<'a> Client<'a> {
             }
             Step::Escalate { signal, to, watch, .. } => {
                 require(self.started && self.host_alive, "`escalate` needs a started server and a living host")?;
-                require(watch != Scope::Tree, "`watch` takes \"pid\" or \"group\"")?;
+                require(matches!(watch, Scope::Pid | Scope::Group), "`watch` takes \"pid\" or \"group\"")?;
+                require(to != Scope::Descendants || signal == Force::Term, "only SIGTERM can go to \"descendants\"")?;
                 require(to != Scope::Tree || signal == Force::Kill, "only SIGKILL can go to the \"tree\"")
             }
+            Step::TimeOut { .. } => require(self.started, "`time-out` cannot come before `start`"),
             Step::Shutdown {} => self.shutdown(),
             Step::Exit {} => self.exit(),
             Step::Await { until } => require(

@@ -11,6 +11,8 @@ pub struct Case {
     pub protocols: Vec<Protocol>,
     /// The real host whose way of stopping a server it copies.
     pub host: Option<String>,
+    /// Further hosts with the very same sequence. One trial stands for all.
+    pub other_hosts: Vec<String>,
     /// Whether one of the server's MCP eras is enough.
     pub one_era: bool,
     pub scenario: Scenario,
@@ -36,6 +38,15 @@ impl Recorded {
 }
 
 impl Case {
+    pub fn hosts(&self) -> impl Iterator<Item = &String> {
+        self.host.iter().chain(&self.other_hosts)
+    }
+
+    pub fn set_hosts(&mut self, hosts: Vec<String>) {
+        let mut hosts = hosts.into_iter();
+        (self.host, self.other_hosts) = (hosts.next(), hosts.collect());
+    }
+
     pub fn applies_to(&self, protocol: Protocol) -> bool {
         self.protocols.is_empty() || self.protocols.contains(&protocol)
     }

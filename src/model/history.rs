@@ -209,6 +209,7 @@ pub struct Process {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum EscalationStep {
     CloseStdin,
+    TerminateDescendants,
     Terminate,
     Kill,
 }

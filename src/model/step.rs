@@ -68,6 +68,10 @@ pub enum Step {
         #[serde(default, skip_serializing_if = "is_default")]
         watch: Scope,
     },
+    /// Waits for the open requests' answers. If they take longer, the scenario skips to its next `escalate`.
+    TimeOut {
+        after: Pause,
+    },
     /// Sends LSP's `shutdown` request.
     Shutdown {},
     /// Sends LSP's `exit`, after the reply to any `shutdown` while stdout is open and read.
@@ -201,6 +205,8 @@ pub enum Scope {
     Group,
     /// The process and those that still descend from it.
     Tree,
+    /// Those that still descend from the process, without the process itself.
+    Descendants,
 }
 
 /// Which sign of a host's death reaches the server first.

@@ -11,9 +11,9 @@ pub fn hosts(page: &mut Page, server: &ServerReport) {
         page.line(&[(STRONG, "When a real host stops it")]);
     }
     let mut rows: Vec<&HostReport> = server.hosts.iter().collect();
-    rows.sort_by_key(|row| (row.outcome, without_numbers(&row.detail)));
+    rows.sort_by_key(|row| (row.outcome, without_pids(&row.detail)));
     let alike = |one: &&HostReport, other: &&HostReport| {
-        one.outcome == other.outcome && without_numbers(&one.detail) == without_numbers(&other.detail)
+        one.outcome == other.outcome && without_pids(&one.detail) == without_pids(&other.detail)
     };
     for group in rows.chunk_by(alike) {
         let HostReport { outcome, detail, .. } = group[0];
@@ -44,6 +44,6 @@ pub fn hosts(page: &mut Page, server: &ServerReport) {
 }
 
 /// Details that differ only in a pid say the same.
-fn without_numbers(text: &str) -> String {
-    text.replace(|c: char| c.is_ascii_digit(), "")
+fn without_pids(text: &str) -> String {
+    text.split("(pid ").map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit())).collect()
 }

@@ -11,7 +11,7 @@ pub fn list(cases: &[Case], rules: &[&Rule]) -> String {
     for case in cases {
         let protocols: Vec<String> = case.protocols.iter().map(Protocol::to_string).collect();
         let only = if protocols.is_empty() { String::new() } else { format!(" [{}]", protocols.join(", ")) };
-        let host = case.host.as_ref().map(|host| format!(" (--host {host})")).unwrap_or_default();
+        let host = String::from_iter(case.hosts().map(|host| format!(" (--host {host})")));
         page.wrapped(&[(PLAIN, &format!("  {:<width$}", case.name))], &format!("{}{only}{host}", case.scenario.about));
     }
     page.gap();

@@ -52,6 +52,7 @@ fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> V
         Some(EscalationStep::Terminate) => "halfclose then ended it with SIGTERM",
         Some(EscalationStep::Kill) if !trial.was_sent_sigterm() => "halfclose then ended it with SIGKILL",
         Some(EscalationStep::Kill) => "SIGTERM did not end it, so it took SIGKILL",
+        Some(EscalationStep::TerminateDescendants) => "halfclose then sent SIGTERM to its descendants",
         None => "it left just afterwards",
     };
     let mut message = format!(

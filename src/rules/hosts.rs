@@ -2,6 +2,7 @@
 
 use super::{Evidence, Trial, launcher, no_crash};
 use crate::model::*;
+use std::time::Duration;
 
 pub fn host_outcome(host: &str, evidence: Evidence) -> HostReport {
     let (outcome, mut detail) = outcome(evidence.scenario, evidence.history, evidence.baseline);
@@ -25,29 +26,69 @@ pub fn kills_outright(scenario: &Scenario) -> bool {
 }
 
 fn outcome(scenario: &Scenario, history: &History, baseline: &Baseline) -> (HostOutcome, String) {
-    let has = |wanted: EventKind| history.events.iter().any(|event| event.kind == wanted);
-    if let Some(left) = select!(history.events, (_, EventKind::LeftBehind(lingering)) => lingering).next() {
+    if let Some(left) = left_behind(scenario, history) {
         return (HostOutcome::Leaked, leak(history, baseline, left));
     }
-    if kill_step(scenario).is_none() {
-        return match history.overdue() {
-            Some(_) => (HostOutcome::Leaked, "it kept running, and this host never sends SIGKILL".into()),
-            None => (HostOutcome::Left, how_it_left(history)),
-        };
-    }
-    if kills_outright(scenario) {
+    if kill_step(scenario).is_none() && outlasted_the_host(scenario, history) {
+        (HostOutcome::Leaked, "it kept running, and this host never sends SIGKILL".into())
+    } else if kills_outright(scenario) {
         (HostOutcome::KilledOutright, "as this host does to every server".into())
-    } else if has(EventKind::Escalated(EscalationStep::Kill)) {
-        (HostOutcome::NeededSigkill, String::new())
-    } else if has(EventKind::Escalated(EscalationStep::Terminate)) {
-        (HostOutcome::NeededSigterm, String::new())
+    } else if escalated(history, EscalationStep::Kill) {
+        (HostOutcome::NeededSigkill, impatience(scenario, history, Force::Kill))
+    } else if escalated(history, EscalationStep::Terminate) {
+        (HostOutcome::NeededSigterm, impatience(scenario, history, Force::Term))
     } else {
         (HostOutcome::Left, how_it_left(history))
     }
 }
 
+fn escalated(history: &History, step: EscalationStep) -> bool {
+    history.events.iter().any(|event| event.kind == EventKind::Escalated(step))
+}
+
+/// The hosts that use sockets close stdin once their own child has gone, so there only what outlives EOF counts.
+fn left_behind<'a>(scenario: &Scenario, history: &'a History) -> Option<&'a Lingering> {
+    let mut sightings = select!(history.events, (_, EventKind::LeftBehind(lingering)) => lingering);
+    let first_was_before_eof = scenario.stdio == Stdio::Socket && escalated(history, EscalationStep::CloseStdin);
+    sightings.nth(first_was_before_eof.into())
+}
+
+/// Whether the server missed its deadline after the last step of a host that never sends SIGKILL.
+fn outlasted_the_host(scenario: &Scenario, history: &History) -> bool {
+    let mut sigterms =
+        scenario.steps.iter().filter(|step| matches!(step, Step::Escalate { to, .. } if *to != Scope::Descendants));
+    let mut events = history.events.iter().map(|event| &event.kind);
+    let sent_all = sigterms.all(|_| events.any(|it| *it == EventKind::Escalated(EscalationStep::Terminate)));
+    sent_all && events.any(|event| matches!(event, EventKind::Overdue(_)))
+}
+
+/// Why a server that had not missed its grace was sent this signal.
+fn impatience(scenario: &Scenario, history: &History, sent: Force) -> String {
+    let asked_to_leave = history.events.iter().any(|event| event.kind.fault().is_some_and(|it| it.ends_the_server()));
+    let mut waited = Duration::ZERO;
+    for step in scenario.steps.iter().filter(|_| history.overdue().is_none()) {
+        match *step {
+            Step::TimeOut { after: Pause::Fixed(after) } if !asked_to_leave => {
+                return format!("this host waits only {} for an answer", seconds(after));
+            }
+            Step::Escalate { after: Pause::Fixed(after), signal, to, .. } => {
+                waited += after;
+                if signal == sent && to != Scope::Descendants {
+                    return format!("this host waits only {}", seconds(waited));
+                }
+            }
+            _ => {}
+        }
+    }
+    String::new()
+}
+
 fn how_it_left(history: &History) -> String {
-    let signal = select!(history.events, (_, EventKind::Signalled { signal, .. }) => signal).next();
+    let signal = history.events.iter().find_map(|event| match event.kind {
+        EventKind::Signalled { signal, .. } => Some(signal.to_string()),
+        EventKind::Escalated(EscalationStep::TerminateDescendants) => Some("SIGTERM to every descendant".into()),
+        _ => None,
+    });
     signal.map(|signal| format!("this host sends {signal} without waiting")).unwrap_or_default()
 }
 

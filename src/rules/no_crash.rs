@@ -86,6 +86,7 @@ fn readings<'a>(trial: &'a Trial) -> impl Iterator<Item = (Reading, usize, &'a T
     trial.events().filter_map(move |(position, event)| {
         let EventKind::Traced(trace) = event else { return None };
         let survived = matches!(exit, Some(Status::SUCCESS | Status::Unknown))
+            || trial.was_cut_short()
             || last_response.is_some_and(|(response, _)| response > position);
         let reading = match trace.shape {
             TraceShape::Unhandled => Reading::Unhandled,

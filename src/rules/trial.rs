@@ -25,9 +25,9 @@ pub struct Trial<'a> {
 impl<'a> Trial<'a> {
     pub fn new(evidence: Evidence<'a>) -> Self {
         let all = evidence.history.events.as_slice();
-        let forced = all.iter().position(|event| {
-            matches!(event.kind, EventKind::Escalated(EscalationStep::Terminate | EscalationStep::Kill))
-        });
+        let forced = all
+            .iter()
+            .position(|event| matches!(event.kind, EventKind::Escalated(step) if step != EscalationStep::CloseStdin));
         let events = &all[..forced.unwrap_or(all.len())];
         let in_time =
             events.iter().take_while(|event| !matches!(event.kind, EventKind::Overdue(_) | EventKind::Escalated(_)));
@@ -103,6 +103,12 @@ impl<'a> Trial<'a> {
     /// The exit, also where it took the closing of stdin on the ladder.
     pub fn unforced_exit(&self) -> Option<(usize, Exit)> {
         self.events.iter().enumerate().find_map(|(position, event)| Some((position, event.exit()?)))
+    }
+
+    /// Whether a host escalated while the server still had time to exit, so that its own ending is unknown.
+    pub fn was_cut_short(&self) -> bool {
+        self.events.len() < self.evidence.history.events.len()
+            && !self.has(|event| matches!(event, EventKind::Overdue(_) | EventKind::Exited { .. }))
     }
 
     pub fn had_descendants(&self) -> bool {

@@ -1,11 +1,27 @@
 //! Real hosts, launchers and a host's death.
 
-use super::{Desk, list};
+use super::{Desk, list, unusual};
 use predicates::str::contains;
 use serde_json::Value;
 
 /// Stays as the server's parent and forwards nothing, under any shell.
 const SHIM: &str = "#!/bin/sh\n\"$@\"\nexit $?\n";
+
+/// A correct language server that takes 3 s to answer `shutdown`.
+const SLOW_SHUTDOWN: &str = r#"
+answer() { reply="{\"jsonrpc\":\"2.0\",\"id\":$id,$1}"; printf 'Content-Length: %d\r\n\r\n%s' ${#reply} "$reply"; }
+status=1
+while read -r _ length && read -r _; do
+  body=$(head -c "${length%?}" | tr -s ' ')
+  id=${body#*\"id\":}; id=${id%%[,\}]*}
+  case $body in
+    *'"initialize"'*) answer '"result":{"capabilities":{}}' ;;
+    *'"shutdown"'*) sleep 3; status=0; answer '"result":null' ;;
+    *'"exit"'*) exit $status ;;
+    *'"id":'*) answer '"error":{"code":-32601,"message":"no"}' ;;
+  esac
+done
+"#;
 
 fn desk_with_a_shim() -> Desk {
     let desk = Desk::new();
@@ -47,6 +63,70 @@ fn a_launcher_leaks_a_stubborn_server_only_where_the_pid_is_signalled() {
     assert_eq!(outcomes(&server), ["csharp-sdk killed-outright", "python-sdk needed-sigterm", "typescript-sdk leaked"]);
     assert_eq!(ids(&server, true), ["eof:exit-on-eof", "sigterm:no-orphans"]);
     assert_eq!(list(&server["processes"]).len(), 2);
+}
+
+#[test]
+fn a_cleanup_that_outlasts_a_host_but_not_the_grace_fails_no_rule() {
+    let desk = unusual::server("trap 'sleep 1.5; exit 0' INT TERM", "", "");
+    let run = desk.sh("halfclose check --json r.json --grace 5s --host claude-code --host gemini-cli -- sh server.sh");
+    run.success().stdout(contains("claude-code: this host waits only 0.5 s"));
+    let server = desk.server_in("r.json");
+    assert_eq!(outcomes(&server), ["claude-code needed-sigkill", "gemini-cli left"]);
+    assert_eq!(list(&server["findings"]).len(), 0);
+}
+
+#[test]
+fn a_node_host_closes_stdin_once_its_launcher_has_gone() {
+    let desk = desk_with_a_shim();
+    let check = "halfclose check --json r.json --host gemini-cli --host claude-code -- ./shim halfclose specimen";
+    desk.sh(check).success();
+    assert!(!outcomes(&desk.server_in("r.json")).iter().any(|row| row.ends_with("leaked")));
+    desk.sh(&format!("{check} ignores-eof no-watchdog")).code(1);
+    assert_eq!(outcomes(&desk.server_in("r.json")), ["claude-code leaked", "gemini-cli leaked"]);
+}
+
+#[test]
+fn zed_and_opencode_reach_the_server_behind_a_launcher() {
+    let desk = desk_with_a_shim();
+    let check = "halfclose check --json r.json --host opencode --host zed --";
+    desk.sh(&format!("{check} ./shim halfclose specimen ignores-eof no-watchdog"));
+    assert_eq!(outcomes(&desk.server_in("r.json")), ["opencode left", "zed killed-outright"]);
+    desk.sh(&format!("{check} halfclose specimen ignores-eof")).code(1);
+    assert_eq!(outcomes(&desk.server_in("r.json")), ["opencode needed-sigterm", "zed killed-outright"]);
+}
+
+#[test]
+fn hosts_with_one_sequence_share_a_trial() {
+    let desk = Desk::new();
+    desk.sh("halfclose check --json r.json --host goose --host rust-sdk-old -- halfclose specimen").success();
+    let server = desk.server_in("r.json");
+    assert_eq!(outcomes(&server), ["goose left", "rust-sdk-old left"]);
+    assert_eq!(server["trials_run"], 1);
+    desk.sh("halfclose check --json r.json --host goose -- halfclose specimen").success();
+    assert_eq!(outcomes(&desk.server_in("r.json")), ["goose left"]);
+}
+
+#[test]
+fn a_host_that_stops_at_sigterm_leaks_only_a_server_that_ignores_it() {
+    let desk = Desk::new();
+    let ending = r#"{ do = "close", stream = "stdin" }, { do = "escalate", after = "2s", signal = "SIGTERM" }"#;
+    desk.write("mine.toml", format!("version = 1\nhost = 'mine'\nsteps = [{{ do = 'handshake' }}, {ending}]\n"));
+    let check = "halfclose check --json r.json --cases . --host mine -- halfclose specimen ignores-eof";
+    desk.sh(check).code(1);
+    assert_eq!(outcomes(&desk.server_in("r.json")), ["mine needed-sigterm"]);
+    desk.sh(&format!("{check} ignores-sigterm")).code(1);
+    assert_eq!(outcomes(&desk.server_in("r.json")), ["mine leaked"]);
+}
+
+#[test]
+fn vscode_sends_no_exit_after_a_slow_shutdown() {
+    let desk = Desk::new();
+    let check = "halfclose check --json r.json --protocol lsp --host vscode --host helix --";
+    desk.sh(&format!("{check} halfclose specimen --protocol lsp")).success();
+    assert_eq!(outcomes(&desk.server_in("r.json")), ["helix killed-outright", "vscode left"]);
+    desk.write("slow.sh", SLOW_SHUTDOWN);
+    desk.sh(&format!("{check} sh slow.sh")).success().stdout(contains("waits only 2 s for an answer"));
+    assert_eq!(outcomes(&desk.server_in("r.json")), ["helix killed-outright", "vscode needed-sigkill"]);
 }
 
 #[test]

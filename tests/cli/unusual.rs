@@ -8,7 +8,7 @@ use predicates::str::contains;
 const MCP: &str = r#"'{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"sh"}}'"#;
 
 /// A server that answers one line at a time. `cases` are arms of a `case` on the line, and come first.
-fn server(before: &str, cases: &str, after: &str) -> Desk {
+pub fn server(before: &str, cases: &str, after: &str) -> Desk {
     let desk = Desk::new();
     let script = format!(
         r#"answer() {{ echo "{{\"jsonrpc\":\"2.0\",\"id\":$id,\"$1\":$2}}"; }}

@@ -50,6 +50,9 @@ pub fn describe(history: &History, event: &EventKind) -> Option<(Lane, String)> 
         }
         EventKind::LeftBehind(lingering) => (Lane::Process, format!("left behind: {}", names(lingering))),
         EventKind::Escalated(EscalationStep::CloseStdin) => (Lane::Host, "halfclose closes stdin to end it".into()),
+        EventKind::Escalated(EscalationStep::TerminateDescendants) => {
+            (Lane::Host, "halfclose sends SIGTERM to its descendants".into())
+        }
         EventKind::Escalated(EscalationStep::Terminate) => (Lane::Host, "halfclose sends SIGTERM to end it".into()),
         EventKind::Escalated(EscalationStep::Kill) => (Lane::Host, "halfclose sends SIGKILL to end it".into()),
         EventKind::Emptied if had_descendants(history) => (Lane::Process, "no process is left".into()),

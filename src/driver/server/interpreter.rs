@@ -4,7 +4,7 @@ use super::phase::Phase;
 use super::session::Session;
 use crate::driver::Progress;
 use crate::driver::plan::Notice;
-use crate::model::{EventKind, Fault, Force, Pause, Scope, Step, Stream, Target, When};
+use crate::model::{EscalationStep, EventKind, Fault, Force, Pause, Scope, SignalName, Step, Stream, Target, When};
 use crate::sys::backend;
 use crate::sys::tree::TreeControl;
 use std::ops::ControlFlow::{self, Continue};
@@ -19,11 +19,13 @@ pub type Next = ControlFlow<()>;
 pub struct Interpreter<'s, 'a, 'os> {
     pub session: &'s mut Session<'a, 'os>,
     pub sent_shutdown: bool,
+    /// A `time-out` has run out, and the next `escalate` has not come yet.
+    has_timed_out: bool,
 }
 
 impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
     pub fn new(session: &'s mut Session<'a, 'os>) -> Self {
-        Self { session, sent_shutdown: false }
+        Self { session, sent_shutdown: false, has_timed_out: false }
     }
 
     pub fn run(mut self, steps: &[Step]) -> Progress {
@@ -33,6 +35,10 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
         for (index, step) in steps.iter().enumerate() {
             if self.session.is_over() {
                 break;
+            }
+            self.has_timed_out &= !matches!(step, Step::Escalate { .. });
+            if self.has_timed_out {
+                continue;
             }
             self.session.set_frozen(is_queued(&steps[index..]))?;
             self.session.reach(step.when())?;
@@ -84,6 +90,7 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
                 }
             }
             Step::Escalate { after, signal, to, watch } => self.escalate(self.length_of(after), signal, to, watch)?,
+            Step::TimeOut { after } => self.has_timed_out = !self.is_answered_within(self.length_of(after))?,
             Step::Await { .. } => {}
             Step::Wait { pause } => self.pause(self.length_of(pause))?,
         }
@@ -122,6 +129,14 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
         })
     }
 
+    fn is_answered_within(&mut self, limit: Duration) -> Progress<bool> {
+        let deadline = self.session.charged_at_most() + limit;
+        let is_done = |session: &mut Session| {
+            session.is_over() || !session.conversation.open.iter().any(|open| open.is_awaited())
+        };
+        self.session.wait(|_| deadline, is_done)
+    }
+
     /// One step of a real host's escalation: it waits for a time, then signals what is still there.
     fn escalate(&mut self, after: Duration, force: Force, to: Scope, watch: Scope) -> Progress {
         let session = &mut *self.session;
@@ -136,7 +151,7 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
         {
             session.record_overdue(began);
         }
-        let limit = session.deadlines().work_done() + after;
+        let limit = if after.is_zero() { after } else { session.deadlines().work_done() + after };
         if session
             .wait(|_| limit, |session| session.has_exited() && (watch == Scope::Pid || !session.tree.has_its_group()))?
         {
@@ -145,26 +160,41 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
             }
             return Ok(());
         }
+        if to == Scope::Descendants {
+            self.terminate_descendants();
+            return Ok(());
+        }
         let signal = session.record_escalation(force);
         session.enter(Phase::Signalled);
         match to {
-            Scope::Pid => drop(session.tree.signal(Target::Pid, signal)),
             Scope::Group => session.tree.signal_group(signal),
             Scope::Tree => self.kill_tree()?,
+            _ => drop(session.tree.signal(Target::Pid, signal)),
         }
         Ok(())
     }
 
+    /// A server without descendants notices nothing, so its trial is still judged.
+    fn terminate_descendants(&mut self) {
+        let session = &mut *self.session;
+        // Other trials may be using an excused daemon.
+        let mut descendants = session.tree.leader_and_descendants(&session.plan.allow_process);
+        descendants.retain(|pid| Some(*pid) != session.tree.leader);
+        if descendants.is_empty() {
+            return;
+        }
+        session.recorder.record(EventKind::Escalated(EscalationStep::TerminateDescendants));
+        session.recorder.ignore_output();
+        session.enter(Phase::Signalled);
+        for pid in descendants {
+            // It may have exited by now.
+            let _ = session.tree.control.signal_descendant(pid, SignalName::Term);
+        }
+    }
+
     /// Only a root can be signalled safely, and each generation becomes one as its parents die.
     fn kill_tree(&mut self) -> Progress {
-        let tree = &mut self.session.tree;
-        tree.look();
-        let mut doomed = Vec::from_iter(tree.leader);
-        for member in &tree.members {
-            if doomed.contains(&member.parent) {
-                doomed.push(member.pid);
-            }
-        }
+        let doomed = self.session.tree.leader_and_descendants(&[]);
         let all_dead = |session: &mut Session| !session.tree.control.kill_roots(|pid| doomed.contains(&pid));
         self.session.wait(Session::exit_deadline, all_dead).map(drop)
     }

@@ -37,6 +37,14 @@ fn python_both_hangs_and_crashes_on_sigint() {
 }
 
 #[test]
+fn a_trace_that_the_server_may_have_survived_is_no_crash_where_the_host_did_not_wait() {
+    let logged = || mcp().signal(Signal::Int).trace(Ambiguous, "KeyboardInterrupt");
+    logged().terminated().shows_only("advice sigint:no-crash KeyboardInterrupt");
+    let hung = logged().hang().terminated();
+    hung.shows(&["convention sigint:no-crash KeyboardInterrupt", "convention sigint:exit-on-signal asleep"]);
+}
+
+#[test]
 fn only_the_closing_of_stdin_on_the_ladder_can_show_a_crash() {
     let hung = || mcp().signal(Signal::Term).hang().rung(EscalationStep::CloseStdin);
     let hang = "convention sigterm:exit-on-signal asleep";
