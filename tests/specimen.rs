@@ -40,6 +40,10 @@ fn gives_exactly_its_findings(entry: &Value) {
         flags.extend(["--grace", "700ms"]);
     }
     flags.extend(entry["call"].as_str().into_iter().flat_map(|tool| ["--call", tool]));
+    flags.extend(entry["verify"].as_str().into_iter().flat_map(|command| ["--verify", command]));
+    if entry["has_state"] == true {
+        flags.extend(["--env", "SPECIMEN_STATE={scratch}"]);
+    }
     let run = check(text(&entry["protocol"]), &flags, name);
     let failing = run.findings().iter().filter(|finding| finding["failing"] == true);
     let found: BTreeSet<&str> = failing.map(|finding| text(&finding["id"])).collect();
@@ -77,7 +81,7 @@ fn catalogue_is_complete() {
     }
     let ids = catalogue.iter().flat_map(|entry| texts(&entry["findings"]));
     let broken: BTreeSet<&str> = ids.map(|id| id.split_once(':').unwrap().1).collect();
-    let run = check("lsp", &["--only", "eof-idle", "--runs", "0"], "correct");
+    let run = check("lsp", &["--only", "eof-idle", "--verify", "true"], "correct");
     assert_eq!(broken, list(&run.server["rules"]).iter().map(|rule| text(&rule["rule"])).collect());
 }
 

@@ -4,7 +4,7 @@ use super::runner::{Run, Subject};
 use super::schedule::Planned;
 use crate::judge::{Identity, named};
 use crate::model::{Faults, Finding, History, HitRate, Level, Scenario, Shrunk, Step, TrialId, TrialReport};
-use crate::rules::Violation;
+use crate::rules::{self, Topic, Violation};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -46,6 +46,7 @@ pub struct Cause {
     pub rate: HitRate,
     /// The same for the fixed case that is best at it, where that was measured.
     pub best_rate: Option<HitRate>,
+    pub needs_call: Option<bool>,
     pub shrunk: Option<Shrunk>,
     pub pipeline: Option<String>,
 }
@@ -76,7 +77,10 @@ impl Example {
 
 impl Cause {
     pub fn new(planned: &Planned, report: TrialReport, history: Rc<History>, violation: Violation) -> Self {
-        let Planned { id, subject, scenario, index, .. } = planned.clone();
+        let Planned { id, subject, mut scenario, index, .. } = planned.clone();
+        if rules::topic(violation.rule) != Topic::State {
+            scenario = scenario.without_steps(|step| *step == Step::Restart {});
+        }
         Self {
             faults: violation.faults.clone(),
             revisions: [subject.revision().to_owned()].into(),
@@ -86,6 +90,7 @@ impl Cause {
             state: TriageState::New,
             rate: HitRate { hits: 1, tries: 1 },
             best_rate: None,
+            needs_call: None,
             shrunk: None,
             pipeline: None,
         }

@@ -1,16 +1,13 @@
 //! The one interface through which a campaign runs trials, so that its logic is tested without a process.
 
-use crate::driver::{Notice, Plan, Wardens};
+use crate::driver::{Notice, Plan, SecondCopy, Wardens};
 use crate::model::History;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
 pub trait Executor {
-    /// Runs one trial, and shows `watch` each notice on the way.
+    /// Runs one trial with its other copies, and shows `watch` each notice on the way.
     fn run<'a>(&'a self, plan: &'a Plan, watch: &'a mut dyn FnMut(&Notice)) -> LocalBoxFuture<'a, History>;
-
-    /// Runs `second` while `first` is in its `wait` step. `None` if `first` never got there.
-    fn run_beside<'a>(&'a self, first: &'a Plan, second: &'a Plan) -> LocalBoxFuture<'a, Option<[History; 2]>>;
 
     /// Returns once the processes of every trial that was dropped half-way have gone.
     fn settle(&self) -> LocalBoxFuture<'_, ()>;
@@ -21,24 +18,10 @@ pub trait Executor {
 
 impl Executor for Wardens {
     fn run<'a>(&'a self, plan: &'a Plan, watch: &'a mut dyn FnMut(&Notice)) -> LocalBoxFuture<'a, History> {
-        Wardens::run(self, plan, watch).boxed_local()
-    }
-
-    fn run_beside<'a>(&'a self, first: &'a Plan, second: &'a Plan) -> LocalBoxFuture<'a, Option<[History; 2]>> {
-        let both = async {
-            let mut first = self.start(first).await.ok()?;
-            loop {
-                match first.notice().await {
-                    Notice::Paused => break,
-                    Notice::Done(_) => return None,
-                    Notice::Idle | Notice::Silent => {}
-                }
-            }
-            let second = Wardens::run(self, second, |_| ()).await;
-            first.wake().await;
-            Some([first.finish(|_| ()).await, second])
-        };
-        both.boxed_local()
+        match &plan.second_copy {
+            Some(second) => run_beside(self, plan, second, watch).boxed_local(),
+            None => Wardens::run(self, plan, watch).boxed_local(),
+        }
     }
 
     fn settle(&self) -> LocalBoxFuture<'_, ()> {
@@ -47,5 +30,25 @@ impl Executor for Wardens {
 
     fn finish(&self) -> LocalBoxFuture<'_, ()> {
         self.dismiss_all().boxed_local()
+    }
+}
+
+/// Runs the second copy while the first is at its `second-copy` step.
+async fn run_beside(wardens: &Wardens, plan: &Plan, second: &SecondCopy, watch: &mut dyn FnMut(&Notice)) -> History {
+    let mut first = match wardens.start(plan).await {
+        Ok(first) => first,
+        Err(error) => return History::only(error.into()),
+    };
+    let mut second_copy = None;
+    loop {
+        match first.notice().await {
+            Notice::Paused { scratch } => {
+                let plan = Plan { scratch: scratch.filter(|_| second.shares_scratch), ..second.plan.clone() };
+                second_copy = Some(Box::new(wardens.run(&plan, &mut *watch).await));
+                first.wake().await;
+            }
+            Notice::Done(history) => return History { second_copy, ..*history },
+            Notice::Idle | Notice::Silent => {}
+        }
     }
 }

@@ -12,7 +12,6 @@ use crate::model::{
 use crate::rules::{self, Violation};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
-use std::time::Duration;
 
 /// A server that prints a new kind of error every time could otherwise fill any memory.
 const MOST_CAUSES: usize = 300;
@@ -44,8 +43,7 @@ impl Ledger {
     }
 
     pub fn add(&mut self, planned: &Planned, run: Run) {
-        let Run { mut history, judgement } = run;
-        let report = trial_report(planned, &history);
+        let report = trial_report(planned, &run.history);
         self.trials_run += 1;
         self.inconclusive_listed += usize::from(report.inconclusive.is_some());
         let listed = |place| self.most_listed.is_none_or(|most| place < most);
@@ -59,8 +57,14 @@ impl Ledger {
             return;
         }
         if report.reached {
-            self.add_evidence(planned, &history, judgement.exercised);
+            self.add_evidence(planned, &run.history, run.judgement.exercised.clone());
         }
+        self.add_violations(planned, run);
+    }
+
+    /// Enters what a trial broke, without counting the trial.
+    pub fn add_violations(&mut self, planned: &Planned, Run { mut history, judgement }: Run) {
+        let report = trial_report(planned, &history);
         if self.causes.len() >= CAUSES_WITH_WHOLE_OUTPUT {
             trim(&mut history);
         }
@@ -78,8 +82,8 @@ impl Ledger {
             let evidence = planned.subject.evidence(&planned.scenario, history);
             self.hosts.insert((planned.index, host.clone()), rules::host_outcome(host, evidence));
         }
-        let faults = history.faults_until(Duration::MAX);
         for (rule, tally) in exercised {
+            let faults = rules::faults_at_stake(rule, planned.subject.evidence(&planned.scenario, history));
             *self.tallies.entry(rule).or_default() += tally;
             *self.chances.entry((rule, faults.clone())).or_default() += 1;
             if planned.id.is_fixed() {

@@ -5,8 +5,10 @@ mod cause;
 pub mod client;
 mod discover;
 mod executor;
+mod last_life;
 mod ledger;
 mod phase;
+mod plans;
 mod repro;
 mod request;
 mod risk;
@@ -15,6 +17,7 @@ mod runner;
 mod schedule;
 mod self_test;
 mod start_check;
+mod stranded;
 mod summary;
 #[cfg(test)]
 mod tests;

@@ -5,8 +5,8 @@ use super::run::Campaign;
 use super::runner::{Isolation, Runner};
 use super::schedule::{Planned, Schedule};
 use super::start_check::{Attempt, StartCheck};
-use super::{Work, triage};
-use crate::model::{HitRate, TrialId, Unjudged};
+use super::{Work, stranded, triage, unjudged};
+use crate::model::{Abandoned, HitRate, TrialId, Unjudged};
 use futures_util::{StreamExt, stream};
 use std::time::Instant;
 
@@ -33,6 +33,40 @@ impl<'a> Phase<'a> {
     }
 }
 
+/// The phases of a check whose trials overlap and share their state, in order.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// Quick trials that end as the control run did.
+    Orderly,
+    /// Each harsher ending is first tried alone, so that what it strands is charged to it.
+    Restarts,
+    Rest,
+    Killed,
+}
+
+impl Stage {
+    const ALL: [Self; 4] = [Self::Orderly, Self::Restarts, Self::Rest, Self::Killed];
+
+    fn of(planned: &Planned) -> Self {
+        match planned.risk() {
+            Risk::Killed => Self::Killed,
+            _ if planned.scenario.restarts() => Self::Restarts,
+            Risk::Orderly if !planned.may_wait_long() => Self::Orderly,
+            _ => Self::Rest,
+        }
+    }
+
+    fn phase(self, schedule: &Schedule) -> Phase<'_> {
+        let phase = Phase::of(schedule.trials().filter(move |planned| Self::of(planned) == self));
+        match self {
+            Self::Orderly => phase,
+            Self::Restarts => Phase { isolation: Isolation::Alone, ..phase },
+            Self::Rest => Phase { may_strand: true, ..phase },
+            Self::Killed => Phase { isolation: Isolation::Alone, may_strand: true, ..phase },
+        }
+    }
+}
+
 /// The phases of the work, and how many trials they have where that is known.
 pub fn phases<'a>(runner: &Runner, work: &Work, schedule: &'a Schedule) -> (Vec<Phase<'a>>, Option<usize>) {
     let phases = match work {
@@ -55,15 +89,12 @@ pub fn phases<'a>(runner: &Runner, work: &Work, schedule: &'a Schedule) -> (Vec<
                 ..Phase::of(schedule.trials())
             }]
         }
+        Work::Check { .. } if runner.isolates_trials() => vec![Phase::of(schedule.trials())],
         Work::Check { .. } if runner.width() == 1 => {
             let of_risk = |risk| Phase::of(schedule.trials().filter(move |planned| planned.risk() == risk));
             Risk::ALL.into_iter().map(|risk| Phase { may_strand: risk > Risk::Orderly, ..of_risk(risk) }).collect()
         }
-        Work::Check { .. } => {
-            let killed = |wanted| schedule.trials().filter(move |planned| (planned.risk() == Risk::Killed) == wanted);
-            let last = Phase { isolation: Isolation::Alone, may_strand: true, ..Phase::of(killed(true)) };
-            vec![Phase::of(killed(false)), last]
-        }
+        Work::Check { .. } => Stage::ALL.map(|stage| stage.phase(schedule)).into(),
     };
     (phases, schedule.len())
 }
@@ -82,6 +113,9 @@ pub async fn run(campaign: &mut Campaign<'_>, phase: Phase<'_>) -> Result<bool, 
     let mut unjudged_in_a_row = 0;
     while let Some(attempt) = attempts.next().await {
         let Attempt { run, .. } = &attempt;
+        if let Some(why @ Abandoned::CannotVerify(_)) = run.history.abandoned() {
+            return Err(unjudged::because(why.to_string()));
+        }
         unjudged_in_a_row = if run.history.abandoned().is_some() { unjudged_in_a_row + 1 } else { 0 };
         let is_answer = unjudged_in_a_row > 0 || run.judgement.violations.iter().any(|it| campaign.would_count(it));
         starts.admit(attempt).into_iter().for_each(|attempt| campaign.enter(&attempt.planned, attempt.run));
@@ -90,8 +124,9 @@ pub async fn run(campaign: &mut Campaign<'_>, phase: Phase<'_>) -> Result<bool, 
         }
     }
     drop(attempts);
-    for attempt in starts.finish(runner, phase.may_strand).await? {
-        campaign.enter(&attempt.planned, attempt.run);
+    match starts.finish(runner, phase.may_strand).await {
+        Ok(held_back) => held_back.into_iter().for_each(|attempt| campaign.enter(&attempt.planned, attempt.run)),
+        Err(failed) => return Err(stranded::report(campaign, failed)),
     }
     if unjudged_in_a_row == MOST_UNJUDGED_IN_A_ROW {
         let note = format!("The run stopped after {unjudged_in_a_row} trials in a row that could not be judged.");
@@ -111,7 +146,8 @@ async fn attempt(
     let permit = Some(runner.permit(isolation).await).filter(|_| may_start(&planned))?;
     let (began, subject, scenario) = (starts.tick(), &planned.subject, &planned.scenario);
     let mut run = runner.run_with(permit, subject, scenario).await;
-    if scenario.awaits_handshake() && !run.history.spoke() {
+    let broke_the_next = run.history.restart.as_ref().is_some_and(|next| !next.served()) && !runner.isolates_trials();
+    if broke_the_next || (scenario.awaits_handshake() && !run.history.spoke()) {
         starts.probe(runner, subject).await;
     }
     // A trial that could not be judged gets one more try, alone.

@@ -1,6 +1,7 @@
 //! What a campaign is asked to do.
 
-use crate::model::{Call, Case, Framing, Level, Protocol, Shard};
+use crate::driver::Launch;
+use crate::model::{Call, Case, DEFAULT_IDLE, Document, Framing, Level, Protocol, Shard, Verify};
 use crate::sys::machine;
 use crate::wire::redact::Redactor;
 use std::path::PathBuf;
@@ -19,6 +20,13 @@ pub struct Server {
     pub framing: Framing,
     pub handshake: Option<Call>,
     pub calls: Vec<Call>,
+    /// Whether to call the tools that the server marks as read-only.
+    pub call_read_only: bool,
+    pub documents: Vec<Document>,
+    pub verify: Option<Verify>,
+    pub idle: Option<Duration>,
+    /// As it was given, for the command that shows a finding again.
+    pub startup_timeout: Option<Duration>,
     /// Patterns for processes that are meant to outlive the server.
     pub allow_process: Vec<String>,
     /// Those of `calls` that only the control run and the cases that name them may send.
@@ -32,6 +40,14 @@ pub struct Server {
 }
 
 impl Server {
+    pub fn launch(&self) -> Launch {
+        Launch { command: self.command.clone(), env: self.env.clone(), cwd: self.cwd.clone() }
+    }
+
+    pub fn idle(&self) -> Duration {
+        self.idle.unwrap_or(DEFAULT_IDLE)
+    }
+
     pub fn redactor(&self) -> Redactor {
         let configured = self.configured.iter().flat_map(|configured| configured.secrets.iter());
         // Of two values for one name, the last is in force.
@@ -94,7 +110,8 @@ pub enum Work {
     /// Generated runs until either bound is met, each new failure shrunk.
     Fuzz { runs: Option<u64>, time: Option<Duration> },
     /// One case, until it fails or `repeat` is used up. By default its hit rate sets the number.
-    Replay { case: Box<Case>, path: PathBuf, repeat: Option<usize> },
+    /// `allowed` holds the calls that `--allow-calls` took from the file.
+    Replay { case: Box<Case>, path: PathBuf, allowed: Vec<Call>, repeat: Option<usize> },
 }
 
 /// What a running campaign tells its user.

@@ -14,17 +14,21 @@ pub enum Risk {
     Signalled,
     /// An ending that few servers think of.
     Abrupt,
+    /// A signal for which a server is not expected to have a handler: SIGHUP, or one that comes during start-up.
+    Unhandled,
     /// SIGKILL, before the server has had its grace or a signal that it could act on.
     Killed,
 }
 
 impl Risk {
-    pub const ALL: [Self; 4] = [Self::Orderly, Self::Signalled, Self::Abrupt, Self::Killed];
+    pub const ALL: [Self; 5] = [Self::Orderly, Self::Signalled, Self::Abrupt, Self::Unhandled, Self::Killed];
 
     pub fn of(scenario: &Scenario, subject: &Subject) -> Self {
         let of_fault = |fault| match fault {
             Fault::Eof | Fault::ExitRequest => Self::Orderly,
             Fault::Sigint | Fault::Sigterm if scenario.awaits_handshake() => Self::Signalled,
+            Fault::Sigkill => Self::Killed,
+            _ if fault.is_signal() => Self::Unhandled,
             _ => Self::Abrupt,
         };
         let escalates = scenario.steps.iter().any(|step| matches!(step, Step::Escalate { .. }));

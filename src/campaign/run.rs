@@ -4,7 +4,6 @@ use super::cause::Cause;
 use super::discover::{self, Control, Sighting, probes};
 use super::ledger::Ledger;
 use super::repro::timeline;
-use super::risk::Risk;
 use super::runner::{Run, Runner};
 use super::schedule::{Planned, Schedule};
 use super::triage::{self, NeedsSerialRun};
@@ -63,24 +62,42 @@ impl<'a> Campaign<'a> {
     pub async fn conduct(&mut self) -> Result<(), Unjudged> {
         self.stage("control run");
         self.controls = discover::discover(self.runner, &mut self.sightings).await?;
-        let holds_a_lock = self.make_room().await?;
+        self.make_room().await?;
+        self.watch_the_endings().await;
         let subjects = self.controls.iter().map(|control| Rc::new(control.subject.clone())).collect();
-        let mut schedule = Schedule::new(self.work, self.runner.server, subjects, self.runner.settings.seed);
-        if holds_a_lock {
-            spare_the_lock(&mut schedule);
+        let mut schedule = Schedule::new(self.work, self.runner, subjects);
+        loop {
+            // Whoever replays a file has asked for that very ending.
+            if self.runner.holds_a_lock.get() && !matches!(self.work, Work::Replay { .. }) {
+                schedule.spare_the_lock("would kill a server that holds a lock");
+            }
+            match self.run_phases(&schedule).await? {
+                Ok(()) => return Ok(()),
+                Err(NeedsSerialRun) => self.run_one_at_a_time(),
+            }
         }
-        while let Err(NeedsSerialRun) = self.run_phases(&schedule).await? {
-            self.run_one_at_a_time();
-            spare_the_lock(&mut schedule);
-        }
-        Ok(())
     }
 
-    /// Lets trials overlap if they may, and says whether copies of the server get in each other's way.
-    async fn make_room(&mut self) -> Result<bool, Unjudged> {
+    /// Learns what orderly endings do to a scratch folder, where no command of the user's judges that.
+    async fn watch_the_endings(&mut self) {
+        let cases = match self.work {
+            Work::Check { cases, .. } => cases.as_slice(),
+            Work::Replay { case, .. } => std::slice::from_ref(&**case),
+            Work::Fuzz { .. } => &[],
+        };
+        let (runner, subject) = (self.runner, &mut self.controls[0].subject);
+        if runner.isolates_trials() && runner.server.verify.is_none() && cases.iter().any(|it| it.scenario.restarts()) {
+            subject.baseline.endings = probes::orderly_endings(runner, subject).await;
+        }
+    }
+
+    /// Lets trials overlap if they may.
+    async fn make_room(&mut self) -> Result<(), Unjudged> {
         let (runner, control) = (self.runner, &mut self.controls[0]);
         let limit = capacity::by_limits(control.subject.baseline.footprint)?;
         let is_replay = matches!(self.work, Work::Replay { .. });
+        // The command could not tell one trial's state from another's.
+        let verifies_shared_state = runner.server.verify.is_some() && !runner.isolates_trials();
         let may_overlap = runner.settings.jobs.min(limit) > 1 && !is_replay && !control.left_early;
         let subject = &mut control.subject;
         let overlapped = if may_overlap { probes::side_by_side(runner, subject).await } else { None };
@@ -91,32 +108,49 @@ impl<'a> Campaign<'a> {
         };
         subject.baseline.startup = warm_start.map_or(Duration::MAX, |warm| warm * 2).min(subject.baseline.startup);
         match overlapped {
+            Some(_) if verifies_shared_state => self.notes.push(
+                "--verify looks at state that all trials share, so they ran one at a time. {scratch} gives each its own.".into(),
+            ),
             Some(_) => runner.widen(subject.baseline.footprint, limit),
             None if may_overlap => self.run_one_at_a_time(),
             None => {}
         }
-        Ok(may_overlap && overlapped.is_none())
+        Ok(())
     }
 
     fn run_one_at_a_time(&mut self) {
         self.runner.narrow();
-        self.notes.push("Copies of this server cannot run side by side, so trials ran one at a time.".into());
+        self.runner.holds_a_lock.set(true);
+        let hint = match self.runner.server.launch().uses_scratch() {
+            true => "They share something outside {scratch}, such as a port.",
+            false => "To give each its own state, and keep yours untouched, add --env 'HOME={scratch}' or the like.",
+        };
+        self.notes.push(format!("Copies of this server cannot run side by side, so trials ran one at a time. {hint}"));
     }
 
     async fn run_phases(&mut self, schedule: &Schedule) -> Result<Result<(), NeedsSerialRun>, Unjudged> {
         (self.planned, self.skipped) = (schedule.fixed_ids(), schedule.skipped.clone());
         if schedule.is_empty() && self.sightings.is_empty() {
             let skipped = self.skipped.first().map(|case| format!("{} {}", case.id, case.reason));
-            let why = skipped.unwrap_or_else(|| format!("no chosen case applies to {}", self.runner.server.protocol));
-            return Err(unjudged::because(format!("there is nothing to run: {why}")));
+            let (name, revision) = (self.runner.server.protocol.facts().name, self.controls[0].subject.revision());
+            let why = skipped.unwrap_or_else(|| format!("no chosen case applies to {name} {revision}"));
+            return Err(Unjudged {
+                nothing_to_run: true,
+                ..unjudged::because(format!("there is nothing to run: {why}"))
+            });
         }
         let is_fuzz = matches!(self.work, Work::Fuzz { .. });
         self.ledger =
             Ledger::new(is_fuzz.then_some(FUZZ_TRIALS_LISTED), is_fuzz.then(|| Coverage::new(schedule.palette)));
         let phases;
         (phases, self.trial_count) = phase::phases(self.runner, self.work, schedule);
-        for phase in phases {
+        let last = phases.len() - 1;
+        for (number, phase) in phases.into_iter().enumerate() {
             let goes_on = phase::run(self, phase).await?;
+            // A planned trial is a better example than a control run, so one gets its chance first.
+            if self.ledger.trials_run == 0 && number < last {
+                continue;
+            }
             self.ledger.add_control_runs(&self.sightings);
             if let Err(needs_serial_run) = triage::triage(self).await {
                 return Ok(Err(needs_serial_run));
@@ -130,7 +164,7 @@ impl<'a> Campaign<'a> {
 
     pub fn enter(&mut self, planned: &Planned, run: Run) {
         if matches!(self.work, Work::Replay { .. }) {
-            self.last_timeline = timeline::of(&run.history);
+            self.last_timeline = timeline::with_sequels(&run.history);
         }
         let known = self.ledger.causes.len();
         self.ledger.add(planned, run);
@@ -161,9 +195,4 @@ impl<'a> Campaign<'a> {
     pub fn would_count(&self, violation: &Violation) -> bool {
         self.policy().counts(violation.into())
     }
-}
-
-/// SIGKILL can leave a lock file that would keep the user's server from starting.
-fn spare_the_lock(schedule: &mut Schedule) {
-    schedule.skip("would kill a server that holds a lock", |planned| planned.risk() == Risk::Killed);
 }

@@ -1,8 +1,9 @@
 //! Runs trials, as many at once as the machine and the server allow.
 
 use super::executor::Executor;
+use super::last_life::LastLife;
 use super::{Server, Settings, capacity};
-use crate::driver::{Launch, Notice, Plan, Purpose};
+use crate::driver::{Notice, Plan};
 use crate::model::{Baseline, Footprint, History, Scenario};
 use crate::protocol::RequestCatalog;
 use crate::rules::{self, Evidence, Judgement};
@@ -61,6 +62,9 @@ pub struct Runner<'a> {
     pub settings: &'a Settings,
     pub redactor: Redactor,
     pub executor: &'a dyn Executor,
+    pub last_life: LastLife,
+    /// Copies get in each other's way, even in scratch folders of their own.
+    pub holds_a_lock: Cell<bool>,
     cpus: Semaphore,
     /// One for each server that may be alive beside others.
     places: Semaphore,
@@ -76,6 +80,8 @@ impl<'a> Runner<'a> {
             settings,
             redactor: server.redactor(),
             executor,
+            last_life: LastLife::default(),
+            holds_a_lock: Cell::new(false),
             cpus: Semaphore::new(settings.jobs),
             places: Semaphore::new(0),
             isolation: RwLock::new(()),
@@ -95,23 +101,13 @@ impl<'a> Runner<'a> {
         self.places.add_permits(self.width());
     }
 
-    pub fn narrow(&self) {
-        self.most_alive.set(1);
+    /// Whether no trial can break what another needs.
+    pub fn isolates_trials(&self) -> bool {
+        self.server.launch().uses_scratch() && !self.holds_a_lock.get()
     }
 
-    pub fn plan(&self, catalog: &RequestCatalog, baseline: &Baseline, scenario: Scenario, purpose: Purpose) -> Plan {
-        let Server { command, env, cwd, .. } = self.server.clone();
-        Plan {
-            launch: Launch { command, env, cwd },
-            scenario,
-            catalog: catalog.clone(),
-            baseline: baseline.clone(),
-            grace: self.settings.grace,
-            startup_timeout: self.settings.startup_timeout,
-            purpose,
-            allow_process: self.server.allow_process.clone(),
-            redactor: self.redactor.clone(),
-        }
+    pub fn narrow(&self) {
+        self.most_alive.set(1);
     }
 
     pub async fn run(&self, subject: &Subject, scenario: &Scenario, isolation: Isolation) -> Run {
@@ -120,7 +116,18 @@ impl<'a> Runner<'a> {
 
     /// Runs a plan without a permit, for a caller that has one or knows that nothing else runs.
     pub async fn execute(&self, plan: &Plan) -> History {
-        self.executor.run(plan, &mut |_| ()).await
+        self.execute_watching(plan, &mut |_| ()).await
+    }
+
+    pub async fn execute_watching(&self, plan: &Plan, watch: &mut dyn FnMut(&Notice)) -> History {
+        let start = self.last_life.start();
+        let mut history = self.executor.run(plan, watch).await;
+        start.end(plan, &history);
+        let others = history.restart.iter().chain(&history.second_copy).filter_map(|other| other.abandoned());
+        if let Some(why) = others.into_iter().find(|why| !why.is_the_servers_doing()).cloned() {
+            history.abandon(why);
+        }
+        history
     }
 
     pub async fn permit(&self, isolation: Isolation) -> Permit<'_> {
@@ -137,19 +144,25 @@ impl<'a> Runner<'a> {
     }
 
     pub async fn run_with(&self, mut permit: Permit<'_>, subject: &Subject, scenario: &Scenario) -> Run {
-        let plan = self.plan(&subject.catalog, &subject.baseline, scenario.clone(), Purpose::Trial);
         let mut free_the_cpu = |notice: &Notice| drop(permit.cpu.take_if(|_| matches!(notice, Notice::Idle)));
-        let history = self.executor.run(&plan, &mut free_the_cpu).await;
+        let mut history = self.execute_watching(&self.trial_plan(subject, scenario), &mut free_the_cpu).await;
+        if let Some(twin) = rules::twin(scenario, &history) {
+            let twin = self.execute_watching(&self.trial_plan(subject, &twin), &mut free_the_cpu).await;
+            // The server leaves with or without the fault, and that is the finding.
+            if twin.left_early() || twin.abandoned().is_some() {
+                history = twin;
+            }
+        }
         drop(permit);
-        let judgement = self.judge(subject, scenario, &history);
+        let judgement = self.apply_rules(subject, scenario, &history);
         Run { history, judgement }
     }
 
-    pub fn judge(&self, subject: &Subject, scenario: &Scenario, history: &History) -> Judgement {
+    pub fn apply_rules(&self, subject: &Subject, scenario: &Scenario, history: &History) -> Judgement {
         if history.abandoned().is_some() {
             return Judgement::default();
         }
-        let mut judgement = rules::judge(subject.evidence(scenario, history));
+        let mut judgement = rules::apply(subject.evidence(scenario, history));
         // A banner is not EOF's doing, even where stdin was closed before it was printed.
         for violation in &mut judgement.violations {
             if subject.faultless.iter().any(|known| known.has_the_cause_of(violation)) {

@@ -1,12 +1,13 @@
 //! Lists the trials that a campaign plans. The list depends on the seed and never on `--jobs`.
 
 use super::risk::Risk;
-use super::runner::Subject;
-use super::{Server, Share, Work};
+use super::runner::{Runner, Subject};
+use super::{Share, Work};
 use crate::generate::{self, Palette};
-use crate::model::{Case, RequestKind, Scenario, SkippedCase, Step, TrialId, TrialSource};
+use crate::model::{Case, Pause, RequestKind, Scenario, SkippedCase, Step, TrialId, TrialSource};
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::time::Duration;
 
 #[derive(Clone)]
 pub struct Planned {
@@ -26,6 +27,14 @@ impl Planned {
         Self { index, id, subject, scenario, hosts: Vec::new() }
     }
 
+    /// Whether it may sit out a timeout or a long silence.
+    pub fn may_wait_long(&self) -> bool {
+        self.scenario.steps.iter().any(|step| match step {
+            Step::Wait { pause: Pause::Fixed(length) } => *length > Duration::from_secs(1),
+            _ => matches!(step, Step::Escalate { .. } | Step::KillParent {} | Step::SecondCopy {}),
+        })
+    }
+
     pub fn risk(&self) -> Risk {
         Risk::of(&self.scenario, &self.subject)
     }
@@ -43,55 +52,73 @@ pub struct Schedule {
     runs: Option<u64>,
     pub palette: Palette,
     pub skipped: Vec<SkippedCase>,
+    /// A generated run of a higher risk goes without its signals.
+    highest_risk: Risk,
 }
 
 impl Schedule {
-    pub fn new(work: &Work, server: &Server, mut subjects: Vec<Rc<Subject>>, seed: u64) -> Self {
+    pub fn new(work: &Work, runner: &Runner, mut subjects: Vec<Rc<Subject>>) -> Self {
+        let (server, seed) = (runner.server, runner.settings.seed);
         for subject in &mut subjects {
             let slow = Rc::make_mut(subject).catalog.requests.entry(RequestKind::Slow).or_default();
             slow.retain(|call| !server.case_calls.contains(call));
         }
         let catalog = &subjects[0].catalog;
-        let palette =
-            Palette { protocol: catalog.dialect.protocol, slow: !catalog.calls(RequestKind::Slow).is_empty() };
+        let (slow, restarts) = (!catalog.calls(RequestKind::Slow).is_empty(), server.launch().uses_scratch());
+        let palette = Palette { protocol: catalog.dialect.protocol, slow, restarts };
         let (cases, runs) = match work {
             Work::Check { cases, runs } => (cases.as_slice(), Some(*runs)),
             Work::Fuzz { runs, .. } => (&[][..], *runs),
             Work::Replay { case, .. } => (std::slice::from_ref(&**case), Some(0)),
         };
         let (fixed, left_out, skipped) = Default::default();
-        let mut schedule = Self { subjects, fixed, left_out, seed, share: server.share, runs, palette, skipped };
+        let (share, highest_risk) = (server.share, Risk::Killed);
+        let mut schedule = Self { subjects, fixed, left_out, seed, share, runs, palette, skipped, highest_risk };
         let without_calls = match server.calls.len() > server.case_calls.len() {
             true => "needs a call that the server answers".into(),
             false => format!("needs {}", palette.protocol.facts().call_flag()),
         };
         for case in cases.iter().filter(|case| case.applies_to(palette.protocol)) {
-            schedule.add(case, &without_calls);
+            schedule.add(case, server.idle(), &without_calls);
+        }
+        if runner.settings.jobs == 1 {
+            schedule.skip("runs two copies, so it needs --jobs 2", |planned| planned.scenario.starts_a_second_copy());
         }
         schedule
     }
 
-    fn add(&mut self, case: &Case, without_calls: &str) {
+    fn add(&mut self, case: &Case, idle: Duration, without_calls: &str) {
         // A server that is told nothing cannot know which era is meant.
         let one_era = case.one_era || case.host.is_some() || !case.scenario.steps.iter().any(Step::writes);
-        let eras = if one_era { 1 } else { self.subjects.len() };
-        for mut subject in self.subjects[..eras].iter().cloned() {
+        let subscribes = case.scenario.sends(RequestKind::Subscription);
+        let mut subjects = self.subjects.clone();
+        subjects.retain(|subject| !subscribes || !subject.catalog.calls(RequestKind::Subscription).is_empty());
+        for mut subject in subjects.into_iter().take(if one_era { 1 } else { usize::MAX }) {
             if !case.calls.is_empty() {
                 Rc::make_mut(&mut subject).catalog.requests.insert(RequestKind::Slow, case.calls.clone());
             }
-            if case.scenario.sends(RequestKind::Slow) && subject.catalog.calls(RequestKind::Slow).is_empty() {
+            let has_calls = !subject.catalog.calls(RequestKind::Slow).is_empty();
+            if case.scenario.sends(RequestKind::Slow) && !has_calls {
                 self.left_out.insert(self.fixed.len());
                 let skipped = SkippedCase { id: case.name.clone(), reason: without_calls.into() };
                 self.skipped.extend(Some(skipped).filter(|skipped| self.skipped.last() != Some(skipped)));
             }
             let source = TrialSource::Case(case.name.clone());
-            let planned = Planned::new(self.fixed.len(), source, subject, case.scenario.clone());
+            let scenario =
+                if case.with_calls && has_calls { case.scenario.after_work() } else { case.scenario.clone() };
+            let planned = Planned::new(self.fixed.len(), source, subject, scenario.idling_for(idle));
             self.fixed.push(Planned { hosts: case.hosts().cloned().collect(), ..planned });
         }
     }
 
+    /// Leaves out the endings that would strand the lock of nearly any server that holds one.
+    pub fn spare_the_lock(&mut self, reason: &str) {
+        self.highest_risk = Risk::Abrupt;
+        self.skip(reason, |planned| planned.risk() > Risk::Abrupt);
+    }
+
     /// Skips those of this shard's fixed trials that fit.
-    pub fn skip(&mut self, reason: &str, fits: impl Fn(&Planned) -> bool) {
+    fn skip(&mut self, reason: &str, fits: impl Fn(&Planned) -> bool) {
         for planned in self.cases().filter(fits).collect::<Vec<_>>() {
             self.left_out.insert(planned.index);
             self.skipped.push(SkippedCase { id: planned.id.to_string(), reason: reason.into() });
@@ -124,23 +151,22 @@ impl Schedule {
         dealt.filter(|planned| !self.left_out.contains(&planned.index)).cloned()
     }
 
-    /// Those that may sit out a timeout come first, so that the others run meanwhile.
+    /// Restarts come first, so that they show which ending strands something. Then come the trials that may wait
+    /// long, so that the others run meanwhile.
     pub fn trials(&self) -> impl Iterator<Item = Planned> {
-        let may_wait_long = |step: &Step| matches!(step, Step::Escalate { .. } | Step::KillParent {});
         let mut fixed: Vec<Planned> = self.cases().collect();
-        fixed.sort_by_key(|planned| !planned.scenario.steps.iter().any(may_wait_long));
+        fixed.sort_by_key(|planned| (!planned.scenario.restarts(), !planned.may_wait_long()));
         let generated = self.places().skip_while(|index| *index < self.fixed.len());
         fixed.into_iter().chain(generated.map(|index| self.generated(index)))
     }
 
     fn generated(&self, index: usize) -> Planned {
         let run = index - self.fixed.len();
-        let scenario = generate::scenario(self.seed, run as u64, self.palette);
-        Planned::new(
-            index,
-            TrialSource::Generated(run as u64),
-            self.subjects[run % self.subjects.len()].clone(),
-            scenario,
-        )
+        let subject = self.subjects[run % self.subjects.len()].clone();
+        let mut scenario = generate::scenario(self.seed, run as u64, self.palette);
+        if Risk::of(&scenario, &subject) > self.highest_risk {
+            scenario = scenario.without_steps(|step| matches!(step, Step::Signal { .. }));
+        }
+        Planned::new(index, TrialSource::Generated(run as u64), subject, scenario)
     }
 }

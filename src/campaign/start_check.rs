@@ -6,8 +6,7 @@
 use super::discover::probes;
 use super::runner::{Isolation, Run, Runner, Subject};
 use super::schedule::Planned;
-use super::unjudged;
-use crate::model::{History, Unjudged};
+use crate::model::History;
 use std::cell::{Cell, OnceCell, RefCell};
 
 /// A trial that has run, and its place among the starts and ends of others.
@@ -61,17 +60,14 @@ impl StartCheck {
         }
     }
 
-    /// Returns the trials that are still held back, or why the run has to stop. `may_strand` asks for a probe even
-    /// if none is held back.
-    pub async fn finish(self, runner: &Runner<'_>, may_strand: bool) -> Result<Vec<Attempt>, Unjudged> {
+    /// Returns the trials that are still held back, or the failed start that stops the run. `may_strand` asks for a
+    /// probe even if none is held back.
+    pub async fn finish(self, runner: &Runner<'_>, may_strand: bool) -> Result<Vec<Attempt>, History> {
         let held = self.held_back.borrow().last().map(|held| held.planned.subject.clone());
         let last = self.last_alive.borrow().as_ref().filter(|_| may_strand).map(|last| last.subject.clone());
         if let Some(subject) = held.or(last) {
             self.probe(runner, &subject).await;
         }
-        let Some(failed) = self.failed.into_inner() else { return Ok(self.held_back.into_inner()) };
-        let message = "the server no longer starts, so the run stopped. An earlier trial may have left a lock or a \
-                       broken file behind, which you have to clear before the server can start again";
-        Err(unjudged::with_output(message.into(), &failed))
+        self.failed.into_inner().map_or(Ok(self.held_back.into_inner()), Err)
     }
 }

@@ -4,7 +4,7 @@ use super::Work;
 use super::cause::{Cause, TriageState};
 use super::discover::Control;
 use super::repro::save::{self, Folder};
-use super::repro::timeline;
+use super::repro::{again, timeline};
 use super::run::Campaign;
 use crate::model::*;
 use crate::protocol;
@@ -23,6 +23,8 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
     let (runner, first) = (campaign.runner, campaign.controls.first());
     let command: Vec<String> = runner.server.command.iter().map(|word| runner.redactor.redact(word)).collect();
     let name = first.and_then(|control| control.introduction.name.clone()).unwrap_or_else(|| command.join(" "));
+    let calls = first.into_iter().flat_map(|control| control.subject.catalog.calls(RequestKind::Slow));
+    let chosen = calls.filter(|call| !runner.server.calls.contains(call));
     let mut report = ServerReport {
         name: runner.server.configured.as_ref().map_or_else(|| shorten(&name, 200), |it| it.name.clone()),
         version: first.and_then(|control| Some(shorten(control.introduction.version.as_ref()?, 80))),
@@ -38,7 +40,8 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
         startup_ms: campaign.controls.iter().map(|control| millis(control.subject.baseline.startup)).min(),
         duration_ms: millis(took),
         grace_ms: millis(runner.settings.grace),
-        calls: runner.server.calls.iter().map(|call| runner.redactor.redact(&call.label())).collect(),
+        idle_ms: idle(&campaign).map(millis),
+        calls: runner.server.calls.iter().chain(chosen).map(|call| runner.redactor.redact(&call.label())).collect(),
         fail_on: runner.settings.fail_on,
         allowed_processes: runner.server.allow_process.iter().map(|pattern| runner.redactor.redact(pattern)).collect(),
         hosts: campaign.ledger.hosts.values().cloned().collect(),
@@ -73,10 +76,21 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
     let mut trials = campaign.ledger.trials.clone();
     trials.extend(campaign.ledger.causes.iter().flat_map(|cause| cause.trials.clone()));
     report.trials = trials.into_values().collect();
-    let rules = rules::for_protocol(report.protocol).into_iter();
+    // Without a way to see state, that rule would be a gap in every pass.
+    let sees_state = runner.server.verify.is_some() || campaign.ledger.tallies.contains_key(&rules::KEEPS_STATE);
+    let rules =
+        rules::for_protocol(report.protocol).into_iter().filter(|rule| sees_state || rule.id != rules::KEEPS_STATE);
     report.rules = rules.map(|rule| judge::unconcluded(rule.id, tally(&campaign, rule.id))).collect();
     judge::conclude(&mut report);
     report
+}
+
+/// The time given with `--idle`, if a trial stayed silent for it.
+fn idle(campaign: &Campaign) -> Option<Duration> {
+    let idle = campaign.runner.server.idle();
+    let sits_it_out =
+        |trial: &TrialReport| trial.reached && trial.scenario.steps.contains(&Step::Wait { pause: Pause::Fixed(idle) });
+    campaign.ledger.trials.values().any(sits_it_out).then_some(idle)
 }
 
 fn tally(campaign: &Campaign, rule: RuleId) -> Tally {
@@ -135,7 +149,8 @@ fn thinness(server: &super::Server, control: &Control) -> Option<Thin> {
         }
         _ if subject.catalog.calls(RequestKind::Slow).is_empty() => {
             let flag = subject.catalog.dialect.facts().call_flag();
-            (format!("no slow request could be in flight, because none was allowed with {flag}"), suggestion())
+            let suggestion = suggestion().filter(|_| !server.call_read_only);
+            (format!("no slow request could be in flight, because none was allowed with {flag}"), suggestion)
         }
         _ if took >= SLOW_ENOUGH && control.refused_call.is_none() => return None,
         Some(refusal) => (refusal.clone(), None),
@@ -191,7 +206,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         chances: campaign.ledger.chances(cause),
         message: violation.message,
         example: cause.example.trial.clone(),
-        timeline: timeline::of(&cause.example.history),
+        timeline: timeline::of_example(&cause.example),
         excerpt: violation.excerpt,
         fix: violation.fix,
         replay: String::new(),
@@ -199,6 +214,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         again: String::new(),
         pipeline: cause.pipeline.clone(),
         replays: cause.shrunk.map(|_| cause.rate).or(cause.best_rate),
+        needs_call: cause.needs_call,
         shrunk: cause.shrunk,
         language: campaign.controls.first().and_then(|control| control.language),
     }
@@ -212,6 +228,6 @@ fn save_files(campaign: &Campaign, cause: &Cause, folder: &mut Folder, finding: 
         _ => save::write(&stem.with_extension("toml"), &save::replay_file(campaign.runner, cause))?,
     };
     finding.log = save::write(&stem.with_extension("log"), &save::log(cause))?;
-    finding.again = save::again(campaign.runner, cause, &finding.replay);
+    finding.again = again::command(campaign.runner, campaign.work, cause, &finding.replay);
     Ok(())
 }

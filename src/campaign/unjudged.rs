@@ -15,5 +15,5 @@ pub fn with_output(message: String, history: &History) -> Unjudged {
         lines.reverse();
         lines
     };
-    Unjudged { message, stdout: tail(&history.stdout), stderr: tail(&history.stderr) }
+    Unjudged { message, stdout: tail(&history.stdout), stderr: tail(&history.stderr), nothing_to_run: false }
 }

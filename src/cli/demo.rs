@@ -7,7 +7,7 @@ use super::progress::Meter;
 use super::run::{Stop, supervised};
 use crate::campaign::{self, Progress, Server, Settings, Work};
 use crate::config;
-use crate::model::{Call, ServerReport, Verdict, counted};
+use crate::model::{Call, SCRATCH, ServerReport, Verdict, Verify, counted};
 use crate::report::page::{BAD, DOUBTFUL, GOOD, PLAIN, Page, STRONG};
 use crate::report::server_report;
 use crate::specimen::{self, Specimen};
@@ -75,11 +75,14 @@ async fn check_all(program: &str, stop: &Stop) -> Vec<Checked> {
 async fn check(program: &str, specimen: &Specimen, stop: &Stop) -> ServerReport {
     let command = [program, "specimen", specimen.name].map(String::from).into();
     let calls = Vec::from_iter(specimen.call.map(|tool| Call::tool(tool, serde_json::json!({}))));
-    let server = Server { command, calls, protocol: specimen.protocol, ..Server::default() };
+    let env = Vec::from_iter(specimen.has_state.then(|| (specimen::STATE_VARIABLE.into(), SCRATCH.into())));
+    let verify = specimen.verify.map(|command| Verify { command: command.into(), cwd: None });
+    let server = Server { command, env, calls, verify, protocol: specimen.protocol, ..Server::default() };
     let settings = Settings {
         grace: DEFAULT_GRACE,
         startup_timeout: DEFAULT_STARTUP_TIMEOUT,
-        jobs: machine::cores(),
+        // With one job, no second copy would start.
+        jobs: machine::cores().max(2),
         seed: SEED,
         fail_on: specimen.fail_on,
         allow: Vec::new(),

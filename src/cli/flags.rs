@@ -5,7 +5,7 @@ use super::expected::Expected;
 use super::outputs::Outputs;
 use super::values;
 use crate::config::Options;
-use crate::model::{Call, Framing, Level, Protocol};
+use crate::model::{Call, Framing, Level, Protocol, SCRATCH, Verify};
 use crate::sys::machine;
 use clap::Args;
 use std::num::NonZeroUsize;
@@ -36,13 +36,19 @@ pub struct Flags {
     /// Allow this request, many times over, as the slow request; repeatable
     #[arg(long, value_name = "METHOD[={json}]", value_parser = values::request, help_heading = "Server")]
     request: Vec<Call>,
+    /// Trust the server's annotations, and call each MCP tool that it marks as read-only
+    #[arg(long, help_heading = "Server")]
+    call_read_only: bool,
+    /// Open a copy of this file in a language server; repeatable
+    #[arg(long, value_name = "FILE", help_heading = "Server")]
+    open: Vec<PathBuf>,
     /// How plain JSON-RPC messages are delimited [default: lines]
     #[arg(long, help_heading = "Server")]
     framing: Option<Framing>,
     /// The request that opens a plain JSON-RPC conversation
     #[arg(long, value_name = "METHOD[={json}]", value_parser = values::request, help_heading = "Server")]
     handshake: Option<Call>,
-    /// Add a variable to the environment that the server inherits; repeatable
+    /// Add a variable to the environment that the server inherits; {scratch} is a new folder for each trial; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = values::variable, help_heading = "Server")]
     env: Vec<(String, String)>,
     /// Start the server in this folder
@@ -55,6 +61,12 @@ pub struct Flags {
     /// How long the server may take to answer its handshake [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Judging")]
     startup_timeout: Option<Duration>,
+    /// How long the host stays silent in the longest silence [default: 4s]
+    #[arg(long, value_name = "TIME", value_parser = values::idle, help_heading = "Judging")]
+    idle: Option<Duration>,
+    /// Run this shell command after each trial, given HALFCLOSE_SCRATCH and HALFCLOSE_ANSWERED; it fails if data is lost
+    #[arg(long, value_name = "CMD", value_parser = values::verify, help_heading = "Judging")]
+    verify: Option<Verify>,
     /// The mildest level of finding that fails the run [default: convention]
     #[arg(long, value_name = "LEVEL", help_heading = "Judging")]
     fail_on: Option<Level>,
@@ -93,6 +105,10 @@ impl Flags {
             handshake: self.handshake.clone(),
             calls: self.call.clone(),
             requests: self.request.clone(),
+            call_read_only: self.call_read_only.then_some(true),
+            open: self.open.clone(),
+            verify: self.verify.clone(),
+            idle: self.idle,
             grace: self.grace,
             startup_timeout: self.startup_timeout,
             fail_on: self.fail_on,
@@ -110,7 +126,9 @@ impl Flags {
 
 pub fn working_folder(cwd: Option<&Path>) -> Result<Option<PathBuf>, Failure> {
     match cwd {
-        Some(cwd) if !cwd.is_dir() => Err(Failure::usage(format!("--cwd {}: no such folder", cwd.display()))),
+        Some(cwd) if !cwd.is_dir() && !cwd.starts_with(SCRATCH) => {
+            Err(Failure::usage(format!("--cwd {}: no such folder", cwd.display())))
+        }
         _ => Ok(cwd.map(Path::to_owned)),
     }
 }

@@ -86,11 +86,12 @@ impl Replay {
             }
         }
         server.calls.retain(|call| !allowed.contains(call));
-        server.calls.splice(..0, allowed);
-        if case.scenario.sends(RequestKind::Slow) && server.calls.is_empty() {
+        server.calls.splice(..0, allowed.clone());
+        if case.scenario.sends(RequestKind::Slow) && server.calls.is_empty() && !server.call_read_only {
             return Err(self.needs_calls(named));
         }
-        Ok(Work::Replay { case: Box::new(case), path: self.file.clone(), repeat: self.repeat.map(usize::from) })
+        let (path, repeat) = (self.file.clone(), self.repeat.map(usize::from));
+        Ok(Work::Replay { case: Box::new(case), path, allowed, repeat })
     }
 
     fn needs_calls(&self, named: &[Call]) -> Failure {

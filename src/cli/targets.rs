@@ -4,7 +4,7 @@ use super::exit::Failure;
 use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT, Flags, folder_for_logs};
 use crate::campaign::{self, Configured, Server, Settings};
 use crate::config::{self, CONFIG_NAME, Environment, Listed, Options, State};
-use crate::model::{Case, Protocol, SkippedCase, shorten};
+use crate::model::{Case, Document, Protocol, SkippedCase, shorten};
 use crate::sys::files::resolved;
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -15,6 +15,7 @@ The server's command goes after `--`, as in: halfclose check -- python server.py
 Or name a host's config with --config FILE, or write one with: halfclose init -- python server.py";
 /// Leaves room for a number within the length of a folder's name.
 const LONGEST_FOLDER: usize = 70;
+const LARGEST_DOCUMENT: usize = 1 << 20;
 
 pub struct Target {
     pub server: Server,
@@ -58,6 +59,7 @@ impl Targets {
         targets.inputs.extend(given.expected_failures.iter().chain(targets.expected.keys()).cloned());
         for Target { server, .. } in &targets.chosen {
             targets.inputs.extend(files_named_in(&server.command, server.cwd.as_deref()));
+            targets.inputs.extend(server.documents.iter().map(|document| document.path.clone()));
         }
         let protocols: Vec<Protocol> = targets.chosen.iter().map(|target| target.server.protocol).collect();
         if let Some((bound, protocol)) = given.misfit(&protocols).zip(protocols.first()) {
@@ -104,7 +106,7 @@ impl Targets {
                     }
                     if is_chosen {
                         let mut target = target(flags, options, seed)?;
-                        let (file, secrets, flags) = (file.into(), secrets.clone(), Box::new(server(given)));
+                        let (file, secrets, flags) = (file.into(), secrets.clone(), Box::new(server(given)?));
                         target.server.configured = Some(Configured { file, name, folder, secrets, flags });
                         self.chosen.push(target);
                     }
@@ -164,12 +166,12 @@ fn target(flags: &Flags, options: Options, seed: u64) -> Result<Target, Failure>
         out: Some(folder_for_logs(&flags.out)?),
     };
     let selection = options.mcp_version.iter().map(|revision| format!("--mcp-version {revision}")).collect();
-    let server = Server { measure_rates: flags.expected.update_expected_failures, ..server(options) };
+    let server = Server { measure_rates: flags.expected.update_expected_failures, ..server(options)? };
     Ok(Target { server, settings, selection })
 }
 
-fn server(options: Options) -> Server {
-    Server {
+fn server(options: Options) -> Result<Server, Failure> {
+    Ok(Server {
         command: options.command,
         env: options.env,
         cwd: options.cwd,
@@ -179,6 +181,19 @@ fn server(options: Options) -> Server {
         handshake: options.handshake,
         allow_process: options.allow_process,
         calls: [options.calls, options.requests].concat(),
+        call_read_only: options.call_read_only.unwrap_or_default(),
+        documents: options.open.into_iter().map(document).collect::<Result<_, _>>()?,
+        verify: options.verify,
+        idle: options.idle,
+        startup_timeout: options.startup_timeout,
         ..Server::default()
+    })
+}
+
+fn document(path: PathBuf) -> Result<Document, Failure> {
+    let text = config::read_text(&path)?;
+    match text.len() > LARGEST_DOCUMENT {
+        true => Err(Failure::usage(format!("--open {}: the file is larger than the limit of 1 MiB", path.display()))),
+        false => Ok(Document { path, text }),
     }
 }

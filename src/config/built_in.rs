@@ -12,6 +12,8 @@ pub fn built_in_cases() -> Vec<Case> {
         parse_case(Path::new(file), text).unwrap_or_else(|error| panic!("a built-in case is invalid: {error}"))
     };
     let mut cases: Vec<Case> = FILES.iter().map(parse).collect();
+    // A real host stops a server that it has used.
+    cases.iter_mut().for_each(|case| case.with_calls |= case.host.is_some());
     cases.sort_by_cached_key(|Case { name, scenario, .. }| {
         let redirected = scenario.stdin != Endpoint::Host || scenario.stdout != Endpoint::Host;
         let opens_unusually = scenario.steps.first() != Some(&Step::HANDSHAKE);

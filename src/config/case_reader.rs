@@ -40,6 +40,10 @@ struct CaseFile {
     host: Option<HostNames>,
     #[serde(default, rename = "one-era")]
     one_era: bool,
+    #[serde(default, rename = "with-calls")]
+    with_calls: bool,
+    #[serde(default, rename = "hidden-host")]
+    hidden_host: bool,
     #[serde(default)]
     stdio: Stdio,
     #[serde(default)]
@@ -152,6 +156,7 @@ impl Source<'_> {
             stdin: file.stdin,
             stdout: file.stdout.as_ref().map_or(Endpoint::Host, |stdout| *stdout.get_ref()),
             capabilities: file.capabilities,
+            hidden_host: file.hidden_host,
             steps: file.steps.iter().map(|step| self.step(step)).collect::<Result<_, _>>()?,
         };
         let calls = file.calls.iter().map(|call| self.call(call)).collect::<Result<Vec<_>, _>>()?;
@@ -164,6 +169,7 @@ impl Source<'_> {
             host: hosts.next(),
             other_hosts: hosts.collect(),
             one_era: file.one_era,
+            with_calls: file.with_calls,
             scenario,
             calls,
             replay: file.replay.as_ref().map(|replay| self.recorded(replay)).transpose()?,

@@ -19,6 +19,7 @@ pub fn case_to_toml(case: &Case) -> String {
         hosts => Some(("host".into(), value(hosts))),
     });
     keys.extend(case.one_era.then(|| ("one-era".into(), value(true))));
+    keys.extend(case.with_calls.then(|| ("with-calls".into(), value(true))));
     let needed = Vec::from_iter(call_secrets::needed(&case.calls)).join(", ");
     let mut text = match needed.is_empty() {
         true => String::new(),

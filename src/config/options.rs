@@ -1,6 +1,6 @@
 //! What one source, the flags or a file, says about a server.
 
-use crate::model::{Call, Framing, Level, Protocol};
+use crate::model::{Call, Framing, Level, Protocol, Verify};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -15,6 +15,10 @@ pub struct Options {
     pub handshake: Option<Call>,
     pub calls: Vec<Call>,
     pub requests: Vec<Call>,
+    pub call_read_only: Option<bool>,
+    pub open: Vec<PathBuf>,
+    pub verify: Option<Verify>,
+    pub idle: Option<Duration>,
     pub grace: Option<Duration>,
     pub startup_timeout: Option<Duration>,
     pub fail_on: Option<Level>,
@@ -47,6 +51,10 @@ impl Options {
             handshake: self.handshake.or(below.handshake),
             calls: if names_requests { self.calls } else { below.calls },
             requests: if names_requests { self.requests } else { below.requests },
+            call_read_only: self.call_read_only.or(below.call_read_only),
+            open: if self.open.is_empty() { below.open } else { self.open },
+            verify: self.verify.or(below.verify),
+            idle: self.idle.or(below.idle),
             grace: self.grace.or(below.grace),
             startup_timeout: self.startup_timeout.or(below.startup_timeout),
             fail_on: self.fail_on.or(below.fail_on),
@@ -62,6 +70,8 @@ impl Options {
         let bound = [
             (self.mcp_version.is_some(), "--mcp-version", "mcp-version", Protocol::Mcp),
             (!self.calls.is_empty(), "--call", "calls", Protocol::Mcp),
+            (self.call_read_only == Some(true), "--call-read-only", "call-read-only", Protocol::Mcp),
+            (!self.open.is_empty(), "--open", "open", Protocol::Lsp),
             (self.framing.is_some(), "--framing", "framing", Protocol::Jsonrpc),
             (self.handshake.is_some(), "--handshake", "handshake", Protocol::Jsonrpc),
         ];
@@ -71,10 +81,14 @@ impl Options {
 
     /// Without the options of other protocols.
     pub fn fitted_to(mut self, protocol: Protocol) -> Self {
-        if protocol != Protocol::Mcp {
-            (self.mcp_version, self.calls) = (None, Vec::new());
+        let facts = protocol.facts();
+        if !facts.has_tools {
+            (self.mcp_version, self.calls, self.call_read_only) = (None, Vec::new(), None);
         }
-        if protocol != Protocol::Jsonrpc {
+        if !facts.has_documents {
+            self.open.clear();
+        }
+        if !facts.is_user_defined {
             (self.framing, self.handshake) = (None, None);
         }
         Self { protocol: Some(protocol), ..self }

@@ -74,6 +74,7 @@ fn hostile_text_and_null_params_survive_a_round_trip() {
         host: Some("editor".into()),
         other_hosts: vec!["fork".into()],
         one_era: true,
+        with_calls: true,
         name: "replay-v1".into(),
         protocols: Vec::new(),
         scenario: Scenario { about: text.into(), ..Scenario::default() },
@@ -218,7 +219,7 @@ fn built_in_cases_are_distinct_described_and_start_with_the_plainest() {
 fn any_generated_scenario_survives_a_round_trip() {
     for protocol in [Protocol::Mcp, Protocol::Lsp] {
         for index in 0..300 {
-            let scenario = scenario(3, index, Palette { protocol, slow: true });
+            let scenario = scenario(3, index, Palette { protocol, slow: true, restarts: true });
             let case = Case { name: "a".into(), protocols: vec![protocol], scenario, ..Case::default() };
             assert_eq!(parse(&case_to_toml(&case)), Ok(case));
         }

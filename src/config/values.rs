@@ -1,6 +1,6 @@
 //! Parsers for the values of flags, which `halfclose.toml` writes the same way.
 
-use crate::model::{Call, Fault, Faults, RuleId, Shard, finding_id};
+use crate::model::{Call, Fault, Faults, Pause, RuleId, Shard, Verify, finding_id};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -15,6 +15,17 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         Ok(time) if time > LONGEST_TIME => Err("it has to be at most a year".into()),
         Ok(time) => Ok(time),
         Err(_) => Err("write a number and a unit, such as 500ms, 2s or 5m".into()),
+    }
+}
+
+pub fn idle(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|time| *time <= Pause::LONGEST).ok_or("it has to be at most an hour".into())
+}
+
+pub fn verify(text: &str) -> Result<Verify, String> {
+    match text.trim().is_empty() {
+        true => Err("an empty command would pass every ending".into()),
+        false => Ok(Verify { command: text.into(), cwd: None }),
     }
 }
 

@@ -45,6 +45,8 @@ pub struct Deadlines<'a> {
     /// The host has neither closed nor stalled stdout.
     pub sees_answers: bool,
     pub signalled: bool,
+    /// The server keeps a CPU busy after a broken output or a bad frame.
+    pub spins: bool,
 }
 
 impl OpenRequest {
@@ -106,8 +108,10 @@ impl Deadlines<'_> {
 
     /// When the host gives up on the awaited answers, while stdin is open.
     pub fn answers(&self) -> Duration {
+        // A call may wait for a network or a rate limit, but not in a server that spins or has already fallen silent.
+        let is_stuck = self.spins || self.open.iter().any(|open| open.answer == Answer::GivenUp);
         let wait_for = |open: &OpenRequest| match open.kind {
-            Some(RequestKind::Slow) => self.startup_timeout,
+            Some(RequestKind::Slow) if !is_stuck => self.startup_timeout,
             Some(RequestKind::List) => LIST_WAIT,
             _ => ANSWER_WAIT,
         };
@@ -157,6 +161,7 @@ mod tests {
             open,
             sees_answers: true,
             signalled: false,
+            spins: false,
         }
     }
 

@@ -1,6 +1,6 @@
 //! What the checker asks of a trial, and what it hears while the trial runs.
 
-use crate::model::{Baseline, History, Scenario};
+use crate::model::{Baseline, History, SCRATCH, Scenario, Verify};
 use crate::protocol::RequestCatalog;
 use crate::wire::redact::Redactor;
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,13 @@ pub struct Launch {
     pub cwd: Option<PathBuf>,
 }
 
+impl Launch {
+    pub fn uses_scratch(&self) -> bool {
+        let mut texts = self.command.iter().chain(self.env.iter().map(|(_, value)| value));
+        texts.any(|text| text.contains(SCRATCH)) || self.cwd.as_ref().is_some_and(|cwd| cwd.starts_with(SCRATCH))
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub launch: Launch,
@@ -28,6 +35,21 @@ pub struct Plan {
     pub purpose: Purpose,
     pub allow_process: Vec<String>,
     pub redactor: Redactor,
+    pub verify: Option<Verify>,
+    /// Another trial's scratch folder, to use in place of a new one.
+    pub scratch: Option<PathBuf>,
+    /// Whether to record what the ending does to the scratch folder.
+    pub watches_scratch: bool,
+    /// The copy that a `restart` step starts. It runs in the same warden.
+    pub restart: Option<Box<Plan>>,
+    pub second_copy: Option<Box<SecondCopy>>,
+}
+
+/// The copy that a `second-copy` step starts. It runs in a warden of its own, so that each has its own processes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SecondCopy {
+    pub plan: Plan,
+    pub shares_scratch: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,8 +68,8 @@ pub enum Notice<H = History> {
     Idle,
     /// The server has read the handshake and sleeps without answering. Sent once.
     Silent,
-    /// A control run has reached a `wait` step, which a line from the checker ends.
-    Paused,
+    /// The trial has reached a `second-copy` step, and waits for a line from the checker.
+    Paused { scratch: Option<PathBuf> },
     /// Sent last, after the sweep.
     Done(Box<H>),
 }

@@ -74,6 +74,11 @@ impl<'a> ProcessTree<'a> {
         Ok(spawned.pid)
     }
 
+    /// Makes a swept tree ready for another command.
+    pub fn begin_again(&mut self) {
+        *self = Self::new(self.control);
+    }
+
     pub fn has_started(&self) -> bool {
         self.life != Life::NotStarted
     }

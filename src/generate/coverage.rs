@@ -98,7 +98,8 @@ pub(super) fn landings(scenario: &Scenario) -> Vec<(Fault, BTreeSet<Moment>)> {
         }
         now.extend(idles.then_some(AfterIdling));
         now.extend(matches!(step.when(), When::Replying | When::Blocked).then_some(MidReply));
-        if let Some(fault) = step.fault() {
+        // Those two are laid over a finished run, and aim for no moment.
+        if let Some(fault) = step.fault().filter(|fault| ![Fault::BadFrame, Fault::Sigkill].contains(fault)) {
             let moments = if now.contains(&BeforeStart) { BTreeSet::from([BeforeStart]) } else { now.clone() };
             landings.push((fault, moments));
             now.extend(fault.ends_the_server().then_some(DuringShutdown));

@@ -49,6 +49,8 @@ struct Client<'a> {
     scenario: &'a Scenario,
     protocol: Protocol,
     started: bool,
+    restarted: bool,
+    has_had_a_second_copy: bool,
     host_alive: bool,
     stage: Stage,
     flows: [Flow; 3],
@@ -62,6 +64,8 @@ impl<'a> Client<'a> {
             scenario,
             protocol,
             started: !scenario.steps.contains(&Step::Start {}),
+            restarted: false,
+            has_had_a_second_copy: false,
             host_alive: true,
             stage: Stage::Silent,
             flows: [Flow::Open; 3],
@@ -74,6 +78,10 @@ impl<'a> Client<'a> {
     }
 
     fn take(&mut self, step: Step) -> Allowed {
+        require(
+            !std::mem::replace(&mut self.restarted, step == Step::Restart {}),
+            "`restart` has to be the last step",
+        )?;
         self.order(step.when())?;
         if step.writes() {
             self.may_write()?;
@@ -84,7 +92,9 @@ impl<'a> Client<'a> {
             Step::Start {} => require(!std::mem::replace(&mut self.started, true), "the server is already started"),
             Step::Handshake { mode } => self.handshake(mode),
             Step::Request { kind, count, write, .. } => self.request(kind, count, write),
-            Step::Notify {} | Step::Cancel { .. } => self.may_talk(),
+            Step::Notify {} | Step::Cancel { .. } | Step::BadFrame {} => self.may_talk(),
+            Step::SecondCopy {} => self.second_copy(),
+            Step::Restart {} => Ok(()),
             Step::Close { stream, .. } => self.turn(stream, Flow::Closed),
             Step::Stall { stream } => self.turn(stream, Flow::Stalled),
             Step::Resume { stream } => self.turn(stream, Flow::Open),
@@ -192,6 +202,16 @@ impl<'a> Client<'a> {
             (Flow::Open, Flow::Open) => Err("this stream is not stalled"),
             _ => Ok(()),
         }
+    }
+
+    fn second_copy(&mut self) -> Allowed {
+        let before = self.scenario.steps.iter().take_while(|step| **step != Step::SecondCopy {});
+        let is_serving = self.scenario.awaits_handshake() && before.filter_map(Step::fault).next().is_none();
+        require(
+            is_serving && self.stage == Stage::Talking,
+            "`second-copy` comes after a full handshake and before any fault",
+        )?;
+        require(!std::mem::replace(&mut self.has_had_a_second_copy, true), "there can be only one `second-copy`")
     }
 
     fn kill_host(&mut self) -> Allowed {

@@ -25,6 +25,8 @@ pub struct Palette {
     pub protocol: Protocol,
     /// Whether the user allowed a slow request.
     pub slow: bool,
+    /// Whether each trial has its own state, so that one may break it.
+    pub restarts: bool,
 }
 
 impl Palette {

@@ -45,7 +45,9 @@ pub(super) fn signals_blindly(scenario: &Scenario) -> bool {
 fn fewer_steps(steps: &[Step]) -> Vec<Vec<Step>> {
     let keeping = |keep: fn(&Step) -> bool| steps.iter().copied().filter(keep).collect();
     let mut lists: Vec<Vec<Step>> = vec![
-        keeping(|step| matches!(step, Step::Start {} | Step::Handshake { .. }) || step.fault().is_some()),
+        keeping(|step| {
+            matches!(step, Step::Start {} | Step::Handshake { .. } | Step::Restart {}) || step.fault().is_some()
+        }),
         keeping(|step| !matches!(step, Step::Stall { .. } | Step::Resume { .. } | Step::Wait { .. })),
     ];
     // Runs are counted from the end, because little is legal without the handshake at the front.

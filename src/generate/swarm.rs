@@ -75,6 +75,9 @@ impl Run {
         }
         self.last_words();
         self.finale(idle && !idles_first);
+        if self.greets_fully() {
+            self.garble_and_restart();
+        }
         self.scenario
     }
 
@@ -248,6 +251,23 @@ impl Run {
         }
     }
 
+    /// Now and then slips a bad frame in before a request, and starts a new copy afterwards, perhaps after SIGKILL.
+    fn garble_and_restart(&mut self) {
+        let (garbles, restarts) = (self.dice.chance(6), self.dice.chance(20));
+        let request = self.scenario.steps.iter().position(|step| matches!(step, Step::Request { .. }));
+        if let Some(place) = request.filter(|_| garbles) {
+            self.scenario.steps.insert(place, Step::BadFrame {});
+        }
+        if restarts && self.palette.restarts {
+            if let Some(Step::Signal { signal, to, .. }) =
+                self.scenario.steps.last_mut().filter(|_| self.dice.chance(50))
+            {
+                (*signal, *to) = (Signal::Kill, Target::Group);
+            }
+            self.push(Step::Restart {});
+        }
+    }
+
     fn reader_is_stalled(&self) -> bool {
         let ends_stall = |step: &Step| matches!(step.fault(), Some(Fault::BrokenStdout | Fault::HostDeath));
         self.scenario.steps.contains(&STALL) && !self.scenario.steps.iter().any(ends_stall)
@@ -285,6 +305,9 @@ impl Run {
             Fault::Sigint => self.signal(Signal::Int, when),
             Fault::Sigterm => self.signal(Signal::Term, when),
             Fault::Sighup => self.signal(Signal::Hup, when),
+            Fault::Sigkill => self.signal(Signal::Kill, when),
+            Fault::BadFrame => Step::BadFrame {},
+            Fault::SecondCopy => Step::SecondCopy {},
             Fault::HostDeath => {
                 let first = self.dice.pick(&[NoticedFirst::Streams, NoticedFirst::Parent]);
                 Step::KillHost { first, keep_stderr: self.dice.chance(50), when }

@@ -6,8 +6,8 @@ use clap::ValueEnum;
 use itertools::{Itertools, izip};
 use std::collections::BTreeSet;
 
-const MCP: Palette = Palette { protocol: Protocol::Mcp, slow: true };
-const LSP: Palette = Palette { protocol: Protocol::Lsp, slow: true };
+const MCP: Palette = Palette { protocol: Protocol::Mcp, slow: true, restarts: false };
+const LSP: Palette = Palette { protocol: Protocol::Lsp, slow: true, restarts: false };
 const EOF: Step = close(Stream::Stdin, When::Now);
 const SIGTERM: Step = Step::Signal { signal: Signal::Term, to: Target::Pid, when: When::Now };
 const KILL_HOST: Step = Step::KillHost { first: NoticedFirst::Streams, keep_stderr: false, when: When::Now };
@@ -17,7 +17,9 @@ const fn close(stream: Stream, when: When) -> Step {
 }
 
 fn palettes() -> impl Iterator<Item = Palette> {
-    Protocol::value_variants().iter().flat_map(|&protocol| [false, true].map(|slow| Palette { protocol, slow }))
+    Protocol::value_variants()
+        .iter()
+        .flat_map(|&protocol| [false, true].map(|slow| Palette { protocol, slow, restarts: slow }))
 }
 
 fn runs(palette: Palette, count: u64) -> impl Iterator<Item = Scenario> {
@@ -38,6 +40,10 @@ fn what_no_client_may_do_is_refused_at_its_step() {
         (MCP, &[KILL_HOST, KILL_HOST], 1, "already dead"),
         (MCP, &[hello, written(WriteStyle::Partial), cheap], 2, "after a partial"),
         (MCP, &[hello, written(WriteStyle::Unterminated), Step::Notify {}], 2, "after a partial"),
+        (MCP, &[hello, Step::Restart {}, cheap], 2, "the last step"),
+        (MCP, &[hello, no_stdout, Step::SecondCopy {}], 2, "before any fault"),
+        (MCP, &[hello, Step::SecondCopy {}, Step::SecondCopy {}], 2, "only one"),
+        (MCP, &[Step::BadFrame {}], 0, "must come first"),
         (MCP, &[cheap], 0, "must come first"),
         (MCP, &[begun, cheap], 1, "only begun"),
         (MCP, &[hello, hello], 1, "only one"),
@@ -90,6 +96,16 @@ fn every_run_is_legal_fair_and_ends_the_server() {
             assert!(!Scenario::of(Vec::from_iter(after_stall)).sends(RequestKind::Padded), "{run:?}");
         }
     }
+}
+
+#[test]
+fn runs_restart_and_kill_only_where_each_has_its_own_state() {
+    let count = |palette, fits: &dyn Fn(&Scenario) -> bool| runs(palette, 1000).filter(|run| fits(run)).count();
+    let has = |fault| move |run: &Scenario| run.faults().contains(&fault);
+    let isolated = Palette { restarts: true, ..MCP };
+    assert_eq!(count(MCP, &Scenario::restarts) + count(MCP, &has(Fault::Sigkill)), 0);
+    assert!(count(isolated, &Scenario::restarts) > 100 && count(isolated, &has(Fault::Sigkill)) > 10);
+    assert!(count(MCP, &has(Fault::BadFrame)) > 20);
 }
 
 #[test]

@@ -21,6 +21,7 @@ pub fn add_up(mut shards: Vec<ServerReport>, missing_shards: Vec<Shard>) -> Serv
         error: each().find_map(|shard| shard.error.clone()),
         interrupted: each().any(|shard| shard.interrupted),
         startup_ms: each().filter_map(|shard| shard.startup_ms).min(),
+        idle_ms: each().filter_map(|shard| shard.idle_ms).max(),
         duration_ms: each().map(|shard| shard.duration_ms).fold(0, u64::saturating_add),
         rules: tallies.into_iter().map(|((_, rule), tally)| unconcluded(rule, tally)).collect(),
         trials_run: each().map(|shard| shard.trials_run).fold(0, usize::saturating_add),

@@ -13,6 +13,8 @@ pub enum Abandoned {
     HandshakeForeign,
     /// The wall-clock cap came before the deadline: the server got too little CPU time.
     Starved,
+    /// The `--verify` command could not run, or did not end.
+    CannotVerify(String),
     /// halfclose itself failed.
     Harness(String),
     /// The process that the server takes for its host was told to stop, or was killed.
@@ -20,10 +22,20 @@ pub enum Abandoned {
     Interrupted,
 }
 
+impl Abandoned {
+    /// Whether the server caused it, and not the machine, the user or halfclose.
+    pub fn is_the_servers_doing(&self) -> bool {
+        matches!(
+            self,
+            Self::CannotSpawn(_) | Self::HandshakeRefused(_) | Self::HandshakeUnanswered | Self::HandshakeForeign
+        )
+    }
+}
+
 impl fmt::Display for Abandoned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::CannotSpawn(cause) => f.write_str(cause),
+            Self::CannotSpawn(cause) | Self::CannotVerify(cause) => f.write_str(cause),
             Self::HandshakeRefused(error) => write!(f, "the server refused the handshake with {error}"),
             Self::HandshakeUnanswered => f.write_str("the server did not answer the handshake"),
             Self::HandshakeForeign => f.write_str("the reply to the handshake is not of this protocol"),

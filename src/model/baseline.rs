@@ -1,6 +1,6 @@
 //! What a control run measured about a server when nothing was wrong.
 
-use super::{Process, RequestKind};
+use super::{Change, Fault, Process, RequestKind};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -25,6 +25,18 @@ pub struct Baseline {
     /// From the command down to the process that speaks.
     pub chain: Vec<Process>,
     pub footprint: Footprint,
+    /// What other endings are compared with. Empty unless there is a scratch folder and no `--verify`.
+    #[serde(default)]
+    pub endings: Vec<OrderlyEnding>,
+}
+
+/// What the server did to its scratch folder on one way out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OrderlyEnding {
+    pub fault: Fault,
+    /// How many calls it had acknowledged.
+    pub acknowledged: usize,
+    pub changes: Vec<Change>,
 }
 
 /// What a tree of processes takes of the machine.

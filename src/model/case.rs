@@ -15,6 +15,8 @@ pub struct Case {
     pub other_hosts: Vec<String>,
     /// Whether one of the server's MCP eras is enough.
     pub one_era: bool,
+    /// Whether the calls that the user allows, if any, are answered straight after the handshake.
+    pub with_calls: bool,
     pub scenario: Scenario,
     /// What its slow requests were. They are sent only where the user allows it.
     pub calls: Vec<Call>,

@@ -3,6 +3,7 @@
 use super::text::display_as_serialized;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::path::{Component, Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -38,6 +39,23 @@ pub struct Dialect {
 pub struct Call {
     pub method: String,
     pub params: Option<Value>,
+}
+
+/// A file that the client opens in a language server.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Document {
+    /// As the user gave it.
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Document {
+    /// Where its copy goes, relative to a trial's workspace.
+    pub fn place(&self) -> &Path {
+        let stays_inside = self.path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let inside = self.path.strip_prefix(".").unwrap_or(&self.path);
+        if stays_inside { inside } else { Path::new(self.path.file_name().unwrap_or_default()) }
+    }
 }
 
 impl Call {

@@ -10,13 +10,16 @@ use std::collections::BTreeSet;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Fault {
+    BadFrame,
     BrokenStderr,
     BrokenStdout,
     Eof,
     ExitRequest,
     HostDeath,
+    SecondCopy,
     Sighup,
     Sigint,
+    Sigkill,
     Sigterm,
 }
 
@@ -25,13 +28,19 @@ pub type Faults = BTreeSet<Fault>;
 impl Fault {
     /// Whether the server has to exit after it.
     pub fn ends_the_server(&self) -> bool {
-        !self.breaks_an_output()
+        !self.permits_an_exit() && *self != Self::SecondCopy
+    }
+
+    /// Whether the server may either stay or leave quietly after it.
+    pub fn permits_an_exit(&self) -> bool {
+        self.breaks_an_output() || *self == Self::BadFrame
     }
 
     pub fn breaks_an_output(&self) -> bool {
         matches!(self, Self::BrokenStderr | Self::BrokenStdout)
     }
 
+    /// Whether it is a signal that a server can handle.
     pub fn is_signal(&self) -> bool {
         matches!(self, Self::Sighup | Self::Sigint | Self::Sigterm)
     }
@@ -107,6 +116,9 @@ pub struct Finding {
     pub pipeline: Option<String>,
     /// How often the saved scenario showed it, where that was measured.
     pub replays: Option<HitRate>,
+    /// Whether it shows every time only with a call of the user's, where that was measured.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_call: Option<bool>,
     pub shrunk: Option<Shrunk>,
     /// The runtime that the server was seen to use.
     pub language: Option<Language>,
@@ -115,6 +127,11 @@ pub struct Finding {
 impl Finding {
     /// The most trials that one lists.
     pub const MOST_CITED: usize = 100;
+
+    /// Its hit rate, if its scenario was seen to miss it.
+    pub fn race(&self) -> Option<HitRate> {
+        self.replays.filter(|rate| rate.hits < rate.tries)
+    }
 
     pub fn doubt(&self) -> Option<String> {
         Some(format!("{}: {}", self.id, self.unconfirmed.as_ref()?))

@@ -1,18 +1,30 @@
 //! The timestamped record of one trial: what was done and what was seen. It holds no verdict.
 
 use super::{
-    Abandoned, Fault, Faults, Footprint, IdStyle, Language, RequestKind, Signal, Status, Stream, Target, Trace, When,
+    Abandoned, Change, Fault, Faults, Footprint, IdStyle, Language, RequestKind, Signal, Status, Stream, Target, Trace,
+    Verified, When,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::Duration;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct History {
     /// In order of time.
     pub events: Vec<Event>,
+    /// Both outputs are redacted text, and the middle of a long one is left out.
     pub stdout: String,
     pub stderr: String,
+    /// How many of the user's calls got a result that is no error.
+    pub acknowledged: usize,
+    /// What the ending did to the scratch folder. Only a trial that restarts looks.
+    pub changes: Option<Vec<Change>>,
+    pub verified: Option<Verified>,
+    /// The life of the copy that a `second-copy` step started.
+    pub second_copy: Option<Box<History>>,
+    /// The life of the copy that a `restart` step started.
+    pub restart: Option<Box<History>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +41,7 @@ pub enum EventKind {
     /// The last byte of a request was written.
     Sent(Request),
     SentPartOfAFrame,
+    SentBadFrame,
     Notified {
         method: String,
     },
@@ -47,6 +60,7 @@ pub enum EventKind {
     },
     /// The host was killed, and every stream stayed open.
     ParentKilled,
+    SecondCopyStarted,
     /// LSP's `exit` was written.
     ExitRequested {
         after_shutdown: bool,
@@ -68,6 +82,8 @@ pub enum EventKind {
         id: Id,
         by: Process,
     },
+    /// The server slept, with answers due, behind a stalled stderr that was full.
+    BlockedOnStderr,
     /// The server sent a request of its own.
     Asked {
         method: String,
@@ -92,6 +108,10 @@ pub enum EventKind {
     LeftBehind(Lingering),
     /// A step of the ladder that follows a missed deadline, or of a real host's own.
     Escalated(EscalationStep),
+    /// What had outlived a launcher got SIGTERM. `in_time` says whether it left before the sweep.
+    TerminatedLeftovers {
+        in_time: bool,
+    },
     /// No process is left, and the sweep had no part in it.
     Emptied,
     /// The trial stopped before it could be judged.
@@ -246,6 +266,8 @@ impl EventKind {
             Self::Signalled { signal, .. } => Some(signal.fault()),
             Self::HostKilled { .. } | Self::ParentKilled => Some(Fault::HostDeath),
             Self::ExitRequested { .. } => Some(Fault::ExitRequest),
+            Self::SentBadFrame => Some(Fault::BadFrame),
+            Self::SecondCopyStarted => Some(Fault::SecondCopy),
             _ => None,
         }
     }
@@ -265,6 +287,14 @@ pub(crate) use select;
 impl History {
     pub fn only(why: Abandoned) -> Self {
         Self { events: vec![Event { at: Duration::ZERO, kind: EventKind::Abandoned(why) }], ..Self::default() }
+    }
+
+    pub fn abandon(&mut self, why: Abandoned) {
+        self.events.push(Event { at: self.length(), kind: EventKind::Abandoned(why) });
+    }
+
+    pub fn length(&self) -> Duration {
+        self.events.last().map_or(Duration::ZERO, |event| event.at)
     }
 
     pub fn abandoned(&self) -> Option<&Abandoned> {
@@ -290,6 +320,13 @@ impl History {
     /// Whether the server sent any response, which shows that it started.
     pub fn spoke(&self) -> bool {
         self.responses().next().is_some()
+    }
+
+    /// Whether the server took its handshake and answered every request in time, LSP's `shutdown` aside.
+    pub fn served(&self) -> bool {
+        let mut asked = self.requests().filter(|(_, request)| request.kind.is_some());
+        let was_given_up = self.abandoned().is_some() || self.unanswered().next().is_some();
+        self.spoke() && !was_given_up && asked.all(|(_, request)| self.response_to(request).is_some())
     }
 
     /// Whether the server exited by itself before anything was done to it.

@@ -11,6 +11,7 @@ mod pause;
 mod report;
 mod rule_id;
 mod scenario;
+mod state;
 mod status;
 mod step;
 mod tally;
@@ -19,26 +20,27 @@ mod trace;
 mod trial_id;
 
 pub use abandoned::Abandoned;
-pub use baseline::{Baseline, Footprint};
+pub use baseline::{Baseline, Footprint, OrderlyEnding};
 pub use case::{Case, Recorded};
 pub use client::{
     Action, Cell, CellOutcome, CellReport, ClientHistory, Ending, Manner, Observation, Part, Played, Reply,
     SERVER_PLACEHOLDER, SLOW_EXIT, SpawnShape,
 };
-pub use dialect::{Call, Dialect, Framing, Protocol};
+pub use dialect::{Call, Dialect, Document, Framing, Protocol};
 pub use finding::{Fault, Faults, Finding, HitRate, Lane, Language, Level, Mark, Moment, Shrunk, finding_id};
 pub(crate) use history::select;
 pub use history::{
     EscalationStep, Event, EventKind, Exit, History, Id, Lingering, Malformed, Process, Request, Response, RpcError,
     StrayKind, Survey,
 };
-pub use pause::{Pause, WATCHDOG_PERIOD};
+pub use pause::{DEFAULT_IDLE, Pause, WATCHDOG_PERIOD};
 pub use report::{
     Chances, Covered, HostOutcome, HostReport, Mode, Origin, Report, RuleReport, RuleVerdict, SCHEMA_VERSION,
     ServerReport, Shard, SkippedCase, Thin, TrialReport, Unjudged, Verdict,
 };
 pub use rule_id::RuleId;
 pub use scenario::{Capabilities, Endpoint, Scenario, Stdio};
+pub use state::{Change, SCRATCH, Verified, Verify};
 pub use status::{SignalName, Status};
 pub use step::{
     Force, HandshakeMode, IdStyle, NoticedFirst, RequestKind, Scope, Signal, Step, Stream, Target, When, WriteStyle,

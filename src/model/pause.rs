@@ -6,7 +6,10 @@ use std::time::Duration;
 /// The slowest polling of its parent that a server is allowed; language servers on Node use it.
 pub const WATCHDOG_PERIOD: Duration = Duration::from_secs(3);
 
-/// A fixed time (`500ms`), or a share of something that the control run measured (`40% of exit`).
+/// It outlasts a watchdog's period, and adds little to a check.
+pub const DEFAULT_IDLE: Duration = Duration::from_secs(4);
+
+/// A fixed time (`500ms`), a share of something that the control run measured (`40% of exit`), or `idle`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
@@ -14,6 +17,8 @@ pub enum Pause {
     Fixed(Duration),
     PercentOfExit(u16),
     PercentOfService(u16),
+    /// The time given with `--idle`.
+    Idle,
 }
 
 impl Pause {
@@ -34,10 +39,11 @@ impl TryFrom<String> for Pause {
                 (Ok(percent), "of service") => Some(Self::PercentOfService(percent)),
                 _ => None,
             },
+            None if text.trim() == "idle" => Some(Self::Idle),
             None => humantime::parse_duration(text.trim()).ok().filter(|time| *time <= Self::LONGEST).map(Self::Fixed),
         };
         pause.ok_or_else(|| {
-            format!("{text:?} is no pause; write \"500ms\" (at most \"1h\"), \"40% of exit\" or \"50% of service\"")
+            format!("{text:?} is no pause; write \"500ms\" (at most \"1h\"), \"40% of exit\", \"50% of service\" or \"idle\"")
         })
     }
 }
@@ -48,6 +54,7 @@ impl From<Pause> for String {
             Pause::Fixed(time) => humantime::format_duration(time).to_string(),
             Pause::PercentOfExit(percent) => format!("{percent}% of exit"),
             Pause::PercentOfService(percent) => format!("{percent}% of service"),
+            Pause::Idle => "idle".into(),
         }
     }
 }

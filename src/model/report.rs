@@ -56,6 +56,9 @@ pub struct ServerReport {
     pub startup_ms: Option<u64>,
     pub duration_ms: u64,
     pub grace_ms: u64,
+    /// How long a silent host was sat out, if a trial did that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idle_ms: Option<u64>,
     /// The labels of the requests that the user allowed.
     pub calls: Vec<String>,
     pub rules: Vec<RuleReport>,
@@ -164,6 +167,9 @@ pub struct Unjudged {
     /// The last lines of each output.
     pub stdout: Vec<String>,
     pub stderr: Vec<String>,
+    /// The server works, but every chosen case was skipped or does not apply to it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nothing_to_run: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,9 @@
 //! What one trial does: how stdio is wired, then steps. `docs/cases.md` describes its TOML form.
 
 use super::text::{display_as_serialized, is_default};
-use super::{Fault, Faults, RequestKind, Step, Stream, When};
+use super::{Fault, Faults, Pause, RequestKind, Step, Stream, When};
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -17,6 +18,9 @@ pub struct Scenario {
     pub stdout: Endpoint,
     #[serde(default, skip_serializing_if = "is_default")]
     pub capabilities: Capabilities,
+    /// The handshake names a host pid that the server cannot see, as from inside a container.
+    #[serde(default, rename = "hidden-host", skip_serializing_if = "is_default")]
+    pub hidden_host: bool,
     pub steps: Vec<Step>,
 }
 
@@ -95,6 +99,39 @@ impl Scenario {
             step => vec![step],
         });
         Self { steps: steps.collect(), ..self.clone() }
+    }
+
+    /// The same scenario on a server that has first answered the user's calls.
+    pub fn after_work(&self) -> Self {
+        let with_work = |step: &Step| {
+            [*step].into_iter().chain(Step::WORK.into_iter().filter(|_| *step == Step::HANDSHAKE)).collect::<Vec<_>>()
+        };
+        Self { steps: self.steps.iter().flat_map(with_work).collect(), ..self.clone() }
+    }
+
+    pub fn without_steps(&self, unwanted: impl Fn(&Step) -> bool) -> Self {
+        Self { steps: self.steps.iter().copied().filter(|step| !unwanted(step)).collect(), ..self.clone() }
+    }
+
+    pub fn without_calls(&self) -> Self {
+        self.without_steps(|step| matches!(step, Step::Request { kind: RequestKind::Slow, .. }))
+    }
+
+    pub fn replacing(&self, old: Step, new: Step) -> Self {
+        Self { steps: self.steps.iter().map(|step| if *step == old { new } else { *step }).collect(), ..self.clone() }
+    }
+
+    /// The same scenario with a fixed time for each `idle` pause, so that a report and a replay file state it.
+    pub fn idling_for(&self, idle: Duration) -> Self {
+        self.replacing(Step::Wait { pause: Pause::Idle }, Step::Wait { pause: Pause::Fixed(idle) })
+    }
+
+    pub fn restarts(&self) -> bool {
+        self.steps.contains(&Step::Restart {})
+    }
+
+    pub fn starts_a_second_copy(&self) -> bool {
+        self.steps.contains(&Step::SecondCopy {})
     }
 
     /// Whether the handshake is waited for before anything is done to the server.

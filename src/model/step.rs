@@ -24,6 +24,8 @@ pub enum Step {
         write: WriteStyle,
     },
     Notify {},
+    /// Writes a whole frame that is not JSON.
+    BadFrame {},
     /// Cancels every request that is still unanswered.
     Cancel {
         #[serde(default, skip_serializing_if = "is_default")]
@@ -72,6 +74,10 @@ pub enum Step {
     TimeOut {
         after: Pause,
     },
+    /// Runs another copy of the server beside this one, and goes on once that copy has ended.
+    SecondCopy {},
+    /// Starts a new copy once this one has ended. It is the last step.
+    Restart {},
     /// Sends LSP's `shutdown` request.
     Shutdown {},
     /// Sends LSP's `exit`, after the reply to any `shutdown` while stdout is open and read.
@@ -114,6 +120,8 @@ pub enum RequestKind {
     Padded,
     Unknown,
     Slow,
+    /// It stays open, and is owed no answer.
+    Subscription,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -158,6 +166,8 @@ pub enum Signal {
     Term,
     #[serde(rename = "SIGHUP", alias = "sighup", alias = "HUP", alias = "hup")]
     Hup,
+    #[serde(rename = "SIGKILL", alias = "sigkill", alias = "KILL", alias = "kill")]
+    Kill,
 }
 
 impl Signal {
@@ -165,6 +175,7 @@ impl Signal {
         match self {
             Self::Hup => SignalName::Hup,
             Self::Int => SignalName::Int,
+            Self::Kill => SignalName::Kill,
             Self::Term => SignalName::Term,
         }
     }
@@ -173,6 +184,7 @@ impl Signal {
         match self {
             Self::Hup => Fault::Sighup,
             Self::Int => Fault::Sigint,
+            Self::Kill => Fault::Sigkill,
             Self::Term => Fault::Sigterm,
         }
     }
@@ -245,6 +257,8 @@ display_as_serialized!(RequestKind, Stream, Signal, When);
 impl Step {
     pub const HANDSHAKE: Self = Self::Handshake { mode: HandshakeMode::Full };
     pub const AWAIT_ANSWERS: Self = Self::Await { until: When::Answered };
+    /// The user's calls, each with its answer.
+    pub const WORK: [Self; 2] = [Self::request(RequestKind::Slow), Self::AWAIT_ANSWERS];
 
     pub const fn request(kind: RequestKind) -> Self {
         Self::Request { kind, count: 1, id: IdStyle::Number, write: WriteStyle::Whole }
@@ -256,6 +270,8 @@ impl Step {
             Self::Signal { signal, .. } => Some(signal.fault()),
             Self::KillHost { .. } | Self::KillParent {} => Some(Fault::HostDeath),
             Self::Exit {} => Some(Fault::ExitRequest),
+            Self::BadFrame {} => Some(Fault::BadFrame),
+            Self::SecondCopy {} => Some(Fault::SecondCopy),
             _ => None,
         }
     }
@@ -286,7 +302,7 @@ impl Step {
 
     pub fn writes(&self) -> bool {
         matches!(self, Self::Handshake { .. } | Self::Request { .. } | Self::Notify {} | Self::Cancel { .. })
-            || matches!(self, Self::Shutdown {} | Self::Exit {})
+            || matches!(self, Self::BadFrame {} | Self::Shutdown {} | Self::Exit {})
     }
 
     /// Whether the step writes without waiting for anything from the server.

@@ -15,6 +15,8 @@ pub struct Facts {
     pub is_user_defined: bool,
     /// Servers list tools, which `--call` names.
     pub has_tools: bool,
+    /// The client opens documents, which `--open` names.
+    pub has_documents: bool,
     pub has_notifications: bool,
     /// The client may go on without waiting for the reply to its opening.
     pub has_batch_handshake: bool,
@@ -44,6 +46,7 @@ impl Facts {
         framing: Framing::Lines,
         is_user_defined: false,
         has_tools: false,
+        has_documents: false,
         has_notifications: true,
         has_batch_handshake: false,
         has_exit_request: false,

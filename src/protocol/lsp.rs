@@ -1,8 +1,9 @@
 //! The Language Server Protocol.
 
 use super::{Client, Facts, Introduction, ProtocolAdapter, call, client_info, introduced};
-use crate::model::{Call, Capabilities, Framing, Id, Level, RpcError};
+use crate::model::{Call, Capabilities, Document, Framing, Id, Level, RpcError};
 use serde_json::{Value, json};
+use std::path::Path;
 
 const REVISION: &str = "3.17";
 
@@ -10,6 +11,7 @@ pub const FACTS: Facts = Facts {
     name: "LSP",
     revisions: &[REVISION],
     framing: Framing::Headers,
+    has_documents: true,
     has_exit_request: true,
     lost_reply_level: Level::Advice,
     watchdog_fix: "poll the processId that initialize gave, and exit once that process has gone",
@@ -19,11 +21,40 @@ pub const FACTS: Facts = Facts {
 pub struct Lsp;
 
 fn root_uri(client: &Client) -> Option<String> {
-    let escaped = client.workspace.as_ref()?.as_os_str().as_encoded_bytes().iter().map(|&byte| match byte {
+    client.workspace.as_deref().map(uri)
+}
+
+fn uri(path: &Path) -> String {
+    let escaped = path.as_os_str().as_encoded_bytes().iter().map(|&byte| match byte {
         b'/' | b'-' | b'_' | b'.' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),
     });
-    Some(format!("file://{}", escaped.collect::<String>()))
+    format!("file://{}", escaped.collect::<String>())
+}
+
+/// LSP's name for a file's language. For most, that is the extension.
+fn language_id(path: &Path) -> &str {
+    match path.extension().and_then(|extension| extension.to_str()).unwrap_or("plaintext") {
+        "cc" | "cxx" | "hpp" => "cpp",
+        "cs" => "csharp",
+        "ex" | "exs" => "elixir",
+        "h" => "c",
+        "hs" => "haskell",
+        "js" | "mjs" | "cjs" => "javascript",
+        "jsx" => "javascriptreact",
+        "kt" => "kotlin",
+        "md" => "markdown",
+        "pl" | "pm" => "perl",
+        "py" | "pyi" => "python",
+        "rb" => "ruby",
+        "rs" => "rust",
+        "sh" | "bash" => "shellscript",
+        "tex" => "latex",
+        "ts" | "mts" | "cts" => "typescript",
+        "tsx" => "typescriptreact",
+        "yml" => "yaml",
+        other => other,
+    }
 }
 
 fn folders(client: &Client) -> Value {
@@ -79,6 +110,12 @@ impl ProtocolAdapter for Lsp {
 
     fn notification(&self, _client: &Client) -> Option<Call> {
         Some(call("$/setTrace", json!({ "value": "off" })))
+    }
+
+    fn open(&self, document: &Document, client: &Client) -> Option<Call> {
+        let path = client.workspace.as_ref()?.join(document.place());
+        let item = json!({ "uri": uri(&path), "languageId": language_id(&path), "version": 1, "text": document.text });
+        Some(call("textDocument/didOpen", json!({ "textDocument": item })))
     }
 
     fn cancellation(&self, id: &Id) -> Option<Call> {

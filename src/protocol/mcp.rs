@@ -56,6 +56,10 @@ fn cancellation(id: &Id) -> Option<Call> {
     Some(call("notifications/cancelled", json!({ "requestId": id })))
 }
 
+fn tool_error(result: &Value) -> Option<String> {
+    (result["isError"] == true).then(|| result["content"][0]["text"].as_str().unwrap_or("isError").into())
+}
+
 impl ProtocolAdapter for Legacy {
     fn opening(&self, client: &Client) -> Call {
         let params = json!({ "protocolVersion": self.revision, "capabilities": capabilities(client), "clientInfo": client_info() });
@@ -78,6 +82,10 @@ impl ProtocolAdapter for Legacy {
 
     fn notification(&self, client: &Client) -> Option<Call> {
         (client.capabilities == Capabilities::Full).then(|| bare("notifications/roots/list_changed"))
+    }
+
+    fn failure_in(&self, result: &Value) -> Option<String> {
+        tool_error(result)
     }
 
     fn cancellation(&self, id: &Id) -> Option<Call> {
@@ -124,8 +132,16 @@ impl ProtocolAdapter for Modern {
         unknown()
     }
 
+    fn failure_in(&self, result: &Value) -> Option<String> {
+        tool_error(result)
+    }
+
     fn cancellation(&self, id: &Id) -> Option<Call> {
         cancellation(id)
+    }
+
+    fn subscription(&self) -> Option<Call> {
+        Some(call("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } })))
     }
 
     fn dress(&self, mut call: Call, client: &Client) -> Call {

@@ -1,6 +1,8 @@
-//! Reads an MCP tool list, to check the user's `--call` or to suggest one.
+//! Reads an MCP tool list, to check the user's `--call`, or to choose calls.
 
-use serde_json::{Map, Value, json};
+use super::mcp_arguments::arguments;
+use crate::model::Call;
+use serde_json::Value;
 
 /// `None` if the list goes on in another page.
 pub fn tool_names(list: &Value) -> Option<Vec<&str>> {
@@ -8,49 +10,43 @@ pub fn tool_names(list: &Value) -> Option<Vec<&str>> {
     Some(tools.iter().filter_map(|tool| tool["name"].as_str()).collect())
 }
 
-/// `TOOL={json}` for the tool that looks safest and slowest.
+/// A call of each tool that the server marks as read-only. A tool without that mark may destroy data.
+pub fn read_only_calls(list: &Value) -> Vec<Call> {
+    read_only(list).map(|(name, tool)| Call::tool(name, arguments(&tool["inputSchema"]))).collect()
+}
+
+/// `TOOL={json}` for the read-only tool that looks slowest.
 pub fn suggest_call(list: &Value) -> Option<String> {
-    let tools = list["tools"].as_array()?.iter().filter(|tool| tool["name"].is_string());
-    let tool = tools.filter(|tool| tool["annotations"]["destructiveHint"] != true).min_by_key(|tool| rank(tool))?;
-    let schema = &tool["inputSchema"];
-    let arguments: Map<_, _> =
-        required(schema).map(|name| (name.into(), example(&schema["properties"][name]))).collect();
-    Some(format!("{}={}", tool["name"].as_str()?, Value::Object(arguments)))
-}
-
-fn rank(tool: &Value) -> (bool, bool, bool, usize) {
     const SLOW: [&str; 5] = ["slow", "long", "sleep", "wait", "delay"];
-    const READING: [&str; 6] = ["read", "list", "get", "search", "fetch", "status"];
-    let name = tool["name"].as_str().unwrap_or_default().to_lowercase();
-    let lacks = |words: &[&str]| !words.iter().any(|word| name.contains(word));
-    (lacks(&SLOW), tool["annotations"]["readOnlyHint"] != true, lacks(&READING), required(&tool["inputSchema"]).count())
+    let rank = |(name, tool): &(&str, &Value)| {
+        let sounds_slow = SLOW.iter().any(|word| name.to_lowercase().contains(word));
+        (!sounds_slow, tool["inputSchema"]["required"].as_array().map_or(0, Vec::len))
+    };
+    let (name, tool) = read_only(list).min_by_key(rank)?;
+    Some(format!("{name}={}", arguments(&tool["inputSchema"])))
 }
 
-fn required(schema: &Value) -> impl Iterator<Item = &str> {
-    schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
-}
-
-fn example(schema: &Value) -> Value {
-    let given = [&schema["default"], &schema["examples"][0], &schema["enum"][0], &schema["minimum"]];
-    given.into_iter().find(|value| !value.is_null()).cloned().unwrap_or_else(|| match schema["type"].as_str() {
-        Some("number" | "integer") => json!(1),
-        Some("boolean") => json!(false),
-        Some("array") => json!([]),
-        Some("object") => json!({}),
-        _ => json!("text"),
-    })
+fn read_only(list: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let tools = list["tools"].as_array().into_iter().flatten();
+    let marked = tools.filter(|tool| tool["annotations"]["readOnlyHint"] == true);
+    marked.filter_map(|tool| Some((tool["name"].as_str()?, tool)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use serde_json::json;
 
     #[test]
-    fn a_destructive_tool_is_never_suggested_and_required_arguments_are_filled() {
-        let destructive = json!({ "name": "slow_wipe", "annotations": { "destructiveHint": true } });
-        let schema = json!({ "required": ["n", "unit"], "properties": { "n": { "type": "integer" }, "unit": { "enum": ["s"] } } });
-        let list = json!({ "tools": [destructive, { "name": "add" }, { "name": "sleep", "inputSchema": schema }] });
-        assert_eq!(suggest_call(&list).unwrap(), r#"sleep={"n":1,"unit":"s"}"#);
-        assert_eq!(suggest_call(&json!({ "tools": [destructive] })), None);
+    fn only_a_tool_that_is_marked_read_only_is_suggested_or_called() {
+        let unmarked = json!({ "name": "drop_slow_query_log" });
+        let gentle = json!({ "name": "wait", "annotations": { "destructiveHint": false } });
+        let marked =
+            |name, schema| json!({ "name": name, "annotations": { "readOnlyHint": true }, "inputSchema": schema });
+        let schema = json!({ "required": ["n"], "properties": { "n": { "type": "integer" } } });
+        let list = json!({ "tools": [unmarked, gentle, marked("get", json!({})), marked("sleep", schema)] });
+        assert_eq!(suggest_call(&list).unwrap(), r#"sleep={"n":1}"#);
+        assert_eq!(read_only_calls(&list), [Call::tool("get", json!({})), Call::tool("sleep", json!({ "n": 1 }))]);
+        assert_eq!(suggest_call(&json!({ "tools": [unmarked, gentle] })), None);
     }
 }

@@ -5,12 +5,13 @@ mod facts;
 mod jsonrpc;
 mod lsp;
 mod mcp;
+mod mcp_arguments;
 mod mcp_tools;
 
 pub use facts::Facts;
-pub use mcp_tools::{suggest_call, tool_names};
+pub use mcp_tools::{read_only_calls, suggest_call, tool_names};
 
-use crate::model::{Call, Capabilities, Dialect, Id, Protocol, RequestKind, RpcError};
+use crate::model::{Call, Capabilities, Dialect, Document, Id, Protocol, RequestKind, RpcError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -25,6 +26,8 @@ pub struct RequestCatalog {
     /// The user's own opening request, in plain JSON-RPC.
     pub handshake: Option<Call>,
     pub requests: BTreeMap<RequestKind, Vec<Call>>,
+    /// Opened after each full handshake.
+    pub documents: Vec<Document>,
 }
 
 /// Who the client is in one trial.
@@ -60,6 +63,21 @@ pub trait ProtocolAdapter {
 
     /// A notification without side effects. Without one, a `notify` step sends a cheap request and cancels it.
     fn notification(&self, _client: &Client) -> Option<Call> {
+        None
+    }
+
+    /// The notification that opens a document.
+    fn open(&self, _document: &Document, _client: &Client) -> Option<Call> {
+        None
+    }
+
+    /// A request that stays open until the client goes.
+    fn subscription(&self) -> Option<Call> {
+        None
+    }
+
+    /// The error that a result stands for, in a protocol that reports some errors as results.
+    fn failure_in(&self, _result: &Value) -> Option<String> {
         None
     }
 
@@ -113,6 +131,7 @@ impl RequestCatalog {
             (RequestKind::Cheap, cheap),
             (RequestKind::List, introduction.lists),
             (RequestKind::Unknown, unknown),
+            (RequestKind::Subscription, Vec::from_iter(self.adapter().subscription())),
         ];
         for (kind, calls) in offered {
             self.requests.entry(kind).or_insert(calls);

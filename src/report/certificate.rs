@@ -34,6 +34,7 @@ impl Certificate {
             ("cases", cases(server)),
             ("calls", server.calls.join(", ")),
             ("grace", time(server.grace_ms)),
+            ("idle", server.idle_ms.map(time).unwrap_or_default()),
             ("seed", if entry.is_client { String::new() } else { origin.seed.clone() }),
             ("platform", origin.platform.clone()),
         ];

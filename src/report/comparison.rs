@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 
 /// An exit time has moved when it changed by this much, and by half.
 const NOISE_MS: u64 = 100;
+const MOST_CHANCE_OF_A_MISS: f64 = 0.1;
 
 pub struct Comparison<'a> {
     pub pairs: Vec<Pair<'a>>,
@@ -83,14 +84,17 @@ impl<'a> Pair<'a> {
         let of_new = new.findings.iter().map(|finding| match twin(finding, old) {
             // A known cause counts as new only where it has grown from a mild level to a failing one.
             Some(earlier) if earlier.failing || earlier.level >= finding.level || !finding.failing => Change::Unchanged,
-            _ if showed(new, finding).any(|trial| judged_by_old.contains(&trial)) => Change::New,
+            _ if would_have_shown(finding, showed(new, finding).filter(|it| judged_by_old.contains(it)).count()) => {
+                Change::New
+            }
             _ => Change::OnlyNewLooked,
         });
         let mut findings: Vec<_> = of_new.zip(&new.findings).collect();
         for finding in old.findings.iter().filter(|finding| twin(finding, new).is_none()) {
             // A rule can go unexercised in the same trials, as when a crash now comes first.
             let exercised = new.rules.iter().any(|rule| rule.rule == finding.rule && rule.verdict != RuleVerdict::Skip);
-            let looked = exercised && showed(old, finding).any(|trial| judged_by_new.contains(&trial));
+            let looked = exercised
+                && would_have_shown(finding, showed(old, finding).filter(|it| judged_by_new.contains(it)).count());
             let fixed = looked && finding.unconfirmed.is_none();
             findings.push((if fixed { Change::Fixed } else { Change::OnlyOldLooked }, finding));
         }
@@ -101,6 +105,12 @@ impl<'a> Pair<'a> {
         let moved = if shared_trials > 0 && calls(old) == calls(new) { moved(old, new) } else { Vec::new() };
         Self { old, new, shared_trials, findings, moved }
     }
+}
+
+/// Whether the other side, which judged this many of the trials that showed a finding, is unlikely to have missed it.
+fn would_have_shown(finding: &Finding, trials: usize) -> bool {
+    let miss = finding.race().map_or(0.0, |rate| 1.0 - rate.hits as f64 / rate.tries as f64);
+    miss.powf(trials as f64) <= MOST_CHANCE_OF_A_MISS
 }
 
 /// All that a trial put to the server. Trial ids are no guide: `run-3` differs from seed to seed.

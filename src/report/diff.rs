@@ -70,6 +70,9 @@ fn finding(page: &mut Page, change: Change, finding: &Finding) {
             }
         }
         Change::OnlyOldLooked if finding.unconfirmed.is_some() => page.paragraph(MARK_WIDTH, "OLD did not confirm it."),
+        Change::OnlyNewLooked | Change::OnlyOldLooked if finding.race().is_some() => {
+            page.paragraph(MARK_WIDTH, "It is a race, and the other side could have missed it by chance.");
+        }
         Change::OnlyNewLooked => page.paragraph(MARK_WIDTH, "NEW has it, and OLD judged no trial that shows it."),
         Change::OnlyOldLooked => page.paragraph(MARK_WIDTH, "OLD has it, and NEW judged no trial that shows it."),
         Change::Fixed | Change::Unchanged => {}

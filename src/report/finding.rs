@@ -13,7 +13,9 @@ pub fn in_full(page: &mut Page, finding: &Finding) {
     let shrunk = finding
         .shrunk
         .map(|shrunk| format!("shrunk from {} to {}", counted(shrunk.from_steps, "step"), shrunk.to_steps));
-    let replays = finding.replays.map(|rate| format!("shows in {} of {}", rate.hits, counted(rate.tries, "replay")));
+    let race = if finding.race().is_some() { "a race: it " } else { "" };
+    let replays =
+        finding.replays.map(|rate| format!("{race}shows in {} of {}", rate.hits, counted(rate.tries, "replay")));
     let measured: Vec<String> = [shrunk, replays].into_iter().flatten().collect();
     if !measured.is_empty() {
         page.paragraph(LABEL_WIDTH, &measured.join("; "));

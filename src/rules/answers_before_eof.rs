@@ -1,6 +1,6 @@
 use super::{Outcome, Rule, Topic, Trial, Violation, no_crash};
 use crate::model::{
-    EventKind, Fault, Faults, Id, Request, Response, RpcError, RuleId, StrayKind, Stream, counted, shorten,
+    EventKind, Fault, Faults, Id, Request, RequestKind, Response, RpcError, RuleId, StrayKind, Stream, counted, shorten,
 };
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
              that duty outlasts EOF. So this is a convention.",
     exceptions: &[
         "An error response is an answer. One that only says the request was aborted is advice.",
-        "In MCP a cancelled request is owed nothing. In LSP and ACP it is still owed an answer.",
+        "In MCP a subscription or a cancelled request is owed nothing. In LSP and ACP the latter is still owed an answer.",
         "In LSP, nothing is owed for requests sent after shutdown, or once exit has been sent.",
         "A lost reply to a last request without its newline is advice.",
         "It is advice where stdin or stdout is a file.",
@@ -61,6 +61,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         .requests()
         .filter(|(position, _)| *position <= last)
         .map(|(_, request)| request)
+        .filter(|request| request.kind != Some(RequestKind::Subscription))
         // `keeps-serving` has reported a request that was given up before EOF.
         .filter(|request| !trial.was_given_up(request))
         .filter(|request| trial.protocol.answers_cancelled || !cancelled.contains(&request.id))

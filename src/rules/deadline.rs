@@ -31,7 +31,7 @@ fn charged_to(trial: &Trial, faults: &Faults) -> Option<RuleId> {
 pub fn check(trial: &Trial, hang: Hang) -> Option<Outcome> {
     if let Some((position, exit)) = trial.own_exit {
         let faults = trial.faults_before(position);
-        let met = charged_to(trial, &faults) == Some(hang.rule) && !faults.iter().any(Fault::breaks_an_output);
+        let met = charged_to(trial, &faults) == Some(hang.rule) && !faults.iter().any(Fault::permits_an_exit);
         return met.then(|| Outcome { took: Some(exit.after), ..Outcome::default() });
     }
     let (faults, lingering) = trial.events().find_map(|(position, event)| match event {

@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
              No specification names a status for any other ending.",
     exceptions: &[
         "After EOF between messages 0 fits; in LSP, so does any ordinary status (0 to 125).",
-        "After EOF inside a frame, any ordinary status fits.",
+        "After EOF inside a frame, or a frame that is not JSON, any ordinary status fits.",
         "After a broken stdout or stderr, any ordinary status or SIGPIPE fits.",
         "After signal n, death by that signal, status 128+n or 0 fits. Exit 0 after SIGINT alone is advice.",
         "After the host's death, anything but a crash fits.",
@@ -55,7 +55,8 @@ fn fits(trial: &Trial, fault: Fault, status: Status) -> bool {
         Fault::Sighup => by_signal(Signal::Hup),
         Fault::Sigint => by_signal(Signal::Int),
         Fault::Sigterm => by_signal(Signal::Term),
-        Fault::HostDeath => true,
+        Fault::BadFrame => status.is_ordinary(),
+        Fault::HostDeath | Fault::SecondCopy | Fault::Sigkill => true,
         Fault::ExitRequest => matches!(status, Status::Code(code) if codes_due_on_exit(trial).contains(&code)),
     }
 }

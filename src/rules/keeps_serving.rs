@@ -18,7 +18,8 @@ pub const RULE: Rule = Rule {
         "If a call sleeps while a new child waits on the server's stdin, a cheap request is sent. Once the child has \
          read it, the wait ends after the grace, or 2 s if that is longer. Only Linux shows such a child.",
         "An error response is an answer.",
-        "Nothing is owed here for a cancelled request, or for the probe that finds a server's MCP era.",
+        "Nothing is owed here for a cancelled request, a subscription, or the probe that finds a server's MCP era.",
+        "A server that blocks while its host does not read stderr gets advice.",
         "Silence is not judged after a crash, or after a reply that could not be read or matched to its request.",
     ],
     fix: "Answer every request, also one for an unknown method (error -32601) and one whose handler fails or is \
@@ -33,7 +34,10 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         EventKind::Unanswered { id, waited } => Some((position, id, *waited)),
         _ => None,
     });
-    let Some((position, id, waited)) = silence else { return has_served(trial).then(Outcome::default) };
+    let Some((position, id, waited)) = silence else {
+        let advice = blocked_on_stderr(trial);
+        return (has_served(trial) || advice.is_some()).then(|| Outcome::of(advice));
+    };
     let request = trial.requests().find(|(_, request)| request.id == *id);
     let since = request.map_or(0, |(sent, _)| sent);
     let mut meanwhile = trial.events().take(position).skip(since);
@@ -63,6 +67,15 @@ fn swallowed(trial: &Trial) -> Option<Violation> {
     let fix = "give each child process /dev/null or a pipe of its own as stdin";
     let violation = Violation::convention(RULE.id, trial.faults_before(position), "a child reads stdin", message, fix);
     Some(Violation { needs_confirming: true, ..violation })
+}
+
+fn blocked_on_stderr(trial: &Trial) -> Option<Violation> {
+    let blocked = trial.first(|event| *event == EventKind::BlockedOnStderr)?;
+    trial.events().skip(blocked).find(|(_, event)| matches!(event, EventKind::Answered(_)))?;
+    let message = "The server stopped answering while its host did not read stderr, and went on once it did. \
+                   Some hosts never read it.";
+    let fix = "log less by default, or from a thread that drops lines when stderr is full";
+    Some(Violation::advice(RULE.id, trial.faults_before(blocked), "blocks on stderr", message.into(), fix))
 }
 
 /// Whether a request after the handshake was answered before the server was told to leave.
@@ -101,13 +114,17 @@ fn silent(trial: &Trial, position: usize, request: Option<&Request>, waited: Dur
         Some((_, label)) => (format!("`{label}`"), "answer every request, with an error if its handler fails"),
     };
     let (signature, occasion, fix) = match follows_a_cancellation {
+        true => {
+            let fix = "cancel only the request that is named, and keep the read loop and the writer running";
+            ("silent after a cancellation".into(), " after another request was cancelled".into(), fix)
+        }
         _ if faults.iter().any(Fault::breaks_an_output) => {
             let fix = "ignore a failed write to stderr, and never retry it";
             ("silent".into(), format!(" after {}", in_words(faults.iter().copied())), fix)
         }
-        true => {
-            let fix = "cancel only the request that is named, and keep the read loop and the writer running";
-            ("silent after a cancellation".into(), " after another request was cancelled".into(), fix)
+        _ if faults.contains(&Fault::BadFrame) => {
+            let fix = "answer a frame that does not parse with error -32700, and read on";
+            ("silent".into(), " after a frame that is not JSON".into(), fix)
         }
         false => (what.replace('`', ""), String::new(), fix),
     };

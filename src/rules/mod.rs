@@ -3,7 +3,9 @@
 mod answers_before_eof;
 mod clean_stdout;
 pub mod client;
+mod coexists;
 mod deadline;
+mod ending;
 mod exit_code;
 mod exit_on_eof;
 mod exit_on_host_death;
@@ -11,21 +13,28 @@ mod exit_on_request;
 mod exit_on_signal;
 mod hosts;
 mod keeps_serving;
+mod keeps_state;
 mod launcher;
 mod no_crash;
 mod no_orphans;
 mod parent_watch;
+mod restarts;
 mod rule;
 pub mod snippets;
 mod stays_alive;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod twin;
 mod valid_responses;
 
+pub use coexists::was_displaced;
 pub use hosts::{host_outcome, kills_outright};
+pub use keeps_state::orderly_ending;
 pub use no_crash::usual_traces;
 pub use rule::{Rule, Topic};
+pub use trial::failure_of;
+pub use twin::twin;
 
 use crate::model::{Baseline, Dialect, Fault, Faults, History, Level, Protocol, RuleId, Scenario, Tally, millis};
 use itertools::Itertools;
@@ -33,10 +42,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 use trial::Trial;
 
+pub const COEXISTS: RuleId = coexists::RULE.id;
+pub const KEEPS_STATE: RuleId = keeps_state::RULE.id;
 pub const NO_CRASH: RuleId = no_crash::RULE.id;
 pub const NO_ORPHANS: RuleId = no_orphans::RULE.id;
+pub const RESTARTS: RuleId = restarts::RULE.id;
 
-/// All that a rule may look at.
+/// What the rules are given. Each sees it through a [`Trial`].
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
     pub scenario: &'a Scenario,
@@ -102,6 +114,9 @@ const RULES: &[(&Rule, Check)] = &[
     (&keeps_serving::RULE, keeps_serving::check),
     (&clean_stdout::RULE, clean_stdout::check),
     (&valid_responses::RULE, valid_responses::check),
+    (&restarts::RULE, restarts::check),
+    (&coexists::RULE, coexists::check),
+    (&keeps_state::RULE, keeps_state::check),
     (&parent_watch::RULE, parent_watch::check),
 ];
 
@@ -158,7 +173,16 @@ pub fn report_order(id: RuleId) -> (usize, RuleId) {
     (ids().iter().position(|known| *known == id).unwrap_or(usize::MAX), id)
 }
 
-pub fn judge(evidence: Evidence) -> Judgement {
+/// The faults under which a trial put a rule to the test.
+pub fn faults_at_stake(rule: RuleId, evidence: Evidence) -> Faults {
+    match [RESTARTS, KEEPS_STATE].contains(&rule) {
+        true => ending::of(&Trial::new(evidence)),
+        false => evidence.history.faults_until(Duration::MAX),
+    }
+}
+
+/// Puts one trial to every rule of its protocol.
+pub fn apply(evidence: Evidence) -> Judgement {
     let trial = Trial::new(evidence);
     let mut judgement = Judgement::default();
     for (rule, check) in RULES.iter().filter(|(rule, _)| (rule.applies)(trial.protocol)) {
@@ -169,9 +193,11 @@ pub fn judge(evidence: Evidence) -> Judgement {
     judgement
 }
 
-/// Applies what holds for a whole trial. Only SIGHUP, which no host sends, excuses what a server writes to stdout.
+/// Applies what holds for a whole trial. Only SIGHUP, which no host sends, excuses what a server writes to stdout,
+/// and no ending excuses a server that cannot start again.
 fn in_context(mut violation: Violation, trial: &Trial) -> Violation {
-    if topic(violation.rule) == Topic::Output && !violation.faults.contains(&Fault::Sighup) {
+    let is_about_output = topic(violation.rule) == Topic::Output && !violation.faults.contains(&Fault::Sighup);
+    if is_about_output || violation.rule == RESTARTS {
         return violation;
     }
     violation.needs_confirming |= trial.exited_early();

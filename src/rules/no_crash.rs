@@ -139,6 +139,8 @@ fn fix_after(faults: &Faults) -> &'static str {
         "handle a failed write to stdout or stderr as a disconnect, and exit quietly"
     } else if faults.iter().any(Fault::is_signal) {
         "catch the signal at the entry point, clean up, and exit quietly"
+    } else if faults.contains(&Fault::BadFrame) {
+        "catch the parse error, answer with error -32700 and a null id, and read on"
     } else if faults.is_empty() {
         "catch the error, or remove its cause"
     } else {
@@ -163,6 +165,9 @@ fn exits_with_an_error(trial: &Trial) -> bool {
         // A server can ask the kernel for any signal when its parent dies.
         Fault::HostDeath => deliberate || status.signal().is_some(),
         Fault::Eof => deliberate,
+        // A server that gives up on its input may say why in a trace, and has not crashed.
+        Fault::BadFrame => status.is_ordinary(),
+        Fault::SecondCopy | Fault::Sigkill => false,
         Fault::ExitRequest => deliberate && exit_code::codes_due_on_exit(trial).contains(&1),
     };
     !matches!(status, Status::SUCCESS | Status::Unknown) && !faults.iter().any(explains)

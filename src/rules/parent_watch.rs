@@ -12,6 +12,7 @@ pub const RULE: Rule = Rule {
              ACP and JSON-RPC have nothing like it.",
     exceptions: &[
         "The server has the grace plus 3 s, so a watchdog may poll that seldom.",
+        "An exit counts only if a twin trial, whose host lives, shows that the server would have stayed.",
         "{host_pid} in an argument or an --env value becomes the host's pid. LSP servers get it as processId.",
         "A test for parent pid 1 never fires here, nor under systemd --user, because a subreaper adopts the server.",
         "Behind a launcher that stays, the server's parent is the launcher, so watching the parent is not enough.",

@@ -40,6 +40,8 @@ pub enum Topic {
     Status,
     /// What it writes to stdout.
     Output,
+    /// What it leaves on disk, and what another copy makes of that.
+    State,
 }
 
 impl Rule {

@@ -10,7 +10,12 @@ pub const RULE: Rule = Rule {
     clause: "No specification forbids it: MCP (Lifecycle, Shutdown; in 2026-07-28 the stdio transport) lets a server \
              close stdout and exit. LSP 3.17, Shutdown Request, describes shutdown as asking the server not to exit \
              yet.",
-    exceptions: &["A quiet exit after stdout or stderr breaks is fine.", "A crash is reported by no-crash alone."],
+    exceptions: &[
+        "A quiet exit after a broken output or a bad frame is fine.",
+        "A crash is reported by no-crash alone.",
+        "A silent host is sat out for the time given with --idle. A longer timer goes unseen.",
+        "It is advice where a language server leaves over a processId that it cannot see.",
+    ],
     fix: "Exit only on EOF, a signal, a broken output or LSP's exit. Use no idle timeout on stdio, and skip a parent \
           check if the parent's pid was never visible.",
     exercised_by: "a trial in which the server answers a request before any fault",
@@ -31,6 +36,11 @@ fn left(trial: &Trial, Exit { at, status, .. }: Exit) -> Violation {
             format!("{status} after shutdown"),
             "after shutdown but before the exit notification",
             "answer shutdown, then keep running until exit arrives",
+        ),
+        None if trial.hides_the_host() => (
+            status.to_string(),
+            "after `initialize` named a processId that it cannot see",
+            "watch the host's pid only if it was there at the start",
         ),
         None => (status.to_string(), "while nothing was wrong", "keep running until stdin ends or a signal arrives"),
     };

@@ -2,7 +2,8 @@
 
 use super::Evidence;
 use crate::model::{
-    Baseline, Endpoint, EscalationStep, Event, EventKind, Exit, Fault, Faults, Id, Request, Target, select, shorten,
+    Abandoned, Baseline, Endpoint, EscalationStep, Event, EventKind, Exit, Fault, Faults, History, Id, Request, Signal,
+    Target, select, shorten,
 };
 use crate::protocol::Facts;
 use std::collections::HashSet;
@@ -14,7 +15,8 @@ pub struct Trial<'a> {
     evidence: Evidence<'a>,
     pub baseline: &'a Baseline,
     pub protocol: &'static Facts,
-    /// What rules judge: all up to the ladder's first signal.
+    pub history: &'a History,
+    /// What most rules judge: all up to the ladder's first signal, SIGKILL or a second copy.
     events: &'a [Event],
     /// The server's exit and its position, if it came in time and without the ladder.
     pub own_exit: Option<(usize, Exit)>,
@@ -25,21 +27,33 @@ pub struct Trial<'a> {
 impl<'a> Trial<'a> {
     pub fn new(evidence: Evidence<'a>) -> Self {
         let all = evidence.history.events.as_slice();
-        let forced = all
-            .iter()
-            .position(|event| matches!(event.kind, EventKind::Escalated(step) if step != EscalationStep::CloseStdin));
+        let forced = all.iter().position(|event| match event.kind {
+            EventKind::Escalated(step) => step != EscalationStep::CloseStdin,
+            EventKind::Signalled { signal, .. } => signal == Signal::Kill,
+            _ => event.kind == EventKind::SecondCopyStarted,
+        });
         let events = &all[..forced.unwrap_or(all.len())];
         let in_time =
             events.iter().take_while(|event| !matches!(event.kind, EventKind::Overdue(_) | EventKind::Escalated(_)));
         Self {
             evidence,
             baseline: evidence.baseline,
+            history: evidence.history,
             protocol: evidence.dialect.facts(),
             events,
             own_exit: in_time.enumerate().find_map(|(position, event)| Some((position, event.exit()?))),
             given_up: evidence.history.unanswered().collect(),
             answered: evidence.history.responses().filter_map(|(_, response)| response.id.as_ref()).collect(),
         }
+    }
+
+    /// The life of another copy of the same server.
+    pub fn of_copy(&self, history: &'a History) -> Self {
+        Self::new(Evidence { history, ..self.evidence })
+    }
+
+    pub fn hides_the_host(&self) -> bool {
+        self.evidence.scenario.hidden_host
     }
 
     pub fn events(&self) -> impl DoubleEndedIterator<Item = (usize, &'a EventKind)> + use<'a> {
@@ -107,16 +121,16 @@ impl<'a> Trial<'a> {
 
     /// Whether a host escalated while the server still had time to exit, so that its own ending is unknown.
     pub fn was_cut_short(&self) -> bool {
-        self.events.len() < self.evidence.history.events.len()
+        self.events.len() < self.history.events.len()
             && !self.has(|event| matches!(event, EventKind::Overdue(_) | EventKind::Exited { .. }))
     }
 
     pub fn had_descendants(&self) -> bool {
-        select!(self.evidence.history.events, (_, EventKind::Surveyed(survey)) => survey).any(|it| it.descendants > 0)
+        select!(self.history.events, (_, EventKind::Surveyed(survey)) => survey).any(|it| it.descendants > 0)
     }
 
     pub fn last_escalation(&self) -> Option<EscalationStep> {
-        self.evidence.history.events.iter().rev().find_map(|event| match event.kind {
+        self.history.events.iter().rev().find_map(|event| match event.kind {
             EventKind::Escalated(rung) => Some(rung),
             _ => None,
         })
@@ -126,7 +140,7 @@ impl<'a> Trial<'a> {
         let is_sigterm = |event: &EventKind| {
             *event == EventKind::Escalated(EscalationStep::Terminate) || event.fault() == Some(Fault::Sigterm)
         };
-        self.evidence.history.events.iter().any(|event| is_sigterm(&event.kind))
+        self.history.events.iter().any(|event| is_sigterm(&event.kind))
     }
 
     /// Whether it left before any fault or any response, as a second copy does when it finds a lock.
@@ -153,6 +167,8 @@ impl<'a> Trial<'a> {
             Some("the signal came before the first response")
         } else if self.faults().contains(&Fault::Sighup) {
             Some("hosts do not send SIGHUP")
+        } else if scenario.hidden_host {
+            Some("only a host in another pid namespace, as outside a container, names a pid that cannot be seen")
         } else if scenario.stdin != Endpoint::Host {
             Some("hosts do not give a server a file or /dev/null as stdin")
         } else if scenario.stdout != Endpoint::Host {
@@ -163,10 +179,24 @@ impl<'a> Trial<'a> {
     }
 
     pub fn last_stderr_lines(&self) -> Vec<String> {
-        let lines = self.evidence.history.stderr.lines().rev().filter(|line| !line.trim().is_empty());
-        let mut last = excerpt(lines);
-        last.reverse();
-        last
+        last_lines(&self.history.stderr)
+    }
+}
+
+pub fn last_lines(text: &str) -> Vec<String> {
+    let mut last = excerpt(text.lines().rev().filter(|line| !line.trim().is_empty()));
+    last.reverse();
+    last
+}
+
+/// How a copy of the server failed to serve, in words that follow its name.
+pub fn failure_of(copy: &History) -> String {
+    match (copy.abandoned(), copy.own_exit()) {
+        (Some(Abandoned::HandshakeRefused(error)), _) => format!("refused the handshake with {error}"),
+        (Some(Abandoned::CannotSpawn(cause)), _) => format!("could not be started ({cause})"),
+        (Some(_), _) => "never answered its handshake".into(),
+        (None, Some(exit)) if copy.left_early() => format!("ended with {} instead of serving", exit.status),
+        _ => "left a request unanswered".into(),
     }
 }
 
@@ -184,13 +214,16 @@ pub fn in_words(faults: impl IntoIterator<Item = Fault>) -> String {
     let mut faults = Vec::from_iter(faults);
     faults.sort_by_key(|fault| *fault == Fault::Eof);
     let words = faults.into_iter().map(|fault| match fault {
+        Fault::BadFrame => "a frame that is not JSON",
         Fault::BrokenStderr => "a broken stderr",
         Fault::BrokenStdout => "a broken stdout",
         Fault::Eof => "EOF",
         Fault::ExitRequest => "the exit notification",
         Fault::HostDeath => "the host's death",
+        Fault::SecondCopy => "a second copy",
         Fault::Sighup => "SIGHUP",
         Fault::Sigint => "SIGINT",
+        Fault::Sigkill => "SIGKILL",
         Fault::Sigterm => "SIGTERM",
     });
     match words.collect::<Vec<_>>().as_slice() {

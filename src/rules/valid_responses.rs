@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
              Protocol, Responses) a result is an object.",
     exceptions: &[
         "An error with a null id is fine after a partial frame, or a line without its newline, and once for each \
-         notification that the server may not know.",
+         bad frame and each notification that the server may not know.",
         "An error that carries the id of a partial frame is fine.",
         "A late answer to a cancelled request is fine.",
     ],
@@ -75,7 +75,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
 pub fn may_puzzle(event: &EventKind) -> bool {
     match event {
         EventKind::Notified { method } => !KNOWN_NOTIFICATIONS.contains(&method.as_str()),
-        EventKind::Cancelled { .. } => true,
+        EventKind::Cancelled { .. } | EventKind::SentBadFrame => true,
         _ => false,
     }
 }

@@ -3,6 +3,10 @@
 use crate::model::{Level, Protocol};
 use serde::Serialize;
 
+/// Names the folder in which a specimen keeps its files.
+pub const STATE_VARIABLE: &str = "SPECIMEN_STATE";
+const HAS_EVERY_NOTE: &str = r#"test "$(cat "$HALFCLOSE_SCRATCH/notes" || echo 0)" -ge "$HALFCLOSE_ANSWERED""#;
+
 /// One way to run the specimen, and what `check` has to say about it.
 #[derive(Serialize)]
 pub struct Specimen {
@@ -17,6 +21,10 @@ pub struct Specimen {
     pub cases: &'static [&'static str],
     /// The tool that `check` has to call for it, if any.
     pub call: Option<&'static str>,
+    /// Whether it keeps files, and so needs [`STATE_VARIABLE`] set to a scratch folder.
+    pub has_state: bool,
+    /// The command that checks those files, if any.
+    pub verify: Option<&'static str>,
     #[serde(skip)]
     pub(super) quirk: Quirk,
 }
@@ -31,7 +39,7 @@ pub(super) fn as_json() -> String {
 
 /// Declares each quirk together with its entry, so that neither can exist without the other.
 macro_rules! specimens {
-    ($($quirk:ident, $name:literal, $protocol:ident, $about:literal, $cases:tt $(calling $call:literal)? => $findings:tt $(at $level:ident)?;)+) => {
+    ($($quirk:ident, $name:literal, $protocol:ident, $about:literal, $cases:tt $(calling $call:literal)? $(with_state $has_state:literal)? $(verified_by $verify:ident)? => $findings:tt $(at $level:ident)?;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(super) enum Quirk {
             $($quirk),+
@@ -45,6 +53,8 @@ macro_rules! specimens {
             fail_on: [$(Level::$level,)? Level::Convention][0],
             cases: &$cases,
             call: [$(Some($call),)? None][0],
+            has_state: [$($has_state,)? false][0],
+            verify: [$(Some($verify),)? None][0],
             quirk: Quirk::$quirk,
         }),+];
     };
@@ -155,6 +165,36 @@ specimens! {
     OrphanInCall, "orphan-in-call", Mcp,
         "Drops a running call at EOF, and leaves its worker for 7 s",
         ["eof-slow-request"] calling "slow" => ["eof:no-orphans", "eof:answers-before-eof"];
+    TimerAfterCall, "timer-after-call", Mcp,
+        "Stays after stdin ends, but only once a tool has run",
+        ["restart-after-eof"] calling "slow" => ["eof:exit-on-eof"];
+    DeafAfterCancel, "deaf-after-cancel", Mcp,
+        "Answers nothing until EOF once a running call is cancelled",
+        ["cancel-then-continue"] calling "slow" => ["none:keeps-serving"];
+    WaitsForSubscription, "waits-for-subscription", Mcp,
+        "Waits at EOF for a subscription to end",
+        ["subscription-eof"] => ["eof:exit-on-eof"];
+    AbortsOnBadFrame, "aborts-on-bad-frame", Mcp,
+        "Aborts on a line that is not JSON",
+        ["bad-frame"] => ["bad-frame:no-crash"];
+    BlocksOnStderr, "blocks-on-stderr", Mcp,
+        "Logs each request, and blocks when nobody reads that",
+        ["stalled-stderr"] => ["none:keeps-serving"] at Advice;
+    StaleLock, "stale-lock", Mcp,
+        "Removes its lock file on every way out, and cannot start while one is there",
+        ["restart-after-sigkill"] with_state true => ["sigkill:restarts"];
+    EndsOlderCopy, "ends-older-copy", Mcp,
+        "Quits when a newer copy starts",
+        ["second-copy"] with_state true => ["second-copy:coexists"];
+    CrashesBesideCopy, "crashes-beside-copy", Mcp,
+        "Panics if another copy holds its lock",
+        ["second-copy"] with_state true => ["second-copy:coexists"];
+    LosesStateOnSigterm, "loses-state-on-sigterm", Mcp,
+        "Saves its notes on every way out but SIGTERM",
+        ["restart-after-sigterm"] calling "slow" with_state true verified_by HAS_EVERY_NOTE => ["sigterm:keeps-state"];
+    LspNeedsItsHost, "lsp-needs-its-host", Lsp,
+        "Quits if it cannot see the process that `initialize` names",
+        ["lsp-hidden-host"] => ["none:stays-alive"] at Advice;
     LspBareLineFeed, "lsp-bare-line-feed", Lsp,
         "Ends its headers with LF alone",
         ["eof-idle"] => ["none:clean-stdout"];
@@ -235,6 +275,15 @@ specimens! {
     FinishesCallOnSigterm, "finishes-call-on-sigterm", Mcp,
         "Answers a running call after SIGTERM, then exits",
         ["sigterm-slow-request"] calling "slow" => [];
+    QuitsOnBadFrame, "quits-on-bad-frame", Mcp,
+        "Exits 1, with a message, on a line that is not JSON",
+        ["bad-frame"] => [];
+    LocksItsState, "locks-its-state", Mcp,
+        "Holds a lock that the system releases, and refuses a second copy with a message",
+        ["restart-after-sigkill", "second-copy"] with_state true => [];
+    SavesOnTheWayOut, "saves-on-the-way-out", Mcp,
+        "Saves its notes on every way out, so that only SIGKILL loses them",
+        ["restart-after-sigterm", "restart-after-sigkill"] calling "slow" with_state true verified_by HAS_EVERY_NOTE => [];
     LspFailsOnEof, "lsp-fails-on-eof", Lsp,
         "Exits 1 at an EOF that no `shutdown` came before",
         ["eof-idle"] => [];

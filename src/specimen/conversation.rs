@@ -11,6 +11,7 @@ use crate::model::Protocol;
 use crate::sys::misbehave;
 use serde_json::{Value, json};
 use std::io::{self, Read};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 use std::{process, thread};
 
@@ -31,6 +32,7 @@ pub struct Conversation {
     /// Ids of the server's own unanswered requests, and the list replies that wait for them.
     questions: Vec<Value>,
     held_back: Vec<String>,
+    is_deaf: bool,
 }
 
 impl Conversation {
@@ -44,6 +46,7 @@ impl Conversation {
             client_has_roots: false,
             questions: Vec::new(),
             held_back: Vec::new(),
+            is_deaf: false,
         }
     }
 
@@ -108,7 +111,10 @@ impl Conversation {
             }
             Ok(message) => self.on_message(&message),
             Err(_) if body.trim_ascii().is_empty() => {}
-            Err(_) => self.refuse(-32700, "Parse error"),
+            Err(_) => {
+                self.server.on_bad_frame();
+                self.refuse(-32700, "Parse error");
+            }
         }
     }
 
@@ -159,7 +165,14 @@ impl Conversation {
             }
             Answer::Slow(delay, result) => {
                 self.saw(Ingredient::Slow);
+                server.calls.fetch_add(1, Ordering::Relaxed);
                 return self.reply_after(delay, id, server.response(id, Ok(result)));
+            }
+            Answer::Subscription => {
+                server.has_a_subscription.store(true, Ordering::Relaxed);
+                let params = json!({ "notifications": {}, "_meta": { "io.modelcontextprotocol/subscriptionId": id } });
+                let method = "notifications/subscriptions/acknowledged";
+                return server.outbox.push(server.frame(json!({ "method": method, "params": params })));
             }
             Answer::UnknownMethod if minds_it(Quirk::IgnoresUnknown, Quirk::IgnoresProbe) => return,
             Answer::UnknownMethod if server.has(Quirk::ErrorAsText) => Err(json!("no such method")),
@@ -172,7 +185,14 @@ impl Conversation {
                 Err(error(-32601, "Method not found"))
             }
         };
+        if self.is_deaf {
+            return self.held_back.push(server.response(id, outcome));
+        }
         self.reply(id, server.response(id, outcome));
+        let host = params["processId"].as_u64().filter(|_| server.has(Quirk::LspNeedsItsHost));
+        if host.is_some_and(|pid| pid != u64::from(misbehave::parent_pid())) && !server.host.is_dead() {
+            server.leave(1);
+        }
         if self.phase == Phase::ShutDown && server.has(Quirk::LspExitsOnShutdown) {
             server.leave(0);
         }
@@ -222,6 +242,7 @@ impl Conversation {
             (Protocol::Mcp, "notifications/initialized") | (Protocol::Lsp, "initialized") => self.on_initialized(),
             (Protocol::Mcp, "notifications/cancelled") => {
                 self.saw(Ingredient::Cancellation);
+                self.is_deaf |= server.has(Quirk::DeafAfterCancel) && server.outbox.has_requests_in_flight();
                 server.outbox.settle(&params["requestId"], None);
             }
             (Protocol::Lsp, "$/cancelRequest") | (Protocol::Acp, "$/cancel_request") => {

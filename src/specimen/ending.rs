@@ -36,7 +36,7 @@ impl Server {
     pub fn leave(&self, status: i32) -> ! {
         self.outbox.drain(LIFETIME);
         self.combinations.take_a_last_look(true);
-        exit(status)
+        self.exit(status)
     }
 
     pub fn on_eof(&self, eof: Eof) -> ! {
@@ -86,6 +86,9 @@ impl Server {
         if self.has(Quirk::IgnoresEof) {
             hang();
         }
+        let has_a_timer = self.has(Quirk::TimerAfterCall) && self.calls.load(Ordering::Relaxed) > 0;
+        let waits = self.has(Quirk::WaitsForSubscription) && self.has_a_subscription.load(Ordering::Relaxed);
+        while (has_a_timer || waits) && self.host.still_listens() {}
         if self.has(Quirk::MissesSocketEof) && misbehave::stdin_is_a_socket() {
             while self.host.still_listens() {}
         }
@@ -118,7 +121,7 @@ impl Server {
         }
         sleep(Duration::from_millis(300));
         if !self.stdin_ended.load(Ordering::Relaxed) {
-            exit(0);
+            self.exit(0);
         }
     }
 
@@ -143,10 +146,23 @@ impl Server {
         }
         self.misbehave_if_the_host_died();
         self.combinations.take_a_last_look(self.stdin_ended.load(Ordering::Relaxed));
-        exit(0)
+        self.exit(0)
+    }
+
+    pub fn on_bad_frame(&self) {
+        if self.has(Quirk::AbortsOnBadFrame) {
+            abort();
+        }
+        if self.has(Quirk::QuitsOnBadFrame) {
+            log("error: the input is not JSON");
+            self.leave(1);
+        }
     }
 
     pub fn log_request(&self, method: &str) {
+        if self.has(Quirk::BlocksOnStderr) {
+            log(&format!("handling {method:-<500}"));
+        }
         let cannot_log = |quirk| self.has(quirk) && !log(&format!("handling {method:?}"));
         if cannot_log(Quirk::AbortsOnBrokenStderr) && self.host.outlives_its_stream() {
             abort();
@@ -167,6 +183,9 @@ impl Server {
             BlockedRead,
             SlowSigtermInCall,
             FinishesCallOnSigterm,
+            StaleLock,
+            LosesStateOnSigterm,
+            SavesOnTheWayOut,
         ];
         self.combinations.are_armed() || reasons.into_iter().any(|quirk| self.has(quirk))
     }
@@ -203,7 +222,11 @@ impl Server {
                     sleep(Duration::from_millis(500));
                     exit(0)
                 }
-                _ => misbehave::die_by(signal),
+                true if self.has(Quirk::LosesStateOnSigterm) => misbehave::die_by(signal),
+                _ => {
+                    self.clean_up();
+                    misbehave::die_by(signal)
+                }
             }
         });
     }

@@ -17,6 +17,8 @@ pub enum Answer {
     List(Value),
     Slow(Duration, Value),
     Error(Value),
+    /// It stays open.
+    Subscription,
     UnknownMethod,
 }
 
@@ -116,6 +118,7 @@ fn modern_mcp(options: &Options, method: &str, params: &Value) -> Answer {
             "cacheScope": "private",
             "_meta": { "io.modelcontextprotocol/serverInfo": identity() },
         })),
+        "subscriptions/listen" => Answer::Subscription,
         _ => tools(options, method, params, json!({ "resultType": "complete" })),
     }
 }

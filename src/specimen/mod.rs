@@ -14,8 +14,9 @@ mod options;
 mod outbox;
 mod server;
 mod startup;
+mod state;
 
-pub use catalogue::{Specimen, catalogue};
+pub use catalogue::{STATE_VARIABLE, Specimen, catalogue};
 
 use options::{Invocation, Options};
 use std::io::{self, Write};

@@ -10,7 +10,7 @@ use crate::model::Protocol;
 use serde_json::{Value, json};
 use std::io::{self, Write};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 pub struct Server {
     pub options: Options,
@@ -18,6 +18,8 @@ pub struct Server {
     pub outbox: Outbox,
     pub combinations: Combinations,
     pub stdin_ended: AtomicBool,
+    pub calls: AtomicUsize,
+    pub has_a_subscription: AtomicBool,
     pub first_signal: OnceLock<crate::model::SignalName>,
 }
 
@@ -28,6 +30,8 @@ impl Server {
             outbox: Outbox::default(),
             combinations: Combinations::new(&options.recipes, options.one_in_five),
             stdin_ended: AtomicBool::new(false),
+            calls: AtomicUsize::new(0),
+            has_a_subscription: AtomicBool::new(false),
             first_signal: OnceLock::new(),
             options,
         }

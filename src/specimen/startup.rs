@@ -7,12 +7,10 @@ use super::helper::{self, Role};
 use super::options::Options;
 use super::server::Server;
 use super::{end_after_lifetime, log};
-use crate::sys::{misbehave, procs};
+use crate::sys::misbehave;
 use std::convert::Infallible;
-use std::fs::{File, TryLockError};
-use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, io, thread};
+use std::{io, thread};
 
 const ALARMING_WORDS: &str = "\
 ERROR: no configuration found, using the defaults
@@ -33,7 +31,7 @@ ValueError: stale cache";
 pub fn run(options: Options) -> io::Result<Infallible> {
     let server: &'static Server = Box::leak(Box::new(Server::new(options)));
     let options = &server.options;
-    let _lock = options.has(Quirk::SingleCopy).then(take_the_lock).transpose()?;
+    let _lock = server.claim_state()?;
     // Helpers come first, or they would inherit the blocked signals.
     if options.has(Quirk::LeaksDaemon) {
         misbehave::start_daemon(helper::command(Role::Stay, options)?)?;
@@ -68,16 +66,4 @@ pub fn run(options: Options) -> io::Result<Infallible> {
         log(LOGGED_TRACEBACK);
     }
     Conversation::new(server).run()
-}
-
-fn take_the_lock() -> io::Result<File> {
-    let usual = || env::temp_dir().join(format!("halfclose-specimen-{}.lock", procs::user_id()));
-    let path = env::var_os("SPECIMEN_LOCK").map_or_else(usual, PathBuf::from);
-    let failed = |cause: &dyn std::fmt::Display| io::Error::other(format!("cannot lock {}: {cause}", path.display()));
-    let file = File::options().create(true).append(true).open(&path).map_err(|error| failed(&error))?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(failed(&"another copy is running")),
-        Err(TryLockError::Error(error)) => Err(failed(&error)),
-    }
 }

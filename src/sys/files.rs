@@ -32,6 +32,17 @@ fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
     draft.map_err(|error| io::Error::new(error.kind(), format!("in its folder: {}", error.kind())))
 }
 
+/// Removes a temporary folder, also where a server has made part of it read-only, as Go does with its cache.
+pub fn remove_tree(folder: &Path) {
+    if fs::remove_dir_all(folder).is_err() {
+        let entries = walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+        entries
+            .filter(|entry| entry.file_type().is_dir())
+            .for_each(|entry| super::platform::make_writable(entry.path()));
+        let _ = fs::remove_dir_all(folder);
+    }
+}
+
 /// One spelling for each file. Unlike `fs::canonicalize`, it also takes one that does not exist yet.
 pub fn resolved(path: &Path) -> PathBuf {
     let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));

@@ -20,11 +20,13 @@ mod runs;
 mod secrets;
 mod shards;
 mod shell;
+mod state;
 mod supervisor;
 #[path = "../support/mod.rs"]
 mod support;
 mod unjudged;
 mod unusual;
 mod usage;
+mod work;
 
 use support::{BACKEND, Desk, HALFCLOSE, SAMPLES, list, stdout};

@@ -99,7 +99,7 @@ fn a_lock_file_survives_a_slow_exit_and_is_spared_the_hosts_that_kill() {
 fn one_at_a_time_the_hosts_that_kill_come_last() {
     let desk = server("mkdir lock || exit 1", "", "rmdir lock");
     let run = check(&desk, "-j 1 --only eof-idle --only 'as-zed' --only 'as-csharp-sdk' --only as-go-sdk");
-    run.code(3).stdout(contains("left by itself   go-sdk")).stdout(contains("no longer starts"));
+    run.code(1).stdout(contains("left by itself   go-sdk")).stdout(contains("FAIL sigkill:restarts"));
 }
 
 #[test]

@@ -159,7 +159,7 @@ impl<'a> Course<'a> {
     async fn run(&self, plan: ClientPlan) -> CellRun {
         let mut cpu = self.cpus.acquire().await.ok();
         let history = self.wardens.run(&plan, |notice| drop(cpu.take_if(|_| matches!(notice, Notice::Idle)))).await;
-        let judgement = rules::judge(Evidence { cell: plan.cell, history: &history, deadline: plan.deadline });
+        let judgement = rules::apply(Evidence { cell: plan.cell, history: &history, deadline: plan.deadline });
         CellRun { cell: plan.cell, history, judgement }
     }
 

@@ -110,6 +110,7 @@ fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
         again: again(course, example.cell, breach.level),
         pipeline: None,
         replays: None,
+        needs_call: None,
         shrunk: None,
         language: None,
     }

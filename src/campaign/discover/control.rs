@@ -1,11 +1,12 @@
 //! One dialect's control run: finds which requests the server takes while nothing is wrong, and how long they take.
 
 use super::baseline::measure;
+use super::calls;
 use crate::campaign::runner::{Run, Runner, Subject};
 use crate::campaign::unjudged;
 use crate::driver::{Notice, Plan, Purpose};
 use crate::model::*;
-use crate::protocol::{self, Introduction, RequestCatalog};
+use crate::protocol::{Introduction, RequestCatalog};
 use crate::rules::{self, Topic};
 use serde_json::Value;
 use std::time::Duration;
@@ -53,15 +54,9 @@ pub enum Failure {
     Other(Unjudged),
 }
 
-pub fn plan(runner: &Runner, catalog: &RequestCatalog, mut steps: Vec<Step>, patience: Patience) -> Plan {
-    steps.insert(0, Step::HANDSHAKE);
-    if catalog.dialect.facts().has_exit_request {
-        steps.extend([Step::Shutdown {}, Step::Exit {}]);
-    }
-    steps.push(Step::Close { stream: Stream::Stdin, when: When::Now });
+pub fn plan(runner: &Runner, catalog: &RequestCatalog, steps: Vec<Step>, patience: Patience) -> Plan {
     let purpose = Purpose::Control { patience: patience.handshake };
-    let plan = runner.plan(catalog, &Baseline::default(), Scenario::of(steps), purpose);
-    Plan { grace: if patience.hangs { plan.grace / 10 } else { plan.grace }, ..plan }
+    runner.plan(catalog, &Baseline::default(), runner.orderly(catalog, steps, patience.hangs), purpose)
 }
 
 /// A request that the server ignores or dies on is a finding. The run is then repeated without it, so that the other
@@ -74,10 +69,11 @@ pub async fn control(
     sightings: &mut Vec<Sighting>,
 ) -> Result<Control, Failure> {
     let (mut notes, mut is_remeasured) = (Vec::new(), false);
+    let mut may_choose_calls = runner.server.call_read_only;
     loop {
         let plan = plan(runner, &catalog, KINDS.map(Step::request).into(), patience);
         let mut watch = |notice: &Notice| matches!(notice, Notice::Silent).then(|| silent.notify_one()).unwrap_or(());
-        let history = runner.executor.run(&plan, &mut watch).await;
+        let history = runner.execute_watching(&plan, &mut watch).await;
         let Some(introduction) = introduction(&catalog, &history) else {
             let restart = |note| format!("{note} After that it did not start again; it may have left a lock behind");
             return Err(match notes.last().map(restart) {
@@ -98,6 +94,9 @@ pub async fn control(
 
         let mut failed = first_unanswered(&history);
         let exit = history.own_exit().filter(|_| history.unanswered().next().is_none());
+        if failed.is_none() && std::mem::take(&mut may_choose_calls) && calls::add_read_only(&mut catalog, &history) {
+            continue;
+        }
         if failed.is_some() && exit.is_some() && leaves_unasked(runner, &catalog, &history).await {
             failed = None;
         }
@@ -145,7 +144,7 @@ fn judge(
     let mut subject =
         Subject { catalog: catalog.clone(), baseline, grace: runner.settings.grace, faultless: Vec::new() };
     let scenario = as_a_trial(history, failed);
-    let mut judgement = runner.judge(&subject, &scenario, history);
+    let mut judgement = runner.apply_rules(&subject, &scenario, history);
     judgement.violations.retain(|violation| violation.faults.is_empty() && violation.level > Level::Advice);
     let of_output = judgement.violations.iter().filter(|violation| rules::topic(violation.rule) == Topic::Output);
     subject.faultless = of_output.cloned().collect();
@@ -216,7 +215,7 @@ pub fn introduction(catalog: &RequestCatalog, history: &History) -> Option<Intro
     catalog.adapter().introduction(response.error.as_ref().map_or(Ok(&result_of(response)), Err))
 }
 
-fn result_of(response: &Response) -> Value {
+pub fn result_of(response: &Response) -> Value {
     response.result.as_ref().and_then(|json| json.parse().ok()).unwrap_or_default()
 }
 
@@ -250,25 +249,9 @@ fn conclude(
 ) -> Result<Control, String> {
     let catalog = &mut subject.catalog;
     let of_kind = |kind| history.exchanges().filter(move |(request, _)| request.kind == Some(kind));
-
-    let tools = of_kind(RequestKind::List).find(|(request, _)| request.label == "tools/list");
-    let tools = tools.map(|(_, response)| result_of(response));
-    if let Some(names) = tools.as_ref().and_then(protocol::tool_names) {
-        let mut called = runner.server.calls.iter().filter_map(Call::tool_name);
-        if let Some(missing) = called.find(|name| !names.contains(&runner.redactor.redact(name).as_str())) {
-            return Err(format!("the server has no tool `{missing}`; it has: {}", shorten(&names.join(", "), 300)));
-        }
-    }
-    let refused_call = of_kind(RequestKind::Slow).find_map(|(request, response)| {
-        let result = result_of(response);
-        let tool_error = (result["isError"] == true)
-            .then(|| shorten(result["content"][0]["text"].as_str().unwrap_or("isError"), 200));
-        Some(format!(
-            "`{}` failed with: {}",
-            request.label,
-            response.error.as_ref().map(RpcError::to_string).or(tool_error)?
-        ))
-    });
+    let tools = calls::tools(history);
+    calls::check_names(runner, tools.as_ref())?;
+    let refused_call = calls::settle(runner, catalog, history, &mut notes);
 
     let largest = of_kind(RequestKind::List).max_by_key(|(_, response)| (response.error.is_none(), response.bytes));
     let lists = catalog.requests.entry(RequestKind::List).or_default();

@@ -1,6 +1,7 @@
 //! The control runs: finds the dialects that a server speaks, each in a process of its own, and measures it.
 
 mod baseline;
+mod calls;
 mod control;
 mod handshake;
 pub mod probes;
@@ -20,8 +21,11 @@ const LEAST_PATIENCE: Duration = Duration::from_millis(1500);
 /// `sightings` gets what went wrong in any control run, also if the server cannot be judged further.
 pub async fn discover(runner: &Runner<'_>, sightings: &mut Vec<Sighting>) -> Result<Vec<Control>, Unjudged> {
     let (server, facts) = (runner.server, runner.server.protocol.facts());
-    let mut catalog =
-        RequestCatalog { handshake: server.handshake.clone(), ..RequestCatalog::opening(server.protocol) };
+    let mut catalog = RequestCatalog {
+        handshake: server.handshake.clone(),
+        documents: server.documents.clone(),
+        ..RequestCatalog::opening(server.protocol)
+    };
     catalog.requests.insert(RequestKind::Slow, server.calls.clone());
     if facts.is_user_defined {
         catalog.dialect.framing = server.framing;

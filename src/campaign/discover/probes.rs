@@ -2,21 +2,18 @@
 
 use super::baseline;
 use super::control::{self, Patience};
-use crate::campaign::runner::{Runner, Subject};
-use crate::driver::Plan;
-use crate::model::{History, Id, Pause, RequestKind, Step};
+use crate::campaign::plans::ASK;
+use crate::campaign::runner::{Isolation, Runner, Subject};
+use crate::driver::{Plan, SecondCopy};
+use crate::model::{History, OrderlyEnding, RequestKind, Scenario, Signal, Step, Stream, Target, When};
+use crate::rules;
+use futures_util::future::join_all;
 use std::time::Duration;
 
-const ASK: Step = Step::request(RequestKind::Cheap);
+/// How long two copies run side by side. A slower takeover is left to the `second-copy` case.
+const OVERLAP: Duration = Duration::from_millis(200);
 /// A server that fails one start in a few is flaky and not broken, and is for the rules to judge.
 const STARTS_TRIED: usize = 3;
-
-fn went_well(history: &History) -> bool {
-    let asked = history.requests().filter(|(_, request)| request.kind.is_some() || request.id == Id::Number(1));
-    let mut answers = asked.map(|(_, request)| history.response_to(request)).peekable();
-    let was_given_up = history.abandoned().is_some() || history.unanswered().next().is_some();
-    !was_given_up && answers.peek().is_some() && answers.all(|answer| answer.is_some())
-}
 
 fn plan(runner: &Runner, subject: &Subject, steps: Vec<Step>) -> Plan {
     let patience = Patience { handshake: None, hangs: subject.baseline.exit.is_none() };
@@ -36,15 +33,35 @@ pub async fn failed_start(runner: &Runner<'_>, subject: &Subject) -> Option<Hist
 }
 
 pub async fn warm_start(runner: &Runner<'_>, subject: &Subject) -> Option<Duration> {
-    let history = runner.execute(&plan(runner, subject, vec![ASK])).await;
-    went_well(&history).then(|| baseline::startup(&history))
+    let history = runner.execute(&plan(runner, subject, ASK.into())).await;
+    history.served().then(|| baseline::startup(&history))
 }
 
-/// Starts a second copy while a first is up. If both do well, returns how long a warm start takes.
+/// Starts a second copy while a first is up, as two trials would. If both do well, returns how long a warm start takes.
 pub async fn side_by_side(runner: &Runner<'_>, subject: &Subject) -> Option<Duration> {
-    let wait = Step::Wait { pause: Pause::Fixed(Pause::LONGEST) };
-    let (first, second) = (plan(runner, subject, vec![ASK, wait, ASK]), plan(runner, subject, vec![ASK]));
-    let [first, second] = runner.executor.run_beside(&first, &second).await?;
-    let stayed = |history: &History| went_well(history) && history.first_fault_at().is_some();
-    (stayed(&first) && stayed(&second)).then(|| baseline::startup(&second))
+    let steps = [&ASK, work(subject), &[Step::SecondCopy {}], &ASK].concat();
+    let second =
+        SecondCopy { shares_scratch: false, ..runner.second_copy(subject, !work(subject).is_empty(), OVERLAP) };
+    let first = runner.execute(&Plan { second_copy: Some(Box::new(second)), ..plan(runner, subject, steps) }).await;
+    let second = first.second_copy.as_deref()?;
+    let stayed = first.served() && !rules::was_displaced(&first) && second.served() && !second.left_early();
+    (stayed && second.acknowledged >= first.acknowledged).then(|| baseline::startup(second))
+}
+
+/// What EOF and SIGTERM do to the scratch folder of a server that has worked.
+pub async fn orderly_endings(runner: &Runner<'_>, subject: &Subject) -> Vec<OrderlyEnding> {
+    let when = When::Idle;
+    let endings =
+        [Step::Close { stream: Stream::Stdin, when }, Step::Signal { signal: Signal::Term, to: Target::Group, when }];
+    let watch = async |ending| {
+        let scenario = Scenario::of([&[Step::HANDSHAKE], work(subject), &ASK, &[ending]].concat());
+        let _permit = runner.permit(Isolation::Shared).await;
+        let history = runner.execute(&Plan { watches_scratch: true, ..runner.trial_plan(subject, &scenario) }).await;
+        rules::orderly_ending(subject.evidence(&scenario, &history))
+    };
+    join_all(endings.map(watch)).await.into_iter().flatten().collect()
+}
+
+fn work(subject: &Subject) -> &'static [Step] {
+    if subject.catalog.calls(RequestKind::Slow).is_empty() { &[] } else { &Step::WORK }
 }

@@ -1,5 +1,6 @@
 //! What a finding carries so that it can be seen again: its timeline, its saved files, and a shell pipeline.
 
+pub mod again;
 mod narration;
 pub mod save;
 pub mod shell;

@@ -13,6 +13,9 @@ pub fn describe(history: &History, event: &EventKind) -> Option<(Lane, String)> 
         EventKind::Started { .. } => (Lane::Process, "started".into()),
         EventKind::Sent(request) => (Lane::Stdin, sent(request)),
         EventKind::SentPartOfAFrame => (Lane::Stdin, "half a request".into()),
+        EventKind::SentBadFrame => (Lane::Stdin, "a frame that is not JSON".into()),
+        EventKind::SecondCopyStarted => (Lane::Host, "a second copy starts".into()),
+        EventKind::BlockedOnStderr => (Lane::Process, "asleep behind a full stderr".into()),
         EventKind::Notified { method } => (Lane::Stdin, method.clone()),
         EventKind::Cancelled { .. } => (Lane::Stdin, "cancellation".into()),
         EventKind::Closed(Stream::Stdin) => (Lane::Stdin, "stdin closed".into()),
@@ -42,7 +45,7 @@ pub fn describe(history: &History, event: &EventKind) -> Option<(Lane, String)> 
         EventKind::Stray { kind, text } => (Lane::Stdout, stray(*kind, text)),
         EventKind::Traced(trace) => (Lane::Stderr, quoted(&trace.headline)),
         EventKind::Swallowed { by, .. } => (Lane::Process, format!("{} (pid {}) has read it", by.name, by.pid)),
-        EventKind::Surveyed(_) => return None,
+        EventKind::Surveyed(_) | EventKind::TerminatedLeftovers { .. } => return None,
         EventKind::Exited { status, .. } => (Lane::Process, status.to_string()),
         EventKind::Overdue(lingering) => {
             let state = if lingering.spinning { "spinning" } else { "asleep" };

@@ -4,7 +4,7 @@ use super::timeline;
 use crate::campaign::cause::Cause;
 use crate::campaign::runner::Runner;
 use crate::config;
-use crate::model::{Call, Case, Finding, Framing, Level, Recorded, RequestKind};
+use crate::model::{Call, Case, Finding, Level, Recorded, RequestKind};
 use crate::sys::files;
 use crate::wire::inert;
 use crate::wire::redact::quote;
@@ -52,7 +52,7 @@ pub fn write(path: &Path, text: &str) -> io::Result<String> {
     files::replace(path, text).map(|()| path.display().to_string())
 }
 
-fn slow_calls(cause: &Cause) -> &[Call] {
+pub fn slow_calls(cause: &Cause) -> &[Call] {
     let example = &cause.example;
     if example.scenario.sends(RequestKind::Slow) { example.subject.catalog.calls(RequestKind::Slow) } else { &[] }
 }
@@ -81,7 +81,17 @@ pub fn replay_file(runner: &Runner, cause: &Cause) -> String {
 pub fn log(cause: &Cause) -> String {
     let example = &cause.example;
     let history = &example.history;
-    log_text(&cause.id(), &example.violation.message, &timeline::of(history), [&history.stdout, &history.stderr])
+    let moments = timeline::of_example(example);
+    let mut text = log_text(&cause.id(), &example.violation.message, &moments, [&history.stdout, &history.stderr]);
+    let others = [
+        ("stderr of the second copy", history.second_copy.as_ref().map(|copy| &copy.stderr)),
+        ("output of --verify", history.verified.as_ref().map(|verified| &verified.output)),
+        ("stderr of the next copy", history.restart.as_ref().map(|copy| &copy.stderr)),
+    ];
+    text.extend(
+        others.into_iter().filter_map(|(name, output)| Some(inert::lines(&format!("\n== {name} ==\n{}", output?)))),
+    );
+    text
 }
 
 pub fn log_text(title: &str, message: &str, moments: &[crate::model::Moment], [stdout, stderr]: [&str; 2]) -> String {
@@ -100,41 +110,4 @@ pub fn command_line(runner: &Runner) -> String {
 /// halfclose as the user ran it.
 pub fn own_command() -> String {
     std::env::args_os().next().map_or("halfclose".into(), |name| quote(&name.to_string_lossy()))
-}
-
-pub fn again(runner: &Runner, cause: &Cause, replay: &str) -> String {
-    let configured = runner.server.configured.as_ref();
-    let server = configured.map_or(runner.server, |configured| &configured.flags);
-    let mut words = vec![own_command(), "replay".into(), quote(replay)];
-    let mut flag = |name: &str, value: &str| words.extend([name.into(), runner.redactor.shell_word(value)]);
-    if server.protocol.facts().is_user_defined && server.framing != Framing::Lines {
-        flag("--framing", &server.framing.to_string());
-    }
-    if let Some(Call { method, params }) = &server.handshake {
-        flag("--handshake", &params.as_ref().map_or(method.clone(), |params| format!("{method}={params}")));
-    }
-    server.env.iter().for_each(|(name, value)| flag("--env", &format!("{name}={value}")));
-    server.allow_process.iter().for_each(|pattern| flag("--allow-process", pattern));
-    server.cwd.iter().for_each(|cwd| flag("--cwd", &cwd.to_string_lossy()));
-    if runner.settings.fail_on < Level::Convention || cause.violation().level < Level::Convention {
-        flag("--fail-on", "advice");
-    }
-    if !slow_calls(cause).is_empty() {
-        words.push("--allow-calls".into());
-    }
-    words.push(configured.map_or_else(
-        || format!("-- {}", command_line(runner)),
-        |it| format!("--config {} --server {}", quote(&it.file.to_string_lossy()), quote(&it.name)),
-    ));
-    words.join(" ")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_cannot_leave_its_folder() {
-        assert_eq!(["../../etc/x", "..", "eof+x:No"].map(slug), ["etc-x", "server", "eof-x-no"]);
-    }
 }

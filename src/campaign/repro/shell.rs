@@ -9,6 +9,7 @@ use crate::campaign::triage;
 use crate::driver::HOST_PID;
 use crate::model::*;
 use crate::protocol::{self, Client};
+use crate::rules::{self, Topic};
 use crate::wire::redact::quote;
 
 const LONGEST: usize = 2000;
@@ -82,6 +83,9 @@ fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
 }
 
 pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
+    if runner.server.launch().uses_scratch() || rules::topic(cause.violation().rule) == Topic::State {
+        return None;
+    }
     let dialect = &cause.example.subject.catalog.dialect;
     let is_a_batch = |trial: &&TrialReport| {
         let undescribed = Scenario { about: String::new(), ..trial.scenario.clone() };

@@ -1,10 +1,12 @@
 //! Condenses a history into the few lines that tell its story.
 
 use super::narration::describe;
+use crate::campaign::cause::Example;
 use crate::model::{
     EscalationStep, Event, EventKind, History, Id, Lane, Mark, Moment, Process, Response, Stream, counted, millis,
     select,
 };
+use crate::rules::{self, Topic};
 use std::collections::HashSet;
 use std::time::Duration;
 
@@ -12,6 +14,35 @@ const KEPT_AT_START: usize = 9;
 const KEPT_AT_END: usize = 15;
 /// Requests that are further apart than this are not one burst.
 const BURST_GAP: Duration = Duration::from_millis(100);
+
+/// A finding about state also shows what came beside and after the server's life.
+pub fn of_example(example: &Example) -> Vec<Moment> {
+    match rules::topic(example.violation.rule) {
+        Topic::State => with_sequels(&example.history),
+        _ => of(&example.history),
+    }
+}
+
+pub fn with_sequels(history: &History) -> Vec<Moment> {
+    let mut moments = of(history);
+    let mut end = moments.last().map_or(0, |moment| moment.at_ms);
+    let mut add = |at_ms, text| moments.push(Moment { at_ms, text, ..Moment::default() });
+    let outcome = |copy: &History| if copy.served() { "answered".into() } else { rules::failure_of(copy) };
+    if let Some(copy) = &history.second_copy {
+        let began = select!(history.events, (at, EventKind::SecondCopyStarted) => millis(at)).next().unwrap_or(end);
+        add(began + millis(copy.length()), format!("the second copy {}", outcome(copy)));
+    }
+    if let Some(verified) = &history.verified {
+        add(end, format!("--verify gives {}", verified.status));
+    }
+    if let Some(copy) = &history.restart {
+        add(end, "the next copy starts".into());
+        end += millis(copy.length());
+        add(end, format!("the next copy {}", outcome(copy)));
+    }
+    moments.sort_by_key(|moment| moment.at_ms);
+    moments
+}
 
 pub fn of(history: &History) -> Vec<Moment> {
     let spawn = select!(history.events, (at, EventKind::Started { .. }) => at).next().unwrap_or_default();

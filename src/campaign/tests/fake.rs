@@ -63,6 +63,7 @@ impl Fake {
                 Step::Handshake { .. } => events.extend(exchange(1, None)),
                 Step::Request { kind, .. } => events.extend(exchange(events.len() as i64, Some(kind))),
                 Step::Close { stream, .. } => events.push(EventKind::Closed(stream)),
+                Step::SecondCopy {} => events.push(EventKind::SecondCopyStarted),
                 Step::Signal { signal, to, .. } => events.push(EventKind::Signalled { signal, to }),
                 Step::Escalate { signal: Force::Kill, .. } => events.push(EventKind::Escalated(EscalationStep::Kill)),
                 _ => {}
@@ -102,11 +103,20 @@ fn exit(status: Status) -> EventKind {
 impl Executor for Fake {
     fn run<'a>(&'a self, plan: &'a Plan, watch: &'a mut dyn FnMut(&Notice)) -> LocalBoxFuture<'a, History> {
         watch(&Notice::Idle);
-        self.live(plan).boxed_local()
-    }
-
-    fn run_beside<'a>(&'a self, first: &'a Plan, second: &'a Plan) -> LocalBoxFuture<'a, Option<[History; 2]>> {
-        join(self.live(first), self.live(second)).map(|(first, second)| Some([first, second])).boxed_local()
+        let lives = async {
+            let mut history = match &plan.second_copy {
+                Some(second) => {
+                    let (first, second) = join(self.live(plan), self.live(&second.plan)).await;
+                    History { second_copy: Some(Box::new(second)), ..first }
+                }
+                None => self.live(plan).await,
+            };
+            if let Some(next) = &plan.restart {
+                history.restart = Some(Box::new(self.live(next).await));
+            }
+            history
+        };
+        lives.boxed_local()
     }
 
     fn settle(&self) -> LocalBoxFuture<'_, ()> {

@@ -14,11 +14,18 @@ fn locking() -> Fake {
 #[test]
 fn trials_overlap_but_one_that_kills_runs_alone_and_last() {
     let fake = correct();
-    assert_eq!(check(&fake, 4, &["as-zed", "eof-idle", "sigterm"]).verdict, Verdict::Pass);
+    assert_eq!(check(&fake, 4, &["as-zed", "sigint", "sigterm"]).verdict, Verdict::Pass);
     let log = fake.log.borrow();
     let cases: Vec<_> = log.iter().filter(|(scenario, _)| !scenario.about.is_empty()).collect();
     let [.., (_, overlapped), (last, last_overlapped)] = cases[..] else { panic!("{cases:?}") };
     assert!(*overlapped && last.about.starts_with("Zed") && !last_overlapped, "{cases:?}");
+}
+
+#[test]
+fn a_signal_is_tried_alone_before_trials_with_it_overlap() {
+    let fake = misbehaving(&[Fault::Sigterm], || Behaviour::StrandsItsLock);
+    let report = check(&fake, 4, &["sigint", "sigterm", "restart-after-sigterm", "eof-idle"]);
+    assert_eq!((failing(&report), ran(&report)), (vec!["sigterm:restarts"], vec!["restart-after-sigterm", "eof-idle"]));
 }
 
 #[test]
@@ -49,7 +56,7 @@ fn dead_starts_count_for_nothing_and_stop_the_run() {
     let mut silent_ending = built_in(&["eof-before-start"]).remove(0);
     silent_ending.scenario.steps = vec![Step::Close { stream: Stream::Stdin, when: When::Now }, Step::Start {}];
     silent_ending.scenario.steps.push(Step::Signal { signal: Signal::Hup, to: Target::Pid, when: When::Now });
-    for after in [vec![silent_ending], built_in(&["broken-stdout", "as-zed"])] {
+    for after in [vec![silent_ending], built_in(&["sigterm-mid-handshake", "as-zed"])] {
         let mut fake = misbehaving(&[Fault::Sighup], || Behaviour::StrandsItsLock);
         fake.holds_a_lock = true;
         let report = check_a_share(&fake, 1, [built_in(&["eof-idle", "sighup"]), after].concat(), Share::default());

@@ -69,14 +69,20 @@ async fn confirm_all(campaign: &mut Campaign<'_>) -> Result<(), NeedsSerialRun> 
         let cause = &campaign.ledger.causes[index];
         // Trials that another copy cut short prove nothing, whether or not the finding is excused.
         let hints_at_crowding = hints_at_crowding(cause);
-        if !(cause.violation().needs_confirming && (campaign.counts(cause) || hints_at_crowding)) {
+        let may_crowd = cause.violation().rule == rules::COEXISTS
+            && campaign.runner.width() > 1
+            && !campaign.runner.isolates_trials();
+        if !(cause.violation().needs_confirming && (campaign.counts(cause) || hints_at_crowding || may_crowd)) {
             campaign.ledger.causes[index].state = TriageState::Confirmed;
             continue;
         }
         campaign.stage(format!("confirming {}", cause.id()));
         let cause = &mut campaign.ledger.causes[index];
         confirm::confirm(campaign.runner, cause).await;
-        if hints_at_crowding && cause.rate.hits == 1 && campaign.runner.width() > 1 {
+        // Copies that share their state and do not coexist have disturbed each other's trials.
+        let was_crowded =
+            (hints_at_crowding && cause.rate.hits == 1) || (may_crowd && cause.state == TriageState::Confirmed);
+        if was_crowded && campaign.runner.width() > 1 {
             return Err(NeedsSerialRun);
         }
     }
@@ -100,11 +106,15 @@ async fn refine_all(campaign: &mut Campaign<'_>) {
         } else if runner.server.measure_rates {
             campaign.stage(format!("measuring {}", campaign.ledger.causes[index].id()));
             let cause = &mut campaign.ledger.causes[index];
-            cause.best_rate = flakiness::measure(runner, cause).await;
+            flakiness::measure(runner, cause).await;
         }
     }
+    let is_a_check = matches!(campaign.work, Work::Check { .. });
     let causes = campaign.ledger.causes.iter_mut().enumerate().filter(|(index, _)| failing.contains(index));
     let finish = async |(_, cause): (usize, &mut Cause)| {
+        if is_a_check {
+            flakiness::measure_a_suspected_race(runner, cause).await;
+        }
         if runner.settings.out.is_some() {
             cause.pipeline = shell::find(runner, cause).await;
         }

@@ -40,14 +40,14 @@ fn fixed_trials<'a>(report: &'a ServerReport, found: &'a Finding) -> impl Iterat
 /// The list for a finding id, unless it shows in any run.
 pub fn fitting_list(report: &ServerReport, id: &str) -> Option<List> {
     let steady = || report.findings.iter().filter(|found| found.id == id && is_steady(report, found));
-    let trials = steady().flat_map(|found| fixed_trials(report, found));
-    let (slow, quick): (Vec<_>, Vec<_>) = trials.partition(|trial| trial.scenario.sends(RequestKind::Slow));
-    // The slow request may be what turns a race into a certainty.
-    let is_sure_without = quick.len() >= ENOUGH_SIGHTINGS || steady().any(|found| found.hits >= found.chances);
-    match (slow.len(), quick.len()) {
-        (0, 0) => Some(List::Intermittent),
-        (_, 0) => Some(List::NeedsCall),
-        (slow, _) => (slow > 0 && !is_sure_without).then_some(List::NeedsCall),
+    let needs_call = |found: &Finding| {
+        let every_one_had_a_call = || fixed_trials(report, found).all(|trial| trial.scenario.sends(RequestKind::Slow));
+        found.needs_call.unwrap_or_else(every_one_had_a_call)
+    };
+    let mut seen_in_cases = steady().filter(|found| fixed_trials(report, found).next().is_some()).peekable();
+    match seen_in_cases.peek() {
+        None => Some(List::Intermittent),
+        Some(_) => seen_in_cases.all(needs_call).then_some(List::NeedsCall),
     }
 }
 

@@ -6,7 +6,8 @@ mod plan;
 
 use super::console;
 use super::exit::{Exit, Failure};
-use libtest_mimic::{Arguments, Trial};
+use crate::model::Report;
+use libtest_mimic::{Arguments, Completion, Trial};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -46,7 +47,8 @@ impl Suite {
 /// }
 /// ```
 ///
-/// A test that cannot be judged fails. One that needs a request which no flag allows is ignored.
+/// A test that cannot be judged fails. One that needs a request which no flag allows, or that does not apply to
+/// the server, is ignored.
 /// The tests of one executable take turns, whatever the runner's number of threads.
 pub fn test_main<Suites: IntoIterator<Item = Suite>>(suites: impl FnOnce() -> Suites) -> ExitCode {
     let outcome = if child::is_this_process() { child::serve() } else { run(suites) };
@@ -69,7 +71,8 @@ fn run<Suites: IntoIterator<Item = Suite>>(suites: impl FnOnce() -> Suites) -> R
             if !names.insert(name.clone()) {
                 return Err(Failure::usage(format!("two tests are named {name}; rename the suite or the case file")));
             }
-            trials.push(Trial::test(name, move || judge(&test.args)).with_ignored_flag(test.ignored));
+            let ignored = test.ignored;
+            trials.push(Trial::ignorable_test(name, move || run_test(&test.args, ignored)).with_ignored_flag(ignored));
         }
     }
     if trials.is_empty() {
@@ -78,11 +81,19 @@ fn run<Suites: IntoIterator<Item = Suite>>(suites: impl FnOnce() -> Suites) -> R
     Ok(libtest_mimic::run(&arguments, trials).exit_code())
 }
 
-fn judge(args: &[OsString]) -> Result<(), libtest_mimic::Failed> {
-    let output = child::run_in_turn(args).map_err(|error| format!("cannot run halfclose: {error}"))?;
+/// Runs one test. An ignored one is `forced`: it runs only because the user asked for it, so it has to be judged.
+fn run_test(args: &[OsString], forced: bool) -> Result<Completion, libtest_mimic::Failed> {
+    // With the JSON on stdout, the report for people goes to stderr.
+    let args = [&args[..1], &["--json=-".into()], &args[1..]].concat();
+    let output = child::run_in_turn(&args).map_err(|error| format!("cannot run halfclose: {error}"))?;
     if output.status.code() == Some(Exit::Passed.status().into()) {
-        return Ok(());
+        return Ok(Completion::Completed);
     }
-    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    Err(format!("{stderr}{stdout}\nhalfclose ended with {}", output.status).into())
+    let report: Option<Report> = serde_json::from_slice(&output.stdout).ok();
+    match report.and_then(|mut report| report.servers.pop()?.error).filter(|error| error.nothing_to_run && !forced) {
+        Some(error) => Ok(Completion::ignored_with(error.message)),
+        None => {
+            Err(format!("{}\nhalfclose ended with {}", String::from_utf8_lossy(&output.stderr), output.status).into())
+        }
+    }
 }

@@ -17,6 +17,10 @@ const FOR_EVERY_TEST: &[&str] = &[
     "mcp-version",
     "call",
     "request",
+    "call-read-only",
+    "open",
+    "verify",
+    "idle",
     "framing",
     "handshake",
     "env",
@@ -127,6 +131,7 @@ impl Flags {
 
     fn leave_out(&self, case: &Case) -> bool {
         let brings_its_own = self.has("allow-calls") && !case.calls.is_empty();
-        case.scenario.sends(RequestKind::Slow) && !(self.has("call") || self.has("request") || brings_its_own)
+        case.scenario.sends(RequestKind::Slow)
+            && !(brings_its_own || ["call", "request", "call-read-only"].iter().any(|flag| self.has(flag)))
     }
 }

@@ -4,16 +4,29 @@ use super::tree::{Node, Source, Value};
 use super::variables::{Environment, Expander, Syntax};
 use super::{DISABLED, Listed, State};
 use crate::config::{FileError, Options, limits, values, version_problem};
-use crate::model::Call;
-use std::path::Path;
+use crate::model::{Call, SCRATCH, Verify};
+use std::path::{Path, PathBuf};
 
 pub const VERSION: i64 = 1;
 /// At the top they hold for every server.
-pub const SHARED_KEYS: [&str; 6] =
-    ["grace", "startup-timeout", "fail-on", "allow", "allow-process", "expected-failures"];
+pub const SHARED_KEYS: [&str; 7] =
+    ["grace", "idle", "startup-timeout", "fail-on", "allow", "allow-process", "expected-failures"];
 pub const TOP_KEYS: [&str; 2] = ["version", "servers"];
-pub const SERVER_KEYS: [&str; 10] =
-    ["command", "protocol", "calls", "requests", "env", "cwd", "mcp-version", "framing", "handshake", "enabled"];
+pub const SERVER_KEYS: [&str; 13] = [
+    "command",
+    "protocol",
+    "calls",
+    "requests",
+    "call-read-only",
+    "open",
+    "verify",
+    "env",
+    "cwd",
+    "mcp-version",
+    "framing",
+    "handshake",
+    "enabled",
+];
 
 pub fn servers(source: Source, root: &Node, environment: &Environment) -> Result<Vec<Listed>, FileError> {
     let missing = || source.error(root, format_args!("a halfclose config must start with `version = {VERSION}`"));
@@ -66,24 +79,35 @@ impl Reader<'_> {
                 return Err(self.source.error(node, format_args!("unknown key `{key}`; the keys here are {known}")));
             }
             match key.as_str() {
+                "enabled" | "call-read-only" if !matches!(node.value, Value::Flag(_)) => {
+                    return Err(self.source.error(node, format_args!("`{key}` has to be true or false")));
+                }
                 "command" => options.command = self.expander.paths(key, node)?,
                 "env" => options.env = self.expander.env(key, node)?,
-                "cwd" => options.cwd = Some(folder.join(self.expander.path(key, node)?)),
+                "cwd" => {
+                    let cwd = PathBuf::from(self.expander.path(key, node)?);
+                    options.cwd = Some(if cwd.starts_with(SCRATCH) { cwd } else { folder.join(cwd) });
+                }
                 "protocol" => options.protocol = Some(self.one(key, node, |name| values::named("protocol", name))?),
                 "mcp-version" => options.mcp_version = Some(self.one(key, node, values::mcp_revision)?),
                 "framing" => options.framing = Some(self.one(key, node, |name| values::named("framing", name))?),
                 "handshake" => options.handshake = Some(self.call(key, node, values::request)?),
                 "calls" => options.calls = self.calls(key, node, values::tool_call)?,
                 "requests" => options.requests = self.calls(key, node, values::request)?,
+                "call-read-only" => options.call_read_only = Some(matches!(node.value, Value::Flag(true))),
+                "open" => options.open = self.expander.paths(key, node)?.iter().map(|it| folder.join(it)).collect(),
+                // The shell expands its variables, and not this reader.
+                "verify" => {
+                    let cwd = (!folder.as_os_str().is_empty()).then(|| folder.into());
+                    options.verify = Some(Verify { cwd, ..self.one(key, node, values::verify)? });
+                }
+                "idle" => options.idle = Some(self.one(key, node, values::idle)?),
                 "grace" => options.grace = Some(self.one(key, node, values::duration)?),
                 "startup-timeout" => options.startup_timeout = Some(self.one(key, node, values::duration)?),
                 "fail-on" => options.fail_on = Some(self.one(key, node, |name| values::named("level", name))?),
                 "allow" => options.allow = self.many(key, node, values::rule_or_finding)?,
                 "allow-process" => options.allow_process = self.many(key, node, |pattern| Ok(pattern.into()))?,
                 "expected-failures" => options.expected_failures = Some(folder.join(self.expander.path(key, node)?)),
-                "enabled" if !matches!(node.value, Value::Flag(_)) => {
-                    return Err(self.source.error(node, "`enabled` has to be true or false"));
-                }
                 _ => {}
             }
         }

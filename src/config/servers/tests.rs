@@ -115,6 +115,17 @@ fn errors_name_the_line_and_the_cause() {
 }
 
 const SAMPLE: &str = include_str!("../../../tests/samples/halfclose-v1.toml");
+const STATE_SAMPLE: &str = include_str!("../../../tests/samples/halfclose-v1-state.toml");
+
+#[test]
+fn the_version_1_config_with_state_loads() {
+    let servers = parse_servers(Path::new("ci/halfclose.toml"), STATE_SAMPLE, &environment()).unwrap();
+    let [State::Ready(notes), State::Ready(editor)] = [&servers[0].state, &servers[1].state] else { panic!() };
+    assert_eq!((notes.idle, notes.call_read_only), (Some(Duration::from_secs(30)), Some(true)));
+    assert_eq!(notes.cwd, Some("{scratch}/data".into()));
+    assert_eq!(notes.verify.as_ref().unwrap().cwd, Some("ci".into()));
+    assert_eq!(editor.open, [Path::new("ci/main.go")]);
+}
 
 #[test]
 fn the_version_1_config_loads() {
@@ -144,7 +155,8 @@ fn the_schema_has_the_keys_and_choices_of_the_reader() {
     assert_eq!(server["protocol"]["enum"], choices::<Protocol>());
     assert_eq!(server["framing"]["enum"], choices::<Framing>());
     assert_eq!(schema["$defs"]["fail-on"]["enum"], choices::<Level>());
-    assert!(keys(server).iter().all(|key| SAMPLE.contains(&format!("\n{key} = "))), "the sample uses every key");
+    let samples = [SAMPLE, STATE_SAMPLE].concat();
+    assert!(keys(server).iter().all(|key| samples.contains(&format!("\n{key} = "))), "the samples use every key");
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub struct Conversation {
     pub warm: bool,
     /// The charged time of the last response to an open request.
     pub last_answer: Duration,
+    /// How many of the user's calls got a result that is no error.
+    pub acknowledged: usize,
     /// The id of every request so far, in order.
     issued: Vec<Id>,
     is_control: bool,
@@ -42,6 +44,7 @@ impl Conversation {
             greeting: None,
             warm: false,
             last_answer: Duration::ZERO,
+            acknowledged: 0,
             issued: Vec::new(),
             is_control,
         }
@@ -56,7 +59,9 @@ impl Conversation {
         if kind == Some(RequestKind::Padded) {
             json.insert_str(1, &" ".repeat(PADDING));
         }
-        self.open.push(OpenRequest { id: id.clone(), kind, answer: Answer::Awaited });
+        if kind != Some(RequestKind::Subscription) {
+            self.open.push(OpenRequest { id: id.clone(), kind, answer: Answer::Awaited });
+        }
         (self.frame(&json), Request { id, kind, label, terminated: true })
     }
 
@@ -125,7 +130,11 @@ impl Conversation {
 
     fn settle(&mut self, id: Option<&Id>, outcome: &Result<&RawValue, RpcError>, charged: Duration) -> bool {
         let Some(position) = self.open.iter().position(|open| Some(&open.id) == id) else { return false };
-        let is_handshake = self.open.remove(position).is_handshake();
+        let request = self.open.remove(position);
+        let (is_handshake, is_a_call) = (request.is_handshake(), request.kind == Some(RequestKind::Slow));
+        if is_a_call && outcome.as_ref().is_ok_and(|result| self.adapter.failure_in(&tree(result)).is_none()) {
+            self.acknowledged += 1;
+        }
         self.last_answer = charged;
         self.warm |= !is_handshake;
         if is_handshake {

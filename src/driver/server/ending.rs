@@ -30,8 +30,30 @@ impl Session<'_, '_> {
             self.await_descendants()?;
         }
         self.catch_up()?;
+        self.terminate_leftovers()?;
         self.survey_descendants();
         Ok(())
+    }
+
+    /// The server may have outlived its launcher, and the sweep's SIGKILL could strand its lock.
+    fn terminate_leftovers(&mut self) -> Progress {
+        if self.may_outlive_its_launcher() && !self.tree.is_down_to(&self.plan.allow_process) {
+            self.recorder.ignore_output();
+            self.tree.signal_group(SignalName::Term);
+            let in_time = self.await_the_group()?;
+            self.recorder.record(EventKind::TerminatedLeftovers { in_time });
+        }
+        Ok(())
+    }
+
+    fn may_outlive_its_launcher(&self) -> bool {
+        !self.plan.baseline.launchers.is_empty() && self.tree.has_its_group()
+    }
+
+    /// A launcher dies of a signal at once, while the server behind it is still cleaning up.
+    fn await_the_group(&mut self) -> Progress<bool> {
+        let deadline = self.charged() + self.plan.grace;
+        self.wait(|_| deadline, |session| !session.tree.has_its_group())
     }
 
     pub fn record_overdue(&mut self, since: Instant) {
@@ -75,11 +97,10 @@ impl Session<'_, '_> {
             self.wait(Self::exit_deadline, |session| session.has_exited() && session.tree.is_down_to(excused))?;
         }
         for force in [Force::Term, Force::Kill] {
-            if !self.has_exited() {
+            if !self.has_exited() || self.may_outlive_its_launcher() {
                 let signal = self.record_escalation(force);
-                self.tree.signal(Target::Group, signal);
-                let deadline = self.charged() + self.plan.grace;
-                self.wait(|_| deadline, |session| session.has_exited())?;
+                self.tree.signal_group(signal);
+                self.await_the_group()?;
             }
         }
         Ok(())
@@ -130,6 +151,6 @@ impl Session<'_, '_> {
         self.stdin.end(&mut self.recorder)?;
         self.tree.signal(Target::Group, SignalName::Term);
         self.set_frozen(false)?;
-        self.pump_for(LAST_CHANCE, |session| session.has_exited())
+        self.pump_for(LAST_CHANCE, |session| !session.tree.has_its_group())
     }
 }

@@ -4,6 +4,7 @@ use super::phase::Phase;
 use super::session::Session;
 use crate::driver::Progress;
 use crate::driver::output::{Mode, Output};
+use crate::driver::plan::Notice;
 use crate::model::{EventKind, NoticedFirst, Stream, WATCHDOG_PERIOD};
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,9 @@ const FREEZE_LIMIT: Duration = Duration::from_secs(2);
 impl Session<'_, '_> {
     /// Records all that has happened so far. Says whether there is still a server to apply a fault to.
     pub fn prepare_fault(&mut self) -> Progress<bool> {
+        if self.plan.watches_scratch && self.phase == Phase::Serving {
+            self.before_the_fault = self.folders.snapshot();
+        }
         self.catch_up().map(|()| !self.is_over())
     }
 
@@ -128,6 +132,13 @@ impl Session<'_, '_> {
         self.tree.kill_host();
         self.restart_the_grace();
         Ok(())
+    }
+
+    /// Keeps serving while the checker runs a second copy. The wait outlasts this one, whose folder the second uses.
+    pub fn await_second_copy(&mut self) -> Progress {
+        self.record_fault(EventKind::SecondCopyStarted);
+        self.lifeline.tell(Notice::Paused { scratch: self.folders.scratch.clone() });
+        self.pump_for(Duration::MAX, |session| session.lifeline.take_wakeup())
     }
 
     /// Kills the host and leaves every stream open.

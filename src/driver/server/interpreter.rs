@@ -4,7 +4,9 @@ use super::phase::Phase;
 use super::session::Session;
 use crate::driver::Progress;
 use crate::driver::plan::Notice;
-use crate::model::{EscalationStep, EventKind, Fault, Force, Pause, Scope, SignalName, Step, Stream, Target, When};
+use crate::model::{
+    DEFAULT_IDLE, EscalationStep, EventKind, Fault, Force, Pause, Scope, SignalName, Step, Stream, Target, When,
+};
 use crate::sys::backend;
 use crate::sys::tree::TreeControl;
 use std::ops::ControlFlow::{self, Continue};
@@ -61,6 +63,7 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
             Step::Request { kind, .. } if self.session.is_control_run() => return self.send_one_at_a_time(kind),
             Step::Request { kind, count, id, write } => self.send_requests(kind, count, id, write)?,
             Step::Notify {} => self.send_a_notification(),
+            Step::BadFrame {} => self.send_a_bad_frame()?,
             Step::Cancel { .. } => self.cancel_from(0),
             Step::Shutdown {} => self.send_shutdown(),
             Step::Exit {} => self.send_exit()?,
@@ -91,7 +94,12 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
             }
             Step::Escalate { after, signal, to, watch } => self.escalate(self.length_of(after), signal, to, watch)?,
             Step::TimeOut { after } => self.has_timed_out = !self.is_answered_within(self.length_of(after))?,
-            Step::Await { .. } => {}
+            Step::SecondCopy {} => {
+                if self.session.prepare_fault()? {
+                    self.session.await_second_copy()?;
+                }
+            }
+            Step::Await { .. } | Step::Restart {} => {}
             Step::Wait { pause } => self.pause(self.length_of(pause))?,
         }
         Ok(Continue(()))
@@ -108,6 +116,7 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
         let baseline = &self.session.plan.baseline;
         match pause {
             Pause::Fixed(length) => length,
+            Pause::Idle => DEFAULT_IDLE,
             Pause::PercentOfExit(percent) => baseline.exit.unwrap_or(USUAL_EXIT) * percent.into() / 100,
             Pause::PercentOfService(percent) => {
                 let kinds = self.session.conversation.open.iter().filter_map(|open| open.kind);
@@ -118,14 +127,12 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
 
     fn pause(&mut self, length: Duration) -> Progress {
         let session = &mut *self.session;
-        if session.is_control_run() {
-            session.lifeline.tell(Notice::Paused);
-        } else if length > session.plan.baseline.startup {
+        if length > session.plan.baseline.startup {
             session.lifeline.tell_once(Notice::Idle);
         }
         session.pump_for(length, |session| {
             let is_late = session.phase.is_ending() && session.charged() >= session.exit_deadline();
-            (is_late && !session.is_stalled()) || session.is_over() || session.lifeline.take_wakeup()
+            (is_late && !session.is_stalled()) || session.is_over()
         })
     }
 

@@ -12,6 +12,8 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::time::{Duration, Instant};
 
 const SILENT_AFTER: Duration = Duration::from_millis(1500);
+/// It fails at its first byte, so a server that parses a stream does not wait for more of it.
+const NOT_JSON: &str = "?this is not JSON";
 
 impl Interpreter<'_, '_, '_> {
     pub fn shake_hands(&mut self, mode: HandshakeMode) -> Progress<Next> {
@@ -30,7 +32,20 @@ impl Interpreter<'_, '_, '_> {
         if mode != HandshakeMode::Begun {
             self.notify(self.session.conversation.adapter.greeted());
         }
+        if mode == HandshakeMode::Full && !self.session.plan.catalog.documents.is_empty() {
+            self.open_documents()?;
+        }
         Ok(Continue(()))
+    }
+
+    /// Waits until the server rests, because no reply tells when it has started what the documents need.
+    fn open_documents(&mut self) -> Progress {
+        for document in &self.session.plan.catalog.documents {
+            let conversation = &self.session.conversation;
+            self.notify(conversation.adapter.open(document, &conversation.client));
+        }
+        self.session.flush()?;
+        self.session.wait_for_rest().map(drop)
     }
 
     /// False if an exit or a fault explains why no reply came. That is for the rules to judge.
@@ -78,7 +93,7 @@ impl Interpreter<'_, '_, '_> {
                 session.stdin.push(rest, Some(EventKind::Sent(request)));
             }
             WriteStyle::Partial => {
-                session.conversation.open.pop();
+                session.conversation.open.retain(|open| open.id != request.id);
                 session.stdin.push_beginning(beginning, Some(EventKind::SentPartOfAFrame));
             }
             WriteStyle::Unterminated => {
@@ -117,6 +132,14 @@ impl Interpreter<'_, '_, '_> {
 
     fn push_notification(&mut self, call: &Call, event: EventKind) {
         self.session.stdin.push(&self.session.conversation.frame(&protocol::message(None, call)), Some(event));
+    }
+
+    pub fn send_a_bad_frame(&mut self) -> Progress {
+        if self.session.prepare_fault()? {
+            self.session.enter(Phase::Disturbed);
+            self.session.stdin.push(&self.session.conversation.frame(NOT_JSON), Some(EventKind::SentBadFrame));
+        }
+        Ok(())
     }
 
     pub fn send_a_notification(&mut self) {

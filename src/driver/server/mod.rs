@@ -3,6 +3,7 @@
 mod conversation;
 mod ending;
 mod faults;
+mod folders;
 mod interpreter;
 mod messages;
 mod orderings;
@@ -11,11 +12,14 @@ mod phase;
 mod session;
 mod survey;
 mod swallowed;
+mod verify;
 
 use super::plan::Plan;
 use super::process_tree::ProcessTree;
 use super::supervisor::{Job, TrialPlan};
 use crate::model::{Abandoned, History};
+use crate::sys::files;
+use folders::Folders;
 use interpreter::Interpreter;
 use session::Session;
 use std::io;
@@ -34,15 +38,37 @@ impl TrialPlan for Plan {
     }
 
     fn create_folder(&self) -> io::Result<Option<TempDir>> {
-        self.catalog.adapter().needs_a_workspace().then(|| TempDir::with_prefix("halfclose-")).transpose()
+        Folders::are_needed(self).then(|| TempDir::with_prefix("halfclose-")).transpose()
     }
 
-    fn run(&self, tree: &mut ProcessTree, workspace: Option<&Path>) -> io::Result<History> {
-        let mut session = Session::new(self, tree, workspace)?;
-        let ran = Interpreter::new(&mut session).run(&self.scenario.steps).and_then(|()| session.await_exit());
-        if let Err(why) = ran {
-            session.abandon(why);
+    fn run(&self, tree: &mut ProcessTree, folder: Option<&Path>) -> io::Result<History> {
+        let folders = Folders::create(self, folder)?;
+        let plan = folders.fill_in(self)?;
+        let mut history = live(&plan, tree, &folders)?;
+        if history.abandoned().is_none() {
+            match verify::run(&plan, tree, &folders, history.acknowledged) {
+                Ok(verified) => history.verified = verified,
+                Err(why) => history.abandon(why),
+            }
         }
-        Ok(session.finish())
+        if let Some(next) = self.restart.as_ref().filter(|_| history.abandoned().is_none()) {
+            tree.begin_again();
+            history.restart = Some(Box::new(live(&folders.fill_in(next)?, tree, &folders)?));
+        }
+        // The owner of a shared folder was interrupted too, and may have removed it before this copy last wrote.
+        if let Some(shared) = self.scratch.as_ref().filter(|_| history.abandoned() == Some(&Abandoned::Interrupted)) {
+            files::remove_tree(files::folder_of(shared));
+        }
+        Ok(history)
     }
+}
+
+/// One life of the server, from its start to the sweep.
+fn live(plan: &Plan, tree: &mut ProcessTree, folders: &Folders) -> io::Result<History> {
+    let mut session = Session::new(plan, tree, folders)?;
+    let ran = Interpreter::new(&mut session).run(&plan.scenario.steps).and_then(|()| session.await_exit());
+    if let Err(why) = ran {
+        session.abandon(why);
+    }
+    Ok(session.finish())
 }

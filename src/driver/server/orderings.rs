@@ -11,6 +11,10 @@ use std::time::Duration;
 
 /// A server that has slept for this long has done what it can.
 const SETTLED: Duration = Duration::from_millis(50);
+/// A server that sleeps for this long beyond its usual time, behind a full stderr, is blocked on it.
+const BLOCKED_AFTER: Duration = Duration::from_millis(500);
+/// Half of a stalled pipe. A write that does not fit in the rest blocks.
+const FULL: usize = 2048;
 
 impl Session<'_, '_> {
     pub fn reach(&mut self, when: When) -> Progress {
@@ -65,9 +69,21 @@ impl Session<'_, '_> {
 
     pub fn wait_for_answers(&mut self) -> Progress<bool> {
         match self.stdout.output.is_read() || !self.conversation.awaits_answers() {
+            true if self.stderr.output.mode == Mode::Stalled => self.wait_behind_stderr(),
             true => self.wait_for_answers_to(|_| true),
             false => self.wait_for_work(),
         }
+    }
+
+    /// Waits for the answers while stderr is stalled, and records it if that is what holds them up.
+    fn wait_behind_stderr(&mut self) -> Progress<bool> {
+        self.wait_for_answers_to(|_| true)?;
+        let limit = self.deadlines().work_done().max(self.charged()) + BLOCKED_AFTER;
+        let is_settled = self.wait(|_| limit, |session| !session.conversation.awaits_answers() || session.is_over())?;
+        if !is_settled && self.tree.clock.quiet >= BLOCKED_AFTER / 2 && self.stderr.output.unread_bytes() >= FULL {
+            self.recorder.record(EventKind::BlockedOnStderr);
+        }
+        Ok(!self.conversation.awaits_answers())
     }
 
     /// Says whether each of these requests that is owed an answer has one.
@@ -107,7 +123,7 @@ impl Session<'_, '_> {
     }
 
     /// Waits until the server sleeps. Just after an answer it may not be reading yet, and takes a signal differently.
-    fn wait_for_rest(&mut self) -> Progress<bool> {
+    pub fn wait_for_rest(&mut self) -> Progress<bool> {
         self.tree.clock.quiet = Duration::ZERO;
         self.wait_for(|session| session.tree.clock.quiet >= SETTLED)
     }

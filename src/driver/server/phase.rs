@@ -5,10 +5,10 @@ use crate::model::Fault;
 /// A trial moves only forwards through these, and may skip any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
-    /// There has been no fault.
+    /// Nothing has given the server a reason to exit.
     Serving,
-    /// The host has closed an output. The server may stay or exit.
-    OutputBroken,
+    /// The host has closed an output or sent a bad frame. The server may stay or exit.
+    Disturbed,
     /// EOF, an exit request or the host's death has told the server to exit.
     Ending,
     /// A signal has told the server to exit, without finishing its work.
@@ -24,7 +24,8 @@ impl Phase {
         match fault {
             _ if fault.is_signal() => Self::Signalled,
             _ if fault.ends_the_server() => Self::Ending,
-            _ => Self::OutputBroken,
+            _ if fault.permits_an_exit() => Self::Disturbed,
+            _ => Self::Serving,
         }
     }
 

@@ -1,6 +1,7 @@
 //! One life of a server: its processes and streams, and the loop that writes, reads, reaps and samples.
 
 use super::conversation::Conversation;
+use super::folders::{Folders, Snapshot};
 use super::outbox::Outbox;
 use super::phase::Phase;
 use super::survey::ReadCounts;
@@ -19,12 +20,13 @@ use crate::sys::streams::{ChildEnd, ReadEnd, Reader, WriteEnd, Writer};
 use crate::wire::frames::Frames;
 use std::io;
 use std::mem::take;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 const SAMPLE_PERIOD: Duration = Duration::from_millis(10);
 const LONGEST_SAMPLE_PERIOD: Duration = Duration::from_millis(100);
 const IDLE_AFTER: Duration = Duration::from_millis(30);
+/// Above the highest pid that any system gives out.
+const NO_SUCH_PID: i32 = 1 << 30;
 
 pub struct Session<'a, 'os> {
     pub plan: &'a Plan,
@@ -38,6 +40,9 @@ pub struct Session<'a, 'os> {
     pub lifeline: Lifeline,
     pub read_counts: ReadCounts,
     pub stdin_watch: StdinWatch,
+    pub folders: &'a Folders,
+    /// The scratch folder just before the first fault, if the plan watches it.
+    pub before_the_fault: Option<Snapshot>,
     /// The charged time at which the server last had a reason or a chance to exit, or did exit.
     pub anchor: Duration,
     /// Added to the grace where only a watchdog that polls can notice the fault.
@@ -47,14 +52,14 @@ pub struct Session<'a, 'os> {
 }
 
 impl<'a, 'os> Session<'a, 'os> {
-    pub fn new(plan: &'a Plan, tree: &'a mut ProcessTree<'os>, workspace: Option<&Path>) -> io::Result<Self> {
+    pub fn new(plan: &'a Plan, tree: &'a mut ProcessTree<'os>, folders: &'a Folders) -> io::Result<Self> {
         let scenario = &plan.scenario;
         let stalls = |stream| scenario.steps.contains(&Step::Stall { stream });
         let (writer, stdin) = Writer::open(scenario.stdio, scenario.stdin)?;
         let (out_reader, stdout) = Reader::open(scenario.stdio, scenario.stdout, stalls(Stream::Stdout))?;
         let (err_reader, stderr) = Reader::open(scenario.stdio, Endpoint::Host, stalls(Stream::Stderr))?;
         let frames = Frames::new(plan.catalog.dialect.framing, plan.catalog.adapter().allows_batches());
-        let workspace = workspace.map(Path::to_owned);
+        let workspace = folders.workspace.clone();
         let client = Client { capabilities: scenario.capabilities, pid: procs::own_pid(), workspace };
         Ok(Self {
             plan,
@@ -68,6 +73,8 @@ impl<'a, 'os> Session<'a, 'os> {
             lifeline: Lifeline::default(),
             read_counts: ReadCounts::default(),
             stdin_watch: StdinWatch::default(),
+            folders,
+            before_the_fault: None,
             anchor: Duration::ZERO,
             leeway: Duration::ZERO,
             child_ends: Some([stdin, stdout, stderr]),
@@ -81,7 +88,7 @@ impl<'a, 'os> Session<'a, 'os> {
         let Some(stdio) = self.child_ends.take() else { return Ok(()) };
         let with_host = self.plan.scenario.steps.iter().any(|step| step.fault() == Some(Fault::HostDeath));
         let pid = self.tree.start(&self.plan.launch, stdio, with_host)?;
-        if let Some(host) = self.tree.host {
+        if let Some(host) = self.plan.scenario.hidden_host.then_some(NO_SUCH_PID).or(self.tree.host) {
             self.conversation.client.pid = host;
         }
         self.recorder.record(EventKind::Started { pid });
@@ -101,7 +108,9 @@ impl<'a, 'os> Session<'a, 'os> {
         self.stderr.close(&mut self.recorder);
         let [stdout, stderr] =
             [self.stdout.output, self.stderr.output].map(|output| self.plan.redactor.redact(&output.into_text()));
-        History { events: self.recorder.into_events(), stdout, stderr }
+        let changes = self.before_the_fault.and_then(|before| Some(before.changes_to(&self.folders.snapshot()?)));
+        let (events, acknowledged) = (self.recorder.into_events(), self.conversation.acknowledged);
+        History { events, stdout, stderr, acknowledged, changes, ..History::default() }
     }
 
     pub fn is_control_run(&self) -> bool {
@@ -140,6 +149,7 @@ impl<'a, 'os> Session<'a, 'os> {
             open: &conversation.open,
             sees_answers: matches!(self.stdout.output.mode, Mode::Read | Mode::Held),
             signalled: self.phase >= Phase::Signalled,
+            spins: self.phase == Phase::Disturbed && !self.is_control_run() && self.tree.clock.is_spinning(),
         }
     }
 

@@ -6,12 +6,13 @@ use crate::driver::Progress;
 use crate::driver::plan::Notice;
 use crate::driver::process_tree::ProcessTree;
 use crate::model::Abandoned;
+use crate::sys::files;
 use crate::sys::tree::{NativeTree, TreeControl, WardenEnd};
+use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
-use std::{fs, io};
 use tempfile::TempDir;
 
 /// The portable back end is not woken when a daemon exits.
@@ -51,7 +52,9 @@ fn supervise(guardian: &NativeTree, plan: &impl TrialPlan) -> Progress<ControlFl
             },
         )
     };
-    match guardian.run_warden(warden)? {
+    let end = guardian.run_warden(warden);
+    folder.inspect(|folder| files::remove_tree(folder.path()));
+    match end? {
         WardenEnd::Finished => Ok(ControlFlow::Continue(())),
         WardenEnd::Retired => Ok(ControlFlow::Break(())),
         WardenEnd::Panicked => Err(warden_died()),
@@ -64,7 +67,7 @@ fn run_trial<P: TrialPlan>(control: &NativeTree, plan: &P, folder: Option<&Path>
     let mut tree = ProcessTree::new(control);
     let history = plan.run(&mut tree, folder);
     // The guardian removes it too, so that it goes whichever of the two is killed.
-    let _ = folder.map(fs::remove_dir_all);
+    folder.inspect(|folder| files::remove_tree(folder));
     let done = Reply::Notice(Notice::Done(Box::new(history?)));
     if !tree.has_spared_a_daemon() {
         lifeline::send(&done);

@@ -71,7 +71,8 @@ fn unruly() -> Report {
     let mut report = sample();
     report.servers[0].name = format!("{UNRULY}\nv1.2");
     let stdout = vec!["::error::a".into(), UNRULY.into()];
-    report.servers[0].error = Some(Unjudged { message: format!("{UNRULY}\n ::error::b"), stdout, stderr: Vec::new() });
+    report.servers[0].error =
+        Some(Unjudged { nothing_to_run: false, message: format!("{UNRULY}\n ::error::b"), stdout, stderr: Vec::new() });
     report
 }
 

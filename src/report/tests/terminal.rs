@@ -20,7 +20,7 @@ FAIL eof:answers-before-eof (convention) in 1 of 1 trial
     212 ms   exit 0
   Fix:   finish the requests already read, then close (halfclose explain answers-before-eof)
   Again: halfclose replay .halfclose/probe/eof-answers-before-eof.toml -- python server.py
-         shrunk from 7 steps to 3; shows in 9 of 10 replays
+         shrunk from 7 steps to 3; a race: it shows in 9 of 10 replays
   Shell: printf '%s\n' '{}' | python server.py
   Log:   .halfclose/probe/eof-answers-before-eof.log
 
@@ -58,7 +58,12 @@ FAILED 1 failing finding, 2 findings not counted, 2 rules passed, 1 rule not exe
 
 #[test]
 fn a_server_that_could_not_be_judged() {
-    let error = Unjudged { message: "it exited at once".into(), stdout: Vec::new(), stderr: vec!["no key".into()] };
+    let error = Unjudged {
+        nothing_to_run: false,
+        message: "it exited at once".into(),
+        stdout: Vec::new(),
+        stderr: vec!["no key".into()],
+    };
     let server = ServerReport { name: "probe".into(), error: Some(error), ..ServerReport::default() };
     let expected = "probe · MCP · seed 0\n\nERROR it exited at once\n  The end of its stderr:\n    | no key\n\n\
                     NOT JUDGED no trial was judged\n";

@@ -74,7 +74,7 @@ pub fn concerns(rule: RuleId, cell: Cell) -> bool {
 }
 
 /// A history that was abandoned exercises nothing.
-pub fn judge(evidence: Evidence) -> Judgement {
+pub fn apply(evidence: Evidence) -> Judgement {
     if evidence.history.abandoned().is_some() {
         return Judgement::default();
     }

@@ -36,7 +36,7 @@ fn judged(server: Manner, ending: Ending, cast: &[Played], rest: &[Observation])
     let events = started.chain([asked]).chain(rest.iter().cloned());
     let events = (0..).map(Duration::from_millis).zip(events).collect();
     let history = ClientHistory { events, ..ClientHistory::default() };
-    judge(Evidence {
+    apply(Evidence {
         cell: Cell { server, ending, ..Cell::PLAIN },
         history: &history,
         deadline: Duration::from_secs(30),

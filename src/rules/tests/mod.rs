@@ -4,6 +4,7 @@ mod deadlines;
 mod orphans;
 mod script;
 mod serving;
+mod state;
 mod statuses;
 mod stdout;
 
@@ -32,6 +33,14 @@ fn only_lsp_has_exit_on_request() {
     expected.retain(|id| *id != EXIT_ON_REQUEST);
     for protocol in [Protocol::Mcp, Protocol::Acp, Protocol::Jsonrpc] {
         assert_eq!(ids(protocol), expected);
+    }
+}
+
+#[test]
+fn every_rule_is_explained() {
+    for rule in all().into_iter().chain(client::all()) {
+        let texts = [rule.holds_when, rule.levels, rule.why, rule.clause, rule.fix];
+        assert!(!texts.contains(&""), "{} lacks part of its text", rule.id);
     }
 }
 

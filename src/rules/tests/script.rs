@@ -1,7 +1,7 @@
 //! Builds histories without a process, one event each 10 ms.
 
 use crate::model::*;
-use crate::rules::{Evidence, Judgement, Violation, judge};
+use crate::rules::{Evidence, Judgement, Violation, apply};
 use std::time::Duration;
 
 pub const GRACE: Duration = Duration::from_secs(2);
@@ -170,7 +170,7 @@ impl Script {
 
     pub fn judged(&self) -> Judgement {
         let Self { scenario, history, baseline, dialect } = self;
-        judge(Evidence { scenario, history, baseline, dialect, grace: GRACE })
+        apply(Evidence { scenario, history, baseline, dialect, grace: GRACE })
     }
 
     pub fn exercises(&self, rule: RuleId) -> bool {

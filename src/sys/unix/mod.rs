@@ -8,6 +8,7 @@ pub mod lineage;
 mod listing;
 pub mod machine;
 pub mod misbehave;
+mod permissions;
 pub mod procs;
 mod reaper;
 mod signal_numbers;
@@ -20,6 +21,7 @@ mod wait;
 use super::Pid;
 
 pub use listing::executable;
+pub use permissions::make_writable;
 pub use reaper::Reaper as NativeTree;
 pub use stdio::{ChildEnd, Reader, Writer, is_named_pipe};
 pub use wait::Waitable;

@@ -15,7 +15,7 @@ pub use names::{is_variable_name, looks_secret, variable_name};
 pub use secret::is_long;
 pub use shell::{quote, words_of_scripts};
 
-use crate::model::Call;
+use crate::model::{Call, SCRATCH};
 use escapes::Unescaped;
 use names::Secrecy;
 use scan::{Found, Scanner};
@@ -102,6 +102,10 @@ impl Redactor {
     fn add(&mut self, wanted: &str, value: &str, reach: Reach) {
         // MCP's revisions are dates, and halfclose has to read the one that a server offers.
         if humantime::parse_rfc3339(&format!("{value}T00:00:00Z")).is_ok() {
+            return;
+        }
+        // A path in the scratch folder is ours, and has to stay readable in a command.
+        if value.starts_with(SCRATCH) {
             return;
         }
         if self.secrets.iter().any(|known| known.value == value && known.reach == reach) {

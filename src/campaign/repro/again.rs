@@ -1,0 +1,91 @@
+//! Writes the command that shows a finding again.
+
+use super::save::{command_line, own_command, slow_calls};
+use crate::campaign::cause::Cause;
+use crate::campaign::runner::Runner;
+use crate::campaign::{Server, Work};
+use crate::model::{Call, Framing, Level, Pause};
+use crate::wire::redact::quote;
+use std::time::Duration;
+
+type Flag = (&'static str, String);
+
+pub fn command(runner: &Runner, work: &Work, cause: &Cause, replay: &str) -> String {
+    let configured = runner.server.configured.as_ref();
+    let server = configured.map_or(runner.server, |configured| &configured.flags);
+    let mut flags = of_the_server(server);
+    if runner.settings.fail_on < Level::Convention || cause.violation().level < Level::Convention {
+        flags.push(("--fail-on", "advice".into()));
+    }
+    // On a machine with one core, the default would skip the case.
+    flags.extend(cause.example.scenario.starts_a_second_copy().then(|| ("--jobs", "2".into())));
+    let mut switches = Vec::new();
+    match work {
+        // The file is the user's own, so it may lack what this run was told.
+        Work::Replay { case, allowed, .. } => {
+            flags.extend(server.calls.iter().filter(|call| !allowed.contains(call)).map(allowing));
+            flags.extend(
+                case.replay
+                    .as_ref()
+                    .is_none_or(|it| it.grace != runner.settings.grace)
+                    .then(|| ("--grace", time(runner.settings.grace))),
+            );
+            flags.extend(
+                (configured.is_none() && case.protocols != [server.protocol])
+                    .then(|| ("--protocol", server.protocol.to_string())),
+            );
+            flags.extend(
+                server
+                    .mcp_version
+                    .clone()
+                    .filter(|it| case.replay.as_ref().is_none_or(|recorded| recorded.revision != *it))
+                    .map(|it| ("--mcp-version", it)),
+            );
+            switches.extend(server.call_read_only.then_some("--call-read-only"));
+            switches.extend((!allowed.is_empty()).then_some("--allow-calls"));
+        }
+        _ => switches.extend((!slow_calls(cause).is_empty()).then_some("--allow-calls")),
+    }
+    let mut words = vec![own_command(), "replay".into(), quote(replay)];
+    words.extend(flags.into_iter().flat_map(|(name, value)| [name.into(), runner.redactor.shell_word(&value)]));
+    words.extend(switches.into_iter().map(String::from));
+    words.push(configured.map_or_else(
+        || format!("-- {}", command_line(runner)),
+        |it| format!("--config {} --server {}", quote(&it.file.to_string_lossy()), quote(&it.name)),
+    ));
+    words.join(" ")
+}
+
+/// The flags that no replay file holds.
+fn of_the_server(server: &Server) -> Vec<Flag> {
+    let mut flags = Vec::new();
+    if server.protocol.facts().is_user_defined && server.framing != Framing::Lines {
+        flags.push(("--framing", server.framing.to_string()));
+    }
+    flags.extend(server.handshake.iter().map(|call| ("--handshake", spelled(call))));
+    flags.extend(server.env.iter().map(|(name, value)| ("--env", format!("{name}={value}"))));
+    flags.extend(server.allow_process.iter().map(|pattern| ("--allow-process", pattern.clone())));
+    flags.extend(server.cwd.iter().map(|cwd| ("--cwd", cwd.to_string_lossy().into())));
+    flags.extend(server.documents.iter().map(|document| ("--open", document.path.to_string_lossy().into())));
+    flags.extend(server.verify.iter().map(|verify| ("--verify", verify.command.clone())));
+    flags.extend(server.idle.map(|idle| ("--idle", time(idle))));
+    flags.extend(server.startup_timeout.map(|limit| ("--startup-timeout", time(limit))));
+    flags
+}
+
+fn allowing(call: &Call) -> Flag {
+    match (call.tool_name(), &call.params) {
+        (Some(tool), Some(params)) if *call == Call::tool(tool, params["arguments"].clone()) => {
+            ("--call", format!("{tool}={}", params["arguments"]))
+        }
+        _ => ("--request", spelled(call)),
+    }
+}
+
+fn spelled(Call { method, params }: &Call) -> String {
+    params.as_ref().map_or(method.clone(), |params| format!("{method}={params}"))
+}
+
+fn time(time: Duration) -> String {
+    String::from(Pause::Fixed(time)).replace(' ', "")
+}

@@ -1,0 +1,99 @@
+use super::*;
+
+fn then_starts(first: Script, next: Script) -> Script {
+    first.with(|script| script.history.restart = Some(Box::new(next.history)))
+}
+
+fn beside(first: Script, second: Script) -> Script {
+    first.with(|script| script.history.second_copy = Some(Box::new(second.history)))
+}
+
+fn verified(script: Script, code: i32) -> Script {
+    script.with(|it| it.history.verified = Some(Verified { status: Status::Code(code), output: "1 note lost".into() }))
+}
+
+fn served() -> Script {
+    mcp().request(1).answer(1).eof().exit(0)
+}
+
+fn refused() -> Script {
+    started(Protocol::Mcp).exit(1).with(|script| script.history.stderr = "the lock is taken\n".into())
+}
+
+fn meets_a_copy() -> Script {
+    mcp().then(EventKind::SecondCopyStarted)
+}
+
+#[test]
+fn a_failed_restart_goes_to_the_ending_and_shows_the_new_copy() {
+    let signalled = || mcp().signal(Signal::Hup).die(SIGHUP);
+    then_starts(signalled(), served()).passes(RESTARTS);
+    let found = then_starts(signalled(), refused()).shows_only("convention sighup:restarts does not start again");
+    assert_eq!(found.excerpt, ["the lock is taken"]);
+    then_starts(mcp().signal(Signal::Kill).die(SIGKILL), refused())
+        .shows_only("convention sigkill:restarts does not start again");
+    then_starts(started(Protocol::Mcp).eof().exit(0), refused()).skips(RESTARTS);
+}
+
+#[test]
+fn a_server_that_had_to_be_ended_is_judged_by_that_signal() {
+    let hang = "convention eof:exit-on-eof asleep";
+    then_starts(mcp().eof().hang().terminated(), refused())
+        .shows(&[hang, "convention sigterm:restarts does not start again"]);
+    let killed = mcp().eof().hang().rung(EscalationStep::Terminate).rung(EscalationStep::Kill).die(SIGKILL);
+    verified(killed, 1).shows(&[hang, "advice sigkill:keeps-state verify fails"]);
+}
+
+#[test]
+fn a_first_copy_that_makes_way_gives_one_finding() {
+    let displaced = meets_a_copy().request(1).trace(TraceShape::Unhandled, "Replaced").exit(3);
+    beside(displaced, served()).shows_only("convention second-copy:coexists ends the first");
+    beside(meets_a_copy().request(1).give_up(1).eof().exit(0), served())
+        .shows_only("convention second-copy:coexists ends the first");
+}
+
+#[test]
+fn a_second_copy_may_refuse_or_wait_but_not_crash() {
+    let first = || meets_a_copy().request(1).answer(1).eof().exit(0);
+    beside(first(), served()).passes(COEXISTS);
+    beside(first(), mcp().trace(TraceShape::Unhandled, "Plugin").request(1).answer(1).eof().exit(0)).passes(COEXISTS);
+    let waiting = started(Protocol::Mcp).then(EventKind::Abandoned(Abandoned::HandshakeUnanswered));
+    for second in [refused(), waiting] {
+        beside(first(), second).shows_only("advice second-copy:coexists one at a time");
+    }
+    let crashed = started(Protocol::Mcp).trace(TraceShape::Unhandled, "AddrInUse").exit(1);
+    beside(first(), crashed).shows_only("convention second-copy:coexists crashes");
+}
+
+#[test]
+fn a_failing_verify_command_fails_the_ending_but_for_sighup() {
+    verified(served(), 0).passes(KEEPS_STATE);
+    let found = verified(served(), 1).shows_only("convention eof:keeps-state verify fails");
+    assert_eq!(found.excerpt, ["1 note lost"]);
+    verified(mcp().signal(Signal::Hup).die(SIGHUP), 1).shows_only("advice sighup:keeps-state verify fails");
+    served().skips(KEEPS_STATE);
+}
+
+#[test]
+fn endings_that_touch_different_files_get_advice_unless_only_a_name_differs() {
+    let (wrote, removed) = (|path: &str| Change::Wrote(path.into()), |path: &str| Change::Removed(path.into()));
+    let at_sigterm = vec![wrote("state.json"), removed("server.lock")];
+    let at_eof = |changes| {
+        served().with(|script| {
+            script.history.changes = Some(changes);
+            script.baseline.endings =
+                vec![OrderlyEnding { fault: Fault::Sigterm, acknowledged: 0, changes: at_sigterm.clone() }];
+        })
+    };
+    let found = at_eof(Vec::new()).shows_only("advice eof:keeps-state endings differ");
+    assert!(found.message.ends_with("SIGTERM writes state.json and removes server.lock; EOF does neither."));
+    at_eof(vec![wrote("state.json"), removed("4711.lock")]).passes(KEEPS_STATE);
+}
+
+#[test]
+fn after_a_bad_frame_a_server_may_leave_or_refuse_but_not_crash() {
+    let garbled = || mcp().then(EventKind::SentBadFrame);
+    garbled().request(1).exit(1).passes(EXIT_CODE);
+    garbled().refuse(None, -32700, "Parse error").eof().exit(0).passes(VALID_RESPONSES);
+    garbled().trace(TraceShape::Unhandled, "ValueError").exit(1).shows_only("convention bad-frame:no-crash ValueError");
+}
