@@ -35,7 +35,9 @@ pub fn report(campaign: &mut Campaign, failed: History) -> Unjudged {
 
 /// Enters the life as a trial that went on to restart.
 fn charge(campaign: &mut Campaign, Life { scenario, revision, mut history, .. }: Life, failed: &History) {
-    let Some(control) = campaign.controls.iter().find(|control| control.subject.revision() == revision) else { return };
+    // The first control run offers a revision that the server may then lower.
+    let of_that_revision = campaign.controls.iter().find(|control| control.subject.revision() == revision);
+    let Some(control) = of_that_revision.or(campaign.controls.first()) else { return };
     let subject = Rc::new(control.subject.clone());
     let known =
         campaign.ledger.trials.iter().find(|(_, trial)| trial.scenario == scenario && trial.revision == revision);
