@@ -3,7 +3,7 @@
 use super::runner::{Run, Subject};
 use super::schedule::Planned;
 use crate::judge::{Identity, named};
-use crate::model::{Faults, Finding, History, HitRate, Level, Scenario, Shrunk, Step, TrialId, TrialReport};
+use crate::model::{Diagnosis, Faults, Finding, History, HitRate, Level, Scenario, Shrunk, Step, TrialId, TrialReport};
 use crate::rules::{self, Topic, Violation};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -49,6 +49,7 @@ pub struct Cause {
     pub needs_call: Option<bool>,
     pub shrunk: Option<Shrunk>,
     pub pipeline: Option<String>,
+    pub diagnosis: Option<Diagnosis>,
 }
 
 impl Example {
@@ -93,11 +94,23 @@ impl Cause {
             needs_call: None,
             shrunk: None,
             pipeline: None,
+            diagnosis: None,
         }
     }
 
     pub fn violation(&self) -> &Violation {
         &self.example.violation
+    }
+
+    /// Keeps what a trial that showed it saw of the hang.
+    pub fn learn_from(&mut self, history: &History) {
+        let seen = rules::symptom(self.violation()).and_then(|symptom| history.diagnosis(symptom));
+        self.diagnosis = seen.cloned().or(self.diagnosis.take());
+    }
+
+    pub fn fix(&self) -> String {
+        let remedy = self.diagnosis.as_ref().and_then(|diagnosis| rules::remedy(self.violation(), diagnosis));
+        remedy.unwrap_or_else(|| self.violation().fix.clone())
     }
 
     pub fn id(&self) -> String {

@@ -21,6 +21,7 @@ impl Runner<'_> {
             grace: self.settings.grace,
             startup_timeout: self.settings.startup_timeout,
             purpose,
+            probe: None,
             allow_process: self.server.allow_process.clone(),
             redactor: self.redactor.clone(),
             verify: self.server.verify.clone(),

@@ -28,6 +28,7 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
     let mut report = ServerReport {
         name: runner.server.configured.as_ref().map_or_else(|| shorten(&name, 200), |it| it.name.clone()),
         version: first.and_then(|control| Some(shorten(control.introduction.version.as_ref()?, 80))),
+        software: first.map(|control| control.software.clone()),
         command,
         mode: match campaign.work {
             Work::Check { .. } => Mode::Check,
@@ -205,10 +206,11 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         hits: cause.hits,
         chances: campaign.ledger.chances(cause),
         message: violation.message,
+        why: cause.diagnosis.as_ref().map(|diagnosis| diagnosis.why.clone()).unwrap_or_default(),
         example: cause.example.trial.clone(),
         timeline: timeline::of_example(&cause.example),
         excerpt: violation.excerpt,
-        fix: violation.fix,
+        fix: cause.fix(),
         replay: String::new(),
         log: String::new(),
         again: String::new(),

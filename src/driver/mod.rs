@@ -13,7 +13,7 @@ mod server;
 mod supervisor;
 mod traces;
 
-pub use plan::{HOST_PID, Launch, Notice, Plan, Purpose, SecondCopy};
+pub use plan::{HOST_PID, Launch, Notice, Plan, Probe, Purpose, SecondCopy};
 pub use supervisor::{Wardens, serve_if_warden};
 
 /// The result of a part of a trial, which may have to stop short.

@@ -68,6 +68,11 @@ impl Output {
         self.reader.as_ref().filter(|_| self.mode == Mode::Read)?.waitable()
     }
 
+    /// For bytes that are to be neither kept nor scanned.
+    pub fn reader(&mut self) -> Option<&mut Reader> {
+        self.reader.as_mut()
+    }
+
     pub fn into_text(self) -> String {
         self.capture.into_text()
     }

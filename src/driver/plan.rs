@@ -1,6 +1,6 @@
 //! What the checker asks of a trial, and what it hears while the trial runs.
 
-use crate::model::{Baseline, History, SCRATCH, Scenario, Verify};
+use crate::model::{Baseline, History, Language, SCRATCH, Scenario, Symptom, Verify};
 use crate::protocol::RequestCatalog;
 use crate::wire::redact::Redactor;
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,8 @@ pub struct Plan {
     pub grace: Duration,
     pub startup_timeout: Duration,
     pub purpose: Purpose,
+    /// Set in a diagnostic run, which is no evidence for any verdict.
+    pub probe: Option<Probe>,
     pub allow_process: Vec<String>,
     pub redactor: Redactor,
     pub verify: Option<Verify>,
@@ -60,6 +62,13 @@ pub enum Purpose {
         /// Gives up when the server has read the handshake and then sleeps for this long.
         patience: Option<Duration>,
     },
+}
+
+/// Which runtime to ask for a dump, and when.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Probe {
+    pub language: Language,
+    pub symptom: Symptom,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

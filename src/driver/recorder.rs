@@ -75,6 +75,10 @@ impl<'a> Recorder<'a> {
         Process { name: self.quote(&process.name), command: self.quote(&process.command), ..process }
     }
 
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
     pub fn into_events(mut self) -> Vec<Event> {
         // A trace is recorded when it ends, with the time when it began.
         self.events.sort_by_key(|event| event.at);

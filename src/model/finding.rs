@@ -1,7 +1,7 @@
 //! Faults, rules, levels, and the finding that joins them.
 
 use super::text::{display_as_serialized, is_default};
-use super::{Process, RuleId, TrialId};
+use super::{Process, Reason, RuleId, TrialId};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -100,6 +100,9 @@ pub struct Finding {
     /// How many trials had its faults and exercised its rule.
     pub chances: usize,
     pub message: String,
+    /// For a hang, what holds the process, the server's own code first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub why: Vec<Reason>,
     /// The trial that `message` and `timeline` describe.
     pub example: TrialId,
     pub timeline: Vec<Moment>,

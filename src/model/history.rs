@@ -1,8 +1,8 @@
 //! The timestamped record of one trial: what was done and what was seen. It holds no verdict.
 
 use super::{
-    Abandoned, Change, Fault, Faults, Footprint, IdStyle, Language, RequestKind, Signal, Status, Stream, Target, Trace,
-    Verified, When,
+    Abandoned, Change, Diagnosis, Fault, Faults, Footprint, IdStyle, Language, RequestKind, Signal, Software, Status,
+    Stream, Target, Trace, Verified, When,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -106,6 +106,8 @@ pub enum EventKind {
     Overdue(Lingering),
     /// The deadline passed with the server gone and descendants still running.
     LeftBehind(Lingering),
+    /// What held the server when it missed a deadline. No rule reads it.
+    Diagnosed(Diagnosis),
     /// A step of the ladder that follows a missed deadline, or of a real host's own.
     Escalated(EscalationStep),
     /// What had outlived a launcher got SIGTERM. `in_time` says whether it left before the sweep.
@@ -202,6 +204,8 @@ pub struct Survey {
     pub chain: Vec<Process>,
     /// The runtime of the process that reads stdin. Only control runs look.
     pub language: Option<Language>,
+    /// What that process is made of. Only control runs look.
+    pub software: Box<Software>,
     /// Whether its stderr is not the one that it was given. Only control runs look.
     pub stderr_diverted: bool,
     /// Whether halfclose itself was stopped for a while. Only control runs look.

@@ -4,6 +4,7 @@ mod abandoned;
 mod baseline;
 mod case;
 mod client;
+mod diagnosis;
 mod dialect;
 mod finding;
 mod history;
@@ -11,6 +12,7 @@ mod pause;
 mod report;
 mod rule_id;
 mod scenario;
+mod software;
 mod state;
 mod status;
 mod step;
@@ -26,6 +28,7 @@ pub use client::{
     Action, Cell, CellOutcome, CellReport, ClientHistory, Ending, Manner, Observation, Part, Played, Reply,
     SERVER_PLACEHOLDER, SLOW_EXIT, SpawnShape,
 };
+pub use diagnosis::{Diagnosis, Obstacle, Reason, Symptom};
 pub use dialect::{Call, Dialect, Document, Framing, Protocol};
 pub use finding::{Fault, Faults, Finding, HitRate, Lane, Language, Level, Mark, Moment, Shrunk, finding_id};
 pub(crate) use history::select;
@@ -40,6 +43,7 @@ pub use report::{
 };
 pub use rule_id::RuleId;
 pub use scenario::{Capabilities, Endpoint, Scenario, Stdio};
+pub use software::{Package, Software};
 pub use state::{Change, SCRATCH, Verified, Verify};
 pub use status::{SignalName, Status};
 pub use step::{

@@ -1,6 +1,6 @@
 //! The result of a run. Every output is a function of this value, and `--json` writes it as it is.
 
-use super::{CellReport, Faults, Finding, Level, Process, Protocol, RuleId, Scenario, Tally, TrialId};
+use super::{CellReport, Faults, Finding, Level, Process, Protocol, RuleId, Scenario, Software, Tally, TrialId};
 use serde::{Deserialize, Serialize};
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -45,6 +45,9 @@ pub struct Shard {
 pub struct ServerReport {
     pub name: String,
     pub version: Option<String>,
+    /// The versions that were found in its files. Older reports lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub software: Option<Software>,
     pub command: Vec<String>,
     pub mode: Mode,
     pub protocol: Protocol,

@@ -28,6 +28,8 @@ pub enum TraceShape {
     Ambiguous,
     /// A program caught the error and logged it.
     Handled,
+    /// An uncaught error that looks just like an everyday warning, as in Perl.
+    LikeAWarning,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,5 +44,7 @@ pub enum Runtime {
     Java,
     Dotnet,
     Ruby,
+    Perl,
+    Php,
     Native,
 }

@@ -35,6 +35,8 @@ pub struct Facts {
     pub stray_output_level: Level,
     /// How a server should watch its host.
     pub watchdog_fix: &'static str,
+    /// The same where the server's parent is a launcher, which outlives the host.
+    pub watchdog_fix_behind_a_launcher: &'static str,
 }
 
 impl Facts {
@@ -58,6 +60,8 @@ impl Facts {
         lost_reply_level: Level::Convention,
         stray_output_level: Level::Convention,
         watchdog_fix: "exit when the parent's pid changes (a test for pid 1 is not enough)",
+        watchdog_fix_behind_a_launcher: "the parent is a launcher that stays, so take the host's pid as an argument \
+                                         ({host_pid} here), and exit once that process has gone",
     };
 
     /// The flag with which the user allows a request.

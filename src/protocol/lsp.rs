@@ -7,6 +7,8 @@ use std::path::Path;
 
 const REVISION: &str = "3.17";
 
+const WATCHDOG_FIX: &str = "poll the processId that initialize gave, and exit once that process has gone";
+
 pub const FACTS: Facts = Facts {
     name: "LSP",
     revisions: &[REVISION],
@@ -14,7 +16,8 @@ pub const FACTS: Facts = Facts {
     has_documents: true,
     has_exit_request: true,
     lost_reply_level: Level::Advice,
-    watchdog_fix: "poll the processId that initialize gave, and exit once that process has gone",
+    watchdog_fix: WATCHDOG_FIX,
+    watchdog_fix_behind_a_launcher: WATCHDOG_FIX,
     ..Facts::USUAL
 };
 

@@ -5,7 +5,7 @@ use super::page::{PLAIN, Page, STRONG};
 use super::terminal::time;
 use crate::judge;
 use crate::model::{
-    Finding, Level, Mode, Report, RuleVerdict, ServerReport, TrialReport, TrialSource, Verdict, counted,
+    Finding, Level, Mode, Report, RuleVerdict, ServerReport, Software, TrialReport, TrialSource, Verdict, counted,
 };
 use std::collections::BTreeSet;
 
@@ -29,6 +29,7 @@ impl Certificate {
         let (server, origin) = (entry.server, &entry.origin);
         let facts = [
             (entry.role(), entry.title.clone()),
+            ("software", server.software.as_ref().and_then(Software::in_words).unwrap_or_default()),
             ("protocol", entry.protocol()),
             ("halfclose", origin.tool_version.clone()),
             ("cases", cases(server)),
@@ -82,7 +83,7 @@ impl Certificate {
             return;
         }
         let fact = |(name, value): &(&str, String)| match *name {
-            "server" | "client" | "protocol" | "cases" | "platform" => value.clone(),
+            "server" | "client" | "software" | "protocol" | "cases" | "platform" => value.clone(),
             _ => format!("{name} {value}"),
         };
         let facts: Vec<String> = self.facts.iter().map(fact).collect();

@@ -89,7 +89,9 @@ fn of_a_rule(entry: &Entry, rule: &RuleReport) -> Vec<Check> {
         RuleVerdict::Skip => Some(check(Status::Skipped).with("reason", &rule.detail)),
     };
     let found = findings.into_iter().map(|finding| {
-        Check { error_message: Some(finding.message.clone()), ..check(status(finding)) }
+        let check = Check { error_message: Some(entry::finding_headline(finding)), ..check(status(finding)) };
+        let check = if finding.why.is_empty() { check } else { check.with("why", &finding.why) };
+        check
             .with("finding", &finding.id)
             .with("level", finding.level)
             .with("standing", entry::finding_word(finding).1.to_lowercase())

@@ -156,6 +156,14 @@ pub fn finding_word(finding: &Finding) -> (Tone, &'static str) {
     }
 }
 
+/// For a format that shows one line of a finding: the first reason, then the message.
+pub fn finding_headline(finding: &Finding) -> String {
+    match finding.why.first() {
+        Some(reason) => format!("{reason}. {}", finding.message),
+        None => finding.message.clone(),
+    }
+}
+
 /// A finding as the terminal shows it, without colour.
 pub fn finding_text(finding: &Finding) -> String {
     plain(|page| finding::in_full(page, finding))

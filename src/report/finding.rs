@@ -66,6 +66,9 @@ fn heading(page: &mut Page, finding: &Finding) {
     let share = format!("{level} in {shown} of {}", counted(finding.chances.max(shown), "trial"));
     page.gap();
     page.line(&[(tone.style(), &format!("{word} ")), (STRONG, &finding.id), (PLAIN, &share)]);
+    for (index, reason) in finding.why.iter().enumerate() {
+        page.wrapped(&[(STRONG, if index == 0 { "  Why:   " } else { "         " })], &reason.to_string());
+    }
     page.paragraph(2, &finding.message);
     if let Some(why) = &finding.unconfirmed {
         page.paragraph(2, &format!("It counts neither way: {why}."));

@@ -9,6 +9,10 @@ pub fn for_findings(page: &mut Page, server: &ServerReport) {
     let mut pieces: Vec<(String, Language, Vec<&str>)> = Vec::new();
     for finding in server.findings.iter().filter(|finding| finding.failing) {
         let Some(language) = finding.language.filter(|_| server.protocol.facts().has_sdk_fixes) else { continue };
+        // An older report does not say which SDK was used.
+        if server.software.as_ref().is_some_and(|software| !snippets::sdk(language).is_used_by(software)) {
+            continue;
+        }
         for code in snippets::sdk(language).fixes_after(&finding.faults, finding.rule) {
             match pieces.iter_mut().find(|(known, ..)| *known == code) {
                 Some((.., ids)) => ids.push(&finding.id),
@@ -27,7 +31,10 @@ pub fn for_findings(page: &mut Page, server: &ServerReport) {
 
 pub fn for_rule(rule: RuleId, language: Language) -> String {
     let (mut page, sdk) = (Page::default(), snippets::sdk(language));
-    page.line(&[(STRONG, &format!("On the official {} SDK for MCP", sdk.name))]);
+    page.line(&[
+        (STRONG, &format!("On the official {} SDK for MCP", sdk.name)),
+        (PLAIN, &format!(" ({})", sdk.tested_on())),
+    ]);
     let fixes = sdk.fixes(rule);
     if fixes.is_empty() {
         page.paragraph(

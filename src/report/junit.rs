@@ -135,7 +135,7 @@ impl Test {
             RuleVerdict::Fail if failing.is_empty() => test(Outcome::Failure, &rule.detail),
             RuleVerdict::Fail => {
                 let headlines: Vec<_> =
-                    failing.iter().map(|found| format!("{}: {}", found.id, found.message)).collect();
+                    failing.iter().map(|found| format!("{}: {}", found.id, entry::finding_headline(found))).collect();
                 Self { body: in_full(failing), ..test(Outcome::Failure, &shorten(&headlines.join(" "), 1000)) }
             }
         };

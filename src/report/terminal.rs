@@ -3,7 +3,7 @@
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
 use super::{entry, finding};
 use crate::model::{
-    Finding, Mode, Moment, Report, RuleVerdict, ServerReport, Unjudged, Verdict, counted, seconds, shorten,
+    Finding, Mode, Moment, Report, RuleVerdict, ServerReport, Software, Unjudged, Verdict, counted, seconds, shorten,
 };
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -97,6 +97,12 @@ fn remarks(page: &mut Page, server: &ServerReport) {
             page.paragraph(10, "If this request is safe to repeat, and takes a moment, add:");
             page.command("            ", flag);
         }
+    }
+    // A pass has them in its certificate.
+    if let Some(versions) =
+        server.software.as_ref().and_then(Software::in_words).filter(|_| server.verdict != Verdict::Pass)
+    {
+        page.wrapped(&[(STRONG, "Versions: ")], &versions);
     }
     if !server.skipped.is_empty() {
         page.wrapped(&[(STRONG, "Skipped:  ")], &skipped(server));

@@ -3,6 +3,7 @@
 use super::trial::{Trial, in_words};
 use super::{
     Outcome, Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, launcher, parent_watch,
+    remedy,
 };
 use crate::model::{EscalationStep, EventKind, Fault, Faults, Level, Lingering, RuleId, seconds, shorten};
 
@@ -43,6 +44,8 @@ pub fn check(trial: &Trial, hang: Hang) -> Option<Outcome> {
 
 fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> Violation {
     let (state, fix) = if lingering.spinning { ("spinning", hang.fix_spinning) } else { ("asleep", hang.fix_asleep) };
+    let has_a_dead_output = faults.iter().any(Fault::breaks_an_output);
+    let fix = if lingering.spinning && has_a_dead_output { remedy::NEVER_RETRY_A_WRITE } else { fix };
     let fix = match trial.last_escalation() {
         Some(EscalationStep::CloseStdin) => fix.into(),
         _ => format!("{fix}. If it is only slow to leave, a longer --grace shows how slow"),

@@ -28,7 +28,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     let hang = Hang {
         rule: RULE.id,
         level: trial.protocol.exit_on_eof_level,
-        fix_asleep: "shut down when stdin ends, and stop the timers and handles that keep the process alive",
+        fix_asleep: "when stdin ends, finish the replies that are owed, run the server's cleanup, and exit",
         fix_spinning: "leave the read loop on a read of zero bytes, and never retry a write that failed",
     };
     deadline::check(trial, hang)

@@ -25,7 +25,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     let hang = Hang {
         rule: RULE.id,
         level: Level::Should,
-        fix_asleep: "exit when the exit notification arrives, without waiting for stdin to end",
+        fix_asleep: "on the exit notification, exit without waiting for stdin to end: 0 after shutdown, otherwise 1",
         fix_spinning: "leave the message loop when the exit notification arrives",
     };
     deadline::check(trial, hang)

@@ -1,6 +1,6 @@
 use super::trial::{Trial, in_words};
 use super::valid_responses::may_puzzle;
-use super::{Outcome, Rule, Topic, Violation, no_crash};
+use super::{Outcome, Rule, Topic, Violation, no_crash, remedy};
 use crate::model::{EventKind, Fault, Id, Request, RequestKind, RuleId, StrayKind, seconds, shorten};
 use std::time::Duration;
 
@@ -28,6 +28,9 @@ pub const RULE: Rule = Rule {
     topic: Topic::Replies,
     ..Rule::USUAL
 };
+
+/// The signature of a request that a child has read.
+pub const SWALLOWED: &str = "a child reads stdin";
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let silence = trial.events().find_map(|(position, event)| match event {
@@ -64,8 +67,8 @@ fn swallowed(trial: &Trial) -> Option<Violation> {
         lost.label,
         if trial.was_given_up(call) { " The call had none either by then." } else { "" },
     );
-    let fix = "give each child process /dev/null or a pipe of its own as stdin";
-    let violation = Violation::convention(RULE.id, trial.faults_before(position), "a child reads stdin", message, fix);
+    let violation =
+        Violation::convention(RULE.id, trial.faults_before(position), SWALLOWED, message, remedy::OWN_STDIN);
     Some(Violation { needs_confirming: true, ..violation })
 }
 

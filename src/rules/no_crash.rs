@@ -16,6 +16,7 @@ pub const RULE: Rule = Rule {
     exceptions: &[
         "A logged trace is nothing if the control run also printed it before its end began.",
         "Any other logged trace is advice, unless the server then serves nothing more and exits with an error.",
+        "Perl's `die` prints what `warn` does, so it counts only as the last line before status 3 to 125, or 255.",
         "Death by the signal that was sent is no error, and nor is the status 1 that LSP servers use on purpose.",
         "With stderr closed no trace can be seen. Status 101 or 120, which suggests one, is advice.",
         "It is advice after SIGHUP, after a signal that comes before the first response, and with files as stdio.",
@@ -36,7 +37,9 @@ pub fn usual_traces(control: &History) -> BTreeSet<String> {
     let before_the_end =
         control.events.iter().take_while(|event| event.kind.fault().is_none() && !control.left_early());
     let logged = before_the_end.filter_map(|event| match &event.kind {
-        EventKind::Traced(trace) if trace.shape != TraceShape::Unhandled => Some(trace.signature.clone()),
+        EventKind::Traced(trace) if matches!(trace.shape, TraceShape::Ambiguous | TraceShape::Handled) => {
+            Some(trace.signature.clone())
+        }
         _ => None,
     });
     logged.collect()
@@ -90,6 +93,8 @@ fn readings<'a>(trial: &'a Trial) -> impl Iterator<Item = (Reading, usize, &'a T
             || last_response.is_some_and(|(response, _)| response > position);
         let reading = match trace.shape {
             TraceShape::Unhandled => Reading::Unhandled,
+            TraceShape::LikeAWarning if died_with(trial, trace) && !trial.served_after(position) => Reading::Unhandled,
+            TraceShape::LikeAWarning => return None,
             _ if trial.baseline.usual_traces.contains(&trace.signature) => return None,
             TraceShape::Ambiguous if !survived => Reading::Unhandled,
             _ if failed && !trial.served_after(position) => Reading::LoggedThenFailed,
@@ -109,7 +114,11 @@ fn traces(trial: &Trial) -> Vec<Violation> {
     }
     let report = |(reading, position, trace)| {
         let exit = trial.unforced_exit().filter(|_| !trial.served_after(position));
-        traced(reading, trace, trial.faults_before(position), exit.map(|(_, exit)| exit.status))
+        let mut violation = traced(reading, trace, trial.faults_before(position), exit.map(|(_, exit)| exit.status));
+        if reading > Reading::Logged && violation.faults == Faults::from([Fault::Eof]) {
+            violation.fix = fix_after_eof(trial, position).into();
+        }
+        violation
     };
     worst.into_values().map(report).collect()
 }
@@ -136,16 +145,37 @@ fn traced(reading: Reading, trace: &Trace, faults: Faults, exit: Option<Status>)
 
 fn fix_after(faults: &Faults) -> &'static str {
     if faults.iter().any(|fault| fault.breaks_an_output() || *fault == Fault::HostDeath) {
-        "handle a failed write to stdout or stderr as a disconnect, and exit quietly"
+        "drop what stderr does not take. When stdout breaks, run the server's cleanup and exit quietly"
     } else if faults.iter().any(Fault::is_signal) {
-        "catch the signal at the entry point, clean up, and exit quietly"
+        "catch the signal at the entry point, clean up, then exit with 128 plus the signal's number"
     } else if faults.contains(&Fault::BadFrame) {
         "catch the parse error, answer with error -32700 and a null id, and read on"
     } else if faults.is_empty() {
         "catch the error, or remove its cause"
     } else {
-        "let running handlers finish before the transport closes, and catch the errors of closing"
+        "catch the error, and treat the end of the conversation as a normal end"
     }
+}
+
+/// By what the server was in the middle of when it crashed.
+fn fix_after_eof(trial: &Trial, crash: usize) -> &'static str {
+    if trial.input_ends_inside_a_frame() {
+        "if stdin ends inside a message, drop the part that cannot be parsed, and shut down as at any EOF"
+    } else if trial.requests().any(|(sent, request)| sent < crash && !trial.is_answered(request)) {
+        "let running handlers finish before the transport closes, and catch the errors of closing"
+    } else {
+        "treat the end of stdin as a normal end, and catch the errors of closing"
+    }
+}
+
+/// Whether a line is the last on stderr, before an exit status that a program hardly ever chooses itself.
+///
+/// Perl dies with `errno` as its status, or else with 255.
+fn died_with(trial: &Trial, trace: &Trace) -> bool {
+    let is_unchosen = |status| matches!(status, Status::Code(3..=125 | 255));
+    let is_last =
+        trial.last_unindented_stderr_line().is_some_and(|line| line.starts_with(trace.headline.trim_end_matches('…')));
+    is_last && trial.own_exit.is_some_and(|(_, exit)| is_unchosen(exit.status))
 }
 
 /// Whether the exit marks a logged trace as the server's last words.

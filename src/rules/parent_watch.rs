@@ -27,7 +27,10 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
-    let fix = trial.protocol.watchdog_fix;
+    let fix = match trial.launcher() {
+        Some(_) => trial.protocol.watchdog_fix_behind_a_launcher,
+        None => trial.protocol.watchdog_fix,
+    };
     let hang = deadline::Hang { rule: RULE.id, level: Level::Advice, fix_asleep: fix, fix_spinning: fix };
     let mut outcome = deadline::check(trial, hang)?;
     for violation in &mut outcome.violations {

@@ -1,10 +1,12 @@
 //! The lines that fix a rule on an official MCP SDK. They are cut from the hardened fixtures, which
 //! CI checks, so every fix that halfclose prints is tested.
 
-use crate::model::{Faults, Language, RuleId};
+use crate::model::{Faults, Language, RuleId, Software};
 
 pub struct Sdk {
     pub name: &'static str,
+    /// The package and the major version that the fixture is built on.
+    tested_on: (&'static str, u32),
     hardened: &'static str,
 }
 
@@ -16,7 +18,14 @@ pub fn sdk(language: Language) -> Sdk {
         Language::Java => ("Java", include_str!("../../fixtures/java/Hardened.java")),
         Language::Rust => ("Rust", include_str!("../../fixtures/rust-hardened.rs")),
     };
-    Sdk { name, hardened }
+    let tested_on = match language {
+        Language::Python => ("mcp", 2),
+        Language::TypeScript => ("@modelcontextprotocol/server", 2),
+        Language::Go => ("github.com/modelcontextprotocol/go-sdk", 1),
+        Language::Java => ("io.modelcontextprotocol.sdk:mcp", 2),
+        Language::Rust => ("rmcp", 3),
+    };
+    Sdk { name, tested_on, hardened }
 }
 
 fn comment(line: &str) -> Option<&str> {
@@ -25,6 +34,17 @@ fn comment(line: &str) -> Option<&str> {
 }
 
 impl Sdk {
+    /// Code for another SDK, or for another major version, would not compile or would do something else.
+    pub fn is_used_by(&self, software: &Software) -> bool {
+        let (name, major) = self.tested_on;
+        software.sdk.as_ref().is_some_and(|sdk| sdk.name == name && sdk.major() == Some(major))
+    }
+
+    /// Such as `mcp 2.x`.
+    pub fn tested_on(&self) -> String {
+        format!("{} {}.x", self.tested_on.0, self.tested_on.1)
+    }
+
     /// Each region from `fix: RULE, …` to `end fix`, with the rules or finding ids that it names.
     fn regions(&self) -> Vec<(Vec<&'static str>, String)> {
         let (mut lines, mut regions) = (self.hardened.lines(), Vec::new());

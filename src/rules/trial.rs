@@ -178,6 +178,10 @@ impl<'a> Trial<'a> {
         }
     }
 
+    pub fn last_unindented_stderr_line(&self) -> Option<&'a str> {
+        self.evidence.history.stderr.lines().rfind(|line| line.starts_with(|first: char| !first.is_whitespace()))
+    }
+
     pub fn last_stderr_lines(&self) -> Vec<String> {
         last_lines(&self.history.stderr)
     }

@@ -1,12 +1,29 @@
-//! Rust panics and runtime aborts.
+//! Rust panics and runtime aborts, and the versions that a Rust program gives away.
 
-use crate::model::{Runtime, Trace, TraceShape};
+use crate::model::{Package, Runtime, Software, Trace, TraceShape};
+use crate::runtime::files;
 use crate::runtime::trace::reader::{Claim, Opened, Reader};
 use crate::runtime::trace::recent::{Line, Recent};
 use crate::runtime::trace::summary::{Summary, file_name, signature, without_number, without_values};
+use crate::sys::activity::Program;
 
 /// The runtime raises these because of a panic that it has already printed.
 const FOLLOW_UPS: [&str; 2] = ["panic in a destructor during cleanup", "panic in a function that cannot unwind"];
+
+const SDKS: [&str; 3] = ["rmcp", "tower-lsp", "lsp-server"];
+
+/// The source paths in its panic messages name each crate with its version.
+pub fn software(program: &Program) -> Software {
+    let versioned = |name: &str, mark: &str| {
+        let version = files::search(&program.executable, mark.as_bytes(), 20, files::leading_version)?;
+        Some(Package::new(name, Some(&version)))
+    };
+    Software {
+        package: None,
+        sdk: SDKS.iter().find_map(|name| versioned(name, &format!("/{name}-"))),
+        runtime: versioned("Rust", "rustc version ").or_else(|| Some(Package::new("Rust", None))),
+    }
+}
 
 pub fn open(line: Line, _: &Recent) -> Option<Opened> {
     if line.text.starts_with("fatal runtime error: ") {

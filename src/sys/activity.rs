@@ -1,8 +1,10 @@
 //! What a process is doing at one moment, as far as the system tells. Only Linux does.
 
 use super::Pid;
+use std::net::SocketAddr;
+use std::path::PathBuf;
 
-pub use super::platform::inspect::threads;
+pub use super::platform::inspect::{can_write_to, catches, ignores, io_counts, program, sockets, stdin_of, threads};
 
 /// Names one pipe or socket, whichever process holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +32,53 @@ pub enum Activity {
     /// On a mutex, a condition or another thread, perhaps with a timeout.
     Parked,
     Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Socket {
+    Listening(SocketAddr),
+    Connected(SocketAddr),
+}
+
+/// Calls that fail or move nothing count too.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct IoCounts {
+    pub reads: u64,
+    pub bytes_read: u64,
+    pub writes: u64,
+    pub bytes_written: u64,
+}
+
+/// What a process runs. Every system tells all but `files`.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub executable: PathBuf,
+    /// The path by which it was started, with no link followed.
+    pub invoked_as: Option<PathBuf>,
+    /// Without its own name.
+    pub arguments: Vec<String>,
+    /// The folders that a relative argument may start from.
+    pub folders: Vec<PathBuf>,
+    /// Those that it has mapped or open.
+    pub files: Vec<PathBuf>,
+}
+
+impl IoCounts {
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            reads: self.reads.saturating_sub(earlier.reads),
+            bytes_read: self.bytes_read.saturating_sub(earlier.bytes_read),
+            writes: self.writes.saturating_sub(earlier.writes),
+            bytes_written: self.bytes_written.saturating_sub(earlier.bytes_written),
+        }
+    }
+}
+
+impl Program {
+    /// The real path of the file that an argument names.
+    pub fn find(&self, argument: &str) -> Option<PathBuf> {
+        self.folders.iter().filter_map(|folder| folder.join(argument).canonicalize().ok()).find(|path| path.is_file())
+    }
 }
 
 impl Activity {

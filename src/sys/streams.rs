@@ -1,7 +1,8 @@
 //! The interface to the host's ends of a process's stdin, stdout and stderr. No call blocks.
 
+use super::Pid;
 use super::activity::ChannelId;
-use crate::model::{Endpoint, Stdio};
+use crate::model::{Endpoint, Stdio, Stream};
 use std::io;
 use std::path::Path;
 
@@ -34,6 +35,9 @@ pub trait ReadEnd: Sized {
 
     /// Creates a named pipe, which any process can write to and which never ends.
     fn named(path: &Path) -> io::Result<Self>;
+
+    /// Gives a pipe that a process still has as an output a reader again. Only Linux can.
+    fn reopen(pid: Pid, output: Stream) -> Option<Self>;
 
     /// How much was there, or `None` at the end of the stream. A file never ends.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<Option<usize>>;

@@ -4,6 +4,7 @@ mod action;
 mod bisect;
 mod client;
 mod config;
+mod diagnosis;
 mod expected;
 mod fuzz;
 mod hostile;

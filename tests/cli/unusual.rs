@@ -227,3 +227,13 @@ fn a_server_that_ignores_its_groups_signal_behind_a_launcher_is_no_orphan() {
         .sh("halfclose check --only sigterm-socket -- sh -c 'halfclose specimen ignores-sigterm no-watchdog; :'");
     run.code(1).stdout(contains("FAIL sigterm:exit-on-signal").and(contains("sigterm:no-orphans").not()));
 }
+
+#[test]
+fn perls_die_is_a_crash_and_its_warn_is_nothing() {
+    let ending_in = |code: &str| check(&server("", "", &format!("exec perl -e '{code}'")), "--only eof-idle");
+    ending_in(r#"$! = 0; die "no notes""#)
+        .code(1)
+        .stdout(contains("FAIL eof:no-crash").and(contains("no notes at -e")));
+    ending_in(r#"warn "no notes""#).success().stdout(contains("eof:no-crash").not());
+    ending_in(r#"warn "no notes"; exit 1"#).code(1).stdout(contains("eof:no-crash").not());
+}

@@ -101,6 +101,7 @@ fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
         hits: sightings.len(),
         chances: course.runs.borrow().iter().filter(had_the_chance).count(),
         message: breach.message.clone(),
+        why: Vec::new(),
         example: TrialId::case(example.cell.to_string()),
         timeline: timeline::of(&example.history),
         excerpt: breach.excerpt.clone(),

@@ -19,6 +19,7 @@ pub struct Control {
     pub subject: Subject,
     pub introduction: Introduction,
     pub language: Option<Language>,
+    pub software: Software,
     /// The server's list of tools.
     pub tools: Option<Value>,
     /// The first error that a call of the user's was answered with.
@@ -263,5 +264,15 @@ fn conclude(
         notes.push("The server's stderr goes to a file, so its stack traces cannot be seen.".into());
     }
     let language = history.survey().and_then(|survey| survey.language);
-    Ok(Control { subject, introduction, language, tools, refused_call, notes, left_early: history.left_early() })
+    let software = history.survey().map(|survey| *survey.software.clone()).unwrap_or_default();
+    Ok(Control {
+        subject,
+        introduction,
+        language,
+        software,
+        tools,
+        refused_call,
+        notes,
+        left_early: history.left_early(),
+    })
 }

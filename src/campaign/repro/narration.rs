@@ -45,7 +45,7 @@ pub fn describe(history: &History, event: &EventKind) -> Option<(Lane, String)> 
         EventKind::Stray { kind, text } => (Lane::Stdout, stray(*kind, text)),
         EventKind::Traced(trace) => (Lane::Stderr, quoted(&trace.headline)),
         EventKind::Swallowed { by, .. } => (Lane::Process, format!("{} (pid {}) has read it", by.name, by.pid)),
-        EventKind::Surveyed(_) | EventKind::TerminatedLeftovers { .. } => return None,
+        EventKind::Surveyed(_) | EventKind::TerminatedLeftovers { .. } | EventKind::Diagnosed(_) => return None,
         EventKind::Exited { status, .. } => (Lane::Process, status.to_string()),
         EventKind::Overdue(lingering) => {
             let state = if lingering.spinning { "spinning" } else { "asleep" };

@@ -1,9 +1,11 @@
 //! Whole campaigns against a fake server, with no process.
 
+mod diagnosis;
 mod fake;
 mod scheduling;
 mod triage;
 
+use super::executor::Executor;
 use super::runner::Runner;
 use super::{Server, Settings, Share, Work};
 use crate::config;
@@ -16,11 +18,11 @@ fn built_in(names: &[&str]) -> Vec<Case> {
     names.iter().map(|name| cases.iter().find(|case| case.name == *name).unwrap().clone()).collect()
 }
 
-fn check(fake: &Fake, jobs: usize, names: &[&str]) -> ServerReport {
+fn check(fake: &dyn Executor, jobs: usize, names: &[&str]) -> ServerReport {
     check_a_share(fake, jobs, built_in(names), Share::default())
 }
 
-fn check_a_share(fake: &Fake, jobs: usize, cases: Vec<Case>, share: Share) -> ServerReport {
+fn check_a_share(fake: &dyn Executor, jobs: usize, cases: Vec<Case>, share: Share) -> ServerReport {
     let server = Server { command: vec!["fake".into()], share, ..Server::default() };
     let (grace, startup_timeout) = (Duration::from_secs(2), Duration::from_secs(60));
     let (fail_on, allow, out, seed) = Default::default();

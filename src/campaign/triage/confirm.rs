@@ -25,6 +25,7 @@ pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {
             cause.rate.hits += usize::from(again.is_some());
         }
         let Some(again) = again else { continue };
+        cause.learn_from(&again.history);
         let (never_spoke, subject) = (!again.history.spoke(), again.subject.clone());
         if let Some(trial) = other {
             // It may need faults that the first example lacked.

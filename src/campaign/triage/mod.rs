@@ -2,6 +2,7 @@
 
 mod attribute;
 mod confirm;
+mod diagnose;
 mod flakiness;
 mod shrink;
 
@@ -109,12 +110,17 @@ async fn refine_all(campaign: &mut Campaign<'_>) {
             flakiness::measure(runner, cause).await;
         }
     }
+    if failing.iter().any(|index| rules::symptom(campaign.ledger.causes[*index].violation()).is_some()) {
+        campaign.stage("finding out why it hangs");
+    }
+    let language = campaign.controls.first().and_then(|control| control.language);
     let is_a_check = matches!(campaign.work, Work::Check { .. });
     let causes = campaign.ledger.causes.iter_mut().enumerate().filter(|(index, _)| failing.contains(index));
     let finish = async |(_, cause): (usize, &mut Cause)| {
         if is_a_check {
             flakiness::measure_a_suspected_race(runner, cause).await;
         }
+        diagnose::diagnose(runner, language, cause).await;
         if runner.settings.out.is_some() {
             cause.pipeline = shell::find(runner, cause).await;
         }

@@ -3,7 +3,9 @@
 use super::phase::Phase;
 use super::session::Session;
 use crate::driver::Progress;
-use crate::model::{Abandoned, EscalationStep, EventKind, Force, Lingering, Process, SignalName, Stream, Target};
+use crate::model::{
+    Abandoned, EscalationStep, EventKind, Force, Lingering, Process, SignalName, Stream, Symptom, Target,
+};
 use std::time::{Duration, Instant};
 
 /// What a server gets to clean up in when its trial is given up or halfclose is stopped.
@@ -23,7 +25,7 @@ impl Session<'_, '_> {
 
         let began = Instant::now();
         if !self.wait(Self::exit_deadline, |session| session.has_exited())? {
-            self.record_overdue(began);
+            self.record_overdue(began)?;
             self.escalate()?;
         } else if !self.await_descendants()? && self.stdin.is_open() {
             self.escalate_to_eof()?;
@@ -56,11 +58,12 @@ impl Session<'_, '_> {
         self.wait(|_| deadline, |session| !session.tree.has_its_group())
     }
 
-    pub fn record_overdue(&mut self, since: Instant) {
+    pub fn record_overdue(&mut self, since: Instant) -> Progress {
         self.sample();
         let lingering = self.lingering(since, self.tree.everyone());
         self.recorder.record(EventKind::Overdue(lingering));
         self.phase.advance(Phase::Overdue);
+        self.diagnose(Symptom::Stays)
     }
 
     /// Says whether all that are not excused exited in time.
@@ -73,10 +76,11 @@ impl Session<'_, '_> {
         let lingering = self.lingering(began, self.tree.roots(excused));
         // The last one may have exited in this instant.
         self.catch_up()?;
-        if !self.tree.is_empty() {
-            self.recorder.record(EventKind::LeftBehind(lingering));
+        if self.tree.is_empty() {
+            return Ok(true);
         }
-        Ok(self.tree.is_empty())
+        self.recorder.record(EventKind::LeftBehind(lingering));
+        self.diagnose(Symptom::Stays).map(|()| false)
     }
 
     fn lingering(&self, since: Instant, mut processes: Vec<Process>) -> Lingering {

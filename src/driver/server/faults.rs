@@ -88,7 +88,7 @@ impl Session<'_, '_> {
         self.output(stream).mode = Mode::Closed;
     }
 
-    fn output(&mut self, stream: Stream) -> &mut Output {
+    pub fn output(&mut self, stream: Stream) -> &mut Output {
         if stream == Stream::Stderr { &mut self.stderr.output } else { &mut self.stdout.output }
     }
 

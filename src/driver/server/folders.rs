@@ -1,4 +1,4 @@
-//! A trial's temporary folders: the workspace of a language server, and the one that `{scratch}` stands for.
+//! A trial's temporary folders: a language server's workspace, the one that `{scratch}` stands for, and a preload's.
 
 use crate::driver::plan::Plan;
 use crate::model::{Change, SCRATCH};
@@ -17,11 +17,13 @@ const MOST_LISTED: usize = 2000;
 pub struct Folders {
     pub workspace: Option<PathBuf>,
     pub scratch: Option<PathBuf>,
+    /// Holds what a diagnostic run loads into the server, and its answer.
+    pub preload: Option<PathBuf>,
 }
 
 impl Folders {
     pub fn are_needed(plan: &Plan) -> bool {
-        plan.catalog.adapter().needs_a_workspace() || plan.launch.uses_scratch()
+        plan.catalog.adapter().needs_a_workspace() || plan.launch.uses_scratch() || plan.probe.is_some()
     }
 
     /// Creates them in `parent`, which the supervisor removes.
@@ -38,7 +40,8 @@ impl Folders {
             fs::create_dir_all(files::folder_of(&copy))?;
             fs::write(copy, &document.text)?;
         }
-        Ok(Self { workspace, scratch: plan.scratch.clone().or(create("scratch", plan.launch.uses_scratch())?) })
+        let scratch = plan.scratch.clone().or(create("scratch", plan.launch.uses_scratch())?);
+        Ok(Self { workspace, scratch, preload: create("preload", plan.probe.is_some())? })
     }
 
     /// The plan with the scratch folder in place of its placeholder.

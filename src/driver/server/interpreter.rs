@@ -156,7 +156,7 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
         } else if after >= session.plan.grace
             && !session.wait(Session::exit_deadline, |session| session.has_exited())?
         {
-            session.record_overdue(began);
+            session.record_overdue(began)?;
         }
         let limit = if after.is_zero() { after } else { session.deadlines().work_done() + after };
         if session

@@ -1,6 +1,7 @@
 //! A trial of a server: an interpreter takes the scenario's steps on a session, which then awaits the exit.
 
 mod conversation;
+mod diagnosis;
 mod ending;
 mod faults;
 mod folders;
@@ -9,6 +10,7 @@ mod messages;
 mod orderings;
 mod outbox;
 mod phase;
+mod scene;
 mod session;
 mod survey;
 mod swallowed;

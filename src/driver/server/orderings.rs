@@ -5,7 +5,7 @@ use crate::driver::Progress;
 use crate::driver::deadline::{Answer, OpenRequest};
 use crate::driver::output::Mode;
 use crate::driver::plan::Notice;
-use crate::model::{EventKind, Signal, When};
+use crate::model::{EventKind, Signal, Symptom, When};
 use crate::sys::{backend, procs};
 use std::time::Duration;
 
@@ -119,7 +119,7 @@ impl Session<'_, '_> {
                 self.recorder.record(EventKind::Unanswered { id: open.id.clone(), waited });
             }
         }
-        Ok(())
+        if is_evidence { self.diagnose(Symptom::Silent) } else { Ok(()) }
     }
 
     /// Waits until the server sleeps. Just after an answer it may not be reading yet, and takes a signal differently.

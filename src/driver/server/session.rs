@@ -1,6 +1,7 @@
 //! One life of a server: its processes and streams, and the loop that writes, reads, reaps and samples.
 
 use super::conversation::Conversation;
+use super::diagnosis::Examiner;
 use super::folders::{Folders, Snapshot};
 use super::outbox::Outbox;
 use super::phase::Phase;
@@ -43,6 +44,7 @@ pub struct Session<'a, 'os> {
     pub folders: &'a Folders,
     /// The scratch folder just before the first fault, if the plan watches it.
     pub before_the_fault: Option<Snapshot>,
+    pub examiner: Examiner,
     /// The charged time at which the server last had a reason or a chance to exit, or did exit.
     pub anchor: Duration,
     /// Added to the grace where only a watchdog that polls can notice the fault.
@@ -59,6 +61,7 @@ impl<'a, 'os> Session<'a, 'os> {
         let (out_reader, stdout) = Reader::open(scenario.stdio, scenario.stdout, stalls(Stream::Stdout))?;
         let (err_reader, stderr) = Reader::open(scenario.stdio, Endpoint::Host, stalls(Stream::Stderr))?;
         let frames = Frames::new(plan.catalog.dialect.framing, plan.catalog.adapter().allows_batches());
+        let examiner = Examiner::new(plan, folders.preload.as_deref())?;
         let workspace = folders.workspace.clone();
         let client = Client { capabilities: scenario.capabilities, pid: procs::own_pid(), workspace };
         Ok(Self {
@@ -75,6 +78,7 @@ impl<'a, 'os> Session<'a, 'os> {
             stdin_watch: StdinWatch::default(),
             folders,
             before_the_fault: None,
+            examiner,
             anchor: Duration::ZERO,
             leeway: Duration::ZERO,
             child_ends: Some([stdin, stdout, stderr]),
@@ -87,7 +91,7 @@ impl<'a, 'os> Session<'a, 'os> {
         }
         let Some(stdio) = self.child_ends.take() else { return Ok(()) };
         let with_host = self.plan.scenario.steps.iter().any(|step| step.fault() == Some(Fault::HostDeath));
-        let pid = self.tree.start(&self.plan.launch, stdio, with_host)?;
+        let pid = self.tree.start(&self.examiner.prepare(&self.plan.launch), stdio, with_host)?;
         if let Some(host) = self.plan.scenario.hidden_host.then_some(NO_SUCH_PID).or(self.tree.host) {
             self.conversation.client.pid = host;
         }

@@ -1,8 +1,9 @@
 //! Finds the process that really speaks, by looking at which one reads stdin.
 
 use super::session::Session;
-use crate::model::{EventKind, Process, Survey};
+use crate::model::{EventKind, Language, Process, Software, Survey};
 use crate::runtime;
+use crate::sys::activity::{self, Program};
 use crate::sys::tree::Member;
 use crate::sys::{Pid, procs};
 use std::collections::HashMap;
@@ -41,15 +42,33 @@ impl Session<'_, '_> {
         let parent = |child: &&Member| members.iter().find(|member| member.pid == child.parent);
         let mut chain: Vec<_> = std::iter::successors(reader, parent).map(|member| self.describe(member.pid)).collect();
         chain.reverse();
+        let language = reader.and_then(|member| runtime::language(member.pid));
+        let software = reader.zip(language).and_then(|(member, language)| self.software(member.pid, language));
         let survey = Survey {
             descendants: self.tree.descendants_seen(),
             chain,
-            language: reader.and_then(|member| runtime::language(member.pid)),
+            language,
+            software: software.unwrap_or_default().into(),
             stderr_diverted: reader.is_some_and(|member| procs::has_a_file_as_stderr(member.pid)),
             held_up: self.tree.clock.longest_gap > HELD_UP,
             footprint: self.tree.footprint(),
         };
         self.recorder.record(EventKind::Surveyed(survey));
+    }
+
+    pub fn program(&self, pid: Pid) -> Option<Program> {
+        let started_in = std::env::current_dir().ok()?.join(self.plan.launch.cwd.clone().unwrap_or_default());
+        activity::program(pid, &started_in)
+    }
+
+    fn software(&self, pid: Pid, language: Language) -> Option<Software> {
+        let mut software = runtime::software(language, &self.program(pid)?);
+        for package in [&mut software.package, &mut software.sdk, &mut software.runtime].into_iter().flatten() {
+            for text in [&mut package.name].into_iter().chain(&mut package.version) {
+                *text = self.recorder.quote(text);
+            }
+        }
+        Some(software)
     }
 
     fn describe(&self, pid: Pid) -> Process {

@@ -26,7 +26,7 @@ pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
 
 fn unhandled<'a>(evidence: &Evidence<'a>) -> Option<&'a Trace> {
     let mut traces = evidence.history.events.iter().filter_map(|(_, seen)| match seen {
-        Observation::Traced(trace) => Some(trace),
+        Observation::Traced(trace) if trace.shape != TraceShape::LikeAWarning => Some(trace),
         _ => None,
     });
     let certain = traces.clone().find(|trace| trace.shape == TraceShape::Unhandled);

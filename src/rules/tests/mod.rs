@@ -1,6 +1,7 @@
 mod answers;
 mod crashes;
 mod deadlines;
+mod fixes;
 mod orphans;
 mod script;
 mod serving;

@@ -1,7 +1,9 @@
 //! CPython: finds where a traceback begins and who printed it.
 
 mod errors;
+pub(super) mod packages;
 mod syntax;
+pub(super) mod threads;
 mod traceback;
 
 use crate::model::{Runtime, Trace, TraceShape};

@@ -10,12 +10,21 @@ use super::log_record;
 use super::reader::{Claim, Opened};
 use super::recent::{Line, Recent};
 use crate::model::{Trace, TraceShape};
-use crate::runtime::{go, javascript, managed, native, python, ruby, rust};
+use crate::runtime::{go, javascript, managed, native, perl, php, python, ruby, rust};
 
 type Opener = fn(Line, &Recent) -> Option<Opened>;
 
-const OPENERS: [Opener; 7] =
-    [python::open, javascript::open, rust::open, go::open, managed::open, ruby::open, native::open];
+const OPENERS: [Opener; 9] = [
+    python::open,
+    javascript::open,
+    rust::open,
+    go::open,
+    managed::open,
+    ruby::open,
+    native::open,
+    php::open,
+    perl::open,
+];
 
 #[derive(Default)]
 pub struct TraceScanner {

@@ -68,6 +68,13 @@ node-rejection-warn         Node    Unhandled  TypeError in work
 node-rejection              Node    Unhandled  UnhandledPromiseRejection [ERR_UNHANDLED_REJECTION]
 node-string                 Node    Unhandled  thrown value
 node-uncaught               Node    Unhandled  TypeError in work
+perl-confess                Perl    LikeAWarning  no such note
+perl-method                 Perl    LikeAWarning  Can't call method "…" on an undefined value
+php-cause                   Php     Unhandled  LogicException
+php-displayed               Php     Unhandled  RuntimeException
+php-memory                  Php     Unhandled  Allowed memory size of N bytes exhausted (tried to allocate N bytes)
+php-timestamp               Php     Unhandled  RuntimeException
+php-uncaught                Php     Unhandled  RuntimeException
 python-313-colour           Python  Ambiguous  ValueError in work
 python-313-flush            Python  Unhandled  broken pipe
 python-313-join             Python  Unhandled  KeyboardInterrupt
@@ -116,6 +123,8 @@ rust-thread                 Rust    Unhandled  called `Result::unwrap()` on an `
 benign.written
 mcp-1.26.0-garbage
 node-warnings
+php-logged
+php-warning
 python-warnings
 rust-error
 "#;

@@ -1,7 +1,7 @@
 //! The host's ends of a server's stdin, stdout and stderr.
 
-use super::{Waitable, backend};
-use crate::model::{Endpoint, Stdio};
+use super::{Pid, Waitable, backend};
+use crate::model::{Endpoint, Stdio, Stream};
 use crate::sys::activity::ChannelId;
 use crate::sys::streams::{ReadEnd, WriteEnd};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -178,6 +178,13 @@ impl ReadEnd for Reader {
         nix::unistd::mkfifo(path, Mode::S_IRUSR | Mode::S_IWUSR)?;
         let file = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path)?;
         Ok(Self { file, kind: Kind::Pipe, offset: 0 })
+    }
+
+    fn reopen(pid: Pid, output: Stream) -> Option<Self> {
+        let path = format!("/proc/{pid}/fd/{}", if output == Stream::Stderr { 2 } else { 1 });
+        std::fs::read_link(&path).ok().filter(|target| target.to_string_lossy().starts_with("pipe:"))?;
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+        Some(Self { file, kind: Kind::Pipe, offset: 0 })
     }
 
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<Option<usize>> {

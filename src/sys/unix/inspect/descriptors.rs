@@ -2,6 +2,7 @@
 
 use crate::sys::Pid;
 use crate::sys::activity::ChannelId;
+use crate::sys::unix::listing::numbered_entries;
 use std::fs;
 
 /// `None` unless the descriptor is an unnamed pipe or a socket.
@@ -11,7 +12,25 @@ pub fn channel(pid: Pid, fd: i32) -> Option<ChannelId> {
     inode.parse().ok().filter(|_| matches!(kind, "pipe" | "socket")).map(ChannelId)
 }
 
+pub fn channels(pid: Pid) -> impl Iterator<Item = (i32, ChannelId)> {
+    numbered_entries(&format!("/proc/{pid}/fd")).into_iter().filter_map(move |fd| Some((fd, channel(pid, fd)?)))
+}
+
+pub fn stdin_of(pid: Pid) -> Option<ChannelId> {
+    channel(pid, 0)
+}
+
+/// Whether a process has the writing end of a pipe. The two ends of a socket cannot be matched up.
+pub fn can_write_to(pid: Pid, pipe: ChannelId) -> bool {
+    channels(pid).filter(|(_, channel)| *channel == pipe).any(|(fd, _)| {
+        let info = fs::read_to_string(format!("/proc/{pid}/fdinfo/{fd}")).unwrap_or_default();
+        let flags = super::field(&info, "flags:").and_then(|flags| i32::from_str_radix(flags, 8).ok());
+        flags.is_some_and(|flags| flags & libc::O_ACCMODE == libc::O_WRONLY)
+    })
+}
+
 /// The channels that an epoll descriptor watches for input.
+#[cfg(target_os = "linux")]
 pub fn watched_by(pid: Pid, epoll: i32) -> Vec<ChannelId> {
     let info = fs::read_to_string(format!("/proc/{pid}/fdinfo/{epoll}")).unwrap_or_default();
     let watched = |line: &str| {

@@ -1,5 +1,8 @@
 //! Go panics and fatal errors, and stacks logged after a `recover`.
 
+pub(super) mod build_info;
+pub(super) mod goroutines;
+
 use crate::model::{Runtime, Trace, TraceShape};
 use crate::runtime::trace::log_record;
 use crate::runtime::trace::reader::{Claim, Opened, Reader};

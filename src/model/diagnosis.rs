@@ -1,0 +1,64 @@
+//! Why a server hangs, as far as a look at its processes showed.
+
+use super::{EventKind, History, select};
+use serde::{Deserialize, Serialize};
+
+/// One thing that holds a process.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Reason {
+    pub what: String,
+    /// `file:line`, where that is known.
+    pub at: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diagnosis {
+    pub symptom: Symptom,
+    pub why: Vec<Reason>,
+    /// All that the fix has to deal with, as far as it is certain.
+    pub obstacles: Vec<Obstacle>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Symptom {
+    /// The server missed its deadline to exit.
+    Stays,
+    /// It left a request unanswered.
+    Silent,
+}
+
+/// The kinds of cause that have a fix of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Obstacle {
+    Timer,
+    Child,
+    /// A socket, a listener, a watcher or a worker.
+    Handle,
+    /// One that is not a daemon.
+    Thread,
+    /// The main thread waits for something that does not come.
+    Wait,
+    StdinRead,
+    IgnoredSignal,
+    /// Another process keeps EOF from the server.
+    HeldStdin,
+    ChildOnStdin,
+    SpinOnFailedWrite,
+    SpinOnEmptyRead,
+}
+
+impl History {
+    pub fn diagnosis(&self, symptom: Symptom) -> Option<&Diagnosis> {
+        select!(self.events, (_, EventKind::Diagnosed(found)) if found.symptom == symptom => found).next()
+    }
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.at {
+            Some(at) => write!(f, "{at}: {}", self.what),
+            None => f.write_str(&self.what),
+        }
+    }
+}

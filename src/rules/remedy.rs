@@ -1,0 +1,75 @@
+//! The fix for a hang whose cause is known. Each goes through the server's own cleanup, and breaks no other rule.
+
+use super::{Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, keeps_serving};
+use crate::model::{Diagnosis, Obstacle, Symptom};
+use itertools::Itertools;
+
+/// How every fix ends that has the server handle a signal. Exiting 0 after SIGINT would earn advice.
+const LEAVE_BY_THE_SIGNAL: &str = "then exit with 128 plus the signal's number";
+pub const NEVER_RETRY_A_WRITE: &str = "never retry or log a write that failed. Drop what stderr does not take, and treat \
+                                       a broken stdout like the end of stdin";
+pub const OWN_STDIN: &str = "give each child process /dev/null or a pipe of its own as stdin";
+
+/// What a diagnosis has to explain. `None` if the violation is no hang, or names its cause already.
+pub fn symptom(violation: &Violation) -> Option<Symptom> {
+    let deadlines =
+        [exit_on_eof::RULE.id, exit_on_host_death::RULE.id, exit_on_request::RULE.id, exit_on_signal::RULE.id];
+    match violation.rule {
+        rule if deadlines.contains(&rule) => Some(Symptom::Stays),
+        rule if rule == keeps_serving::RULE.id && violation.signature != keeps_serving::SWALLOWED => {
+            Some(Symptom::Silent)
+        }
+        _ => None,
+    }
+}
+
+/// `None` leaves the rule's own fix in place.
+pub fn remedy(violation: &Violation, diagnosis: &Diagnosis) -> Option<String> {
+    let obstacles = || diagnosis.obstacles.iter().copied();
+    if let Some(fix) = obstacles().find_map(|obstacle| whole_fix(obstacle, diagnosis.symptom)) {
+        return Some(fix.into());
+    }
+    let steps = obstacles().filter_map(cleanup_step).join("; ");
+    if diagnosis.symptom == Symptom::Silent || steps.is_empty() {
+        return None;
+    }
+    let ending = match violation.rule {
+        rule if rule == exit_on_signal::RULE.id => {
+            format!("on the signal, run the server's cleanup, {LEAVE_BY_THE_SIGNAL}")
+        }
+        rule if rule == exit_on_request::RULE.id => {
+            "on the exit notification, run the server's cleanup, then exit with 0 after shutdown, otherwise 1".into()
+        }
+        _ => "when stdin ends, finish the replies that are owed and run the server's cleanup".into(),
+    };
+    Some(format!("{ending}. In the cleanup, {steps}"))
+}
+
+/// For a cause that no cleanup can mend.
+fn whole_fix(obstacle: Obstacle, symptom: Symptom) -> Option<&'static str> {
+    Some(match obstacle {
+        Obstacle::SpinOnFailedWrite => NEVER_RETRY_A_WRITE,
+        Obstacle::SpinOnEmptyRead => {
+            "take a read of zero bytes as the end of stdin: leave the read loop, finish the replies that are owed, and \
+             run the server's cleanup"
+        }
+        Obstacle::ChildOnStdin => OWN_STDIN,
+        Obstacle::HeldStdin => "close that process's copy of the server's stdin when the host's input ends",
+        Obstacle::Child if symptom == Symptom::Silent => {
+            "give the child a timeout, and answer with an error when it runs out"
+        }
+        _ => return None,
+    })
+}
+
+fn cleanup_step(obstacle: Obstacle) -> Option<&'static str> {
+    Some(match obstacle {
+        Obstacle::Timer => "clear each timer, or close the dependency that started it",
+        Obstacle::Child => "end each child and wait for it",
+        Obstacle::Handle => "close each socket, watcher or worker",
+        Obstacle::Thread => "tell each thread to stop, or shut down its pool, and wait for it",
+        Obstacle::Wait => "end the wait that is named above",
+        Obstacle::StdinRead => "cancel the read of stdin, or leave it to a thread that nothing waits for",
+        _ => return None,
+    })
+}

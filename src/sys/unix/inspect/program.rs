@@ -1,0 +1,30 @@
+//! Which files a process runs.
+
+use crate::sys::Pid;
+use crate::sys::activity::Program;
+use crate::sys::unix::listing;
+use itertools::Itertools;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// `started_in` stands in for its working folder where the system does not tell that.
+pub fn program(pid: Pid, started_in: &Path) -> Option<Program> {
+    let (executable, _) = listing::executable(pid)?;
+    let words = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).split_terminator('\0').map(String::from).collect_vec();
+    let mut arguments = words(listing::arguments(pid)).into_iter();
+    let (name, variables) = (arguments.next()?, words(listing::environment(pid)));
+    let now_in = fs::read_link(format!("/proc/{pid}/cwd")).ok();
+    let folders = now_in.into_iter().chain([started_in.to_owned()]).collect_vec();
+    let search_path = variables.iter().find_map(|variable| variable.strip_prefix("PATH=")).unwrap_or_default();
+    let places = if name.contains('/') { folders.clone() } else { std::env::split_paths(search_path).collect() };
+    let invoked_as = places.iter().map(|place| place.join(&name)).find(|path| path.is_file());
+    Some(Program { executable, invoked_as, arguments: arguments.collect(), folders, files: files_in_use(pid) })
+}
+
+fn files_in_use(pid: Pid) -> Vec<PathBuf> {
+    let maps = fs::read_to_string(format!("/proc/{pid}/maps")).unwrap_or_default();
+    let mapped = maps.lines().filter_map(|line| Some(PathBuf::from(&line[line.find('/')?..])));
+    let descriptors = listing::numbered_entries(&format!("/proc/{pid}/fd")).into_iter();
+    let open = descriptors.filter_map(|fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok());
+    mapped.chain(open).filter(|path| path.is_absolute()).unique().collect()
+}
