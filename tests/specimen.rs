@@ -8,12 +8,20 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Output};
+use std::sync::LazyLock;
 use support::harness::{self, test};
 use support::{HALFCLOSE, list};
 
 const PROTOCOLS: [&str; 4] = ["mcp", "lsp", "acp", "jsonrpc"];
 /// The defects that burn a whole grace of CPU time in each trial that shows them. The demo gives them the default one.
 const SPINNING: [&str; 2] = ["spins-on-eof", "loops-on-epipe"];
+
+/// The interpreter itself, since a version manager's shim takes longer than a script.
+static PYTHON: LazyLock<String> = LazyLock::new(|| {
+    let asked =
+        std::process::Command::new("python3").args(["-c", "import sys; print(sys.executable, end='')"]).output();
+    String::from_utf8(asked.expect("these tests need python3").stdout).unwrap()
+});
 
 fn main() -> ExitCode {
     let mut tests = vec![
@@ -49,6 +57,24 @@ fn gives_exactly_its_findings(entry: &Value) {
     let found: BTreeSet<&str> = failing.map(|finding| text(&finding["id"])).collect();
     assert_eq!(found, expected, "{}", run.summary());
     assert_eq!(run.status, Some(i32::from(!expected.is_empty())), "{}", run.summary());
+    for finding in run.findings().iter().filter(|finding| finding["failing"] == true) {
+        script_tells_it_from_the_correct_specimen(&run, finding, text(&entry["protocol"]), name);
+    }
+}
+
+fn script_tells_it_from_the_correct_specimen(run: &Run, finding: &Value, protocol: &str, name: &str) {
+    let tag = run.folder.path().to_str().unwrap();
+    let script = run.folder.path().join(text(&finding["repro"]));
+    // The correct specimen keeps no notes for a --verify command to find.
+    let correct = if finding["rule"] == "keeps-state" { "saves-on-the-way-out" } else { "correct" };
+    for (specimen, status) in [(name, 1), (correct, 0)] {
+        let mut python = assert_cmd::Command::new(&*PYTHON);
+        python.args(["-I", "-S"]).arg(&script).current_dir(&run.folder).env_remove("RUST_BACKTRACE");
+        python.args(["--", HALFCLOSE, "specimen", "--protocol", protocol, "--tag", tag, specimen]);
+        let output = python.output().unwrap();
+        assert_eq!(output.status.code(), Some(status), "{specimen}: {output:?}\n{}", finding["id"]);
+        assert_eq!(commands_that_mention(tag), Vec::<String>::new(), "processes were left behind");
+    }
 }
 
 fn correct_passes_every_rule(protocol: &str) {
@@ -126,6 +152,7 @@ fn unknown_name_is_bad_usage() {
 struct Run {
     status: Option<i32>,
     server: Value,
+    folder: tempfile::TempDir,
 }
 
 impl Run {
@@ -168,7 +195,7 @@ fn check(protocol: &str, flags: &[&str], name: &str) -> Run {
         .unwrap();
     assert_eq!(commands_that_mention(tag), Vec::<String>::new(), "processes were left behind");
     let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|error| panic!("{error}: {output:?}"));
-    Run { status: output.status.code(), server: report["servers"][0].clone() }
+    Run { status: output.status.code(), server: report["servers"][0].clone(), folder }
 }
 
 fn commands_that_mention(tag: &str) -> Vec<String> {

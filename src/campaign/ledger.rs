@@ -197,10 +197,7 @@ mod tests {
     use proptest::test_runner::TestRunner;
 
     fn crash(signature: &str, faults: Faults) -> Run {
-        let (message, excerpt, fix) = Default::default();
-        let (rule, level, signature) = (rules::NO_CRASH, Level::Convention, signature.into());
-        let violations =
-            vec![Violation { rule, level, faults, signature, message, excerpt, fix, needs_confirming: false }];
+        let violations = vec![Violation::convention(rules::NO_CRASH, faults, signature, String::new(), "")];
         Run { history: History::default(), judgement: Judgement { violations, ..Judgement::default() } }
     }
 

@@ -4,7 +4,7 @@ use super::Work;
 use super::cause::{Cause, TriageState};
 use super::discover::Control;
 use super::repro::save::{self, Folder};
-use super::repro::{again, timeline};
+use super::repro::{again, script, timeline};
 use super::run::Campaign;
 use crate::model::*;
 use crate::protocol;
@@ -167,6 +167,7 @@ fn add_findings(campaign: &Campaign, report: &mut ServerReport) {
     let mut causes: Vec<&Cause> = campaign.ledger.causes.iter().collect();
     causes.sort_by_key(|cause| (rules::report_order(cause.violation().rule), cause.id(), &cause.violation().signature));
     report.findings = causes.iter().map(|cause| finding(campaign, cause)).collect();
+    rules::name_causes(&mut report.findings);
     let Some(out) = campaign.runner.settings.out.as_ref().filter(|_| !causes.is_empty()) else { return };
     let name = campaign.runner.server.configured.as_ref().map_or(&report.name, |configured| &configured.folder);
     let saved = Folder::create(out, name).and_then(|mut folder| {
@@ -196,6 +197,8 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         faults: cause.faults.clone(),
         rule: violation.rule,
         level: violation.level,
+        impact: Some(violation.impact),
+        cause: String::new(),
         failing: false,
         allowed: campaign.policy().allows(violation.rule, &cause.id()),
         incidental: campaign.policy().is_incidental(cause.identity()),
@@ -214,6 +217,8 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         replay: String::new(),
         log: String::new(),
         again: String::new(),
+        repro: None,
+        issue: None,
         pipeline: cause.pipeline.clone(),
         replays: cause.shrunk.map(|_| cause.rate).or(cause.best_rate),
         needs_call: cause.needs_call,
@@ -231,5 +236,8 @@ fn save_files(campaign: &Campaign, cause: &Cause, folder: &mut Folder, finding: 
     };
     finding.log = save::write(&stem.with_extension("log"), &save::log(cause))?;
     finding.again = again::command(campaign.runner, campaign.work, cause, &finding.replay);
+    if let Some(text) = script::of(campaign.runner, cause).filter(|_| campaign.counts(cause)) {
+        finding.repro = Some(save::write(&stem.with_extension("py"), &text)?);
+    }
     Ok(())
 }

@@ -8,8 +8,8 @@ use super::run::{Stop, supervised};
 use crate::campaign::{self, Progress, Server, Settings, Work};
 use crate::config;
 use crate::model::{Call, SCRATCH, ServerReport, Verdict, Verify, counted};
+use crate::report::brief_server_report;
 use crate::report::page::{BAD, DOUBTFUL, GOOD, PLAIN, Page, STRONG};
-use crate::report::server_report;
 use crate::specimen::{self, Specimen};
 use crate::sys::machine;
 use futures_util::{FutureExt, StreamExt, stream};
@@ -47,7 +47,7 @@ impl Demo {
                 page.line(&[(STRONG, &format!("── {}: {} ──", specimen.name, specimen.about))]);
                 // Once is enough for the advice on `--call`.
                 let thin = report.thin.clone().filter(|_| report.verdict == Verdict::Pass);
-                server_report(&mut page, &ServerReport { thin, ..report.clone() }, &SEED.to_string(), &[]);
+                brief_server_report(&mut page, &ServerReport { thin, ..report.clone() }, &SEED.to_string());
             }
         }
         let exit = scoreboard(&mut page, &checked, signalled);

@@ -31,7 +31,10 @@ impl Explain {
             let fixes = self.lang.map(|language| format!("\n{}", fixes::for_rule(rule.id, language)));
             manual::explain(rule) + &fixes.unwrap_or_default()
         });
-        let for_clients = rules::client::all().into_iter().filter(|rule| rule.id == self.rule).map(manual::explain);
+        let for_clients = rules::client::all()
+            .into_iter()
+            .filter(|rule| rule.id == self.rule)
+            .map(|rule| format!("{}\n{}", manual::client_heading(), manual::explain(rule)));
         Console::Stdout.print(&for_servers.chain(for_clients).collect::<Vec<_>>().join("\n"))?;
         Ok(Exit::Passed)
     }

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod attachments;
 mod check;
 mod client;
 mod completions;

@@ -15,6 +15,9 @@ const STEP_SUMMARY_BYTES: u64 = 900 * 1024;
 
 #[derive(clap::Args)]
 pub struct Outputs {
+    /// Show every rule, finding, timeline and piece of code in the terminal
+    #[arg(long, short = 'v', help_heading = "Output")]
+    verbose: bool,
     /// Write the report as JSON. For any one format, `-` is stdout, and the terminal report goes to stderr
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     json: Option<PathBuf>,
@@ -42,7 +45,10 @@ struct Sink {
 }
 
 /// Places that are known to be writable and distinct, and where nothing would be lost.
-pub struct Sinks(Vec<Sink>);
+pub struct Sinks {
+    files: Vec<Sink>,
+    verbose: bool,
+}
 
 impl Outputs {
     /// `inputs` are the files that the command reads.
@@ -62,26 +68,27 @@ impl Outputs {
             sink.loss(inputs).map_or(Ok(()), |loss| Err(Failure::usage(format!("{flag}: {loss}"))))?;
             sinks.push(sink);
         }
-        Ok(Sinks(sinks))
+        Ok(Sinks { files: sinks, verbose: self.verbose })
     }
 }
 
 impl Sinks {
     /// Where text for people goes.
     pub fn console(&self) -> Console {
-        if self.0.iter().any(|sink| sink.file == ReportFile::Stdout) { Console::Stderr } else { Console::Stdout }
+        if self.files.iter().any(|sink| sink.file == ReportFile::Stdout) { Console::Stderr } else { Console::Stdout }
     }
 
     /// The file that the JSON report will replace.
     pub fn json_file(&self) -> Option<&Path> {
         let is_it = |sink: &&Sink| sink.format == Format::Json && matches!(sink.file, ReportFile::Regular(_));
-        self.0.iter().find(is_it).map(|sink| &*sink.path)
+        self.files.iter().find(is_it).map(|sink| &*sink.path)
     }
 
     /// Each is tried whatever became of the others. After a hang-up there is no terminal to write to.
     pub fn deliver(&self, report: &Report, replayed: &[Moment]) -> Result<(), Failure> {
-        let shown = self.console().print(&report::terminal(report, replayed));
-        let saved: Vec<_> = self.0.iter().map(|sink| sink.write(report)).collect();
+        let for_people = if self.verbose { report::terminal } else { report::brief };
+        let shown = self.console().print(&for_people(report, replayed));
+        let saved: Vec<_> = self.files.iter().map(|sink| sink.write(report)).collect();
         saved.into_iter().chain([shown]).collect()
     }
 }

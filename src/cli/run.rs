@@ -89,6 +89,7 @@ impl Run {
         let (timeline, signalled) = supervised(async |stop| self.check_each(&works, stop).await)?;
         let Self { known, mut report, sinks, .. } = self;
         let applied: Vec<_> = known.iter().map(|known| known.apply(&mut report)).collect();
+        super::attachments::save(&mut report);
         let is_sharded = report.shard.is_some();
         let mut exits = Vec::new();
         for server in &mut report.servers {

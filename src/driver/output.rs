@@ -187,6 +187,7 @@ impl Scanner {
 }
 
 fn record_stray(kind: StrayKind, bytes: &[u8], scanner: &mut Scanner, recorder: &mut Recorder) {
+    recorder.count_stray(kind);
     if scanner.has_seen_enough_of(bytes) {
         return;
     }

@@ -1,11 +1,10 @@
 //! Collects the events of a trial, in bounded memory and without secrets.
 
-use crate::model::{Event, EventKind, Process, shorten};
+use crate::model::{Event, EventKind, History, Process, StrayKind, shorten};
 use crate::wire::redact::Redactor;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-const MOST_OF_A_SORT: usize = 10;
 const MOST_SORTS: usize = 100;
 const LONGEST_TEXT: usize = 400;
 
@@ -14,12 +13,14 @@ pub struct Recorder<'a> {
     events: Vec<Event>,
     sorts: HashMap<String, usize>,
     ignores_output_from: Option<Duration>,
+    pub strays: BTreeMap<StrayKind, usize>,
     pub redactor: &'a Redactor,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(redactor: &'a Redactor) -> Self {
-        Self { began: Instant::now(), events: Vec::new(), sorts: HashMap::new(), ignores_output_from: None, redactor }
+        let (events, sorts, strays) = Default::default();
+        Self { began: Instant::now(), events, sorts, strays, ignores_output_from: None, redactor }
     }
 
     pub fn now(&self) -> Duration {
@@ -56,8 +57,14 @@ impl<'a> Recorder<'a> {
         }
         self.sorts.get_mut(sort).is_some_and(|count| {
             *count += 1;
-            *count <= MOST_OF_A_SORT
+            *count <= History::MOST_OF_A_SORT
         })
+    }
+
+    pub fn count_stray(&mut self, kind: StrayKind) {
+        if self.ignores_output_from.is_none() {
+            *self.strays.entry(kind).or_default() += 1;
+        }
     }
 
     /// Resets the counts, so that a flood before a fault cannot crowd out what follows it.

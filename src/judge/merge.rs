@@ -75,6 +75,7 @@ fn fold_findings(shards: &[ServerReport]) -> Vec<Finding> {
         found.chances = chances.max(found.chances).max(found.hits);
     }
     folded.sort_by_cached_key(|found| (rules::report_order(found.rule), found.id.clone(), found.signature.clone()));
+    rules::name_causes(&mut folded);
     folded
 }
 

@@ -58,7 +58,22 @@ pub enum Level {
     Must,
 }
 
-display_as_serialized!(Fault, Level, Language, Lane);
+/// What a finding costs the server's user, from the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Impact {
+    /// Replies or data are lost.
+    Loss,
+    /// A process stays.
+    Leak,
+    /// The server stops serving.
+    Outage,
+    /// Only a trace or a status is wrong.
+    Noise,
+}
+
+display_as_serialized!(Fault, Impact, Level, Language, Lane);
 
 /// `fault:rule`. Nearly every trial ends in EOF, so it is named only when it is the sole fault.
 pub fn finding_id(faults: &Faults, rule: RuleId) -> String {
@@ -81,6 +96,12 @@ pub struct Finding {
     pub faults: Faults,
     pub rule: RuleId,
     pub level: Level,
+    /// Older reports lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impact: Option<Impact>,
+    /// It is equal among the findings of a server that have one root. Older reports lack it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cause: String,
     pub failing: bool,
     /// Excused by `--allow`.
     pub allowed: bool,
@@ -115,6 +136,12 @@ pub struct Finding {
     pub log: String,
     /// A shell command that shows it again.
     pub again: String,
+    /// A saved script: `python3 SCRIPT -- COMMAND` exits 1 if the finding shows, and otherwise 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repro: Option<String>,
+    /// A saved bug report, in Markdown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<String>,
     /// A shell pipeline that shows it without halfclose.
     pub pipeline: Option<String>,
     /// How often the saved scenario showed it, where that was measured.

@@ -5,6 +5,7 @@ use super::{
     Stream, Target, Trace, Verified, When,
 };
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -18,6 +19,8 @@ pub struct History {
     pub stderr: String,
     /// How many of the user's calls got a result that is no error.
     pub acknowledged: usize,
+    /// How many pieces of stray output there were. Only the first of them are events.
+    pub strays: BTreeMap<StrayKind, usize>,
     /// What the ending did to the scratch folder. Only a trial that restarts looks.
     pub changes: Option<Vec<Change>>,
     pub verified: Option<Verified>,
@@ -178,7 +181,7 @@ pub struct RpcError {
 }
 
 /// Ways in which bytes on stdout can fail to be a frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum StrayKind {
     Text,
     BlankLine,
@@ -289,6 +292,9 @@ macro_rules! select {
 pub(crate) use select;
 
 impl History {
+    /// How many events are kept, between two faults, of a sort that a server can cause without end.
+    pub const MOST_OF_A_SORT: usize = 10;
+
     pub fn only(why: Abandoned) -> Self {
         Self { events: vec![Event { at: Duration::ZERO, kind: EventKind::Abandoned(why) }], ..Self::default() }
     }

@@ -30,7 +30,7 @@ pub use client::{
 };
 pub use diagnosis::{Diagnosis, Obstacle, Reason, Symptom};
 pub use dialect::{Call, Dialect, Document, Framing, Protocol};
-pub use finding::{Fault, Faults, Finding, HitRate, Lane, Language, Level, Mark, Moment, Shrunk, finding_id};
+pub use finding::{Fault, Faults, Finding, HitRate, Impact, Lane, Language, Level, Mark, Moment, Shrunk, finding_id};
 pub(crate) use history::select;
 pub use history::{
     EscalationStep, Event, EventKind, Exit, History, Id, Lingering, Malformed, Process, Request, Response, RpcError,

@@ -71,6 +71,9 @@ pub struct ServerReport {
     /// Cases that could not be run on this server.
     pub skipped: Vec<SkippedCase>,
     pub findings: Vec<Finding>,
+    /// The saved code that mends its findings, where there is some for its SDK.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix_file: Option<String>,
     /// The patterns given to `--allow-process`.
     #[serde(default)]
     pub allowed_processes: Vec<String>,

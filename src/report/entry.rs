@@ -92,11 +92,9 @@ impl<'a> Entry<'a> {
         self.server.rules.iter().find(|rule| rule.rule == id)
     }
 
-    /// Those that fail come first, and advice last.
+    /// Those that fail come first, the worst of them first, and advice last.
     pub fn findings(&self) -> Vec<&'a Finding> {
-        let mut findings: Vec<_> = self.server.findings.iter().collect();
-        findings.sort_by_key(|finding| (!finding.failing, finding.level == Level::Advice));
-        findings
+        super::story::stories(self.server).into_iter().flat_map(|story| story.findings).collect()
     }
 
     pub fn findings_of(&self, rule: RuleId) -> Vec<&'a Finding> {
@@ -108,6 +106,7 @@ impl<'a> Entry<'a> {
         let is_broken = || self.findings_of(rule.rule).iter().any(|finding| finding.level > Level::Advice);
         match rule.verdict {
             RuleVerdict::Pass if is_broken() => (Tone::Doubtful, "excused"),
+            RuleVerdict::Pass if is_only_advice(self.server, rule) => (Tone::Faint, "note"),
             RuleVerdict::Pass => (Tone::Good, "pass"),
             RuleVerdict::Fail => (Tone::Bad, "FAIL"),
             RuleVerdict::Skip => (Tone::Faint, "skip"),
@@ -134,6 +133,13 @@ impl<'a> Entry<'a> {
         let ids = self.server.stale.join(", ");
         (!ids.is_empty()).then(|| format!("listed as expected failures, but no longer found: {ids}"))
     }
+}
+
+/// Whether a rule fails nothing only because what it found is advice. "Pass" would say that the server keeps it.
+pub fn is_only_advice(server: &ServerReport, rule: &RuleReport) -> bool {
+    let mut findings = server.findings.iter().filter(|finding| finding.rule == rule.rule).peekable();
+    let says_what_is_amiss = rules::of(rule.rule).advice_detail != rules::Rule::USUAL.advice_detail;
+    says_what_is_amiss && findings.peek().is_some() && findings.all(|finding| finding.level == Level::Advice)
 }
 
 /// What a merge lacks, if anything.
@@ -179,7 +185,7 @@ pub fn grid_text(client: &ServerReport) -> Option<String> {
     Some(plain(|page| matrix::grid(page, &client.matrix))).filter(|text| !text.is_empty())
 }
 
-fn plain(write: impl FnOnce(&mut Page)) -> String {
+pub fn plain(write: impl FnOnce(&mut Page)) -> String {
     let mut page = Page::default();
     write(&mut page);
     anstream::adapter::strip_str(&page.finish()).to_string()

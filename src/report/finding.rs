@@ -10,6 +10,17 @@ pub fn in_full(page: &mut Page, finding: &Finding) {
     page.quote(4, &finding.excerpt);
     fix(page, finding);
     again(page, finding);
+    measurements(page, finding);
+    if let Some(pipeline) = &finding.pipeline {
+        page.command("  Shell: ", pipeline);
+    }
+    attachments(page, finding);
+    if !finding.log.is_empty() {
+        page.line(&[(STRONG, "  Log:   "), (PLAIN, &finding.log)]);
+    }
+}
+
+pub fn measurements(page: &mut Page, finding: &Finding) {
     let shrunk = finding
         .shrunk
         .map(|shrunk| format!("shrunk from {} to {}", counted(shrunk.from_steps, "step"), shrunk.to_steps));
@@ -20,12 +31,16 @@ pub fn in_full(page: &mut Page, finding: &Finding) {
     if !measured.is_empty() {
         page.paragraph(LABEL_WIDTH, &measured.join("; "));
     }
-    if let Some(pipeline) = &finding.pipeline {
-        page.command("  Shell: ", pipeline);
-    }
-    if !finding.log.is_empty() {
-        page.line(&[(STRONG, "  Log:   "), (PLAIN, &finding.log)]);
-    }
+}
+
+/// The files that show it to someone without halfclose. Their names differ only in the extension.
+pub fn attachments(page: &mut Page, finding: &Finding) {
+    let text = match (&finding.repro, &finding.issue) {
+        (Some(script), Some(_)) => format!("{script}, with a bug report beside it in .md"),
+        (Some(file), None) | (None, Some(file)) => file.clone(),
+        (None, None) => return,
+    };
+    page.line(&[(STRONG, "  Repro: "), (PLAIN, &text)]);
 }
 
 pub fn in_brief(page: &mut Page, finding: &Finding) {
@@ -66,8 +81,16 @@ fn heading(page: &mut Page, finding: &Finding) {
     let share = format!("{level} in {shown} of {}", counted(finding.chances.max(shown), "trial"));
     page.gap();
     page.line(&[(tone.style(), &format!("{word} ")), (STRONG, &finding.id), (PLAIN, &share)]);
-    for (index, reason) in finding.why.iter().enumerate() {
+    account(page, finding, usize::MAX);
+}
+
+/// What holds the process, up to a number of reasons, and then what happened.
+pub fn account(page: &mut Page, finding: &Finding, most_reasons: usize) {
+    for (index, reason) in finding.why.iter().take(most_reasons).enumerate() {
         page.wrapped(&[(STRONG, if index == 0 { "  Why:   " } else { "         " })], &reason.to_string());
+    }
+    if finding.why.len() > most_reasons {
+        page.paragraph(LABEL_WIDTH, &format!("and {} more, which --verbose shows", finding.why.len() - most_reasons));
     }
     page.paragraph(2, &finding.message);
     if let Some(why) = &finding.unconfirmed {
@@ -88,7 +111,7 @@ fn fix(page: &mut Page, finding: &Finding) {
     }
 }
 
-fn again(page: &mut Page, finding: &Finding) {
+pub fn again(page: &mut Page, finding: &Finding) {
     if !finding.again.is_empty() {
         page.command("  Again: ", &finding.again);
     }

@@ -5,7 +5,8 @@ use crate::model::{HostOutcome, HostReport, ServerReport, shorten};
 
 const LONGEST_COMMAND: usize = 70;
 
-pub fn hosts(page: &mut Page, server: &ServerReport) {
+/// Without `in_detail`, there is one row for each outcome, and no chain of processes.
+pub fn hosts(page: &mut Page, server: &ServerReport, in_detail: bool) {
     if !server.hosts.is_empty() {
         page.gap();
         page.line(&[(STRONG, "When a real host stops it")]);
@@ -13,7 +14,7 @@ pub fn hosts(page: &mut Page, server: &ServerReport) {
     let mut rows: Vec<&HostReport> = server.hosts.iter().collect();
     rows.sort_by_key(|row| (row.outcome, without_pids(&row.detail)));
     let alike = |one: &&HostReport, other: &&HostReport| {
-        one.outcome == other.outcome && without_pids(&one.detail) == without_pids(&other.detail)
+        one.outcome == other.outcome && (!in_detail || without_pids(&one.detail) == without_pids(&other.detail))
     };
     for group in rows.chunk_by(alike) {
         let HostReport { outcome, detail, .. } = group[0];
@@ -24,13 +25,17 @@ pub fn hosts(page: &mut Page, server: &ServerReport) {
             HostOutcome::Leaked => BAD,
         };
         let names = group.iter().map(|row| row.host.as_str()).collect::<Vec<_>>().join(", ");
-        let text = if detail.is_empty() { names } else { format!("{names}: {detail}") };
+        let text = if detail.is_empty() || !in_detail { names } else { format!("{names}: {detail}") };
         page.wrapped(&[(PLAIN, "  "), (style, &format!("{:<17}", outcome.in_words()))], &text);
     }
-    if !server.processes.is_empty() {
-        page.gap();
-        page.line(&[(STRONG, "Processes")]);
+    if in_detail && !server.processes.is_empty() {
+        processes(page, server);
     }
+}
+
+fn processes(page: &mut Page, server: &ServerReport) {
+    page.gap();
+    page.line(&[(STRONG, "Processes")]);
     for (depth, process) in server.processes.iter().enumerate() {
         let part = if depth + 1 == server.processes.len() { "server    " } else { "launcher  " };
         let branch = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };

@@ -49,6 +49,13 @@ pub fn explain(rule: &Rule) -> String {
     page.finish()
 }
 
+/// Sets a client's rule apart, since a server's can have the same id.
+pub fn client_heading() -> String {
+    let mut page = Page::default();
+    page.line(&[(STRONG, "── For a client, in `halfclose client` ──")]);
+    page.finish()
+}
+
 fn heading(page: &mut Page, title: &str) {
     page.gap();
     page.line(&[(STRONG, title)]);

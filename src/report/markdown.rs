@@ -2,7 +2,7 @@
 
 use super::certificate::{self, Certificate};
 use super::entry::{self, Entry, Tone, finding_text, finding_word};
-use super::inert;
+use super::{inert, story};
 use crate::model::{Report, counted, shorten};
 
 const CUT: &str = "_The rest did not fit. The JSON and HTML reports hold everything._\n";
@@ -13,7 +13,7 @@ pub fn markdown(report: &Report, room: usize) -> String {
     let entries = entry::entries(report);
     let mut blocks = vec![format!("## halfclose: {}\n", marked(certificate::overall(report)))];
     if entries.len() > 1 {
-        blocks.push(matrix(&entries));
+        blocks.extend([costs(&entries), matrix(&entries)]);
     }
     let skipped = report.skipped_servers.iter();
     blocks.extend(skipped.map(|server| format!("Skipped {}: {}\n", code(&server.id), text(&server.reason))));
@@ -39,6 +39,15 @@ fn fitted(blocks: &[String], room: usize) -> String {
     kept + CUT
 }
 
+fn costs(entries: &[Entry]) -> String {
+    let header = [""].into_iter().chain(story::IMPACTS.map(story::column)).map(String::from);
+    let row = |entry: &Entry| {
+        let answers = story::IMPACTS.map(|impact| marked(story::answer(entry, impact)));
+        [code(&entry.title)].into_iter().chain(answers).collect()
+    };
+    table(header.collect(), entries.iter().map(row))
+}
+
 fn matrix(entries: &[Entry]) -> String {
     let rules = entry::rules_of(entries);
     let header = ["".into(), "verdict".into()].into_iter().chain(rules.iter().map(ToString::to_string));
@@ -54,6 +63,9 @@ fn summary(entry: &Entry) -> Vec<String> {
     let (server, certificate) = (entry.server, Certificate::of(entry));
     let header = |names: [&str; 3]| names.map(String::from).to_vec();
     let mut blocks = vec![format!("### {}: {}\n", code(&entry.title), marked(certificate.word()))];
+    let causes =
+        story::failing(server).into_iter().map(|it| format!("- **It {}:** {}\n", it.consequence(), code(&it.ids())));
+    blocks.extend(Some(causes.collect::<String>()).filter(|list| !list.is_empty()));
     blocks.extend(entry.obstacle().map(|why| format!("**No verdict:** {}\n", text(&why))));
     blocks.extend(entry.staleness().map(|why| format!("**Stale:** {}\n", text(&why))));
     let printed = server.error.iter().flat_map(|error| error.stdout.iter().chain(&error.stderr));
@@ -105,19 +117,19 @@ fn marked((tone, word): (Tone, &str)) -> String {
 }
 
 /// Never at the start of a line. It is left as it is where nothing in it can be markup or become a link.
-fn text(text: &str) -> String {
+pub(super) fn text(text: &str) -> String {
     let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || " ,.;()'-".contains(c));
     if is_plain && !text.to_lowercase().contains("www.") { shorten(text, LONGEST_CELL) } else { code(text) }
 }
 
-fn code(text: &str) -> String {
+pub(super) fn code(text: &str) -> String {
     let text = inert::text(&shorten(text, LONGEST_CELL));
     let ticks = "`".repeat(longest_run_of_backticks(&text) + 1);
     let padding = if ticks.len() > 1 || text.is_empty() { " " } else { "" };
     format!("{ticks}{padding}{text}{padding}{ticks}")
 }
 
-fn fenced(lines: &str) -> String {
+pub(super) fn fenced(lines: &str) -> String {
     let fence = "`".repeat(longest_run_of_backticks(lines).max(2) + 1);
     format!("{fence}text\n{lines}{fence}\n")
 }

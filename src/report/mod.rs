@@ -1,6 +1,7 @@
 //! Turns a report into text. Nothing here touches a file or a stream.
 
 mod badge;
+mod brief;
 mod certificate;
 mod checks;
 pub mod comparison;
@@ -11,6 +12,7 @@ mod finding;
 pub mod fixes;
 mod hosts;
 mod html;
+mod issue;
 pub mod json;
 mod junit;
 pub mod manual;
@@ -19,15 +21,19 @@ mod matrix;
 pub mod merge;
 mod overview;
 pub mod page;
+mod story;
 mod terminal;
 #[cfg(test)]
 mod tests;
 
 pub use crate::wire::inert;
 pub use badge::badge;
+pub use brief::{brief, brief_server_report};
 pub use checks::checks;
 pub use diff::diff;
+pub use entry::fixes_text;
 pub use html::html;
+pub use issue::issues;
 pub use junit::junit;
 pub use markdown::markdown;
-pub use terminal::{server_report, terminal};
+pub use terminal::terminal;

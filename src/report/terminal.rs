@@ -1,4 +1,4 @@
-//! The report that a person reads.
+//! The whole report for a terminal, which `--verbose` shows.
 
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
 use super::{entry, finding};
@@ -18,7 +18,8 @@ pub fn terminal(report: &Report, replayed: &[Moment]) -> String {
         server_report(&mut page, entry.server, &entry.origin.seed, replayed);
         super::certificate::Certificate::of(&entry).show(&mut page);
     }
-    super::overview::show(&mut page, report);
+    super::overview::rules(&mut page, report);
+    super::overview::costs(&mut page, report);
     page.finish()
 }
 
@@ -26,9 +27,10 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
     page.gap();
     header(page, server, seed);
     if server.trials_run > 0 {
-        rules(page, server);
+        // One scenario leaves most rules untouched, and saying so of each would bury the rest.
+        rules(page, server, |verdict| server.mode != Mode::Replay || verdict != RuleVerdict::Skip);
     }
-    super::hosts::hosts(page, server);
+    super::hosts::hosts(page, server, true);
     super::matrix::grid(page, &server.matrix);
     let is_shown_in_full = |finding: &&Finding| finding.failing || finding.allowed || finding.unconfirmed.is_some();
     let (mut full, brief): (Vec<_>, Vec<_>) = server.findings.iter().partition(is_shown_in_full);
@@ -57,7 +59,7 @@ pub(super) fn time(millis: u64) -> String {
     seconds(Duration::from_millis(millis))
 }
 
-fn header(page: &mut Page, server: &ServerReport, seed: &str) {
+pub(super) fn header(page: &mut Page, server: &ServerReport, seed: &str) {
     let facts = [
         Some(entry::protocol(server)),
         server.startup_ms.map(|ms| format!("starts in {}", time(ms.max(1)))),
@@ -69,11 +71,11 @@ fn header(page: &mut Page, server: &ServerReport, seed: &str) {
     page.line(&[(STRONG, &name(server)), (PLAIN, &facts)]);
 }
 
-fn rules(page: &mut Page, server: &ServerReport) {
+pub(super) fn rules(page: &mut Page, server: &ServerReport, is_shown: impl Fn(RuleVerdict) -> bool) {
     page.gap();
-    // One scenario leaves most rules untouched, and saying so of each would bury the rest.
-    for rule in server.rules.iter().filter(|rule| server.mode != Mode::Replay || rule.verdict != RuleVerdict::Skip) {
+    for rule in server.rules.iter().filter(|rule| is_shown(rule.verdict)) {
         let mark = match rule.verdict {
+            RuleVerdict::Pass if entry::is_only_advice(server, rule) => (FAINT, "note"),
             RuleVerdict::Pass => (GOOD, "pass"),
             RuleVerdict::Fail => (BAD, "FAIL"),
             RuleVerdict::Skip => (FAINT, "skip"),
@@ -89,7 +91,7 @@ fn rules(page: &mut Page, server: &ServerReport) {
     }
 }
 
-fn remarks(page: &mut Page, server: &ServerReport) {
+pub(super) fn remarks(page: &mut Page, server: &ServerReport) {
     page.gap();
     if let Some(thin) = &server.thin {
         page.wrapped(&[(DOUBTFUL, "Thin:     ")], &thin.reason);
@@ -129,7 +131,7 @@ fn skipped(server: &ServerReport) -> String {
     groups.collect::<Vec<_>>().join("; ")
 }
 
-fn error(page: &mut Page, unjudged: &Unjudged) {
+pub(super) fn error(page: &mut Page, unjudged: &Unjudged) {
     page.gap();
     page.wrapped(&[(BAD, "ERROR ")], &unjudged.message);
     for (stream, lines) in [("stdout", &unjudged.stdout), ("stderr", &unjudged.stderr)] {
@@ -140,7 +142,7 @@ fn error(page: &mut Page, unjudged: &Unjudged) {
     }
 }
 
-fn summary(page: &mut Page, server: &ServerReport) {
+pub(super) fn summary(page: &mut Page, server: &ServerReport) {
     let findings = |wanted: fn(&Finding) -> bool| server.findings.iter().filter(|finding| wanted(finding)).count();
     let rules = |verdict| server.rules.iter().filter(|rule| rule.verdict == verdict).count();
     let counts = [

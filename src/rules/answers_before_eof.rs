@@ -1,6 +1,7 @@
-use super::{Outcome, Rule, Topic, Trial, Violation, no_crash};
+use super::{Outcome, Rule, Sign, Topic, Trial, Violation, no_crash};
 use crate::model::{
-    EventKind, Fault, Faults, Id, Request, RequestKind, Response, RpcError, RuleId, StrayKind, Stream, counted, shorten,
+    EventKind, Fault, Faults, Id, Impact, Request, RequestKind, Response, RpcError, RuleId, StrayKind, Stream, counted,
+    shorten,
 };
 use std::collections::HashSet;
 
@@ -25,6 +26,7 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial that sends a request, then closes stdin and nothing else",
     topic: Topic::Replies,
     at_stake: |scenario| scenario.faults().contains(&Fault::Eof),
+    impact: Impact::Loss,
     ..Rule::USUAL
 };
 
@@ -96,7 +98,10 @@ fn lost(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
         (format!("{count} {verdict}."), fix)
     };
     let level = trial.protocol.lost_reply_level;
-    Some(Violation { level, ..Violation::convention(RULE.id, trial.faults(), "lost replies", message, fix) })
+    Some(Violation {
+        level,
+        ..Violation::convention(RULE.id, trial.faults(), "lost replies", message, fix).shown_by(Sign::LosesReplies)
+    })
 }
 
 fn lost_last_line(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
@@ -104,7 +109,9 @@ fn lost_last_line(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
     let refused = trial.has(|event| matches!(event, EventKind::Answered(Response { id: None, error: Some(_), .. })));
     let message = format!("The last request ({}) had no newline before EOF and was never answered.", request.label);
     let fix = "parse what is left in the read buffer when stdin ends";
-    (!refused).then(|| Violation::advice(RULE.id, trial.faults(), "unterminated request", message, fix))
+    (!refused).then(|| {
+        Violation::advice(RULE.id, trial.faults(), "unterminated request", message, fix).shown_by(Sign::LosesReplies)
+    })
 }
 
 fn aborted(trial: &Trial, eof: usize, wanted: &HashSet<&Id>) -> Option<Violation> {
@@ -121,7 +128,7 @@ fn aborted(trial: &Trial, eof: usize, wanted: &HashSet<&Id>) -> Option<Violation
         shorten(&aborts.first()?.to_string(), 160),
     );
     let fix = "let running handlers finish at EOF instead of cancelling them";
-    Some(Violation::advice(RULE.id, trial.faults(), "aborted", message, fix))
+    Some(Violation::advice(RULE.id, trial.faults(), "aborted", message, fix).shown_by(Sign::ErrorReply(aborts[0].code)))
 }
 
 fn says_aborted(error: &RpcError) -> bool {

@@ -1,6 +1,6 @@
 use super::trial::{Trial, excerpt};
-use super::{Outcome, Rule, Topic, Violation, no_crash};
-use crate::model::{EventKind, Fault, Level, RuleId, StrayKind, counted, shorten};
+use super::{Outcome, Rule, Sign, Topic, Violation, no_crash};
+use crate::model::{EventKind, Fault, Impact, Level, RuleId, StrayKind, counted, shorten};
 use crate::wire::frames::{MAX_DEPTH, MAX_FRAME_BYTES};
 
 pub const RULE: Rule = Rule {
@@ -22,6 +22,8 @@ pub const RULE: Rule = Rule {
           library is loaded, and give child processes outputs of their own.",
     exercised_by: "a trial in which the server writes to stdout",
     topic: Topic::Output,
+    impact: Impact::Outage,
+    consequence: "can make a host disconnect",
     ..Rule::USUAL
 };
 
@@ -47,7 +49,8 @@ fn forbidden_request(trial: &Trial) -> Option<Violation> {
     })?;
     let message = format!("The server sent a request of its own (`{method}`), which this revision does not allow.");
     let fix = "in this revision, ask for the client's input in a result, and send no ping";
-    let violation = Violation::convention(RULE.id, trial.faults_before(position), "request", message, fix);
+    let violation = Violation::convention(RULE.id, trial.faults_before(position), "request", message, fix)
+        .shown_by(Sign::OwnRequest);
     Some(Violation { level: trial.protocol.stray_output_level, ..violation })
 }
 
@@ -61,17 +64,22 @@ fn is_explained(trial: &Trial, kind: StrayKind) -> bool {
 }
 
 fn stray(trial: &Trial, kind: StrayKind, position: usize, lines: &[&str]) -> Violation {
-    let (signature, wrote, fix) = describe(kind, lines.len());
+    let (signature, wrote, fix) = describe(kind, trial.history.strays.get(&kind).copied().unwrap_or(lines.len()));
     let level = match kind {
         StrayKind::Unterminated => Level::Advice,
         StrayKind::TooLarge | StrayKind::TooDeep => Level::Convention,
         _ => trial.protocol.stray_output_level,
     };
     let message = format!("The server's stdout held {wrote}.");
+    let faults = trial.faults_before(position);
     Violation {
         level,
+        // A host that is leaving reads no further.
+        impact: if faults.iter().any(Fault::ends_the_server) { Impact::Noise } else { RULE.impact },
+        // Only halfclose has these limits.
+        sign: (![StrayKind::TooLarge, StrayKind::TooDeep].contains(&kind)).then_some(Sign::StrayOutput),
         excerpt: excerpt(lines.iter().copied().filter(|line| !line.trim().is_empty())),
-        ..Violation::convention(RULE.id, trial.faults_before(position), signature, message, fix)
+        ..Violation::convention(RULE.id, faults, signature, message, fix)
     }
 }
 

@@ -1,6 +1,6 @@
 use super::trial::{Trial, failure_of, last_lines};
-use super::{Outcome, Rule, Topic, Violation, no_crash};
-use crate::model::{EventKind, Fault, Faults, History, RuleId, Scenario};
+use super::{Outcome, Rule, Sign, Topic, Violation, no_crash};
+use crate::model::{EventKind, Fault, Faults, History, Impact, RuleId, Scenario, select};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("coexists"),
@@ -20,7 +20,9 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial with a second-copy step, and --jobs above 1",
     topic: Topic::State,
     at_stake: Scenario::starts_a_second_copy,
-    advice_detail: "but a second copy cannot serve, which is only advice",
+    advice_detail: "a second copy cannot serve, which is only advice",
+    impact: Impact::Outage,
+    consequence: "breaks beside a second copy",
     ..Rule::USUAL
 };
 
@@ -32,16 +34,22 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     let failure = |signature, message| Violation::convention(RULE.id, faults.clone(), signature, message, FIX);
     let violation = if let Some(how) = how_the_first_stopped(trial.history) {
         let message = format!("When a second copy started, the first {how}.");
-        Violation { excerpt: trial.last_stderr_lines(), ..failure("ends the first", message) }
+        Violation {
+            excerpt: trial.last_stderr_lines(),
+            ..failure("ends the first", message).shown_by(Sign::FirstCopyStops)
+        }
     } else if !second.served() && no_crash::crashed(&trial.of_copy(second)) {
         let message = format!("A second copy crashed beside the first, and {}.", failure_of(second));
-        Violation { excerpt: last_lines(&second.stderr), ..failure("crashes", message) }
+        let headline = select!(second.events, (_, EventKind::Traced(trace)) => trace.headline.clone()).last();
+        let violation = failure("crashes", message).shown_by(Sign::SecondCopyFails(headline));
+        Violation { excerpt: last_lines(&second.stderr), ..violation }
     } else if !second.served() || (second.acknowledged == 0 && trial.history.acknowledged > 0 && has_calls(second)) {
         let how = if second.served() { "answered your calls with errors".into() } else { failure_of(second) };
         let message = format!("A second copy {how}, so only one window of a host can use this server.");
         let fix = "give each copy its own port and files, and lock shared files only while writing them";
         let advice = Violation::advice(RULE.id, faults.clone(), "one at a time", message, fix);
-        Violation { excerpt: last_lines(&second.stderr), ..advice }
+        let sign = (!second.served()).then_some(Sign::SecondCopyFails(None));
+        Violation { excerpt: last_lines(&second.stderr), sign, ..advice }
     } else {
         return Some(Outcome::default());
     };

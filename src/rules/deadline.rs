@@ -2,7 +2,7 @@
 
 use super::trial::{Trial, in_words};
 use super::{
-    Outcome, Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, launcher, parent_watch,
+    Outcome, Sign, Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, launcher, parent_watch,
     remedy,
 };
 use crate::model::{EscalationStep, EventKind, Fault, Faults, Level, Lingering, RuleId, seconds, shorten};
@@ -42,12 +42,20 @@ pub fn check(trial: &Trial, hang: Hang) -> Option<Outcome> {
     (charged_to(trial, &faults) == Some(hang.rule)).then(|| Outcome::of([missed(trial, hang, faults, lingering)]))
 }
 
+/// A loop without end and a long piece of work look alike from outside.
+fn activity(lingering: &Lingering) -> &'static str {
+    if lingering.spinning { "busy on a CPU" } else { "asleep" }
+}
+
 fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> Violation {
     let (state, fix) = if lingering.spinning { ("spinning", hang.fix_spinning) } else { ("asleep", hang.fix_asleep) };
     let has_a_dead_output = faults.iter().any(Fault::breaks_an_output);
     let fix = if lingering.spinning && has_a_dead_output { remedy::NEVER_RETRY_A_WRITE } else { fix };
     let fix = match trial.last_escalation() {
         Some(EscalationStep::CloseStdin) => fix.into(),
+        _ if lingering.spinning => {
+            format!("if it has work to finish, a longer --grace shows how long that takes. If it is in a loop, {fix}")
+        }
         _ => format!("{fix}. If it is only slow to leave, a longer --grace shows how slow"),
     };
     let ending = match trial.last_escalation() {
@@ -59,7 +67,8 @@ fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> V
         None => "it left just afterwards",
     };
     let mut message = format!(
-        "The server was still there, {state}, {} after {} ({} on the clock); {ending}.{}",
+        "The server was still there, {}, {} after {} ({} on the clock); {ending}.{}",
+        activity(lingering),
         seconds(lingering.charged),
         in_words(faults.iter().copied()),
         seconds(lingering.wall),
@@ -76,6 +85,6 @@ fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> V
     Violation {
         level: hang.level,
         needs_confirming: true,
-        ..Violation::convention(hang.rule, faults, state, message, &fix)
+        ..Violation::convention(hang.rule, faults, state, message, &fix).shown_by(Sign::Stays)
     }
 }

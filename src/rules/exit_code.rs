@@ -1,5 +1,5 @@
 use super::trial::{Trial, occasion};
-use super::{Outcome, Rule, Topic, Violation, no_crash};
+use super::{Outcome, Rule, Sign, Topic, Violation, no_crash};
 use crate::model::{EventKind, Fault, Faults, Level, Response, RuleId, Signal, SignalName, Status};
 
 pub const RULE: Rule = Rule {
@@ -25,6 +25,7 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial in which the server exits by itself after a fault, without crashing",
     topic: Topic::Status,
     at_stake: |_| true,
+    consequence: "exits with a misleading status",
     ..Rule::USUAL
 };
 
@@ -43,7 +44,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     } else {
         None
     };
-    Some(Outcome::of(violation))
+    Some(Outcome::of(violation.map(|violation| violation.shown_by(Sign::EndsWith(exit.status)))))
 }
 
 fn fits(trial: &Trial, fault: Fault, status: Status) -> bool {

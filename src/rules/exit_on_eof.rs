@@ -1,6 +1,6 @@
 use super::deadline::{self, Hang};
 use super::{Outcome, Rule, Trial};
-use crate::model::{Fault, RuleId};
+use crate::model::{Fault, Impact, RuleId};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("exit-on-eof"),
@@ -21,6 +21,7 @@ pub const RULE: Rule = Rule {
           and connection pools, flush stdout, then exit. A read of zero bytes is EOF, not a blank line.",
     exercised_by: "a trial that closes stdin and leaves both outputs open",
     at_stake: |scenario| scenario.faults().contains(&Fault::Eof),
+    impact: Impact::Leak,
     ..Rule::USUAL
 };
 

@@ -1,6 +1,6 @@
 use super::deadline::{self, Hang};
 use super::{Outcome, Rule, Trial};
-use crate::model::{Level, RuleId, Step};
+use crate::model::{Impact, Level, RuleId, Step};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("exit-on-host-death"),
@@ -19,6 +19,7 @@ pub const RULE: Rule = Rule {
           report a failed write by writing again.",
     exercised_by: "a trial with a kill-host step",
     at_stake: |scenario| scenario.steps.iter().any(|step| matches!(step, Step::KillHost { .. })),
+    impact: Impact::Leak,
     ..Rule::USUAL
 };
 

@@ -1,6 +1,6 @@
 use super::deadline::{self, Hang};
 use super::{Outcome, Rule, Trial};
-use crate::model::{Fault, Level, RuleId};
+use crate::model::{Fault, Impact, Level, RuleId};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("exit-on-request"),
@@ -18,6 +18,7 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial with an exit step that leaves every stream open",
     applies: |protocol| protocol.has_exit_request,
     at_stake: |scenario| scenario.faults().contains(&Fault::ExitRequest),
+    impact: Impact::Leak,
     ..Rule::USUAL
 };
 

@@ -1,7 +1,7 @@
 use super::deadline::{self, Hang};
 use super::trial::in_words;
-use super::{Outcome, Rule, Trial, Violation, launcher};
-use crate::model::{EscalationStep, EventKind, Fault, Level, RuleId, seconds};
+use super::{Outcome, Rule, Sign, Trial, Violation, launcher};
+use crate::model::{EscalationStep, EventKind, Fault, Impact, Level, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("exit-on-signal"),
@@ -20,6 +20,7 @@ pub const RULE: Rule = Rule {
           stdin in a way that can be cancelled or abandoned, so that the exit does not wait for the next line.",
     exercised_by: "a trial that sends a signal and leaves every stream open",
     at_stake: |scenario| scenario.faults().iter().any(Fault::is_signal),
+    impact: Impact::Leak,
     ..Rule::USUAL
 };
 
@@ -41,6 +42,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         return Some(Outcome::of([Violation {
             needs_confirming: true,
             ..Violation::convention(RULE.id, faults, state, message, fix)
+                .shown_by(Sign::LeavesBehind(Some(server.name.clone())))
         }]));
     }
     let mut outcome = deadline::check(trial, hang)?;

@@ -1,7 +1,7 @@
 use super::trial::{Trial, in_words};
 use super::valid_responses::may_puzzle;
-use super::{Outcome, Rule, Topic, Violation, no_crash, remedy};
-use crate::model::{EventKind, Fault, Id, Request, RequestKind, RuleId, StrayKind, seconds, shorten};
+use super::{Outcome, Rule, Sign, Topic, Violation, no_crash, remedy};
+use crate::model::{EventKind, Fault, Id, Impact, Request, RequestKind, RuleId, StrayKind, seconds, shorten};
 use std::time::Duration;
 
 pub const RULE: Rule = Rule {
@@ -26,6 +26,7 @@ pub const RULE: Rule = Rule {
           cancelled. Give child processes a stdin of their own, so that they cannot swallow requests.",
     exercised_by: "a trial that waits for an answer with stdin open",
     topic: Topic::Replies,
+    impact: Impact::Outage,
     ..Rule::USUAL
 };
 
@@ -38,7 +39,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         _ => None,
     });
     let Some((position, id, waited)) = silence else {
-        let advice = blocked_on_stderr(trial);
+        let advice = blocked_on_stderr(trial).map(|advice| advice.shown_by(Sign::Silent));
         return (has_served(trial) || advice.is_some()).then(|| Outcome::of(advice));
     };
     let request = trial.requests().find(|(_, request)| request.id == *id);
@@ -48,7 +49,9 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         return None;
     }
     let request = request.map(|(_, request)| request);
-    Some(Outcome::of([swallowed(trial).unwrap_or_else(|| silent(trial, position, request, waited))]))
+    Some(Outcome::of([swallowed(trial)
+        .unwrap_or_else(|| silent(trial, position, request, waited))
+        .shown_by(Sign::Silent)]))
 }
 
 fn swallowed(trial: &Trial) -> Option<Violation> {

@@ -1,6 +1,6 @@
 use super::trial::{Trial, in_words, last_lines, occasion};
-use super::{Evidence, Outcome, Rule, Topic, Violation, ending};
-use crate::model::{Change, Fault, Level, OrderlyEnding, RuleId, Status, Verified, counted, shorten};
+use super::{Evidence, Outcome, Rule, Sign, Topic, Violation, ending};
+use crate::model::{Change, Fault, Impact, Level, OrderlyEnding, RuleId, Status, Verified, counted, shorten};
 use itertools::Itertools;
 use std::mem::discriminant;
 
@@ -25,6 +25,8 @@ pub const RULE: Rule = Rule {
     pass_detail: |tally| {
         (tally.vacuous == tally.exercised).then(|| "its endings touch the same files; --verify can look inside".into())
     },
+    impact: Impact::Loss,
+    consequence: "loses data",
     ..Rule::USUAL
 };
 
@@ -54,7 +56,7 @@ fn lost(trial: &Trial, verified: &Verified) -> Violation {
         true => (Level::Advice, "no cleanup runs after SIGKILL, so save before you answer"),
         false => (Level::Convention, FIX),
     };
-    let violation = Violation::convention(RULE.id, ending, "verify fails", message, fix);
+    let violation = Violation::convention(RULE.id, ending, "verify fails", message, fix).shown_by(Sign::VerifyFails);
     Violation { level, excerpt: last_lines(&verified.output), ..violation }
 }
 

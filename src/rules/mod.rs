@@ -20,7 +20,9 @@ mod no_orphans;
 mod parent_watch;
 mod remedy;
 mod restarts;
+mod roots;
 mod rule;
+mod sign;
 pub mod snippets;
 mod stays_alive;
 #[cfg(test)]
@@ -34,11 +36,15 @@ pub use hosts::{host_outcome, kills_outright};
 pub use keeps_state::orderly_ending;
 pub use no_crash::usual_traces;
 pub use remedy::{remedy, symptom};
+pub use roots::{consequence, name_causes};
 pub use rule::{Rule, Topic};
+pub use sign::Sign;
 pub use trial::failure_of;
 pub use twin::twin;
 
-use crate::model::{Baseline, Dialect, Fault, Faults, History, Level, Protocol, RuleId, Scenario, Tally, millis};
+use crate::model::{
+    Baseline, Dialect, Fault, Faults, History, Impact, Level, Protocol, RuleId, Scenario, Tally, millis,
+};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -74,6 +80,9 @@ pub struct Violation {
     pub fix: String,
     /// It rests on a deadline or an early exit, so other trials could have caused it.
     pub needs_confirming: bool,
+    pub impact: Impact,
+    /// `None` if only halfclose can see it.
+    pub sign: Option<Sign>,
 }
 
 impl Violation {
@@ -123,7 +132,7 @@ const RULES: &[(&Rule, Check)] = &[
 ];
 
 impl Violation {
-    fn convention(rule: RuleId, faults: Faults, signature: impl Into<String>, message: String, fix: &str) -> Self {
+    pub fn convention(rule: RuleId, faults: Faults, signature: impl Into<String>, message: String, fix: &str) -> Self {
         Self {
             rule,
             level: Level::Convention,
@@ -133,7 +142,13 @@ impl Violation {
             excerpt: Vec::new(),
             fix: fix.into(),
             needs_confirming: false,
+            impact: of(rule).impact,
+            sign: None,
         }
+    }
+
+    fn shown_by(self, sign: Sign) -> Self {
+        Self { sign: Some(sign), ..self }
     }
 
     fn advice(rule: RuleId, faults: Faults, signature: impl Into<String>, message: String, fix: &str) -> Self {
@@ -161,8 +176,13 @@ pub fn all() -> Vec<&'static Rule> {
     RULES.iter().map(|(rule, _)| *rule).collect()
 }
 
+/// The server's rule with this id, or else the client's.
+pub fn of(id: RuleId) -> &'static Rule {
+    all().into_iter().chain(client::all()).find(|rule| rule.id == id).unwrap_or(&Rule::USUAL)
+}
+
 pub fn topic(id: RuleId) -> Topic {
-    all().into_iter().find(|rule| rule.id == id).unwrap_or(&Rule::USUAL).topic
+    of(id).topic
 }
 
 /// Every rule's id, once: those for servers, then those for clients.

@@ -1,7 +1,7 @@
 use super::trial::{Trial, occasion};
-use super::{Outcome, Rule, Topic, Violation, exit_code};
+use super::{Outcome, Rule, Sign, Topic, Violation, exit_code};
 use crate::model::{
-    EventKind, Fault, Faults, History, Level, RuleId, SignalName, Status, Stream, Trace, TraceShape, shorten,
+    EventKind, Fault, Faults, History, Impact, Level, RuleId, SignalName, Status, Stream, Trace, TraceShape, shorten,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,6 +26,7 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial in which stderr stays open or the server exits by itself",
     topic: Topic::Crash,
     at_stake: |_| true,
+    consequence: "crashes noisily",
     ..Rule::USUAL
 };
 
@@ -69,6 +70,12 @@ fn violations(trial: &Trial) -> Vec<Violation> {
     let mut violations = traces(trial);
     if !ended_in_a_trace(trial) {
         violations.extend(fatal_signal(trial).or_else(|| unseen_crash(trial)));
+    }
+    let stops_serving = |faults: &Faults| !faults.iter().any(|it| it.ends_the_server() || *it == Fault::BrokenStdout);
+    // A crash that came before any reason to leave took the server from a host that still wanted it.
+    if crashed(trial) && trial.own_exit.is_some() {
+        let early = violations.iter_mut().filter(|it| it.level > Level::Advice && stops_serving(&it.faults));
+        early.for_each(|violation| violation.impact = Impact::Outage);
     }
     violations
 }
@@ -140,6 +147,7 @@ fn traced(reading: Reading, trace: &Trace, faults: Faults, exit: Option<Status>)
         level,
         excerpt: trace.excerpt.clone(),
         ..Violation::convention(RULE.id, faults, &trace.signature, message, fix)
+            .shown_by(Sign::Prints(trace.headline.clone()))
     }
 }
 
@@ -212,7 +220,10 @@ fn fatal_signal(trial: &Trial) -> Option<Violation> {
         true => "make sure that a failed write to stderr cannot abort, even in a panic hook",
         false => "find the abort or bad access in a debugger or a core dump",
     };
-    Some(Violation { excerpt: trial.last_stderr_lines(), ..Violation::convention(RULE.id, faults, name, message, fix) })
+    Some(Violation {
+        excerpt: trial.last_stderr_lines(),
+        ..Violation::convention(RULE.id, faults, name, message, fix).shown_by(Sign::EndsWith(exit.status))
+    })
 }
 
 fn unseen_crash(trial: &Trial) -> Option<Violation> {
@@ -223,5 +234,8 @@ fn unseen_crash(trial: &Trial) -> Option<Violation> {
         exit.status
     );
     let fix = "ignore failed writes to stderr, and exit quietly when stdout breaks";
-    Some(Violation::advice(RULE.id, trial.faults_before(position), exit.status.to_string(), message, fix))
+    Some(
+        Violation::advice(RULE.id, trial.faults_before(position), exit.status.to_string(), message, fix)
+            .shown_by(Sign::EndsWith(exit.status)),
+    )
 }

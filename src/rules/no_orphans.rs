@@ -1,6 +1,8 @@
 use super::trial::{Trial, in_words, occasion};
-use super::{Outcome, Rule, Violation, launcher};
-use crate::model::{EscalationStep, EventKind, Fault, Faults, Lingering, Process, RuleId, counted, seconds, shorten};
+use super::{Outcome, Rule, Sign, Violation, launcher};
+use crate::model::{
+    EscalationStep, EventKind, Fault, Faults, Impact, Lingering, Process, RuleId, counted, seconds, shorten,
+};
 use std::collections::BTreeMap;
 
 pub const RULE: Rule = Rule {
@@ -22,6 +24,7 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial in which the server exits by itself",
     at_stake: |_| true,
     pass_detail: |tally| (tally.vacuous == tally.exercised).then(|| "the server started no process".into()),
+    impact: Impact::Leak,
     ..Rule::USUAL
 };
 
@@ -72,7 +75,12 @@ fn orphans(trial: &Trial, (position, lingering): (usize, &Lingering)) -> Outcome
                 (message, fix.into())
             }
         };
-        Violation { needs_confirming: true, ..Violation::convention(RULE.id, faults.clone(), name, message, &fix) }
+        let sign = match faults.contains(&Fault::Eof) && trial.signalled_launcher().is_some() {
+            true => Sign::OutlivesEof(name.into()),
+            false => Sign::LeavesBehind(Some(name.into())),
+        };
+        let violation = Violation::convention(RULE.id, faults.clone(), name, message, &fix).shown_by(sign);
+        Violation { needs_confirming: true, ..violation }
     }))
 }
 
@@ -85,5 +93,5 @@ fn left_only_at_eof(trial: &Trial, launcher: &str, (position, lingering): (usize
     let faults = trial.faults_before(position);
     let message = format!("{} until stdin closed.", not_passed_on(launcher, &faults, lingering.processes.first()?));
     let advice = Violation::advice(RULE.id, faults, format!("launcher {launcher}"), message, &launcher::fix(launcher));
-    Some(Violation { needs_confirming: true, ..advice })
+    Some(Violation { needs_confirming: true, ..advice.shown_by(Sign::LeavesBehind(None)) })
 }

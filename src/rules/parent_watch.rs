@@ -1,5 +1,5 @@
 use super::{Outcome, Rule, Trial, deadline};
-use crate::model::{Level, RuleId, Step, WATCHDOG_PERIOD, seconds};
+use crate::model::{Impact, Level, RuleId, Step, WATCHDOG_PERIOD, seconds};
 use std::time::Duration;
 
 pub const RULE: Rule = Rule {
@@ -23,6 +23,7 @@ pub const RULE: Rule = Rule {
     at_stake: |scenario| scenario.steps.contains(&Step::KillParent {}),
     pass_detail: |tally| Some(format!("left after {}", seconds(Duration::from_millis(tally.slowest_ms?.max(1))))),
     advice_detail: "no watchdog, which is only advice",
+    impact: Impact::Leak,
     ..Rule::USUAL
 };
 

@@ -1,6 +1,6 @@
 use super::trial::{Trial, failure_of, last_lines, occasion};
-use super::{Outcome, Rule, Topic, Violation, ending};
-use crate::model::{Fault, RuleId, Scenario};
+use super::{Outcome, Rule, Sign, Topic, Violation, ending};
+use crate::model::{Fault, Impact, RuleId, Scenario};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("restarts"),
@@ -21,6 +21,8 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial with a restart step",
     topic: Topic::State,
     at_stake: Scenario::restarts,
+    impact: Impact::Outage,
+    consequence: "cannot start again",
     ..Rule::USUAL
 };
 
@@ -39,6 +41,6 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     Some(Outcome::of([Violation {
         excerpt: last_lines(&next.stderr),
         needs_confirming: true,
-        ..Violation::convention(RULE.id, ending, "does not start again", message, fix)
+        ..Violation::convention(RULE.id, ending, "does not start again", message, fix).shown_by(Sign::NextCopyFails)
     }]))
 }

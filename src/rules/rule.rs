@@ -1,6 +1,6 @@
 //! What there is to know about a rule, apart from its check.
 
-use crate::model::{RuleId, Scenario, Tally};
+use crate::model::{Impact, RuleId, Scenario, Tally};
 use crate::protocol::Facts;
 
 /// A rule's text for reports, `explain` and the docs, and the facts that other modules need about it.
@@ -18,6 +18,10 @@ pub struct Rule {
     /// What a trial needs in order to exercise it.
     pub exercised_by: &'static str,
     pub topic: Topic,
+    /// What breaking it costs, unless a violation knows better.
+    pub impact: Impact,
+    /// That cost in words that complete "It", where those of the impact would mislead.
+    pub consequence: &'static str,
     /// Whether a protocol has the rule.
     pub applies: fn(&Facts) -> bool,
     /// Whether the rule is inconclusive when a trial of this scenario cannot be judged.
@@ -56,6 +60,8 @@ impl Rule {
         fix: "",
         exercised_by: "a trial that puts it to the test",
         topic: Topic::Lingering,
+        impact: Impact::Noise,
+        consequence: "",
         applies: |_| true,
         at_stake: |_| false,
         pass_detail: |_| None,

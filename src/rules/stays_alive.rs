@@ -1,5 +1,5 @@
-use super::{Outcome, Rule, Topic, Trial, Violation, no_crash};
-use crate::model::{Exit, Faults, RuleId, seconds};
+use super::{Outcome, Rule, Sign, Topic, Trial, Violation, no_crash};
+use crate::model::{Exit, Faults, Impact, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("stays-alive"),
@@ -20,6 +20,7 @@ pub const RULE: Rule = Rule {
           check if the parent's pid was never visible.",
     exercised_by: "a trial in which the server answers a request before any fault",
     topic: Topic::Status,
+    impact: Impact::Outage,
     ..Rule::USUAL
 };
 
@@ -48,6 +49,6 @@ fn left(trial: &Trial, Exit { at, status, .. }: Exit) -> Violation {
     Violation {
         excerpt: trial.last_stderr_lines(),
         needs_confirming: true,
-        ..Violation::convention(RULE.id, Faults::new(), signature, message, fix)
+        ..Violation::convention(RULE.id, Faults::new(), signature, message, fix).shown_by(Sign::LeavesEarly)
     }
 }

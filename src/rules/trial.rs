@@ -237,9 +237,14 @@ pub fn in_words(faults: impl IntoIterator<Item = Fault>) -> String {
 }
 
 /// `after SIGINT`, or that nothing had been done to the server.
+///
+/// EOF is named only on its own. It follows every other fault at once, so it can come before an exit is seen that
+/// it had no part in.
 pub fn occasion(faults: &Faults) -> String {
     match faults.is_empty() {
         true => "while nothing was wrong".into(),
-        false => format!("after {}", in_words(faults.iter().copied())),
+        false => {
+            format!("after {}", in_words(faults.iter().copied().filter(|it| *it != Fault::Eof || faults.len() == 1)))
+        }
     }
 }

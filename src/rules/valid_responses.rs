@@ -1,6 +1,6 @@
 use super::trial::is_unfinished_frame;
-use super::{Outcome, Rule, Topic, Trial, Violation};
-use crate::model::{EventKind, Id, Level, Malformed, Response, RuleId, counted, shorten};
+use super::{Outcome, Rule, Sign, Topic, Trial, Violation};
+use crate::model::{EventKind, History, Id, Impact, Level, Malformed, Response, RuleId, counted, shorten};
 use std::collections::{BTreeMap, HashSet};
 
 pub const RULE: Rule = Rule {
@@ -24,6 +24,8 @@ pub const RULE: Rule = Rule {
           never answer a message that has no id.",
     exercised_by: "a trial in which the server sends a response",
     topic: Topic::Output,
+    impact: Impact::Outage,
+    consequence: "sends replies that a host rejects",
     ..Rule::USUAL
 };
 
@@ -108,9 +110,11 @@ fn invalid(trial: &Trial, flaw: Flaw, responses: &[(usize, &Response)]) -> Viola
         true => String::new(),
         false => format!(", starting with {}", shorten(&details.join(", "), 160)),
     };
-    let message = format!("The server sent {} {which}{example}.", counted(responses.len(), "response"));
+    let at_least = if responses.len() >= History::MOST_OF_A_SORT { "at least " } else { "" };
+    let message = format!("The server sent {at_least}{} {which}{example}.", counted(responses.len(), "response"));
     Violation {
         level: Level::Must,
         ..Violation::convention(RULE.id, trial.faults_before(position), signature, message, fix)
+            .shown_by(Sign::FlawedResponse)
     }
 }

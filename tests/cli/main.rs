@@ -17,6 +17,7 @@ mod portable;
 mod released;
 mod replay;
 mod reports;
+mod repro;
 mod runs;
 mod secrets;
 mod shards;

@@ -86,6 +86,8 @@ fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
     };
     let had_the_chance = |run: &&CellRun| run.cell.ending == ending && run.judgement.exercised.contains(&rule);
     Finding {
+        impact: Some(crate::rules::of(rule).impact),
+        cause: format!("{id} {}", breach.signature),
         id,
         signature: breach.signature.clone(),
         faults: Faults::new(),
@@ -109,6 +111,8 @@ fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
         replay: String::new(),
         log: String::new(),
         again: again(course, example.cell, breach.level),
+        repro: None,
+        issue: None,
         pipeline: None,
         replays: None,
         needs_call: None,

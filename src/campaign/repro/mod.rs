@@ -1,7 +1,8 @@
-//! What a finding carries so that it can be seen again: its timeline, its saved files, and a shell pipeline.
+//! What a finding carries so that it can be seen again: its timeline, its saved files, a script and a shell pipeline.
 
 pub mod again;
 mod narration;
 pub mod save;
+pub mod script;
 pub mod shell;
 pub mod timeline;

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use std::time::Duration;
 
 /// Larger than a pipe. The padding is JSON white space, so it means nothing in any protocol.
-const PADDING: usize = 100_000;
+pub const PADDING: usize = 100_000;
 /// A result or a request's parameters are read as a tree only up to this size.
 const LARGEST_TREE: usize = 2 << 20;
 

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 const SILENT_AFTER: Duration = Duration::from_millis(1500);
 /// It fails at its first byte, so a server that parses a stream does not wait for more of it.
-const NOT_JSON: &str = "?this is not JSON";
+pub const NOT_JSON: &str = "?this is not JSON";
 
 impl Interpreter<'_, '_, '_> {
     pub fn shake_hands(&mut self, mode: HandshakeMode) -> Progress<Next> {

@@ -16,6 +16,10 @@ mod survey;
 mod swallowed;
 mod verify;
 
+pub use conversation::PADDING;
+pub use messages::NOT_JSON;
+pub use session::NO_SUCH_PID;
+
 use super::plan::Plan;
 use super::process_tree::ProcessTree;
 use super::supervisor::{Job, TrialPlan};

@@ -27,7 +27,7 @@ const SAMPLE_PERIOD: Duration = Duration::from_millis(10);
 const LONGEST_SAMPLE_PERIOD: Duration = Duration::from_millis(100);
 const IDLE_AFTER: Duration = Duration::from_millis(30);
 /// Above the highest pid that any system gives out.
-const NO_SUCH_PID: i32 = 1 << 30;
+pub const NO_SUCH_PID: i32 = 1 << 30;
 
 pub struct Session<'a, 'os> {
     pub plan: &'a Plan,
@@ -113,8 +113,9 @@ impl<'a, 'os> Session<'a, 'os> {
         let [stdout, stderr] =
             [self.stdout.output, self.stderr.output].map(|output| self.plan.redactor.redact(&output.into_text()));
         let changes = self.before_the_fault.and_then(|before| Some(before.changes_to(&self.folders.snapshot()?)));
+        let strays = std::mem::take(&mut self.recorder.strays);
         let (events, acknowledged) = (self.recorder.into_events(), self.conversation.acknowledged);
-        History { events, stdout, stderr, acknowledged, changes, ..History::default() }
+        History { events, stdout, stderr, acknowledged, strays, changes, ..History::default() }
     }
 
     pub fn is_control_run(&self) -> bool {

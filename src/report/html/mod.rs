@@ -4,7 +4,7 @@ mod picture;
 
 use super::certificate::{self, Certificate};
 use super::entry::{self, Entry, Tone};
-use super::inert;
+use super::{inert, story};
 use crate::model::{Finding, HostOutcome, HostReport, Level, Report, ServerReport, counted};
 use askama::Template;
 use picture::Shape;

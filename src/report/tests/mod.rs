@@ -1,3 +1,4 @@
+mod brief;
 mod certificate;
 mod diff;
 mod formats;

@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule, escalates, no_orphans};
-use crate::model::{Level, Observation, RuleId, seconds};
+use crate::model::{Impact, Level, Observation, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("client-exits"),
@@ -16,6 +16,7 @@ pub const RULE: Rule = Rule {
     fix: "Start the server in a process group of its own and signal the group. After the last signal, close your ends \
           of its pipes instead of waiting for theirs.",
     exercised_by: "a cell that ends with the client's own close or with Ctrl-C",
+    impact: Impact::Leak,
     ..Rule::USUAL
 };
 

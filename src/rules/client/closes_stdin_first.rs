@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule};
-use crate::model::{Action, Level, Manner, Observation, Part, Played, RuleId, SLOW_EXIT, SignalName, seconds};
+use crate::model::{Action, Impact, Level, Manner, Observation, Part, Played, RuleId, SLOW_EXIT, SignalName, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("closes-stdin-first"),
@@ -15,6 +15,8 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Close the server's stdin, wait about 2 s for it to exit, and only then send a signal.",
     exercised_by: "a cell that ends with the client's own close",
+    impact: Impact::Loss,
+    consequence: "gives a server no chance to save",
     ..Rule::USUAL
 };
 

@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule, concerns};
-use crate::model::{Action, Level, RuleId, seconds};
+use crate::model::{Action, Impact, Level, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("escalates"),
@@ -16,6 +16,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Put a time limit on each wait: after closing stdin send SIGTERM, and after that SIGKILL.",
     exercised_by: "a cell that ends with the client's own close, and whose server ignores EOF",
+    impact: Impact::Leak,
     ..Rule::USUAL
 };
 

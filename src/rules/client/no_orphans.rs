@@ -1,5 +1,5 @@
 use super::{Breach, Evidence, Rule, escalates};
-use crate::model::{Action, Ending, Level, Manner, Observation, Part, Played, RuleId};
+use crate::model::{Action, Ending, Impact, Level, Manner, Observation, Part, Played, RuleId};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("no-orphans"),
@@ -18,6 +18,7 @@ pub const RULE: Rule = Rule {
     fix: "Start the server in a process group of its own and signal the group, on close and in handlers for SIGINT, \
           SIGTERM and the client's own exit.",
     exercised_by: "a cell in which the client exits",
+    impact: Impact::Leak,
     ..Rule::USUAL
 };
 

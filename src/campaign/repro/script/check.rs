@@ -1,0 +1,145 @@
+//! Writes the steps that a sign needs, and the check for that sign.
+
+use super::literal::{self, plain_text, seconds};
+use super::steps::Writer;
+use crate::model::{EventKind, Pause, RequestKind, SignalName, Status, Step, Stream, When, select};
+use crate::rules::Sign;
+use serde_json::json;
+use std::time::Duration;
+
+pub fn write(writer: &mut Writer, sign: &Sign) {
+    let example = writer.example;
+    let steps = &example.scenario.steps;
+    writer.begin(&steps[..steps.iter().position(|step| is_past(sign, step)).unwrap_or(steps.len())]);
+    let check = match sign {
+        Sign::Stays => {
+            writer.ask_it_to_leave();
+            format!("still_running(server, {})", seconds(time_given(writer)))
+        }
+        Sign::LeavesBehind(name) => {
+            writer.ask_it_to_leave();
+            format!("left_behind(server, {})", literal::constant(&json!(name)))
+        }
+        Sign::OutlivesEof(name) => {
+            writer.line("await_exit(server, GRACE)");
+            writer.take(Step::Close { stream: Stream::Stdin, when: When::Now });
+            format!("left_behind(server, {})", plain_text(name))
+        }
+        Sign::LosesReplies => after_the_exit(writer, "unanswered(server)".into()),
+        Sign::ErrorReply(code) => after_the_exit(writer, format!("answered_with(server, {code})")),
+        Sign::Prints(line) => after_the_exit(writer, printed(line)),
+        Sign::EndsWith(status) => after_the_exit(writer, format!("ended_with(server, {})", exit_code(*status))),
+        Sign::StrayOutput => after_the_exit(writer, "stray_output(server)".into()),
+        Sign::OwnRequest => after_the_exit(writer, "own_request(server)".into()),
+        Sign::FlawedResponse => {
+            after_the_exit(writer, format!("flawed_response(server, {})", plain_text(&example.violation.signature)))
+        }
+        Sign::Silent => silence(writer),
+        Sign::LeavesEarly => {
+            writer.take(Step::AWAIT_ANSWERS);
+            writer.pause(Pause::millis(500));
+            "left_early(server)".into()
+        }
+        Sign::NextCopyFails => {
+            end(writer);
+            writer.begin_another_copy();
+            r#"did_not_serve(server, "next")"#.into()
+        }
+        Sign::FirstCopyStops => {
+            writer.begin_another_copy();
+            writer.line("server = first");
+            writer.pause(Pause::Idle);
+            writer.take(Step::request(RequestKind::Cheap));
+            format!("left_early(server) or {}", silence(writer))
+        }
+        Sign::SecondCopyFails(line) => {
+            writer.begin_another_copy();
+            let message = line.as_ref().map(|line| format!(" and {}", printed(line)));
+            format!(r#"did_not_serve(server, "second"){}"#, message.unwrap_or_default())
+        }
+        Sign::VerifyFails => {
+            end(writer);
+            verify(writer)
+        }
+    };
+    writer.line(format!("return {check}"));
+}
+
+/// Whether the sign has to show before this step.
+fn is_past(sign: &Sign, step: &Step) -> bool {
+    match sign {
+        Sign::NextCopyFails | Sign::VerifyFails => false,
+        _ if matches!(step, Step::Escalate { .. } | Step::SecondCopy {}) => true,
+        Sign::LeavesEarly => step.fault().is_some(),
+        Sign::Silent => step.fault().is_some_and(|it| it.ends_the_server()) || matches!(step, Step::Resume { .. }),
+        _ => false,
+    }
+}
+
+/// Lets the server leave as it was told to, and ends it if it does not.
+fn end(writer: &mut Writer) {
+    writer.ask_it_to_leave();
+    writer.line("await_exit(server, GRACE)");
+    writer.line("end(server)");
+}
+
+fn after_the_exit(writer: &mut Writer, check: String) -> String {
+    writer.ask_it_to_leave();
+    if writer.example.history.own_exit().is_some() {
+        writer.line("await_exit(server, GRACE + PATIENCE)");
+    } else {
+        // The trial sent EOF to a server that stayed.
+        writer.line("await_exit(server, GRACE)");
+        writer.take(Step::Close { stream: Stream::Stdin, when: When::Now });
+        writer.line("await_exit(server, GRACE)");
+    }
+    check
+}
+
+fn silence(writer: &mut Writer) -> String {
+    // The request that a child swallowed was sent by the trial itself, and is no step.
+    if select!(writer.example.history.events, (_, EventKind::Swallowed { .. }) => ()).next().is_some() {
+        writer.take(Step::request(RequestKind::Cheap));
+    }
+    writer.take(Step::AWAIT_ANSWERS);
+    "unanswered(server)".into()
+}
+
+/// The grace, and what the trial added to it for work that the server still owed.
+fn time_given(writer: &Writer) -> Duration {
+    let charged = writer.example.history.overdue().map_or(Duration::ZERO, |(_, lingering)| lingering.charged);
+    Duration::from_millis(charged.as_millis() as u64 / 100 * 100).max(writer.runner.settings.grace)
+}
+
+/// Looks for the longest part of a line that holds no number, path or secret, since those change from run to run.
+fn printed(line: &str) -> String {
+    let is_steady = |word: &&str| !word.contains(|c: char| c.is_ascii_digit() || "/$…".contains(c));
+    let words: Vec<&str> = line.trim().split(' ').collect();
+    let runs = words.split(|word| !is_steady(word)).map(|run| run.join(" "));
+    let part = runs.max_by_key(String::len).filter(|part| !part.is_empty());
+    format!("printed(server, {})", plain_text(&part.unwrap_or_else(|| line.into())))
+}
+
+/// As Python reports it.
+fn exit_code(status: Status) -> String {
+    match status {
+        Status::Code(code) => code.to_string(),
+        Status::Signal(SignalName::Other(number)) => format!("-{number}"),
+        Status::Signal(signal) => format!("-signal.{signal}"),
+        Status::Unknown => "0".into(),
+    }
+}
+
+fn verify(writer: &Writer) -> String {
+    let verify = writer.runner.server.verify.iter();
+    let arguments = verify.map(|verify| {
+        let cwd = verify.cwd.as_ref().map(|cwd| format!(", {}", writer.text(&cwd.to_string_lossy())));
+        format!(
+            "{}, {}{}",
+            writer.text(&verify.command),
+            literal::constant(&json!(writer.calls)),
+            cwd.unwrap_or_default()
+        )
+    });
+    format!("verify(server, {})", arguments.collect::<String>())
+}

@@ -1,0 +1,137 @@
+//! The terminal report for someone with 30 seconds: what it costs, why, and what to do first.
+
+use super::certificate::Certificate;
+use super::entry::{self, finding_word};
+use super::page::{BAD, FAINT, Page, STRONG};
+use super::story::{self, Story};
+use super::{finding, hosts, matrix, overview, terminal};
+use crate::model::{Level, Mode, Moment, Report, RuleVerdict, ServerReport, Verdict, counted};
+use itertools::Itertools;
+
+const MOST_LINES: usize = 70;
+/// Further causes get a line each.
+const MOST_TOLD: usize = 4;
+
+/// How many of each part a story may show.
+#[derive(Clone, Copy, PartialEq)]
+struct Room {
+    reasons: usize,
+    excerpt: usize,
+    fixes: usize,
+}
+
+const ROOMY: Room = Room { reasons: 8, excerpt: 8, fixes: 2 };
+const ROOMS: [Room; 3] = [ROOMY, Room { reasons: 4, excerpt: 4, fixes: 2 }, Room { reasons: 2, excerpt: 2, fixes: 1 }];
+
+/// `replayed` is the timeline of a replay's last trial, shown where no finding brings its own.
+pub fn brief(report: &Report, replayed: &[Moment]) -> String {
+    let mut page = Page::default();
+    for entry in entry::entries(report) {
+        // A replay is run to see its timeline.
+        if entry.server.mode == Mode::Replay {
+            terminal::server_report(&mut page, entry.server, &entry.origin.seed, replayed);
+        } else {
+            brief_server_report(&mut page, entry.server, &entry.origin.seed);
+        }
+        Certificate::of(&entry).show(&mut page);
+    }
+    overview::costs(&mut page, report);
+    page.finish()
+}
+
+pub fn brief_server_report(page: &mut Page, server: &ServerReport, seed: &str) {
+    let fits = |room: &Room| {
+        let mut trial = Page::default();
+        write(&mut trial, server, seed, *room);
+        trial.finish().lines().count() <= MOST_LINES
+    };
+    let [.., tightest] = ROOMS;
+    write(page, server, seed, ROOMS.into_iter().find(fits).unwrap_or(tightest));
+}
+
+fn write(page: &mut Page, server: &ServerReport, seed: &str, room: Room) {
+    let has_failed = server.verdict == Verdict::Fail;
+    page.gap();
+    terminal::header(page, server, seed);
+    if let Some(opening) = story::opening(server) {
+        page.gap();
+        page.line(&[(BAD, &opening)]);
+    }
+    let is_told = |story: &Story| story.lead().failing || story.lead().unconfirmed.is_some();
+    let (told, others): (Vec<_>, Vec<_>) = story::stories(server).into_iter().partition(is_told);
+    told.iter().take(MOST_TOLD).for_each(|story| tell(page, story, room));
+    page.gap();
+    told.iter().skip(MOST_TOLD).for_each(|story| heading(page, story));
+    server.stale.iter().for_each(|id| finding::stale(page, id));
+    if server.trials_run > 0 {
+        terminal::rules(page, server, |verdict| !has_failed || verdict == RuleVerdict::Inconclusive);
+    }
+    hosts::hosts(page, server, room == ROOMY);
+    matrix::grid(page, &server.matrix);
+    uncounted(page, &others, has_failed, room);
+    terminal::remarks(page, server);
+    server.error.iter().for_each(|unjudged| terminal::error(page, unjudged));
+    terminal::summary(page, server);
+    what_to_do_first(page, server);
+}
+
+fn heading(page: &mut Page, story: &Story) {
+    let (tone, word) = finding_word(story.lead());
+    let hedge = if story.lead().unconfirmed.is_some() { "Perhaps it" } else { "It" };
+    let consequence = format!("{hedge} {}: ", story.consequence());
+    page.wrapped(&[(STRONG, &consequence), (tone.style(), &format!("{word} "))], &story.ids());
+}
+
+fn tell(page: &mut Page, story: &Story, room: Room) {
+    let lead = story.lead();
+    page.gap();
+    heading(page, story);
+    finding::account(page, lead, room.reasons);
+    page.quote(4, &lead.excerpt[lead.excerpt.len().saturating_sub(room.excerpt)..]);
+    for (index, fix) in story.findings.iter().map(|it| &it.fix).unique().take(room.fixes).enumerate() {
+        page.wrapped(&[(STRONG, if index == 0 { "  Fix:   " } else { "  And:   " })], fix);
+    }
+    finding::again(page, lead);
+    if lead.race().is_some() {
+        finding::measurements(page, lead);
+    }
+    finding::attachments(page, lead);
+}
+
+/// Beside a failure, only advice about lost data is worth the reader's time.
+fn uncounted(page: &mut Page, stories: &[Story], has_failed: bool, room: Room) {
+    let is_spelled_out = |story: &&Story| {
+        let may_lose_data = story.lead().rule == crate::rules::KEEPS_STATE;
+        story.lead().level == Level::Advice && if has_failed { may_lose_data } else { room == ROOMY }
+    };
+    let (spelled_out, named): (Vec<_>, Vec<_>) = stories.iter().partition(is_spelled_out);
+    for story in spelled_out {
+        page.gap();
+        page.wrapped(&[(FAINT, "advice ")], &story.ids());
+        finding::account(page, story.lead(), 1);
+        page.wrapped(&[(STRONG, "  Fix:   ")], &story.lead().fix);
+    }
+    page.gap();
+    let standing = |story: &&Story| finding_word(story.lead());
+    for (tone, word) in named.iter().map(standing).unique_by(|(_, word)| *word) {
+        let findings = named.iter().filter(|story| standing(story).1 == word).flat_map(|story| &story.findings);
+        page.wrapped(&[(tone.style(), &format!("{word} "))], &findings.map(|it| &it.id).unique().join(", "));
+    }
+}
+
+fn what_to_do_first(page: &mut Page, server: &ServerReport) {
+    let failing = story::failing(server);
+    let Some(worst) = failing.first() else { return };
+    let has_code = || entry::fixes_text(server).is_some();
+    let code = match &server.fix_file {
+        Some(file) => format!(" Tested code for your SDK is in {file}."),
+        None if has_code() => " --verbose has tested code for your SDK.".into(),
+        None => String::new(),
+    };
+    let among =
+        if failing.len() > 1 { format!(", the worst of {}", counted(failing.len(), "cause")) } else { "".into() };
+    let lead = worst.lead();
+    let text =
+        format!("Fix {}{among}.{code} For more, add --verbose, or run `halfclose explain {}`.", lead.id, lead.rule);
+    page.wrapped(&[(STRONG, "First: ")], &text);
+}

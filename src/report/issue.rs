@@ -1,0 +1,59 @@
+//! A finding as a bug report in Markdown, for a maintainer who has no halfclose.
+
+use super::entry::{self, Entry};
+use super::markdown::{code, fenced, text};
+use super::{finding, inert, terminal};
+use crate::model::{Finding, Report, Software};
+use crate::rules;
+use std::path::Path;
+
+/// For each server, the text of each of its findings.
+pub fn issues(report: &Report) -> Vec<Vec<String>> {
+    let of_an_entry = |entry: &Entry| entry.server.findings.iter().map(|finding| issue(entry, finding)).collect();
+    entry::entries(report).iter().map(of_an_entry).collect()
+}
+
+fn issue(entry: &Entry, finding: &Finding) -> String {
+    let (server, rule) = (entry.server, rules::of(finding.rule));
+    let consequence = rules::consequence(finding.rule, finding.impact.unwrap_or(rule.impact));
+    let quoted = |lines: &[String]| fenced(&lines.iter().map(|line| inert::text(line) + "\n").collect::<String>());
+    let section = |title: &str, body: String| (!body.is_empty()).then(|| format!("## {title}\n\n{body}"));
+    let versions = [
+        ("Server", Some(entry.title.clone())),
+        ("Built with", server.software.as_ref().and_then(Software::in_words)),
+        ("Protocol", Some(entry.protocol())),
+        ("Command", Some(server.command.join(" "))),
+        ("Platform", Some(entry.origin.platform.clone())),
+        ("Found by", Some(format!("halfclose {}, as {}", entry.origin.tool_version, finding.id))),
+    ];
+    let versions = versions.into_iter().filter_map(|(name, value)| Some(format!("- {name}: {}\n", text(&value?))));
+    let script = finding.repro.as_ref().and_then(|path| Path::new(path).file_name()).map(|name| {
+        format!(
+            "The attached script takes these steps, and exits 1 if the defect shows. It needs only Python.\n\n{}\n",
+            fenced(&format!("python3 {} -- SERVER-COMMAND\n", name.display()))
+        )
+    });
+    let race =
+        finding.race().map(|rate| format!("\nIt is a race, and showed in {} of {} tries.\n", rate.hits, rate.tries));
+    let steps = fenced(&entry::plain(|page| finding::timeline(page, &finding.timeline)));
+    let output = if finding.excerpt.is_empty() { String::new() } else { quoted(&finding.excerpt) };
+    let parts = [
+        Some(format!("# {} {consequence} ({})\n", code(&entry.title), code(&finding.id))),
+        section(
+            "Expected",
+            format!(
+                "A host expects that {}. Its grace here is {}.\n",
+                rule.holds_when,
+                terminal::time(server.grace_ms)
+            ),
+        ),
+        section("Actual", format!("{}\n", code(&finding.message))),
+        section("Diagnosis", finding.why.iter().map(|reason| format!("- {}\n", code(&reason.to_string()))).collect()),
+        section("The server's output", output),
+        section("Steps", script.unwrap_or_default() + &steps + &race.unwrap_or_default()),
+        section("Why it matters", format!("{}\n\n{}\n", rule.why, rule.clause)),
+        section("Suggested fix", format!("{}\n", text(&finding.fix))),
+        section("Versions", versions.collect()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}

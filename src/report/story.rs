@@ -1,0 +1,97 @@
+//! Findings by their root, and what each root costs.
+
+use super::entry::{Entry, Tone, finding_word};
+use crate::model::{Finding, HostOutcome, Impact, Level, RuleVerdict, ServerReport};
+use crate::rules;
+use itertools::Itertools;
+
+pub const IMPACTS: [Impact; 4] = [Impact::Leak, Impact::Loss, Impact::Outage, Impact::Noise];
+
+/// The findings that have one root and one standing, such as the same orphan under four endings.
+pub struct Story<'a> {
+    /// The first is the one that is told.
+    pub findings: Vec<&'a Finding>,
+    pub impact: Impact,
+}
+
+impl<'a> Story<'a> {
+    pub fn lead(&self) -> &'a Finding {
+        self.findings[0]
+    }
+
+    pub fn has(&self, finding: &Finding) -> bool {
+        self.findings.contains(&finding)
+    }
+
+    pub fn ids(&self) -> String {
+        self.findings.iter().map(|finding| &finding.id).unique().join(", ")
+    }
+
+    /// It completes "It".
+    pub fn consequence(&self) -> &'static str {
+        rules::consequence(self.lead().rule, self.impact)
+    }
+}
+
+fn impact(finding: &Finding) -> Impact {
+    finding.impact.unwrap_or(rules::of(finding.rule).impact)
+}
+
+/// Those that fail come first, the worst of them first, and advice last.
+pub fn stories(server: &ServerReport) -> Vec<Story<'_>> {
+    let mut stories: Vec<Story> = Vec::new();
+    for finding in &server.findings {
+        let is_its_story = |story: &&mut Story| {
+            let lead = story.lead();
+            !lead.cause.is_empty() && lead.cause == finding.cause && finding_word(lead) == finding_word(finding)
+        };
+        match stories.iter_mut().find(is_its_story) {
+            Some(story) => story.findings.push(finding),
+            None => stories.push(Story { findings: vec![finding], impact: Impact::Noise }),
+        }
+    }
+    for story in &mut stories {
+        story.findings.sort_by_key(|finding| (impact(finding), finding.why.is_empty()));
+        story.impact = impact(story.lead());
+    }
+    stories.sort_by_key(|story| (!story.lead().failing, story.lead().level == Level::Advice, story.impact));
+    stories
+}
+
+pub fn failing(server: &ServerReport) -> Vec<Story<'_>> {
+    stories(server).into_iter().filter(|story| story.lead().failing).collect()
+}
+
+/// What the failing findings cost, in one sentence.
+pub fn opening(server: &ServerReport) -> Option<String> {
+    let costs = failing(server).iter().map(Story::consequence).unique().collect_vec();
+    let (last, others) = costs.split_last()?;
+    Some(if others.is_empty() { format!("It {last}.") } else { format!("It {} and {last}.", others.join(", ")) })
+}
+
+pub fn column(impact: Impact) -> &'static str {
+    match impact {
+        Impact::Leak => "leaks",
+        Impact::Loss => "loses replies or data",
+        Impact::Outage => "stops serving",
+        Impact::Noise => "ends noisily",
+    }
+}
+
+/// Whether an entry has this impact. An excuse for a finding does not change the answer.
+pub fn answer(entry: &Entry, wanted: Impact) -> (Tone, &'static str) {
+    let server = entry.server;
+    let mut found =
+        server.findings.iter().filter(|it| impact(it) == wanted && (it.failing || it.level > Level::Advice));
+    let leaks_under_a_host = wanted == Impact::Leak && server.hosts.iter().any(|it| it.outcome == HostOutcome::Leaked);
+    let verdicts =
+        server.rules.iter().filter(|it| rules::of(it.rule).impact == wanted).map(|it| it.verdict).collect_vec();
+    let was_looked_for = verdicts.contains(&RuleVerdict::Pass) && !verdicts.contains(&RuleVerdict::Inconclusive);
+    if leaks_under_a_host || found.clone().any(|finding| finding.unconfirmed.is_none()) {
+        (if wanted == Impact::Noise { Tone::Doubtful } else { Tone::Bad }, "yes")
+    } else if was_looked_for && found.next().is_none() && entry.obstacle().is_none() {
+        (Tone::Good, "not seen")
+    } else {
+        (Tone::Doubtful, "unknown")
+    }
+}

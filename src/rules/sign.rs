@@ -1,0 +1,32 @@
+//! How somebody without halfclose can see a violation.
+
+use crate::model::Status;
+
+/// What a repro script looks for after it has taken a trial's steps.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sign {
+    /// The server is still running after its deadline.
+    Stays,
+    /// A process outlives the server. It has this name, if only one name counts.
+    LeavesBehind(Option<String>),
+    /// A process outlives both a launcher and the EOF that follows.
+    OutlivesEof(String),
+    /// The server has exited, and a request is unanswered.
+    LosesReplies,
+    /// The server is running, and a request is unanswered.
+    Silent,
+    ErrorReply(i64),
+    /// An output has a line like this one.
+    Prints(String),
+    EndsWith(Status),
+    LeavesEarly,
+    StrayOutput,
+    OwnRequest,
+    /// A response has the flaw that the violation's signature names.
+    FlawedResponse,
+    NextCopyFails,
+    FirstCopyStops,
+    /// A second copy does not serve. If a message is its fault, it also prints a line like this one.
+    SecondCopyFails(Option<String>),
+    VerifyFails,
+}

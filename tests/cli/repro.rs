@@ -1,0 +1,44 @@
+//! The script and the issue text that come with a failing finding. `tests/specimen.rs` runs each specimen's script.
+
+use crate::Desk;
+use crate::state::findings;
+use crate::unusual::server;
+use predicates::prelude::*;
+use predicates::str::contains;
+
+fn saved(desk: &Desk, field: &str) -> String {
+    desk.server_in("r.json")["findings"][0][field].as_str().unwrap().into()
+}
+
+#[test]
+fn a_script_reads_its_secrets_from_variables_and_keeps_odd_text_as_text() {
+    let arms = r#"*'"made-up-0123456789"'*) status=9; answer result '{}' ;;"#;
+    let desk = server("status=0", arms, r#"echo '""" \N{' >&2; exit $status"#);
+    let call = r#"'t={"api_key":"made-up-0123456789","text":"\"\"\" \\ \u202e\n","all":[true,null]}'"#;
+    assert_eq!(findings(&desk, &format!("--call {call} --only restart-after-eof"), 1), ["eof:exit-code!"]);
+    let script = saved(&desk, "repro");
+    let written = desk.read(&script) + &desk.read(&saved(&desk, "issue"));
+    assert!(!written.contains("made-up") && !written.contains('\u{202e}'), "{written}");
+    let run = format!("python3 {script} -- sh server.sh");
+    desk.sh(&run).code(2).stderr(contains("API_KEY"));
+    desk.sh(&format!("API_KEY=made-up-0123456789 {run}"))
+        .code(1)
+        .stdout(contains("Expected:").and(contains("status 9")));
+    desk.sh(&format!("API_KEY=another {run}")).code(0);
+    desk.sh(&format!("API_KEY=another python3 {script} -- false")).code(2).stderr(contains("Cannot tell"));
+}
+
+#[test]
+fn all_stray_lines_are_counted() {
+    let desk = server("seq 500", "", "");
+    assert_eq!(findings(&desk, "--only eof-idle", 1), ["none:clean-stdout!"]);
+    assert!(saved(&desk, "message").contains("500 lines"));
+}
+
+#[test]
+fn a_crash_on_a_broken_output_is_not_said_to_follow_eof() {
+    let desk = Desk::new();
+    desk.sh("halfclose check --only broken-stdout --json r.json -- halfclose specimen panics-on-epipe").code(1);
+    let message = saved(&desk, "message");
+    assert!(message.contains("after a broken stdout") && !message.contains("EOF"), "{message}");
+}
