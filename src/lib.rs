@@ -25,6 +25,8 @@ mod config;
 
 mod driver;
 
+mod guard;
+
 mod campaign;
 
 mod report;

@@ -13,6 +13,7 @@ mod explain;
 mod flags;
 mod format;
 mod fuzz;
+mod guard;
 mod init;
 mod list;
 mod man;
@@ -42,6 +43,7 @@ Examples:
   halfclose check -- python server.py             check an MCP server
   halfclose check --protocol lsp -- ruff server   check a language server
   halfclose fuzz --time 5m -- node server.js      look for rarer failures
+  halfclose guard -- npx -y some-server           run a server so that it cannot leak
 
 Exit status: 0 passed, 1 failing findings, 2 bad usage, 3 could not judge.";
 
@@ -61,6 +63,7 @@ enum Command {
     Check(check::Check),
     Fuzz(fuzz::Fuzz),
     Replay(replay::Replay),
+    Guard(guard::Guard),
     Init(init::Init),
     Report(report::Render),
     Client(client::Client),
@@ -98,6 +101,7 @@ fn parse_and_run(args: &[String]) -> Exit {
         Command::Check(check) => check.run(),
         Command::Fuzz(fuzz) => fuzz.run(),
         Command::Replay(replay) => replay.run(),
+        Command::Guard(guard) => guard.run(),
         Command::Init(init) => init.run(),
         Command::Report(render) => render.run(),
         Command::Client(client) => client.run(),
@@ -133,7 +137,7 @@ fn safe_to_print(mut error: clap::Error) -> clap::Error {
 fn refuse(error: &clap::Error, args: &[String]) -> Exit {
     // With the stream gone there is nobody left to tell.
     let _ = error.print();
-    let launches = args.iter().find(|arg| ["check", "fuzz", "init", "replay"].contains(&arg.as_str()));
+    let launches = args.iter().find(|arg| ["check", "fuzz", "guard", "init", "replay"].contains(&arg.as_str()));
     let misplaced = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::MissingRequiredArgument);
     if let Some(command) = launches.filter(|_| misplaced && !args.iter().any(|arg| arg == "--")) {
         let file = if command == "replay" { " FILE" } else { "" };

@@ -74,6 +74,11 @@ impl<'a> ProcessTree<'a> {
         Ok(spawned.pid)
     }
 
+    /// Takes on processes that were started in another way.
+    pub fn adopt(&mut self, leader: Option<Pid>) {
+        (self.leader, self.life) = (leader, Life::Running);
+    }
+
     /// Makes a swept tree ready for another command.
     pub fn begin_again(&mut self) {
         *self = Self::new(self.control);
@@ -242,12 +247,12 @@ impl<'a> ProcessTree<'a> {
     }
 }
 
-fn matches_any(patterns: &[String], process: &Process) -> bool {
+pub fn matches_any(patterns: &[String], process: &Process) -> bool {
     let mut patterns = patterns.iter().map(|pattern| WildMatch::new(pattern));
     patterns.any(|pattern| pattern.matches(&process.name) || pattern.matches(&process.command))
 }
 
-fn cannot_spawn(launch: &Launch, error: &io::Error) -> Abandoned {
+pub fn cannot_spawn(launch: &Launch, error: &io::Error) -> Abandoned {
     let program = &launch.command[0];
     let path = launch.cwd.clone().unwrap_or_default().join(program);
     let cause = match error.kind() {

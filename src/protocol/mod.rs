@@ -2,6 +2,7 @@
 
 mod acp;
 mod facts;
+mod intent;
 mod jsonrpc;
 mod lsp;
 mod mcp;
@@ -9,6 +10,7 @@ mod mcp_arguments;
 mod mcp_tools;
 
 pub use facts::Facts;
+pub use intent::Intent;
 pub use mcp_tools::{read_only_calls, suggest_call, tool_names};
 
 use crate::model::{Call, Capabilities, Dialect, Document, Id, Protocol, RequestKind, RpcError};

@@ -7,3 +7,5 @@ pub mod inert;
 pub mod lines;
 pub mod message;
 pub mod redact;
+pub mod skim;
+pub mod sorter;

@@ -7,6 +7,7 @@ mod config;
 mod diagnosis;
 mod expected;
 mod fuzz;
+mod guard;
 mod hostile;
 mod hosts;
 mod inputs;

@@ -54,7 +54,7 @@ fn find_descendant(pid: Pid) -> io::Result<()> {
 }
 
 #[cfg(target_os = "linux")]
-fn open_pidfd(pid: Pid) -> Option<std::os::fd::OwnedFd> {
+pub(super) fn open_pidfd(pid: Pid) -> Option<std::os::fd::OwnedFd> {
     use std::os::fd::{FromRawFd, OwnedFd};
     if !super::backend::chosen().pidfd {
         return None;

@@ -62,7 +62,7 @@ pub fn stop_request() -> io::Result<impl Future<Output = SignalName>> {
     })
 }
 
-fn is_ignored(signal: i32) -> bool {
+pub(super) fn is_ignored(signal: i32) -> bool {
     // SAFETY: a zeroed sigaction is valid, and a null new action only reads the old one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

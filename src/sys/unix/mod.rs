@@ -1,6 +1,7 @@
 //! Linux and macOS.
 
 pub mod backend;
+pub mod guard;
 mod guardian;
 pub mod inspect;
 pub mod limits;

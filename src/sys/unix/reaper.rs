@@ -21,7 +21,7 @@ const EVERY_KIND_OF_CHILD: i32 = 0;
 
 /// It sweeps during a panic, so that a bug of ours leaves nothing behind either.
 pub struct Reaper {
-    signals: Signals,
+    pub(super) signals: Signals,
 }
 
 impl TreeControl for Reaper {
@@ -29,15 +29,9 @@ impl TreeControl for Reaper {
         // A session of our own keeps the terminal's Ctrl-C away from the trial.
         nix::unistd::setsid()?;
         #[cfg(target_os = "linux")]
-        {
-            nix::sys::prctl::set_child_subreaper(backend::adopts_orphans())?;
-            nix::sys::prctl::set_name(c"halfclose")?;
-        }
-        if !backend::adopts_orphans() {
-            tracker::install()?;
-        }
+        nix::sys::prctl::set_name(c"halfclose")?;
         spawn::mark_stray_descriptors();
-        Ok(Self { signals: Signals::watch()? })
+        Self::with(Signals::watch()?)
     }
 
     fn run_warden(&self, warden: impl FnOnce(io::Result<&Self>) -> WardenEnd) -> io::Result<WardenEnd> {
@@ -130,6 +124,16 @@ impl TreeControl for Reaper {
 }
 
 impl Reaper {
+    /// Takes charge of this process's descendants, and changes nothing else about it.
+    pub(super) fn with(signals: Signals) -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        nix::sys::prctl::set_child_subreaper(backend::adopts_orphans())?;
+        if !backend::adopts_orphans() {
+            tracker::install()?;
+        }
+        Ok(Self { signals })
+    }
+
     /// Consumes the waiting signals, and says whether one of them asks us to stop.
     fn take_stop_request(&self) -> io::Result<bool> {
         let mut stop = false;

@@ -40,11 +40,16 @@ extern "C" fn pass_on(number: libc::c_int) {
 impl Signals {
     /// Only for a single-threaded process.
     pub fn watch() -> io::Result<Self> {
+        Self::watch_for(&WATCHED)
+    }
+
+    /// Only for a single-threaded process. All other signals are blocked.
+    pub fn watch_for(signals: &[Signal]) -> io::Result<Self> {
         // SAFETY: the default action needs no handler. An inherited "ignore" would discard statuses.
         unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
         // Servers tell their parent things with SIGUSR1 and the like; none of that may end us.
         SigSet::all().thread_block()?;
-        let watched = SigSet::from_iter(WATCHED);
+        let watched = SigSet::from_iter(signals.iter().copied());
         #[cfg(target_os = "linux")]
         if !super::backend::chosen().portable {
             return Ok(Self::Queued(SignalFd::with_flags(&watched, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?));
@@ -53,7 +58,7 @@ impl Signals {
         receiver.set_nonblocking(true)?;
         sender.set_nonblocking(true)?;
         SENDER.store(sender.as_raw_fd(), Ordering::SeqCst);
-        for each in WATCHED {
+        for &each in signals {
             // SAFETY: `pass_on` makes only async-signal-safe calls.
             unsafe { sigaction(each, &SigAction::new(SigHandler::Handler(pass_on), SaFlags::SA_RESTART, watched)) }?;
         }

@@ -13,12 +13,9 @@ use std::process::Command;
 /// Only for a single-threaded process. `command` is called in the process that will be the parent.
 pub fn spawn(command: impl FnOnce(Pid) -> Command, stdio: [ChildEnd; 3], with_host: bool) -> io::Result<Spawned> {
     let command = move || {
-        let (mut command, [stdin, stdout, stderr]) = (command(procs::own_pid()), stdio.map(|end| end.0));
-        // Its own group, or a script's `kill 0` would hit us.
-        command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
-        command.envs(tracker::with(|tracker| (tracker::MARKER, tracker.marker.clone())));
-        // SAFETY: `reset_inherited_state` makes only async-signal-safe calls and does not allocate.
-        unsafe { command.pre_exec(reset_inherited_state) };
+        let mut command = prepare(command(procs::own_pid()), stdio);
+        // SAFETY: `setrlimit` is one system call, and does not allocate.
+        unsafe { command.pre_exec(|| Ok(setrlimit(Resource::RLIMIT_CORE, 0, 0)?)) };
         command
     };
     if !with_host {
@@ -47,6 +44,17 @@ pub fn spawn(command: impl FnOnce(Pid) -> Command, stdio: [ChildEnd; 3], with_ho
             }
         }
     }
+}
+
+/// Gives a command its streams, a group of its own and default signals.
+pub(super) fn prepare(mut command: Command, stdio: [ChildEnd; 3]) -> Command {
+    let [stdin, stdout, stderr] = stdio.map(|end| end.0);
+    // Its own group, or a script's `kill 0` would hit us.
+    command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
+    command.envs(tracker::with(|tracker| (tracker::MARKER, tracker.marker.clone())));
+    // SAFETY: `reset_inherited_state` makes only async-signal-safe calls and does not allocate.
+    unsafe { command.pre_exec(reset_inherited_state) };
+    command
 }
 
 fn be_the_host(mut command: Command, mut to_warden: io::PipeWriter, status_to_warden: Option<io::PipeWriter>) -> ! {
@@ -102,6 +110,5 @@ fn reset_inherited_state() -> io::Result<()> {
         unsafe { libc::signal(number, libc::SIG_DFL) };
     }
     SigSet::empty().thread_set_mask()?;
-    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
     Ok(())
 }

@@ -6,6 +6,9 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
+/// A timeout that does not run out.
+pub const FOR_EVER: Duration = Duration::from_secs(1 << 30);
+
 /// A stream, and what to wait for on it.
 #[derive(Clone, Copy)]
 pub struct Waitable<'a>(BorrowedFd<'a>, PollFlags);
@@ -17,6 +20,18 @@ impl<'a> Waitable<'a> {
 
     pub(super) fn write(fd: BorrowedFd<'a>) -> Self {
         Self(fd, PollFlags::POLLOUT)
+    }
+
+    /// Also a socket whose peer has only shut down its writing.
+    pub(super) fn end_of_input(fd: BorrowedFd<'a>) -> Self {
+        #[cfg(target_os = "linux")]
+        return Self(fd, PollFlags::from_bits_retain(libc::POLLRDHUP));
+        #[cfg(not(target_os = "linux"))]
+        Self(fd, PollFlags::POLLHUP)
+    }
+
+    pub(super) fn end_of_output(fd: BorrowedFd<'a>) -> Self {
+        Self(fd, PollFlags::POLLHUP)
     }
 }
 

@@ -1,0 +1,145 @@
+//! Which requests are still open, in each direction.
+
+use crate::model::Framing;
+use crate::protocol::Intent;
+use crate::wire::skim::Envelope;
+use std::collections::HashMap;
+use std::time::Instant;
+
+/// Beyond this the older half is forgotten, so that requests which are never answered cannot fill the memory.
+const MOST_OPEN: usize = 4096;
+
+#[derive(Default)]
+pub struct OpenRequests(HashMap<String, Open>);
+
+struct Open {
+    /// The ids 2 and "2" count as one.
+    count: usize,
+    since: Instant,
+}
+
+impl OpenRequests {
+    fn open(&mut self, id: String, now: Instant) {
+        if self.0.len() >= MOST_OPEN {
+            let mut times: Vec<Instant> = self.0.values().map(|open| open.since).collect();
+            let median = *times.select_nth_unstable(MOST_OPEN / 2).1;
+            self.0.retain(|_, open| open.since > median);
+        }
+        let open = self.0.entry(id).or_insert(Open { count: 0, since: now });
+        (open.count, open.since) = (open.count + 1, now);
+    }
+
+    /// Says whether it was open.
+    fn close(&mut self, id: Option<&str>) -> bool {
+        let Some((id, open)) = id.and_then(|id| Some((id, self.0.get_mut(id)?))) else { return false };
+        open.count -= 1;
+        if open.count == 0 {
+            self.0.remove(id);
+        }
+        true
+    }
+
+    pub fn has(&self, id: &str) -> bool {
+        self.0.contains_key(id)
+    }
+
+    /// When the latest was sent. `None` if none is open.
+    pub fn newest(&self) -> Option<Instant> {
+        self.0.values().map(|open| open.since).max()
+    }
+}
+
+#[derive(Default)]
+pub struct Conversation {
+    /// The host's requests that the server has to answer.
+    pub owed: OpenRequests,
+    /// The server's requests to the host.
+    pub asked: OpenRequests,
+    /// How many of the host's requests have been answered.
+    pub answers: u64,
+    pub has_shutdown: bool,
+    pub has_exit_request: bool,
+}
+
+impl Conversation {
+    pub fn hear_the_host(&mut self, envelope: Envelope, framing: Option<Framing>) {
+        let Envelope { id, method, named_id, .. } = envelope;
+        let Some(method) = method else {
+            self.asked.close(id.as_deref());
+            return;
+        };
+        let intent = Intent::of(&method, framing);
+        self.has_shutdown |= intent == Intent::Shutdown;
+        match (intent, id) {
+            (Intent::Cancel, None) => drop(self.owed.close(named_id.as_deref())),
+            (Intent::Exit, None) => self.has_exit_request = true,
+            (Intent::Subscribe, _) | (_, None) => {}
+            (_, Some(id)) => self.owed.open(id, Instant::now()),
+        }
+    }
+
+    pub fn hear_the_server(&mut self, envelope: Envelope) {
+        let Envelope { id, method, named_id, .. } = envelope;
+        match (method, id) {
+            (None, id) => self.answers += u64::from(self.owed.close(id.as_deref())),
+            (Some(_), Some(id)) => self.asked.open(id, Instant::now()),
+            (Some(method), None) if Intent::of(&method, None) == Intent::Cancel => {
+                self.asked.close(named_id.as_deref());
+            }
+            (Some(_), None) => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::skim::Skimmer;
+    use std::time::Duration;
+
+    /// Each line starts with `>` for the host or `<` for the server. Returns the open ids of both.
+    fn open_after(lines: &[&str]) -> [Vec<String>; 2] {
+        let mut conversation = Conversation::default();
+        for line in lines {
+            let mut skimmer = Skimmer::default();
+            skimmer.feed(&line.as_bytes()[1..]);
+            let envelope = skimmer.finish().remove(0);
+            match line.starts_with('>') {
+                true => conversation.hear_the_host(envelope, Some(Framing::Lines)),
+                false => conversation.hear_the_server(envelope),
+            }
+        }
+        [conversation.owed, conversation.asked].map(|open| open.0.into_keys().collect())
+    }
+
+    #[test]
+    fn a_cancelled_request_and_a_subscription_are_owed_nothing() {
+        let open = open_after(&[
+            r#">{"id":1,"method":"subscriptions/listen"}"#,
+            r#">{"id":2,"method":"tools/call"}"#,
+            r#">{"id":3,"method":"tools/call"}"#,
+            r#">{"method":"notifications/cancelled","params":{"requestId":2}}"#,
+        ]);
+        assert_eq!(open, [vec!["3"], vec![]]);
+    }
+
+    #[test]
+    fn each_side_has_ids_of_its_own() {
+        let asks = [r#">{"id":1,"method":"tools/call"}"#, r#"<{"id":1,"method":"roots/list"}"#];
+        assert_eq!(open_after(&[asks[0], asks[1], r#">{"id":1,"result":{}}"#]), [vec!["1"], vec![]]);
+        assert_eq!(open_after(&[asks[0], asks[1], r#"<{"id":1,"result":{}}"#]), [vec![], vec!["1"]]);
+    }
+
+    #[test]
+    fn a_number_and_its_text_need_an_answer_each() {
+        let lines = [r#">{"id":1,"method":"a"}"#, r#">{"id":"1","method":"a"}"#, r#"<{"id":"1","result":{}}"#];
+        assert_eq!(open_after(&lines)[0], ["1"]);
+    }
+
+    #[test]
+    fn unanswered_requests_take_bounded_room_and_the_newest_stay() {
+        let (mut open, start) = (OpenRequests::default(), Instant::now());
+        (0..20_000).for_each(|id| open.open(id.to_string(), start + Duration::from_micros(id)));
+        assert!(open.0.len() <= MOST_OPEN && open.has("19999") && open.has("18500") && !open.has("0"));
+    }
+}

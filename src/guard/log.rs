@@ -1,0 +1,91 @@
+//! The guard's stderr. A slow reader gets every byte, and one that has stopped loses the oldest.
+
+use super::backlog::Backlog;
+use crate::sys::guard::Outlet;
+use crate::sys::streams::Waitable;
+use std::time::{Duration, Instant};
+
+/// With this much waiting, the server waits too, for as long as the host keeps reading.
+const FULL: usize = 256 << 10;
+const MOST_KEPT: usize = 2 * FULL;
+/// A host that takes nothing for this long has stopped reading.
+const PATIENCE: Duration = Duration::from_millis(300);
+
+pub struct Log {
+    outlet: Option<Outlet>,
+    backlog: Backlog,
+    /// When the host last took bytes, or last had none to take.
+    moved: Instant,
+    dropped: usize,
+    in_mid_line: bool,
+}
+
+impl Log {
+    pub fn new(outlet: Outlet) -> Self {
+        Self {
+            outlet: Some(outlet),
+            backlog: Backlog::default(),
+            moved: Instant::now(),
+            dropped: 0,
+            in_mid_line: false,
+        }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        if self.outlet.is_none() || bytes.is_empty() {
+            return;
+        }
+        if self.backlog.is_empty() {
+            self.moved = Instant::now();
+        }
+        self.backlog.push(bytes);
+        self.in_mid_line = !bytes.ends_with(b"\n");
+        // A crash is at the end of a log, so that is what stays.
+        let excess = self.backlog.len().saturating_sub(MOST_KEPT);
+        self.backlog.drop_oldest(excess);
+        self.dropped += excess;
+    }
+
+    /// Adds a line of the guard's own.
+    pub fn say(&mut self, text: &str) {
+        self.push(format!("{}halfclose guard: {text}\n", if self.in_mid_line { "\n" } else { "" }).as_bytes());
+    }
+
+    pub fn flush(&mut self) {
+        let Some(outlet) = &mut self.outlet else { return };
+        match self.backlog.flush(|bytes| outlet.write(bytes)) {
+            None => self.close(),
+            Some(0) => {}
+            Some(_) => self.moved = Instant::now(),
+        }
+        if self.dropped > 0 && self.backlog.is_empty() {
+            let dropped = std::mem::take(&mut self.dropped);
+            self.say(&format!("{dropped} bytes of the above were dropped, because stderr was not being read"));
+        }
+    }
+
+    /// For how long it is still worth waiting for the host to take more. `None` if there is nothing to wait for.
+    pub fn patience(&self) -> Option<Duration> {
+        PATIENCE.checked_sub(self.moved.elapsed()).filter(|_| !self.backlog.is_empty())
+    }
+
+    /// For how long the server's stderr should be left unread.
+    pub fn back_pressure(&self) -> Option<Duration> {
+        self.patience().filter(|_| self.backlog.len() >= FULL)
+    }
+
+    pub fn waitable(&self) -> Option<Waitable<'_>> {
+        self.outlet.as_ref().filter(|_| !self.backlog.is_empty()).map(Outlet::writable)
+    }
+
+    pub fn close(&mut self) {
+        (self.outlet, self.backlog) = (None, Backlog::default());
+    }
+}
+
+impl Drop for Log {
+    /// Stderr stays open, for whoever has to report why this log ended.
+    fn drop(&mut self) {
+        std::mem::forget(self.outlet.take());
+    }
+}
