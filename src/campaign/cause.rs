@@ -5,6 +5,7 @@ use super::schedule::Planned;
 use crate::judge::{Identity, named};
 use crate::model::{Diagnosis, Faults, Finding, History, HitRate, Level, Scenario, Shrunk, Step, TrialId, TrialReport};
 use crate::rules::{self, Topic, Violation};
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -33,11 +34,20 @@ pub enum TriageState {
     Doubtful(String),
 }
 
+/// The trials that showed a cause with its own id, and at its own level.
+#[derive(Clone, Copy)]
+pub struct Sightings {
+    pub count: usize,
+    /// One of them had no other trial running beside it.
+    pub alone: bool,
+}
+
 #[derive(Clone)]
 pub struct Cause {
     pub faults: Faults,
     pub example: Example,
     pub hits: usize,
+    pub sightings: Sightings,
     /// By their place in the schedule.
     pub trials: BTreeMap<usize, TrialReport>,
     pub revisions: BTreeSet<String>,
@@ -87,6 +97,7 @@ impl Cause {
             revisions: [subject.revision().to_owned()].into(),
             example: Example { trial: id, subject, scenario, history, violation },
             hits: 1,
+            sightings: Sightings { count: 1, alone: false },
             trials: [(index, report)].into(),
             state: TriageState::New,
             rate: HitRate { hits: 1, tries: 1 },
@@ -127,9 +138,27 @@ impl Cause {
         example.violation.level = example.violation.level.max(self.violation().level);
         (self.faults, self.example) = (example.violation.faults.clone(), example);
         self.rate = HitRate { hits: 1, tries: 1 };
+        self.sightings = Sightings { count: 1, alone: false };
+    }
+
+    /// Whether it has shown twice, and once with no other trial running, which is all that a rerun could add.
+    pub fn confirms_itself(&self) -> bool {
+        self.sightings.alone && self.sightings.count > 1
     }
 
     pub fn absorb(&mut self, other: Self) {
+        if other.identity().is_twin_of(self.identity()) {
+            let (own, others) = (self.sightings, other.sightings);
+            self.sightings = match other.violation().level.cmp(&self.violation().level) {
+                Ordering::Less => own,
+                Ordering::Equal => Sightings { count: own.count + others.count, alone: own.alone || others.alone },
+                Ordering::Greater => others,
+            };
+        }
+        // A finding that fails nothing is taken without a second look.
+        if self.state == TriageState::Confirmed && other.violation().level > self.violation().level {
+            self.state = TriageState::Attributed;
+        }
         let is_open = self.state != TriageState::Refined || other.violation().level > self.violation().level;
         if is_open && other.identity().is_twin_of(self.identity()) && other.example.rank() < self.example.rank() {
             (self.example, self.rate) = (other.example, other.rate);

@@ -1,7 +1,8 @@
 //! Adds up trials as they end, in memory that does not grow with their number.
 
-use super::cause::Cause;
+use super::cause::{Cause, Sightings};
 use super::discover::Sighting;
+use super::reuse::Answer;
 use super::runner::Run;
 use super::schedule::Planned;
 use crate::generate::Coverage;
@@ -33,6 +34,8 @@ pub struct Ledger {
     pub coverage: Option<Coverage>,
     /// The finding ids that a fixed case could have shown.
     pub tested: BTreeSet<String>,
+    /// What the orderly ends of the control runs broke. Each is one more sighting of what a trial reports.
+    pub seen_in_control_runs: Vec<Violation>,
     inconclusive_listed: usize,
     pub chances: BTreeMap<(RuleId, Faults), usize>,
 }
@@ -42,7 +45,8 @@ impl Ledger {
         Self { most_listed, coverage, ..Self::default() }
     }
 
-    pub fn add(&mut self, planned: &Planned, run: Run) {
+    /// `was_alone` says that no other trial ran meanwhile.
+    pub fn add(&mut self, planned: &Planned, run: Run, was_alone: bool) {
         let report = trial_report(planned, &run.history);
         self.trials_run += 1;
         self.inconclusive_listed += usize::from(report.inconclusive.is_some());
@@ -59,18 +63,27 @@ impl Ledger {
         if report.reached {
             self.add_evidence(planned, &run.history, run.judgement.exercised.clone());
         }
-        self.add_violations(planned, run);
+        self.add_violations(planned, run, was_alone);
+    }
+
+    /// Lists a case that another trial has answered. That trial's evidence is not counted twice.
+    pub fn add_answered(&mut self, planned: &Planned, Answer { by, history }: Answer) {
+        self.trials_run += 1;
+        self.trials.insert(planned.index, TrialReport { answered_by: Some(by), ..trial_report(planned, &history) });
+        self.add_hosts(planned, &history);
     }
 
     /// Enters what a trial broke, without counting the trial.
-    pub fn add_violations(&mut self, planned: &Planned, Run { mut history, judgement }: Run) {
+    pub fn add_violations(&mut self, planned: &Planned, Run { mut history, judgement }: Run, was_alone: bool) {
         let report = trial_report(planned, &history);
         if self.causes.len() >= CAUSES_WITH_WHOLE_OUTPUT {
             trim(&mut history);
         }
         let history = Rc::new(history);
         for violation in judgement.violations {
-            self.enter(Cause::new(planned, report.clone(), history.clone(), violation));
+            let mut cause = Cause::new(planned, report.clone(), history.clone(), violation);
+            cause.sightings.alone = was_alone;
+            self.enter(cause);
         }
     }
 
@@ -78,10 +91,7 @@ impl Ledger {
         if let Some(coverage) = self.coverage.as_mut().filter(|_| !planned.id.is_fixed()) {
             coverage.add(&planned.scenario);
         }
-        for host in &planned.hosts {
-            let evidence = planned.subject.evidence(&planned.scenario, history);
-            self.hosts.insert((planned.index, host.clone()), rules::host_outcome(host, evidence));
-        }
+        self.add_hosts(planned, history);
         for (rule, tally) in exercised {
             let faults = rules::faults_at_stake(rule, planned.subject.evidence(&planned.scenario, history));
             *self.tallies.entry(rule).or_default() += tally;
@@ -89,6 +99,13 @@ impl Ledger {
             if planned.id.is_fixed() {
                 self.tested.extend([finding_id(&faults, rule), finding_id(&Faults::new(), rule)]);
             }
+        }
+    }
+
+    fn add_hosts(&mut self, planned: &Planned, history: &History) {
+        for host in &planned.hosts {
+            let evidence = planned.subject.evidence(&planned.scenario, history);
+            self.hosts.insert((planned.index, host.clone()), rules::host_outcome(host, evidence));
         }
     }
 
@@ -110,7 +127,7 @@ impl Ledger {
         }
     }
 
-    fn enter(&mut self, cause: Cause) {
+    fn enter(&mut self, mut cause: Cause) {
         // One known bug takes a place for each set of faults that it is seen with, and could crowd out a new one.
         if self.causes.len() == MOST_CAUSES && !self.overflowed {
             self.merge_causes();
@@ -120,7 +137,13 @@ impl Ledger {
             |known: &Cause| known.faults == cause.faults && known.violation().has_the_cause_of(cause.violation());
         match self.causes.iter().position(same) {
             Some(known) => self.causes[known].absorb(cause),
-            None if self.causes.len() < MOST_CAUSES => self.causes.push(cause),
+            None if self.causes.len() < MOST_CAUSES => {
+                let is_it = |seen: &Violation| seen.faults == cause.faults && seen.has_the_cause_of(cause.violation());
+                if self.seen_in_control_runs.iter().any(is_it) {
+                    cause.sightings = Sightings { count: 2, alone: true };
+                }
+                self.causes.push(cause);
+            }
             None => self.overflowed = true,
         }
     }
@@ -137,8 +160,8 @@ impl Ledger {
         }
     }
 
-    /// How many causes would be left if all were merged now.
-    pub fn distinct_causes(&self, counts: impl Fn(&Cause) -> bool) -> usize {
+    /// The causes that would be left if all were merged now.
+    pub fn distinct_causes(&self) -> Vec<&Cause> {
         let mut causes: Vec<&Cause> = self.causes.iter().collect();
         causes.sort_by_cached_key(|cause| cause.identity().simplicity());
         let mut distinct: Vec<&Cause> = Vec::new();
@@ -147,7 +170,7 @@ impl Ledger {
                 distinct.push(cause);
             }
         }
-        distinct.into_iter().filter(|cause| counts(cause)).count()
+        distinct
     }
 
     /// How many trials had a cause's faults and exercised its rule.
@@ -171,6 +194,7 @@ fn trial_report(planned: &Planned, history: &History) -> TrialReport {
             .all(|reached| reached),
         reached: has_started && history.events.iter().any(was_disturbed),
         inconclusive: history.abandoned().map(ToString::to_string),
+        answered_by: None,
     }
 }
 
@@ -204,7 +228,7 @@ mod tests {
     fn planned() -> Planned {
         let (catalog, baseline, faultless, grace, scenario) = Default::default();
         let subject = Rc::new(Subject { catalog, baseline, grace, faultless });
-        Planned { index: 0, id: TrialId::case("any"), subject, scenario, hosts: Vec::new() }
+        Planned { index: 0, id: TrialId::case("any"), subject, scenario, hosts: Vec::new(), leads: false }
     }
 
     fn ids(sightings: &[(Faults, Level)]) -> Vec<(String, Faults, Level)> {
@@ -212,7 +236,7 @@ mod tests {
         for (faults, level) in sightings {
             let mut run = crash("same", faults.clone());
             run.judgement.violations[0].level = *level;
-            ledger.add(&planned(), run);
+            ledger.add(&planned(), run, false);
         }
         ledger.merge_causes();
         ledger.causes.iter().map(|cause| (cause.id(), cause.faults.clone(), cause.violation().level)).collect()
@@ -239,9 +263,9 @@ mod tests {
         let mut ledger = Ledger::default();
         for number in 0..2 * MOST_CAUSES {
             let chosen = (0..others.len()).filter(|bit| number & (1 << bit) != 0).map(|bit| others[bit]);
-            ledger.add(&planned, crash(&format!("known {}", number / sets), chosen.chain([Sigint]).collect()));
+            ledger.add(&planned, crash(&format!("known {}", number / sets), chosen.chain([Sigint]).collect()), false);
         }
-        ledger.add(&planned, crash("new", [Eof].into()));
+        ledger.add(&planned, crash("new", [Eof].into()), false);
         assert!(!ledger.overflowed && ledger.causes.iter().any(|cause| cause.violation().signature == "new"));
     }
 }

@@ -11,6 +11,7 @@ mod phase;
 mod plans;
 mod repro;
 mod request;
+mod reuse;
 mod risk;
 mod run;
 mod runner;

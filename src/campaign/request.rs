@@ -121,4 +121,6 @@ pub enum Progress {
     Stage(String),
     /// A planned trial has ended.
     Trial { done: usize, planned: Option<usize>, findings: usize },
+    /// A finding that fails the run has been confirmed.
+    Finding { id: String, message: String },
 }

@@ -1,19 +1,22 @@
 //! The order of a campaign's work: control runs, then each phase of planned trials and the triage of what it found.
 
-use super::cause::Cause;
+use super::cause::{Cause, TriageState};
 use super::discover::{self, Control, Sighting, probes};
 use super::ledger::Ledger;
+use super::phase::Phase;
 use super::repro::timeline;
+use super::reuse::{Answer, Histories};
 use super::runner::{Run, Runner};
 use super::schedule::{Planned, Schedule};
-use super::triage::{self, NeedsSerialRun};
+use super::triage::{self, Depth, NeedsSerialRun};
 use super::{Progress, Work, capacity, phase, unjudged};
 use crate::generate::Coverage;
 use crate::judge::Policy;
 use crate::model::{Moment, Recorded, SkippedCase, TrialId, Unjudged};
 use crate::rules::Violation;
+use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const FUZZ_TRIALS_LISTED: usize = 1000;
 
@@ -29,6 +32,13 @@ pub struct Campaign<'a> {
     pub ledger: Ledger,
     pub notes: Vec<String>,
     pub last_timeline: Vec<Moment>,
+    pub histories: Rc<Histories>,
+    /// When the time that `fuzz` was given is over.
+    pub deadline: Option<Instant>,
+    /// The place in the list after the last trial that has run.
+    next_place: usize,
+    /// The ids of the findings that the user has been told of.
+    announced: BTreeSet<String>,
     /// How many trials this shard runs, for the progress line.
     trial_count: Option<usize>,
     /// For the progress line. It costs too much to work out after every trial.
@@ -39,6 +49,10 @@ impl<'a> Campaign<'a> {
     pub fn new(runner: &'a Runner<'a>, work: &'a Work, progress: &'a dyn Fn(Progress)) -> Self {
         let (controls, sightings, planned, skipped, ledger, notes, last_timeline) = Default::default();
         let (trial_count, distinct_findings) = (None, 0);
+        let deadline = match work {
+            Work::Fuzz { time, .. } => time.and_then(|time| Instant::now().checked_add(time)),
+            _ => None,
+        };
         Self {
             runner,
             work,
@@ -50,6 +64,10 @@ impl<'a> Campaign<'a> {
             ledger,
             notes,
             last_timeline,
+            histories: Rc::default(),
+            deadline,
+            next_place: 0,
+            announced: BTreeSet::new(),
             trial_count,
             distinct_findings,
         }
@@ -142,8 +160,20 @@ impl<'a> Campaign<'a> {
         let is_fuzz = matches!(self.work, Work::Fuzz { .. });
         self.ledger =
             Ledger::new(is_fuzz.then_some(FUZZ_TRIALS_LISTED), is_fuzz.then(|| Coverage::new(schedule.palette)));
-        let phases;
-        (phases, self.trial_count) = phase::phases(self.runner, self.work, schedule);
+        self.ledger.seen_in_control_runs = self.controls.iter().flat_map(|it| it.at_the_end.clone()).collect();
+        (self.histories, self.next_place, self.trial_count) = (Rc::default(), 0, schedule.len());
+        match self.work {
+            Work::Check { .. } => self.run_in_turn(phase::of_a_check(self.runner, schedule)).await,
+            Work::Fuzz { time, .. } => self.search(schedule, *time).await,
+            Work::Replay { case, repeat, .. } => {
+                let (phase, rounds) = Phase::of_a_replay(schedule, case, *repeat);
+                self.trial_count = schedule.len().map(|eras| eras * rounds);
+                self.run_in_turn(vec![phase]).await
+            }
+        }
+    }
+
+    async fn run_in_turn(&mut self, phases: Vec<Phase<'_>>) -> Result<Result<(), NeedsSerialRun>, Unjudged> {
         let last = phases.len() - 1;
         for (number, phase) in phases.into_iter().enumerate() {
             let goes_on = phase::run(self, phase).await?;
@@ -151,8 +181,9 @@ impl<'a> Campaign<'a> {
             if self.ledger.trials_run == 0 && number < last {
                 continue;
             }
-            self.ledger.add_control_runs(&self.sightings);
-            if let Err(needs_serial_run) = triage::triage(self).await {
+            // Where trials overlap, the first phase has one case for each fault, and the next shows most findings again.
+            let is_early = goes_on && number == 0 && last > 0 && self.runner.width() > 1;
+            if let Err(needs_serial_run) = self.triage(if is_early { Depth::Early } else { Depth::Full }).await {
                 return Ok(Err(needs_serial_run));
             }
             if !goes_on {
@@ -162,17 +193,76 @@ impl<'a> Campaign<'a> {
         Ok(Ok(()))
     }
 
-    pub fn enter(&mut self, planned: &Planned, run: Run) {
+    /// Searches and shrinks in turn, so that both fit in the time.
+    async fn search(
+        &mut self,
+        schedule: &Schedule,
+        time: Option<Duration>,
+    ) -> Result<Result<(), NeedsSerialRun>, Unjudged> {
+        loop {
+            let from = self.next_place;
+            let goes_on = phase::run(self, Phase::of_a_search(schedule, from, self.deadline.zip(time))).await?;
+            let triaged = self.triage(Depth::Full).await;
+            let has_time = self.deadline.is_some_and(|deadline| Instant::now() < deadline);
+            if triaged.is_err() || !goes_on || !has_time || self.next_place == from {
+                return Ok(triaged);
+            }
+        }
+    }
+
+    async fn triage(&mut self, depth: Depth) -> Result<(), NeedsSerialRun> {
+        if depth == Depth::Full {
+            self.ledger.add_control_runs(&self.sightings);
+        }
+        triage::triage(self, depth).await
+    }
+
+    pub fn enter(&mut self, planned: &Planned, run: Run, was_alone: bool) {
         if matches!(self.work, Work::Replay { .. }) {
             self.last_timeline = timeline::with_sequels(&run.history);
         }
-        let known = self.ledger.causes.len();
-        self.ledger.add(planned, run);
+        let (known, may_fail) =
+            (self.ledger.causes.len(), run.judgement.violations.iter().any(|it| self.would_count(it)));
+        self.next_place = self.next_place.max(planned.index + 1);
+        self.ledger.add(planned, run, was_alone);
         if self.ledger.causes.len() != known {
-            self.distinct_findings = self.ledger.distinct_causes(|cause| self.counts(cause));
+            self.distinct_findings = self.ledger.distinct_causes().into_iter().filter(|it| self.counts(it)).count();
         }
+        if may_fail {
+            self.announce();
+        }
+        self.show_progress();
+    }
+
+    pub fn enter_answered(&mut self, planned: &Planned, answer: Answer) {
+        self.ledger.add_answered(planned, answer);
+        self.show_progress();
+    }
+
+    fn show_progress(&self) {
         let (done, findings) = (self.ledger.trials_run, self.distinct_findings);
         (self.progress)(Progress::Trial { done, planned: self.trial_count, findings });
+    }
+
+    /// Tells the user of each failing finding that no further trial has to confirm. A replay has only one to wait for.
+    pub fn announce(&mut self) {
+        let is_news = |cause: &Cause| {
+            self.counts(cause) && !self.announced.contains(&cause.id()) && triage::is_established(self, cause)
+        };
+        if matches!(self.work, Work::Replay { .. }) || !self.ledger.causes.iter().any(is_news) {
+            return;
+        }
+        let news = self.ledger.distinct_causes().into_iter().filter(|cause| is_news(cause));
+        for (id, message) in Vec::from_iter(news.map(|cause| (cause.id(), cause.violation().message.clone()))) {
+            if self.announced.insert(id.clone()) {
+                (self.progress)(Progress::Finding { id, message });
+            }
+        }
+    }
+
+    /// Whether a failing cause that no other explains is waiting for its triage.
+    pub fn has_a_new_failure(&self) -> bool {
+        self.ledger.distinct_causes().into_iter().any(|cause| cause.state == TriageState::New && self.counts(cause))
     }
 
     pub fn recorded(&self) -> Option<&'a Recorded> {

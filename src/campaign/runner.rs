@@ -4,7 +4,7 @@ use super::executor::Executor;
 use super::last_life::LastLife;
 use super::{Server, Settings, capacity};
 use crate::driver::{Notice, Plan};
-use crate::model::{Baseline, Footprint, History, Scenario};
+use crate::model::{Baseline, Footprint, History, Scenario, Starts};
 use crate::protocol::RequestCatalog;
 use crate::rules::{self, Evidence, Judgement};
 use crate::wire::redact::Redactor;
@@ -65,6 +65,9 @@ pub struct Runner<'a> {
     pub last_life: LastLife,
     /// Copies get in each other's way, even in scratch folders of their own.
     pub holds_a_lock: Cell<bool>,
+    /// A new copy has served after SIGKILL ended an idle one.
+    pub survives_a_kill: Cell<bool>,
+    pub starts: Cell<Starts>,
     cpus: Semaphore,
     /// One for each server that may be alive beside others.
     places: Semaphore,
@@ -82,6 +85,8 @@ impl<'a> Runner<'a> {
             executor,
             last_life: LastLife::default(),
             holds_a_lock: Cell::new(false),
+            survives_a_kill: Cell::new(false),
+            starts: Cell::default(),
             cpus: Semaphore::new(settings.jobs),
             places: Semaphore::new(0),
             isolation: RwLock::new(()),
@@ -123,6 +128,8 @@ impl<'a> Runner<'a> {
         let start = self.last_life.start();
         let mut history = self.executor.run(plan, watch).await;
         start.end(plan, &history);
+        let copies = 1 + history.restart.iter().chain(&history.second_copy).count();
+        self.starts.set(self.starts.get() + Starts { cold: copies });
         let others = history.restart.iter().chain(&history.second_copy).filter_map(|other| other.abandoned());
         if let Some(why) = others.into_iter().find(|why| !why.is_the_servers_doing()).cloned() {
             history.abandon(why);

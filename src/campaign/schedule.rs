@@ -4,7 +4,9 @@ use super::risk::Risk;
 use super::runner::{Runner, Subject};
 use super::{Share, Work};
 use crate::generate::{self, Palette};
-use crate::model::{Case, Pause, RequestKind, Scenario, SkippedCase, Step, TrialId, TrialSource};
+use crate::judge::named;
+use crate::model::{Case, Fault, Pause, RequestKind, Scenario, SkippedCase, Step, TrialId, TrialSource};
+use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
@@ -18,13 +20,15 @@ pub struct Planned {
     pub scenario: Scenario,
     /// The real hosts that it copies.
     pub hosts: Vec<String>,
+    /// It is the plainest of this shard's cases with its fault.
+    pub leads: bool,
 }
 
 impl Planned {
     pub fn new(index: usize, source: TrialSource, subject: Rc<Subject>, scenario: Scenario) -> Self {
         let has_eras = subject.catalog.dialect.facts().second_era.is_some();
         let id = TrialId { source, revision: has_eras.then(|| subject.revision().into()), repeat: None };
-        Self { index, id, subject, scenario, hosts: Vec::new() }
+        Self { index, id, subject, scenario, hosts: Vec::new(), leads: false }
     }
 
     /// Whether it may sit out a timeout or a long silence.
@@ -35,9 +39,20 @@ impl Planned {
         })
     }
 
+    /// The one fault that it is about, if it plainly applies one to a server that has started.
+    pub fn sole_fault(&self) -> Option<Fault> {
+        sole_fault(&self.scenario)
+    }
+
     pub fn risk(&self) -> Risk {
         Risk::of(&self.scenario, &self.subject)
     }
+}
+
+fn sole_fault(scenario: &Scenario) -> Option<Fault> {
+    let escalates = scenario.steps.iter().any(|step| matches!(step, Step::Escalate { .. } | Step::KillParent {}));
+    let fault = named(&scenario.faults()).at_most_one().ok()?.unwrap_or(Fault::Eof);
+    (scenario.awaits_handshake() && !escalates).then_some(fault)
 }
 
 pub struct Schedule {
@@ -151,13 +166,26 @@ impl Schedule {
         dealt.filter(|planned| !self.left_out.contains(&planned.index)).cloned()
     }
 
-    /// Restarts come first, so that they show which ending strands something. Then come the trials that may wait
-    /// long, so that the others run meanwhile.
+    /// Restarts come first, gentlest first, so that they show which ending strands something. Then come the trials
+    /// that may wait long, so that the others run meanwhile, and then one case for each fault.
     pub fn trials(&self) -> impl Iterator<Item = Planned> {
         let mut fixed: Vec<Planned> = self.cases().collect();
-        fixed.sort_by_key(|planned| (!planned.scenario.restarts(), !planned.may_wait_long()));
-        let generated = self.places().skip_while(|index| *index < self.fixed.len());
-        fixed.into_iter().chain(generated.map(|index| self.generated(index)))
+        let by_fault = fixed.iter_mut().filter_map(|planned| Some((planned.sole_fault()?, planned)));
+        let plainness = |it: &Planned| (it.may_wait_long(), it.scenario.restarts(), it.scenario.steps.len(), it.index);
+        for lead in by_fault.into_grouping_map().min_by_key(|_, planned| plainness(planned)).into_values() {
+            lead.leads = true;
+        }
+        fixed.sort_by_cached_key(|it| {
+            let restarts = it.scenario.restarts();
+            (!restarts, restarts.then(|| it.risk()), !it.may_wait_long(), !it.leads)
+        });
+        fixed.into_iter().chain(self.generated_from(0))
+    }
+
+    /// The generated runs from this place in the list on.
+    pub fn generated_from(&self, first: usize) -> impl Iterator<Item = Planned> {
+        let first = first.max(self.fixed.len());
+        self.places().skip_while(move |index| *index < first).map(|index| self.generated(index))
     }
 
     fn generated(&self, index: usize) -> Planned {

@@ -49,5 +49,5 @@ fn charge(campaign: &mut Campaign, Life { scenario, revision, mut history, .. }:
     history.restart = Some(Box::new(failed.clone()));
     let mut judgement = campaign.runner.apply_rules(&subject, &scenario, &history);
     judgement.violations.retain(|violation| violation.rule == RESTARTS);
-    campaign.ledger.add_violations(&Planned::new(index, source, subject, scenario), Run { history, judgement });
+    campaign.ledger.add_violations(&Planned::new(index, source, subject, scenario), Run { history, judgement }, true);
 }

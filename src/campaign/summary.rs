@@ -51,6 +51,7 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
             .filter(|chain| chain.len() > 1)
             .unwrap_or_default(),
         trials_run: campaign.ledger.trials_run,
+        starts: runner.starts.get(),
         skipped: campaign.skipped.clone(),
         tested: campaign.ledger.tested.clone(),
         coverage: campaign.ledger.coverage.as_ref().map(|coverage| coverage.covered()),
@@ -187,6 +188,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
     let doubt = match &cause.state {
         TriageState::Doubtful(why) => Some(why.clone()),
         TriageState::Confirmed | TriageState::Refined => None,
+        _ if cause.confirms_itself() => None,
         // Trials that ran one at a time confirm each other.
         _ if campaign.runner.width() == 1 && cause.hits > 1 => None,
         _ => (counts && violation.needs_confirming).then(|| "the run stopped before it could be confirmed".into()),

@@ -24,7 +24,7 @@ pub struct Fuzz {
     /// Stop after this many runs
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     runs: Option<u64>,
-    /// Stop after this long, for each server [default: 1m, unless --runs is given]
+    /// Stop after this long, shrinking included, for each server [default: 1m, unless --runs is given]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     time: Option<Duration>,
     /// Repeat the scenarios of an earlier run of this version [default: a fresh seed]

@@ -1,6 +1,6 @@
 //! Shows on stderr that a run is alive: one live line on a terminal, a few plain ones in a log.
 
-use super::console::Console;
+use super::console::{self, Console};
 use crate::campaign::Progress;
 use crate::model::counted;
 use crate::report::inert;
@@ -33,6 +33,9 @@ impl Meter {
     pub fn show(&mut self, progress: Progress) {
         match progress {
             Progress::Stage(stage) => self.stage = inert::text(&stage),
+            Progress::Finding { id, message } => {
+                return self.live.suspend(|| console::inform(&format!("found {id}: {message}")));
+            }
             Progress::Trial { done, planned, findings } => {
                 self.stage.clear();
                 self.counts = counts(done, planned, findings, self.began.elapsed());

@@ -1,11 +1,12 @@
 //! Adds up the shards of one run, and judges the sum.
 
 use super::{Identity, conclude, legacy, suffices, unconcluded};
-use crate::model::{Finding, RuleId, ServerReport, Shard, Tally, TrialId, TrialReport};
+use crate::model::{Finding, RuleId, ServerReport, Shard, Starts, Tally, TrialId, TrialReport};
 use crate::rules;
 use itertools::Itertools;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Add;
 
 /// `shards` is not empty.
 pub fn add_up(mut shards: Vec<ServerReport>, missing_shards: Vec<Shard>) -> ServerReport {
@@ -25,6 +26,7 @@ pub fn add_up(mut shards: Vec<ServerReport>, missing_shards: Vec<Shard>) -> Serv
         duration_ms: each().map(|shard| shard.duration_ms).fold(0, u64::saturating_add),
         rules: tallies.into_iter().map(|((_, rule), tally)| unconcluded(rule, tally)).collect(),
         trials_run: each().map(|shard| shard.trials_run).fold(0, usize::saturating_add),
+        starts: each().map(|shard| shard.starts).fold(Starts::default(), Add::add),
         trials: trials.into_values().cloned().collect(),
         skipped: each().flat_map(|shard| &shard.skipped).unique().cloned().collect(),
         findings: fold_findings(&shards),

@@ -39,7 +39,7 @@ pub use history::{
 pub use pause::{DEFAULT_IDLE, Pause, WATCHDOG_PERIOD};
 pub use report::{
     Chances, Covered, HostOutcome, HostReport, Mode, Origin, Report, RuleReport, RuleVerdict, SCHEMA_VERSION,
-    ServerReport, Shard, SkippedCase, Thin, TrialReport, Unjudged, Verdict,
+    ServerReport, Shard, SkippedCase, Starts, Thin, TrialReport, Unjudged, Verdict,
 };
 pub use rule_id::RuleId;
 pub use scenario::{Capabilities, Endpoint, Scenario, Stdio};

@@ -1,5 +1,6 @@
 //! The result of a run. Every output is a function of this value, and `--json` writes it as it is.
 
+use super::text::is_default;
 use super::{CellReport, Faults, Finding, Level, Process, Protocol, RuleId, Scenario, Software, Tally, TrialId};
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +69,9 @@ pub struct ServerReport {
     /// How many planned trials ran. `fuzz` lists only some of them.
     pub trials_run: usize,
     pub trials: Vec<TrialReport>,
+    /// How often the server was started, for any purpose.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub starts: Starts,
     /// Cases that could not be run on this server.
     pub skipped: Vec<SkippedCase>,
     pub findings: Vec<Finding>,
@@ -128,6 +132,21 @@ pub enum Mode {
     Fuzz,
     Replay,
     Client,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Starts {
+    /// As a host starts it.
+    pub cold: usize,
+}
+
+impl std::ops::Add for Starts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { cold: self.cold.saturating_add(other.cold) }
+    }
 }
 
 /// How many trials with exactly these faults exercised a rule.
@@ -216,6 +235,9 @@ pub struct TrialReport {
     pub reached: bool,
     /// Why it could not be judged.
     pub inconclusive: Option<String>,
+    /// The trial that did the same to the server up to its exit, so that this one needed no start of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answered_by: Option<TrialId>,
 }
 
 fn yes() -> bool {

@@ -22,7 +22,7 @@ use std::path::PathBuf;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 
 /// What halfclose may say to one server in one dialect.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RequestCatalog {
     pub dialect: Dialect,
     /// The user's own opening request, in plain JSON-RPC.

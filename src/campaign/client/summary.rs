@@ -150,6 +150,7 @@ fn save_logs(course: &Course, report: &mut ServerReport, causes: &BTreeMap<Cause
 
 fn trial(run: &CellRun) -> TrialReport {
     TrialReport {
+        answered_by: None,
         id: TrialId::case(run.cell.to_string()),
         reached: run.judgement.skipped.is_none(),
         revision: greeting(&run.history).map(|(.., revision)| revision.clone()).unwrap_or_default(),

@@ -7,7 +7,7 @@ use crate::campaign::unjudged;
 use crate::driver::{Notice, Plan, Purpose};
 use crate::model::*;
 use crate::protocol::{Introduction, RequestCatalog};
-use crate::rules::{self, Topic};
+use crate::rules::{self, Topic, Violation};
 use serde_json::Value;
 use std::time::Duration;
 use tokio::sync::Notify;
@@ -27,6 +27,8 @@ pub struct Control {
     pub notes: Vec<String>,
     /// It left while nothing was wrong.
     pub left_early: bool,
+    /// What its orderly end broke. Only a case reports that, but no other trial ran beside this sighting.
+    pub at_the_end: Vec<Violation>,
 }
 
 /// A control run in which the server broke a rule before any fault.
@@ -265,14 +267,8 @@ fn conclude(
     }
     let language = history.survey().and_then(|survey| survey.language);
     let software = history.survey().map(|survey| *survey.software.clone()).unwrap_or_default();
-    Ok(Control {
-        subject,
-        introduction,
-        language,
-        software,
-        tools,
-        refused_call,
-        notes,
-        left_early: history.left_early(),
-    })
+    let mut at_the_end = runner.apply_rules(&subject, &as_a_trial(history, None), history).violations;
+    at_the_end.retain(|violation| !violation.faults.is_empty());
+    let left_early = history.left_early();
+    Ok(Control { subject, introduction, language, software, tools, refused_call, notes, left_early, at_the_end })
 }

@@ -65,6 +65,7 @@ impl Fake {
                 Step::Close { stream, .. } => events.push(EventKind::Closed(stream)),
                 Step::SecondCopy {} => events.push(EventKind::SecondCopyStarted),
                 Step::Signal { signal, to, .. } => events.push(EventKind::Signalled { signal, to }),
+                Step::Escalate { .. } if events.contains(&EventKind::Closed(Stream::Stdin)) => {}
                 Step::Escalate { signal: Force::Kill, .. } => events.push(EventKind::Escalated(EscalationStep::Kill)),
                 _ => {}
             }
@@ -80,6 +81,7 @@ impl Fake {
             Behaviour::Aborts => exit(Status::Signal(SignalName::Abrt)),
             Behaviour::Hangs => EventKind::Overdue(Lingering { charged, wall, spinning, processes }),
         });
+        events.extend(matches!(events.last(), Some(EventKind::Exited { .. })).then_some(EventKind::Emptied));
         events
     }
 }

@@ -7,7 +7,7 @@ mod triage;
 
 use super::executor::Executor;
 use super::runner::Runner;
-use super::{Server, Settings, Share, Work};
+use super::{Progress, Server, Settings, Share, Work};
 use crate::config;
 use crate::model::*;
 use fake::{Behaviour, Fake};
@@ -23,13 +23,17 @@ fn check(fake: &dyn Executor, jobs: usize, names: &[&str]) -> ServerReport {
 }
 
 fn check_a_share(fake: &dyn Executor, jobs: usize, cases: Vec<Case>, share: Share) -> ServerReport {
+    carry_out(fake, jobs, &Work::Check { cases, runs: 0 }, share, &|_| ())
+}
+
+fn carry_out(fake: &dyn Executor, jobs: usize, work: &Work, share: Share, progress: &dyn Fn(Progress)) -> ServerReport {
     let server = Server { command: vec!["fake".into()], share, ..Server::default() };
     let (grace, startup_timeout) = (Duration::from_secs(2), Duration::from_secs(60));
     let (fail_on, allow, out, seed) = Default::default();
     let settings = Settings { grace, startup_timeout, jobs, seed, fail_on, allow, out };
-    let (runner, work) = (Runner::new(&server, &settings, fake), Work::Check { cases, runs: 0 });
-    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    runtime.block_on(super::run_on(&runner, &work, &|_| (), std::future::pending())).report
+    let runner = Runner::new(&server, &settings, fake);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    runtime.block_on(super::run_on(&runner, work, progress, std::future::pending())).report
 }
 
 /// A server that misbehaves when a trial has all of these faults.

@@ -25,7 +25,7 @@ fn trials_overlap_but_one_that_kills_runs_alone_and_last() {
 fn a_signal_is_tried_alone_before_trials_with_it_overlap() {
     let fake = misbehaving(&[Fault::Sigterm], || Behaviour::StrandsItsLock);
     let report = check(&fake, 4, &["sigint", "sigterm", "restart-after-sigterm", "eof-idle"]);
-    assert_eq!((failing(&report), ran(&report)), (vec!["sigterm:restarts"], vec!["restart-after-sigterm", "eof-idle"]));
+    assert_eq!((failing(&report), ran(&report)), (vec!["sigterm:restarts"], vec!["restart-after-sigterm"]));
 }
 
 #[test]
@@ -78,4 +78,36 @@ fn a_case_named_like_a_generated_run_stays_a_case() {
     let case = Case { name: "run-1".into(), ..built_in(&["eof-idle"]).remove(0) };
     let report = check_a_share(&correct(), 1, vec![case], Share::default());
     assert_eq!(report.trials[0].id.to_string(), "case:run-1@2025-06-18");
+}
+
+#[test]
+fn a_case_is_answered_only_by_a_trial_that_did_the_same() {
+    let names = ["as-go-sdk", "as-python-sdk", "as-vscode", "restart-after-sigterm", "sigterm", "sigint"];
+    let answered = |report: &ServerReport| {
+        let pairs =
+            report.trials.iter().filter_map(|it| Some((it.id.case_name()?, it.answered_by.as_ref()?.case_name()?)));
+        Vec::from_iter(pairs.map(|(case, by)| format!("{case} by {by}")))
+    };
+    let fake = correct();
+    let report = check(&fake, 4, &names);
+    assert_eq!(answered(&report), ["as-python-sdk by as-go-sdk", "sigterm by restart-after-sigterm"]);
+    assert_eq!((report.verdict, report.hosts.len(), report.starts.cold), (Verdict::Pass, 3, fake.log.borrow().len()));
+    let on_eof = report.rules.iter().find(|rule| rule.rule.as_str() == "exit-on-eof").unwrap();
+    assert_eq!(on_eof.exercised, 2, "an answered case is no further evidence");
+
+    let crashing = misbehaving(&[Fault::Sigterm], || Behaviour::Aborts);
+    assert_eq!(answered(&check(&crashing, 4, &names)), ["as-python-sdk by as-go-sdk"]);
+}
+
+#[test]
+fn a_kill_after_a_long_wait_overlaps_once_a_restart_has_shown_it_harmless() {
+    let overlaps = |names: &[&str]| {
+        let fake = correct();
+        check(&fake, 4, names);
+        let log = fake.log.borrow();
+        let place = |about| log.iter().position(|(scenario, _)| scenario.about.starts_with(about));
+        place("The C# SDK") < place("SIGINT reaches")
+    };
+    assert!(overlaps(&["as-csharp-sdk", "restart-after-sigkill", "sigint"]));
+    assert!(!overlaps(&["as-csharp-sdk", "sigint"]));
 }

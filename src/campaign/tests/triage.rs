@@ -1,5 +1,5 @@
 use super::*;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 #[test]
 fn a_finding_names_only_the_faults_that_it_needs() {
@@ -34,4 +34,34 @@ fn findings_are_confirmed_before_a_later_trial_can_strand_the_lock() {
     });
     let report = check(&fake, 1, &["sighup", "sigterm"]);
     assert!(failing(&report).contains(&"sigterm:exit-on-signal") && report.error.is_some(), "{report:?}");
+}
+
+#[test]
+fn a_finding_is_told_once_and_before_the_other_trials_have_run() {
+    let fake = misbehaving(&[Fault::Sigterm], || Behaviour::Aborts);
+    let work = Work::Check { cases: built_in(&["eof-idle", "restart-after-sigterm", "sigterm", "sigint"]), runs: 0 };
+    let told = RefCell::new(Vec::new());
+    let listen = |progress| match progress {
+        Progress::Finding { id, .. } => told.borrow_mut().push(id),
+        Progress::Trial { done, .. } => told.borrow_mut().push(done.to_string()),
+        Progress::Stage(_) => {}
+    };
+    carry_out(&fake, 2, &work, Share::default(), &listen);
+    assert_eq!(told.into_inner(), ["1", "sigterm:no-crash", "2", "3", "4"]);
+}
+
+#[test]
+fn a_hang_that_showed_alone_needs_a_second_sighting_but_no_rerun() {
+    let sigterms =
+        |fake: &Fake| fake.log.borrow().iter().filter(|(it, _)| it.faults().contains(&Fault::Sigterm)).count();
+    let steady = misbehaving(&[Fault::Sigterm], || Behaviour::Hangs);
+    assert_eq!(failing(&check(&steady, 2, &["restart-after-sigterm", "sigterm"])), ["sigterm:exit-on-signal"]);
+    assert_eq!(sigterms(&steady), 2);
+
+    let has_hung = Cell::new(false);
+    let once = Fake::new(move |it| match it.faults.contains(&Fault::Sigterm) && !has_hung.replace(true) {
+        true => Behaviour::Hangs,
+        false => Behaviour::Exits,
+    });
+    assert_eq!(check(&once, 2, &["restart-after-sigterm", "sigterm"]).verdict, Verdict::Inconclusive);
 }

@@ -13,11 +13,19 @@ const RACE_TRIES: usize = 8;
 /// An id names several faults only after this many hits in a row, since a race could fake fewer.
 const HITS_FOR_A_JOINT_ID: usize = 4;
 
+/// Whether no rerun could take a fault away.
+pub fn is_plain(cause: &Cause) -> bool {
+    cause.faults.is_empty() || (cause.faults.len() == 1 && !may_be_chance(cause))
+}
+
+/// What a request sets off can surface just after a fault that had no part in it.
+fn may_be_chance(cause: &Cause) -> bool {
+    matches!(rules::topic(cause.violation().rule), Topic::Crash | Topic::Output)
+}
+
 /// Reruns without each fault in turn, and keeps the simpler example where the violation stays.
 pub async fn attribute(runner: &Runner<'_>, cause: &mut Cause) {
-    // What a request sets off can surface just after a fault that had no part in it.
-    let may_be_chance = matches!(rules::topic(cause.violation().rule), Topic::Crash | Topic::Output);
-    if may_be_chance && !cause.faults.is_empty() {
+    if may_be_chance(cause) && !cause.faults.is_empty() {
         let faultless = without_any_fault(&cause.example.scenario);
         let again = rerun(runner, &cause.example, &faultless, Isolation::Shared).await;
         if let Some(again) = again.filter(|again| again.violation.faults.is_empty()) {

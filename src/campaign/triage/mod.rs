@@ -18,15 +18,46 @@ use crate::generate::check_legal;
 use crate::model::Scenario;
 use crate::rules::{self, Topic};
 use futures_util::{StreamExt, stream};
+use std::time::Instant;
 
 /// Copies of the server got in each other's way, so the planned trials have to run again, one at a time.
 pub struct NeedsSerialRun;
 
-pub async fn triage(campaign: &mut Campaign<'_>) -> Result<(), NeedsSerialRun> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Only as far as naming the findings, and without a rerun that a later trial is likely to spare.
+    Early,
+    Full,
+}
+
+pub async fn triage(campaign: &mut Campaign<'_>, depth: Depth) -> Result<(), NeedsSerialRun> {
     attribute_all(campaign).await;
-    confirm_all(campaign).await?;
-    refine_all(campaign).await;
+    campaign.announce();
+    confirm_all(campaign, depth).await?;
+    if depth == Depth::Full {
+        refine_all(campaign).await;
+    }
     Ok(())
+}
+
+/// Whether a cause has its id and holds up, with no further rerun.
+pub fn is_established(campaign: &Campaign, cause: &Cause) -> bool {
+    match cause.state {
+        TriageState::New => attribute::is_plain(cause) && !needs_a_rerun(campaign, cause),
+        TriageState::Attributed => !needs_a_rerun(campaign, cause),
+        TriageState::Confirmed | TriageState::Refined => true,
+        TriageState::Doubtful(_) => false,
+    }
+}
+
+fn needs_a_rerun(campaign: &Campaign, cause: &Cause) -> bool {
+    // Trials that another copy cut short prove nothing, whether or not the finding is excused.
+    let may_be_crowded = hints_at_crowding(cause) || may_crowd(campaign.runner, cause);
+    cause.violation().needs_confirming && (may_be_crowded || (campaign.counts(cause) && !cause.confirms_itself()))
+}
+
+fn may_crowd(runner: &Runner, cause: &Cause) -> bool {
+    cause.violation().rule == rules::COEXISTS && runner.width() > 1 && !runner.isolates_trials()
 }
 
 /// Runs a scenario, and returns it as an example if it shows the same violation.
@@ -65,16 +96,16 @@ async fn attribute_all(campaign: &mut Campaign<'_>) {
     }
 }
 
-async fn confirm_all(campaign: &mut Campaign<'_>) -> Result<(), NeedsSerialRun> {
+async fn confirm_all(campaign: &mut Campaign<'_>, depth: Depth) -> Result<(), NeedsSerialRun> {
     for index in in_state(campaign, &TriageState::Attributed) {
         let cause = &campaign.ledger.causes[index];
-        // Trials that another copy cut short prove nothing, whether or not the finding is excused.
-        let hints_at_crowding = hints_at_crowding(cause);
-        let may_crowd = cause.violation().rule == rules::COEXISTS
-            && campaign.runner.width() > 1
-            && !campaign.runner.isolates_trials();
-        if !(cause.violation().needs_confirming && (campaign.counts(cause) || hints_at_crowding || may_crowd)) {
+        let (hints_at_crowding, may_crowd) = (hints_at_crowding(cause), may_crowd(campaign.runner, cause));
+        if !needs_a_rerun(campaign, cause) {
             campaign.ledger.causes[index].state = TriageState::Confirmed;
+            continue;
+        }
+        // What has shown alone needs only a second sighting. No later trial repeats a restart.
+        if depth == Depth::Early && cause.sightings.alone && rules::topic(cause.violation().rule) != Topic::State {
             continue;
         }
         campaign.stage(format!("confirming {}", cause.id()));
@@ -86,6 +117,7 @@ async fn confirm_all(campaign: &mut Campaign<'_>) -> Result<(), NeedsSerialRun> 
         if was_crowded && campaign.runner.width() > 1 {
             return Err(NeedsSerialRun);
         }
+        campaign.announce();
     }
     Ok(())
 }
@@ -100,10 +132,13 @@ fn hints_at_crowding(cause: &Cause) -> bool {
 async fn refine_all(campaign: &mut Campaign<'_>) {
     let (runner, mut failing) = (campaign.runner, in_state(campaign, &TriageState::Confirmed));
     failing.retain(|index| campaign.counts(&campaign.ledger.causes[*index]));
-    for &index in &failing {
+    for (done, &index) in failing.iter().enumerate() {
         if matches!(campaign.work, Work::Fuzz { .. }) {
             campaign.stage(format!("shrinking {}", campaign.ledger.causes[index].id()));
-            shrink::shrink(runner, &mut campaign.ledger.causes[index]).await;
+            let left = campaign.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            // One share more is kept for what follows the shrinking, and for the rest of the search.
+            let time = left.map(|left| left / (failing.len() - done + 1) as u32);
+            shrink::shrink(runner, &mut campaign.ledger.causes[index], time).await;
         } else if runner.server.measure_rates {
             campaign.stage(format!("measuring {}", campaign.ledger.causes[index].id()));
             let cause = &mut campaign.ledger.causes[index];

@@ -29,18 +29,22 @@ pub fn tries_for(rate: HitRate, confidence: f64) -> usize {
     (((1.0 - confidence).ln() / (1.0 - chance).ln()).ceil() as usize).max(1)
 }
 
-pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
+/// `time` bounds it, where the user has set one for the whole run.
+pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause, time: Option<Duration>) {
     let from_steps = cause.example.scenario.steps.len();
     let began = Instant::now();
-    cause.rate = measure(runner, cause).await;
-    let deadline = Instant::now() + (began.elapsed() * BUDGET_IN_MEASUREMENTS).clamp(LEAST_BUDGET, MOST_BUDGET);
+    // A quarter for each of the two measurements.
+    let [measured_by, shrunk_by, done_by] = [1, 3, 4].map(|quarters| time.map(|time| began + time / 4 * quarters));
+    cause.rate = Some(measure(runner, cause, measured_by).await).filter(|rate| rate.tries > 0).unwrap_or(cause.rate);
+    let budget = Instant::now() + (began.elapsed() * BUDGET_IN_MEASUREMENTS).clamp(LEAST_BUDGET, MOST_BUDGET);
+    let deadline = shrunk_by.map_or(budget, |limit| limit.min(budget));
     let (needed, protocol) = (cause.faults.clone(), cause.example.subject.catalog.dialect.protocol);
     let is_steady = cause.rate.hits == cause.rate.tries;
     let tries = if is_steady { 1 } else { tries_for(cause.rate, 0.98).min(MOST_TRIES) };
 
     let mut rejected = HashSet::new();
     let original = cause.example.clone();
-    loop {
+    while Instant::now() < deadline {
         let mut candidates = generate::simpler(&cause.example.scenario, protocol);
         candidates.retain(|candidate| !rejected.contains(candidate));
         let example = cause.example.clone();
@@ -59,7 +63,8 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause) {
     }
     runner.executor.settle().await;
     if cause.example.scenario != original.scenario {
-        match measure(runner, cause).await {
+        match measure(runner, cause, done_by).await {
+            HitRate { tries: 0, .. } => {}
             // Lucky hits led to a scenario that hardly ever shows it. A longer file that replays is worth more.
             HitRate { hits: 0, .. } if cause.rate.hits > 0 => cause.example = original,
             rate => cause.rate = rate,
@@ -95,14 +100,20 @@ async fn holds(
     join_all((0..confirmations).map(|_| hit())).await.iter().all(Option::is_some).then_some(first)
 }
 
-/// Replays in rounds, until there are a few hits to go by.
-async fn measure(runner: &Runner<'_>, cause: &Cause) -> HitRate {
-    let mut rate = HitRate::default();
-    while rate.hits < 3 && rate.tries < MOST_TRIES / 2 {
-        let replays =
-            stream::iter(0..REPLAYS).map(|_| rerun(runner, &cause.example, &cause.example.scenario, Isolation::Shared));
-        rate.hits += replays.buffer_unordered(runner.width()).filter_map(std::future::ready).count().await;
-        rate.tries += REPLAYS;
+/// Replays in rounds, until there are a few hits to go by. None starts after `until`, but the first.
+async fn measure(runner: &Runner<'_>, cause: &Cause, until: Option<Instant>) -> HitRate {
+    let (mut rate, example) = (HitRate::default(), &cause.example);
+    let is_in_time = || until.is_none_or(|until| Instant::now() < until);
+    let replay = async |number: usize| {
+        let permit = Some(runner.permit(Isolation::Shared).await).filter(|_| number == 0 || is_in_time())?;
+        let run = runner.run_with(permit, &example.subject, &example.scenario).await;
+        Some(example.again(&example.scenario, run).is_some())
+    };
+    while rate.hits < 3 && rate.tries < MOST_TRIES / 2 && is_in_time() {
+        let replays = stream::iter(rate.tries..rate.tries + REPLAYS).map(replay).buffer_unordered(runner.width());
+        let outcomes: Vec<bool> = replays.filter_map(std::future::ready).collect().await;
+        rate.hits += outcomes.iter().filter(|hit| **hit).count();
+        rate.tries += outcomes.len();
     }
     rate
 }
