@@ -24,6 +24,11 @@ class Differences(unittest.TestCase):
     def test_missing_and_unexpected_findings_are_named(self) -> None:
         self.assertEqual(differences(ROW, outcome(1, CRASH)), [f"missing {HANG}", f"unexpected {CRASH}"])
 
+    def test_a_hardened_server_may_earn_no_new_advice(self) -> None:
+        advised = replace(outcome(0), advice=frozenset({"sigkill:keeps-state", "sigint:exit-code", LOSS}))
+        row = table.Row("row", "package", ["server"], hardened=True, advice=[LOSS])
+        self.assertEqual(differences(row, advised), ["unexpected advice sigint:exit-code"])
+
     def test_the_status_must_fit_the_findings(self) -> None:
         self.assertEqual(differences(ROW, outcome(0, HANG)), ["status 0, not 1"])
 

@@ -16,10 +16,13 @@ from .table import Row
 INHERITED = ("PATH", "TMPDIR")
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
     "OTEL_SDK_DISABLED": "true",
     "npm_config_offline": "true",
     "npm_config_update_notifier": "false",
 }
+# A hardened server saves a line for each call that it has answered.
+NOTES_ARE_SAVED = 'test "$(cat "$HALFCLOSE_SCRATCH/notes" 2>/dev/null | wc -l)" -ge "$HALFCLOSE_ANSWERED"'
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Outcome:
     text: str
     # The findings that did not come back when tried alone.
     unconfirmed: frozenset[str] = frozenset()
+    advice: frozenset[str] = frozenset()
 
 
 def results(row: Row) -> Path:
@@ -70,6 +74,8 @@ def check(row: Row, job: Job) -> Outcome:
         flags += ["--protocol", row.protocol]
     if row.call:
         flags += ["--call", row.call]
+    if row.hardened:
+        flags += ["--verify", NOTES_ARE_SAVED]
     done = _run_isolated([str(places.binary()), *words, *flags, "--", *row.argv()])
     try:
         [server] = json.loads(report.read_text(encoding="utf-8"))["clients" if row.client else "servers"]
@@ -90,6 +96,7 @@ def outcome_of(server: dict[str, Any], status: int, text: str) -> Outcome:
         error="\n".join([unjudged["message"], *unjudged["stderr"]]) if unjudged else None,
         text=text,
         unconfirmed=frozenset(finding["id"] for finding in server["findings"] if finding["unconfirmed"]),
+        advice=frozenset(finding["id"] for finding in server["findings"] if finding["level"] == "advice"),
     )
 
 

@@ -4,12 +4,16 @@ from .check import Outcome
 from .table import Row
 
 PASSED, FAILED, COULD_NOT_JUDGE = 0, 1, 3
+# What any server gets that holds a lock, saves late and has no watchdog.
+USUAL_ADVICE = frozenset({"second-copy:coexists", "sigkill:keeps-state", "host-death:parent-watch"})
 
 
 def differences(row: Row, outcome: Outcome) -> list[str]:
     """Each way in which the outcome departs from the row; empty if they agree."""
     found = [f"missing {name}" for name in sorted(set(row.required) - outcome.failing)]
     found += [f"unexpected {name}" for name in sorted(outcome.failing - {*row.required, *row.races})]
+    if row.hardened:
+        found += [f"unexpected advice {name}" for name in sorted(outcome.advice - USUAL_ADVICE - {*row.advice})]
     if row.cannot_start:
         status = COULD_NOT_JUDGE
         if row.cannot_start not in (outcome.error or ""):

@@ -8,6 +8,7 @@ from .tools import run
 
 def go(package: Package) -> None:
     run("go", "build", "-buildvcs=false", "-o", "bin/", "./...", cwd=package.prefix)
+    run("go", "build", "-buildvcs=false", "-tags=mcpgo", "-o", "bin/mcp-go-hardened", "./hardened", cwd=package.prefix)
 
 
 def maven(package: Package) -> None:

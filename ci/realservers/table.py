@@ -37,6 +37,8 @@ class Row:
     command: Sequence[str]
     protocol: str = "mcp"
     call: str | None = None
+    hardened: bool = False
+    advice: Sequence[str] = ()
     client: bool = False
     flags: Sequence[str] = ()
     ci: bool = False
@@ -50,7 +52,8 @@ class Row:
 
     def argv(self) -> list[str]:
         prefix = places.cache() / self.package
-        return [word.format(prefix=prefix, fixtures=places.FIXTURES, server="{server}") for word in self.command]
+        for_halfclose = {"server": "{server}", "scratch": "{scratch}"}
+        return [word.format(prefix=prefix, fixtures=places.FIXTURES, **for_halfclose) for word in self.command]
 
 
 def packages() -> dict[str, Package]:

@@ -19,7 +19,7 @@ pub struct Explain {
     /// A rule, or the id of a finding
     #[arg(value_parser = values::rule_of)]
     rule: RuleId,
-    /// Also show the lines that fix it on this language's official MCP SDK
+    /// Also show the code that fixes it on this language's MCP SDKs
     #[arg(long, value_name = "LANG", ignore_case = true)]
     lang: Option<Language>,
 }

@@ -5,7 +5,7 @@ use super::entry::{self, finding_word};
 use super::page::{BAD, FAINT, Page, STRONG};
 use super::story::{self, Story};
 use super::{finding, hosts, matrix, overview, terminal};
-use crate::model::{Level, Mode, Moment, Report, RuleVerdict, ServerReport, Verdict, counted};
+use crate::model::{HostOutcome, Level, Mode, Moment, Report, RuleVerdict, ServerReport, Verdict, counted};
 use itertools::Itertools;
 
 const MOST_LINES: usize = 70;
@@ -66,7 +66,7 @@ fn write(page: &mut Page, server: &ServerReport, seed: &str, room: Room) {
     if server.trials_run > 0 {
         terminal::rules(page, server, |verdict| !has_failed || verdict == RuleVerdict::Inconclusive);
     }
-    hosts::hosts(page, server, room == ROOMY);
+    hosts::hosts(page, server, (room == ROOMY).then_some(HostOutcome::NeededSigterm));
     matrix::grid(page, &server.matrix);
     uncounted(page, &others, has_failed, room);
     terminal::remarks(page, server);

@@ -1,4 +1,4 @@
-//! Shows the tested lines that fix findings on an official MCP SDK.
+//! Shows the tested code that fixes findings on an MCP SDK.
 
 use super::page::{PLAIN, Page, STRONG};
 use crate::model::{Language, RuleId, ServerReport};
@@ -6,45 +6,42 @@ use crate::rules::snippets;
 
 /// Each piece of code once, under the failing findings that it is for.
 pub fn for_findings(page: &mut Page, server: &ServerReport) {
-    let mut pieces: Vec<(String, Language, Vec<&str>)> = Vec::new();
+    let Some(software) = server.software.as_ref().filter(|_| server.protocol.facts().has_sdk_fixes) else { return };
+    let Some(used) = &software.sdk else { return };
+    let mut pieces: Vec<(String, Vec<&str>)> = Vec::new();
     for finding in server.findings.iter().filter(|finding| finding.failing) {
-        let Some(language) = finding.language.filter(|_| server.protocol.facts().has_sdk_fixes) else { continue };
-        // An older report does not say which SDK was used.
-        if server.software.as_ref().is_some_and(|software| !snippets::sdk(language).is_used_by(software)) {
+        let Some(sdk) = finding.language.and_then(|language| snippets::sdk_used_by(software, language)) else {
             continue;
-        }
-        for code in snippets::sdk(language).fixes_after(&finding.faults, finding.rule) {
-            match pieces.iter_mut().find(|(known, ..)| *known == code) {
-                Some((.., ids)) => ids.push(&finding.id),
-                None => pieces.push((code, language, vec![&finding.id])),
+        };
+        for code in sdk.pieces_for(finding).into_iter().map(|piece| sdk.code(piece)) {
+            match pieces.iter_mut().find(|(known, _)| *known == code) {
+                Some((_, ids)) => ids.push(&finding.id),
+                None => pieces.push((code, vec![&finding.id])),
             }
         }
     }
-    for (code, language, mut ids) in pieces {
+    for (code, mut ids) in pieces {
         ids.dedup();
         page.gap();
-        let sdk = snippets::sdk(language).name;
-        page.wrapped(&[(STRONG, "Tested fix")], &format!(" on the official {sdk} SDK, for {}", ids.join(", ")));
+        let major = used.major().unwrap_or_default();
+        page.wrapped(&[(STRONG, "Tested fix")], &format!(" on {} {major}.x, for {}", used.name, ids.join(", ")));
         show(page, &code);
     }
 }
 
 pub fn for_rule(rule: RuleId, language: Language) -> String {
-    let (mut page, sdk) = (Page::default(), snippets::sdk(language));
-    page.line(&[
-        (STRONG, &format!("On the official {} SDK for MCP", sdk.name)),
-        (PLAIN, &format!(" ({})", sdk.tested_on())),
-    ]);
-    let fixes = sdk.fixes(rule);
-    if fixes.is_empty() {
-        page.paragraph(
-            2,
-            "There are no tested lines for this rule: the SDK's own code needs none, or it is only advice.",
-        );
-    }
-    for code in fixes {
-        show(&mut page, &code);
-        page.gap();
+    let mut page = Page::default();
+    for sdk in snippets::sdks_of(language) {
+        page.line(&[(STRONG, &format!("On {}", sdk.tested_on()))]);
+        let pieces = sdk.pieces_for_rule(rule);
+        if pieces.is_empty() {
+            page.paragraph(2, "There is no tested code for this rule: the cause is in the server's own code.");
+            page.gap();
+        }
+        for piece in pieces {
+            show(&mut page, &sdk.code(*piece));
+            page.gap();
+        }
     }
     page.finish()
 }

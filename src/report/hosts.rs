@@ -5,8 +5,9 @@ use crate::model::{HostOutcome, HostReport, ServerReport, shorten};
 
 const LONGEST_COMMAND: usize = 70;
 
-/// Without `in_detail`, there is one row for each outcome, and no chain of processes.
-pub fn hosts(page: &mut Page, server: &ServerReport, in_detail: bool) {
+/// Hosts with an outcome below `detailed_from` share a row. Without one, the chain of processes is left out too.
+pub fn hosts(page: &mut Page, server: &ServerReport, detailed_from: Option<HostOutcome>) {
+    let in_detail = |row: &HostReport| detailed_from.is_some_and(|least| row.outcome >= least);
     if !server.hosts.is_empty() {
         page.gap();
         page.line(&[(STRONG, "When a real host stops it")]);
@@ -14,7 +15,7 @@ pub fn hosts(page: &mut Page, server: &ServerReport, in_detail: bool) {
     let mut rows: Vec<&HostReport> = server.hosts.iter().collect();
     rows.sort_by_key(|row| (row.outcome, without_pids(&row.detail)));
     let alike = |one: &&HostReport, other: &&HostReport| {
-        one.outcome == other.outcome && (!in_detail || without_pids(&one.detail) == without_pids(&other.detail))
+        one.outcome == other.outcome && (!in_detail(one) || without_pids(&one.detail) == without_pids(&other.detail))
     };
     for group in rows.chunk_by(alike) {
         let HostReport { outcome, detail, .. } = group[0];
@@ -25,10 +26,10 @@ pub fn hosts(page: &mut Page, server: &ServerReport, in_detail: bool) {
             HostOutcome::Leaked => BAD,
         };
         let names = group.iter().map(|row| row.host.as_str()).collect::<Vec<_>>().join(", ");
-        let text = if detail.is_empty() || !in_detail { names } else { format!("{names}: {detail}") };
+        let text = if detail.is_empty() || !in_detail(group[0]) { names } else { format!("{names}: {detail}") };
         page.wrapped(&[(PLAIN, "  "), (style, &format!("{:<17}", outcome.in_words()))], &text);
     }
-    if in_detail && !server.processes.is_empty() {
+    if detailed_from.is_some() && !server.processes.is_empty() {
         processes(page, server);
     }
 }

@@ -3,7 +3,7 @@
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
 use super::{entry, finding};
 use crate::model::{
-    Finding, Mode, Moment, Report, RuleVerdict, ServerReport, Software, Unjudged, Verdict, counted, seconds, shorten,
+    Finding, HostOutcome, Mode, Moment, Report, RuleVerdict, ServerReport, Software, Unjudged, Verdict, counted, seconds, shorten,
 };
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -30,7 +30,7 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
         // One scenario leaves most rules untouched, and saying so of each would bury the rest.
         rules(page, server, |verdict| server.mode != Mode::Replay || verdict != RuleVerdict::Skip);
     }
-    super::hosts::hosts(page, server, true);
+    super::hosts::hosts(page, server, Some(HostOutcome::Left));
     super::matrix::grid(page, &server.matrix);
     let is_shown_in_full = |finding: &&Finding| finding.failing || finding.allowed || finding.unconfirmed.is_some();
     let (mut full, brief): (Vec<_>, Vec<_>) = server.findings.iter().partition(is_shown_in_full);

@@ -165,10 +165,13 @@ fn fix_after(faults: &Faults) -> &'static str {
     }
 }
 
+pub const DROP_THE_PART: &str =
+    "if stdin ends inside a message, drop the part that cannot be parsed, and shut down as at any EOF";
+
 /// By what the server was in the middle of when it crashed.
 fn fix_after_eof(trial: &Trial, crash: usize) -> &'static str {
     if trial.input_ends_inside_a_frame() {
-        "if stdin ends inside a message, drop the part that cannot be parsed, and shut down as at any EOF"
+        DROP_THE_PART
     } else if trial.requests().any(|(sent, request)| sent < crash && !trial.is_answered(request)) {
         "let running handlers finish before the transport closes, and catch the errors of closing"
     } else {

@@ -1,7 +1,7 @@
 //! The fix for a hang whose cause is known. Each goes through the server's own cleanup, and breaks no other rule.
 
-use super::{Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, keeps_serving};
-use crate::model::{Diagnosis, Obstacle, Symptom};
+use super::{Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, keeps_serving, no_crash};
+use crate::model::{Diagnosis, Finding, Obstacle, Symptom};
 use itertools::Itertools;
 
 /// How every fix ends that has the server handle a signal. Exiting 0 after SIGINT would earn advice.
@@ -9,6 +9,7 @@ const LEAVE_BY_THE_SIGNAL: &str = "then exit with 128 plus the signal's number";
 pub const NEVER_RETRY_A_WRITE: &str = "never retry or log a write that failed. Drop what stderr does not take, and treat \
                                        a broken stdout like the end of stdin";
 pub const OWN_STDIN: &str = "give each child process /dev/null or a pipe of its own as stdin";
+const RELEASE_STDIN: &str = "close that process's copy of the server's stdin when the host's input ends";
 
 /// What a diagnosis has to explain. `None` if the violation is no hang, or names its cause already.
 pub fn symptom(violation: &Violation) -> Option<Symptom> {
@@ -45,6 +46,12 @@ pub fn remedy(violation: &Violation, diagnosis: &Diagnosis) -> Option<String> {
     Some(format!("{ending}. In the cleanup, {steps}"))
 }
 
+/// Whether it would remain if every ending ran the server's cleanup.
+pub fn is_beyond_cleanup(finding: &Finding) -> bool {
+    let causes = [RELEASE_STDIN, no_crash::DROP_THE_PART];
+    finding.signature == "spinning" || causes.contains(&finding.fix.as_str())
+}
+
 /// For a cause that no cleanup can mend.
 fn whole_fix(obstacle: Obstacle, symptom: Symptom) -> Option<&'static str> {
     Some(match obstacle {
@@ -54,7 +61,7 @@ fn whole_fix(obstacle: Obstacle, symptom: Symptom) -> Option<&'static str> {
              run the server's cleanup"
         }
         Obstacle::ChildOnStdin => OWN_STDIN,
-        Obstacle::HeldStdin => "close that process's copy of the server's stdin when the host's input ends",
+        Obstacle::HeldStdin => RELEASE_STDIN,
         Obstacle::Child if symptom == Symptom::Silent => {
             "give the child a timeout, and answer with an error when it runs out"
         }

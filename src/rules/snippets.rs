@@ -1,109 +1,137 @@
-//! The lines that fix a rule on an official MCP SDK. They are cut from the hardened fixtures, which
-//! CI checks, so every fix that halfclose prints is tested.
+//! The code that fixes a finding on an MCP SDK. It is cut from the hardened fixtures, which `ci/interop` checks, so
+//! all code that halfclose prints is tested.
 
-use crate::model::{Faults, Language, RuleId, Software};
+use super::{
+    answers_before_eof, exit_code, exit_on_eof, exit_on_host_death, exit_on_signal, keeps_state, no_crash, no_orphans,
+    remedy, restarts,
+};
+use crate::model::{Fault, Finding, Language, RuleId, Software};
+use itertools::Itertools;
 
+/// The SDKs and major versions that one piece of code has been tested on.
 pub struct Sdk {
-    pub name: &'static str,
-    /// The package and the major version that the fixture is built on.
-    tested_on: (&'static str, u32),
-    hardened: &'static str,
+    language: Language,
+    packages: &'static [(&'static str, &'static [u32])],
+    fixtures: &'static [&'static str],
 }
 
-pub fn sdk(language: Language) -> Sdk {
-    let (name, hardened) = match language {
-        Language::Python => ("Python", include_str!("../../fixtures/python/hardened.py")),
-        Language::TypeScript => ("TypeScript", include_str!("../../fixtures/typescript/hardened.ts")),
-        Language::Go => ("Go", include_str!("../../fixtures/go/hardened/main.go")),
-        Language::Java => ("Java", include_str!("../../fixtures/java/Hardened.java")),
-        Language::Rust => ("Rust", include_str!("../../fixtures/rust-hardened.rs")),
-    };
-    let tested_on = match language {
-        Language::Python => ("mcp", 2),
-        Language::TypeScript => ("@modelcontextprotocol/server", 2),
-        Language::Go => ("github.com/modelcontextprotocol/go-sdk", 1),
-        Language::Java => ("io.modelcontextprotocol.sdk:mcp", 2),
-        Language::Rust => ("rmcp", 3),
-    };
-    Sdk { name, tested_on, hardened }
+/// A fixture marks each with `fix: NAME` and `end fix`.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Piece {
+    /// Sends every ending through the server's own cleanup. It is one piece because a part alone could lose data.
+    Endings,
+    /// A lock that no ending can strand.
+    Lock,
 }
 
-fn comment(line: &str) -> Option<&str> {
-    let line = line.trim();
-    Some(line.strip_prefix("//").or(line.strip_prefix('#'))?.trim())
+macro_rules! fixtures {
+    ($($path:literal),+) => { &[$(include_str!(concat!("../../fixtures/", $path))),+] };
+}
+
+static SDKS: [Sdk; 7] = [
+    Sdk {
+        language: Language::TypeScript,
+        packages: &[("@modelcontextprotocol/sdk", &[1])],
+        fixtures: fixtures!["typescript/hardened-v1.ts", "typescript/notes.ts"],
+    },
+    Sdk {
+        language: Language::TypeScript,
+        packages: &[("@modelcontextprotocol/server", &[2])],
+        fixtures: fixtures!["typescript/hardened.ts", "typescript/notes.ts"],
+    },
+    Sdk {
+        language: Language::Python,
+        packages: &[("mcp", &[1, 2]), ("fastmcp", &[2, 3, 4])],
+        fixtures: fixtures!["python/hardened.py"],
+    },
+    Sdk {
+        language: Language::Go,
+        packages: &[("github.com/modelcontextprotocol/go-sdk", &[1])],
+        fixtures: fixtures!["go/hardened/official.go", "go/hardened/orderly.go", "go/hardened/main.go"],
+    },
+    Sdk {
+        language: Language::Go,
+        packages: &[("github.com/mark3labs/mcp-go", &[1])],
+        fixtures: fixtures!["go/hardened/mcpgo.go", "go/hardened/orderly.go", "go/hardened/main.go"],
+    },
+    Sdk {
+        language: Language::Java,
+        packages: &[("io.modelcontextprotocol.sdk:mcp", &[2])],
+        fixtures: fixtures!["java/OrderlyStdio.java", "java/Hardened.java"],
+    },
+    Sdk { language: Language::Rust, packages: &[("rmcp", &[3])], fixtures: fixtures!["rust-hardened.rs"] },
+];
+
+pub fn sdks_of(language: Language) -> impl Iterator<Item = &'static Sdk> {
+    SDKS.iter().filter(move |sdk| sdk.language == language)
+}
+
+/// Code for another SDK, or for another major version, would not compile or would do something else.
+pub fn sdk_used_by(software: &Software, language: Language) -> Option<&'static Sdk> {
+    let used = software.sdk.as_ref()?;
+    let major = used.major()?;
+    sdks_of(language)
+        .find(|sdk| sdk.packages.iter().any(|(name, majors)| *name == used.name && majors.contains(&major)))
 }
 
 impl Sdk {
-    /// Code for another SDK, or for another major version, would not compile or would do something else.
-    pub fn is_used_by(&self, software: &Software) -> bool {
-        let (name, major) = self.tested_on;
-        software.sdk.as_ref().is_some_and(|sdk| sdk.name == name && sdk.major() == Some(major))
-    }
-
-    /// Such as `mcp 2.x`.
+    /// Such as `mcp 1.x, 2.x`.
     pub fn tested_on(&self) -> String {
-        format!("{} {}.x", self.tested_on.0, self.tested_on.1)
+        let versions = |majors: &[u32]| majors.iter().map(|major| format!("{major}.x")).join(", ");
+        self.packages.iter().map(|(name, majors)| format!("{name} {}", versions(majors))).join(" and ")
     }
 
-    /// Each region from `fix: RULE, …` to `end fix`, with the rules or finding ids that it names.
-    fn regions(&self) -> Vec<(Vec<&'static str>, String)> {
-        let (mut lines, mut regions) = (self.hardened.lines(), Vec::new());
-        while let Some(rules) = lines.find_map(|line| comment(line)?.strip_prefix("fix:")) {
-            let code: Vec<_> = lines.by_ref().take_while(|line| comment(line) != Some("end fix")).collect();
-            regions.push((
-                rules.split(',').map(str::trim).collect(),
-                textwrap::dedent(&code.join("\n").replace('\t', "    ")),
-            ));
+    pub fn code(&self, piece: Piece) -> String {
+        self.fixtures.iter().filter_map(|fixture| region(fixture, piece)).join("\n\n")
+    }
+
+    pub fn pieces_for_rule(&self, rule: RuleId) -> &'static [Piece] {
+        let of_endings =
+            [answers_before_eof::RULE, exit_code::RULE, exit_on_signal::RULE, keeps_state::RULE, no_crash::RULE];
+        // The other SDKs return at EOF by themselves, so what stays is in the server's own code.
+        let misses_eof = matches!(self.language, Language::TypeScript | Language::Java);
+        match rule {
+            _ if rule == restarts::RULE.id => &[Piece::Endings, Piece::Lock],
+            _ if rule == no_orphans::RULE.id || of_endings.iter().any(|it| it.id == rule) => &[Piece::Endings],
+            _ if misses_eof && [exit_on_eof::RULE.id, exit_on_host_death::RULE.id].contains(&rule) => &[Piece::Endings],
+            _ => &[],
         }
-        regions
     }
 
-    pub fn fixes(&self, rule: RuleId) -> Vec<String> {
-        self.matching(rule, |_| true)
+    /// Only those that can mend its cause.
+    pub fn pieces_for(&self, finding: &Finding) -> Vec<Piece> {
+        let has = |fault| finding.faults.contains(&fault);
+        let is_an_ending = finding.faults.iter().any(|fault| fault.ends_the_server() || fault.breaks_an_output());
+        let cleanup_helps = is_an_ending && !has(Fault::Sigkill) && !has(Fault::BadFrame);
+        let helps = |piece: &Piece| *piece == Piece::Lock || (cleanup_helps && !remedy::is_beyond_cleanup(finding));
+        self.pieces_for_rule(finding.rule).iter().copied().filter(helps).collect()
     }
+}
 
-    /// What went wrong without any fault is the server's own doing, and no SDK's.
-    pub fn fixes_after(&self, faults: &Faults, rule: RuleId) -> Vec<String> {
-        self.matching(rule, |wanted| faults.iter().any(|fault| wanted.is_none_or(|wanted| fault.to_string() == wanted)))
-    }
-
-    fn matching(&self, rule: RuleId, fits: impl Fn(Option<&str>) -> bool) -> Vec<String> {
-        let names_it = |id: &&str| {
-            let (fault, named) = id.split_once(':').map_or((None, *id), |(fault, rule)| (Some(fault), rule));
-            named == rule.to_string() && fits(fault)
-        };
-        self.regions().into_iter().filter(|(ids, _)| ids.iter().any(names_it)).map(|(_, code)| code).collect()
-    }
+fn region(fixture: &str, piece: Piece) -> Option<String> {
+    let says = |line: &str, words: &str| line.trim().trim_start_matches(['/', '#']).trim() == words;
+    let mut lines = fixture.lines();
+    lines.find(|line| says(line, &format!("fix: {piece}")))?;
+    let code = lines.take_while(|line| !says(line, "end fix")).join("\n");
+    Some(textwrap::dedent(&code.replace('\t', "    ")).trim_end().into())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Fault;
-    use crate::rules::NO_CRASH;
-    use clap::ValueEnum;
 
     #[test]
-    fn a_crash_gets_the_fix_for_its_own_fault() {
-        let fixes = |faults: &[Fault]| sdk(Language::Python).fixes_after(&faults.iter().copied().collect(), NO_CRASH);
-        assert!(matches!(&fixes(&[Fault::Sigint, Fault::Eof])[..], [only] if only.contains("SIG_DFL")));
-        assert!(matches!(&fixes(&[Fault::BrokenStdout])[..], [only] if only.contains("ConnectionError")));
-        assert!(fixes(&[]).is_empty());
+    fn every_sdk_has_each_piece_and_it_starts_with_where_to_put_it() {
+        for (sdk, piece) in SDKS.iter().cartesian_product([Piece::Endings, Piece::Lock]) {
+            let code = sdk.code(piece);
+            assert!(code.starts_with(['/', '#']) && !code.contains("fix:"), "{}: {code}", sdk.tested_on());
+        }
     }
 
     #[test]
-    fn every_fixture_has_fixes_and_they_name_real_rules() {
-        let known: Vec<String> = crate::rules::all().iter().map(|rule| rule.id.to_string()).collect();
-        for language in Language::value_variants() {
-            let regions = sdk(*language).regions();
-            assert!(!regions.is_empty(), "{language}");
-            for (rules, code) in regions {
-                assert!(
-                    rules.iter().all(|rule| known.iter().any(|known| rule.rsplit(':').next() == Some(known))),
-                    "{language}: {rules:?}"
-                );
-                assert!(!code.trim().is_empty() && !code.contains("fix:"), "{language}: {code}");
-            }
-        }
+    fn the_two_node_sdks_differ_only_in_how_they_connect() {
+        let shared = |sdk: &Sdk| sdk.code(Piece::Endings).split_once("const owed").unwrap().1.to_owned();
+        assert!(sdks_of(Language::TypeScript).map(shared).all_equal());
     }
 }

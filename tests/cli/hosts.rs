@@ -161,5 +161,5 @@ fn a_wrapper_can_watch_the_host_by_its_pid() {
 #[test]
 fn explain_shows_the_lines_of_the_hardened_fixture() {
     let run = Desk::new().sh("halfclose explain sigint:exit-on-signal --lang python").success();
-    run.stdout(contains("    signal.signal(signal.SIGINT, signal.SIG_DFL)\n"));
+    run.stdout(contains("On mcp 1.x, 2.x and fastmcp")).stdout(contains("\n    def orderly_stdio()"));
 }

@@ -30,7 +30,7 @@ fn without_scheduler_statistics() {
     let leaking = assert_judges_in(&desk, "HALFCLOSE_BACKEND=no-schedstat CHECK");
     assert!(leaking["notes"].to_string().contains("no scheduler statistics"));
     let check = "halfclose check --runs 0 --only eof-mid-frame --grace 700ms -- halfclose specimen spins-on-eof";
-    desk.sh(&format!("HALFCLOSE_BACKEND=no-schedstat {check}")).code(1).stdout(contains("spinning"));
+    desk.sh(&format!("HALFCLOSE_BACKEND=no-schedstat {check}")).code(1).stdout(contains("busy on a CPU"));
 }
 
 #[test]
@@ -52,10 +52,10 @@ fn on_the_portable_back_end() {
 #[test]
 fn twice_at_once_in_one_folder() {
     let desk = Desk::new();
-    // Both write the same report, replay file and log.
+    // Both write the same report and the same files of a finding.
     let twice = "run() { CHECK; }; run & run; mine=$?; wait $!; [ $? = $mine ] || exit 9; exit $mine";
     let leaking = assert_judges_in(&desk, twice);
     let replay = leaking["findings"][0]["replay"].as_str().unwrap();
     desk.sh(&format!("halfclose replay {replay} -- halfclose specimen leaks-daemon")).code(1);
-    desk.sh("find .halfclose -type f | sed 's/.*[.]//' | sort").stdout("gitignore\nlog\ntoml\n");
+    desk.sh("find .halfclose -type f | sed 's/.*[.]//' | sort").stdout("gitignore\nlog\nmd\npy\ntoml\n");
 }

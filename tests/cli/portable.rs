@@ -56,7 +56,7 @@ fn the_status_after_a_host_death_is_not_judged_but_the_exit_is() {
     let desk = Desk::new();
     desk.sh(&format!("{CHECK} --only host-death -- halfclose specimen fails-on-host-death")).success();
     assert_eq!(rule(&desk.server_in("r.json"), "exit-on-host-death")["verdict"], "pass");
-    let run = desk.sh(&format!("{CHECK} --only host-death --grace 1s -- halfclose specimen survives-host"));
+    let run = desk.sh(&format!("{CHECK} --only host-death --grace 1s --verbose -- halfclose specimen survives-host"));
     run.code(1).stdout(contains("FAIL host-death:exit-on-host-death")).stdout(contains("an unseen status"));
 }
 

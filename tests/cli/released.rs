@@ -145,8 +145,9 @@ fn reports_render_in_every_format() {
     let flags = formats.map(|format| format!("--{format} {format}")).join(" ");
     for (title, names) in [("one", &["check"][..]), ("several", &["fuzz", "client", "servers"])] {
         let files: String = names.iter().map(|name| format!("{OLD}/{name}.json ")).collect();
-        let run = desk.sh(&format!("halfclose report {files}{flags}")).code(1);
+        let run = desk.sh(&format!("halfclose report {files}{flags} --verbose")).code(1);
         insta::assert_snapshot!(format!("{title}-terminal"), stdout(&run));
+        insta::assert_snapshot!(format!("{title}-brief"), stdout(&desk.sh(&format!("halfclose report {files}"))));
         for format in formats {
             insta::assert_snapshot!(format!("{title}-{format}"), without_style_sheet(&desk.read(format)));
         }

@@ -59,7 +59,7 @@ fn a_lock_is_spared_without_scratch_and_tested_with_it() {
 #[test]
 fn a_server_behind_a_launcher_gets_to_finish_its_cleanup() {
     let desk = server(&format!("{LOCKS}; trap 'sleep 0.1; {UNLOCKS}; exit 0' TERM"), "", "sleep 30 & wait");
-    let check = "halfclose check -j 1 --grace 1s --only restart-after-sigterm --json r.json";
+    let check = "halfclose check -j 1 --grace 1s --only restart-after-sigterm --json r.json --verbose";
     desk.sh(&format!("{check} -- sh -c 'sh server.sh; true'")).code(1).stdout(contains("pass  restarts"));
     assert!(!desk.path("lock").exists());
 }
@@ -90,7 +90,7 @@ fn one_job_skips_the_second_copy() {
 #[test]
 fn an_idle_timer_is_neither_a_watchdog_nor_a_takeover() {
     for case in ["parent-watch", "second-copy --idle 1s"] {
-        let check = format!("halfclose check -j 2 --only {case} -- halfclose specimen no-watchdog exits-when-idle");
+        let check = format!("halfclose check -v -j 2 --only {case} -- halfclose specimen no-watchdog exits-when-idle");
         let others = contains("skip  parent-watch").and(contains("skip  coexists"));
         Desk::new().sh(&check).code(1).stdout(contains("FAIL none:stays-alive").and(others));
     }

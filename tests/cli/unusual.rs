@@ -121,7 +121,7 @@ fn a_chance_sighting_does_not_lend_its_id_to_a_steady_one() {
 fn a_link_among_the_logs_is_not_written_through() {
     let desk = server("", "", "exit 7");
     desk.sh("echo mine > mine; mkdir -p .halfclose/sh; ln -s ../../mine .halfclose/sh/eof-exit-code.log").success();
-    check(&desk, "--only eof-idle").code(1).stdout(contains(".halfclose/sh/eof-exit-code.log"));
+    check(&desk, "--only eof-idle --verbose").code(1).stdout(contains(".halfclose/sh/eof-exit-code.log"));
     desk.sh("cat mine").stdout("mine\n");
 }
 

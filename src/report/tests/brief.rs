@@ -67,7 +67,7 @@ fn four_long_causes_fit_70_lines_and_end_with_what_to_do() {
         fix: "stop the timer. ".repeat(10),
         excerpt: vec!["a line of a trace".into(); 8],
         repro: Some("a.py".into()),
-        ..held_at(line, found(Fault::Eof, "exit-on-eof", "asleep"))
+        ..held_at(line, found(Fault::Eof, "exit-on-eof", &format!("asleep {line}")))
     };
     let advice = Finding { level: Level::Advice, failing: false, ..found(Fault::Sighup, "no-orphans", "sleep") };
     let mut report = report_of((1..=4).map(long).chain([advice]).collect());

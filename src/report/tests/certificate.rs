@@ -86,6 +86,11 @@ fn a_terminal_report_of_several_ends_with_a_table() {
 probe      pass FAIL exc. skip  failed
 other      pass pass pass pass  passed
 probe (2)  -    -    -    -     not judged
+
+           leaks     loses replies or data  stops serving  ends noisily  verdict
+probe      not seen  yes                    unknown        yes           failed
+other      not seen  not seen               unknown        not seen      passed
+probe (2)  unknown   unknown                unknown        unknown       not judged
 remote     skipped: it has a URL
 ";
     let text = uncoloured(&terminal(&report, &[]));

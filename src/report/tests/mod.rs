@@ -1,6 +1,7 @@
 mod brief;
 mod certificate;
 mod diff;
+mod fixes;
 mod formats;
 mod merge;
 mod schema;

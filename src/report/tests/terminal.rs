@@ -50,15 +50,6 @@ FAILED 1 failing finding, 2 findings not counted, 2 rules passed, 1 rule not exe
 "#;
     let mut report = sample();
     report.servers[0].findings[0].faults.insert(crate::model::Fault::Eof);
-    let with_code = uncoloured(&terminal(&report, &[]));
-    assert!(with_code.contains("Tested fix on the official Python SDK, for eof:answers-before-eof\n    # Before"));
-    for (name, version, has_code) in [("mcp", "2.4.1", true), ("mcp", "1.30.0", false), ("fastmcp", "2.0.0", false)] {
-        let mut report = report.clone();
-        let sdk = Some(crate::model::Package::new(name, Some(version)));
-        report.servers[0].software = Some(crate::model::Software { sdk, ..Default::default() });
-        let text = uncoloured(&terminal(&report, &[]));
-        assert!(text.contains("Tested fix") == has_code && text.contains(&format!("Versions: {name} {version}")));
-    }
     report.servers[0].findings.iter_mut().for_each(|finding| finding.language = None);
     assert_eq!(uncoloured(&terminal(&report, &[])), expected);
 }

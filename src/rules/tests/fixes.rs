@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn a_spin_after_a_broken_output_is_not_told_about_reads() {
     let spin = mcp().close(Stream::Stderr).eof().spin().terminated().judged().violations.remove(0);
-    assert!(spin.fix.starts_with("never retry") && !spin.fix.contains("zero bytes"), "{}", spin.fix);
+    assert!(spin.fix.contains("never retry or log") && !spin.fix.contains("zero bytes"), "{}", spin.fix);
 }
 
 #[test]

@@ -121,12 +121,16 @@ pub fn software(program: &Program) -> Software {
         let mut required = metadata.lines().filter_map(|line| line.strip_prefix("Requires-Dist: "));
         required.any(|it| it.split(|c: char| !(c.is_alphanumeric() || "-_".contains(c))).next() == Some(name))
     };
-    let named = SDKS.into_iter().find(|sdk| entry.imports.iter().any(|name| name == sdk) || is_required(sdk));
+    let mut named = SDKS.into_iter().filter(|sdk| entry.imports.iter().any(|name| name == sdk) || is_required(sdk));
     // A server of several files may import its SDK in any of them. Each SDK of MCP loads this extension.
     let has_pydantic = program.files.iter().any(|file| file.iter().any(|part| part == "pydantic_core"));
-    let only_installed = || SDKS.into_iter().filter_map(find).exactly_one().ok().filter(|_| has_pydantic);
+    // FastMCP brings `mcp` with it, and the two take the same fix.
+    let only_installed = || {
+        let installed = SDKS.into_iter().filter(|sdk| *sdk != "fastmcp").filter_map(find);
+        installed.exactly_one().ok().filter(|_| has_pydantic)
+    };
     Software {
-        sdk: named.map_or_else(only_installed, find).map(|(package, _)| package),
+        sdk: named.find_map(find).or_else(only_installed).map(|(package, _)| package),
         package: own.map(|(package, _)| package),
         runtime: runtime(program, environment),
     }

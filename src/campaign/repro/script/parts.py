@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import fcntl
 import json
 import os
 import re
@@ -66,6 +67,15 @@ def use_sockets(server: Server) -> None:
     for name in ("stdin", "stdout", "stderr"):
         server.ours[name], server.theirs[name] = (end.detach() for end in socket.socketpair())
     os.set_blocking(server.ours["stdin"], False)
+
+
+def shrink_the_buffer(server: Server, name: str) -> None:
+    """Lets a few small writes fill a stream."""
+    if sys.platform == "linux" and Path(f"/dev/fd/{server.theirs[name]}").is_fifo():
+        fcntl.fcntl(server.theirs[name], 1031, 4096)  # F_SETPIPE_SZ
+    elif Path(f"/dev/fd/{server.theirs[name]}").is_socket():
+        with socket.socket(fileno=os.dup(server.theirs[name])) as end:
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
 
 
 def use_a_file(server: Server, name: str, path: str) -> None:
