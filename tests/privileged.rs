@@ -4,6 +4,7 @@
 
 mod support;
 
+use assert_cmd::assert::Assert;
 use libtest_mimic::Trial;
 use predicates::str::contains;
 use std::process::ExitCode;
@@ -18,11 +19,19 @@ fn main() -> ExitCode {
     let ways = ["unshare --pid --fork", "unshare --map-root-user --pid --fork"];
     let way = ways.into_iter().find(|way| works(&format!("{way} --mount-proc")));
     let (can_unshare, unshare) = (way.is_some(), way.unwrap_or(ways[0]));
+    let as_nobody = format!("{} {} --mount-proc", setpriv(NOBODY), ways[1]);
     let tests = vec![
         test("as_an_ordinary_user", can_switch, as_an_ordinary_user),
         test("under_a_limit_on_processes", can_switch, under_a_limit_on_processes),
         test("as_pid_1_of_a_namespace", can_unshare, move || as_pid_1_of_a_namespace(unshare)),
         test("not_with_a_foreign_proc", can_unshare, move || not_with_a_foreign_proc(unshare)),
+        test("a_reused_pid_fools_only_a_watchdog_that_polls_it", can_unshare, a_reused_pid_fools_a_polling_watchdog),
+        test("a_watchdog_that_waits_for_pid_1_fires", can_unshare, a_watchdog_that_waits_for_pid_1_fires),
+        test(
+            "an_ordinary_user_gets_a_pid_namespace",
+            can_switch && works(&as_nobody),
+            an_ordinary_user_gets_a_namespace,
+        ),
     ];
     harness::run(tests)
 }
@@ -68,4 +77,37 @@ fn as_pid_1_of_a_namespace(unshare: &str) {
 fn not_with_a_foreign_proc(unshare: &str) {
     let run = Desk::new().sh(&format!("{unshare} halfclose {PASSING} -- halfclose specimen"));
     run.code(3).stderr(contains("another PID namespace"));
+}
+
+/// Checks a server that has no watchdog but a shell loop, which ends it once `is_gone` holds.
+fn with_a_watchdog(desk: &Desk, is_gone: &str, flags: &str) -> Assert {
+    let watchdog = format!("until ! kill -0 $$ || {is_gone}; do sleep 0.05; done; kill $$");
+    desk.write("server.sh", format!("({watchdog}) <&- >&- 2>&- &\nexec halfclose specimen no-watchdog legacy-only"));
+    desk.sh(&format!("halfclose check --grace 1s --fail-on advice --json r.json {flags} -- sh server.sh"))
+}
+
+fn a_reused_pid_fools_a_polling_watchdog() {
+    let desk = Desk::on_the_full_back_end();
+    with_a_watchdog(&desk, "! kill -0 $PPID", "--only 'parent-watch*'").code(1).stdout(contains("took its pid"));
+    let findings = desk.server_in("r.json")["findings"].take();
+    let [finding] = support::list(&findings) else { panic!("{findings}") };
+    assert_eq!(finding["trials"].to_string(), r#"["parent-watch-pid-reused@2025-06-18"]"#);
+    let near_miss = desk.sh("halfclose check --only parent-watch-pid-reused -- halfclose specimen");
+    near_miss.success().stdout(contains("pass  parent-watch"));
+}
+
+fn a_watchdog_that_waits_for_pid_1_fires() {
+    let (desk, is_gone) = (Desk::on_the_full_back_end(), "grep -q '^PPid:.1$' /proc/$$/status");
+    with_a_watchdog(&desk, is_gone, "--only 'parent-watch*'").code(1).stdout(contains("pid 1"));
+    let findings = desk.server_in("r.json")["findings"].take();
+    let [finding] = support::list(&findings) else { panic!("{findings}") };
+    assert!(finding["message"].to_string().contains("It does notice if pid 1 adopts it"), "{finding}");
+}
+
+fn an_ordinary_user_gets_a_namespace() {
+    let desk = Desk::on_the_full_back_end();
+    let check =
+        "halfclose check --only 'parent-watch-*' --json r.json -- sh -c 'id -u > user; exec halfclose specimen'";
+    desk.sh(&format!("{} {check}", as_user(&desk, NOBODY))).success();
+    assert_eq!((desk.read("user"), desk.server_in("r.json")["trials_run"].as_u64()), (format!("{NOBODY}\n"), Some(2)));
 }

@@ -80,7 +80,11 @@ impl Example {
             named(faults).count(),
             !self.trial.is_fixed(),
             self.scenario.steps.first() != Some(&Step::HANDSHAKE),
-            self.scenario.steps.iter().filter(|step| step.fault().is_some() || matches!(step, Step::Stall { .. })).count(),
+            self.scenario
+                .steps
+                .iter()
+                .filter(|step| step.fault().is_some() || matches!(step, Step::Stall { .. }))
+                .count(),
             self.scenario.steps.len(),
             &self.trial,
         )

@@ -7,7 +7,9 @@ use super::runner::{Isolation, Runner};
 use super::schedule::{Planned, Schedule};
 use super::start_check::{Attempt, StartCheck};
 use super::{stranded, triage, unjudged};
-use crate::model::{Abandoned, Case, Fault, Force, HitRate, Pause, Step, TrialId, Unjudged, When};
+use crate::model::{
+    Abandoned, Case, Fault, Force, History, HitRate, Pause, SkippedCase, Step, TrialId, Unjudged, When,
+};
 use futures_util::{StreamExt, stream};
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -121,6 +123,7 @@ pub fn of_a_check<'a>(runner: &'a Runner, schedule: &'a Schedule) -> Vec<Phase<'
 enum Outcome {
     Ran(Box<Attempt>),
     Answered(Box<(Planned, Answer)>),
+    Skipped(SkippedCase),
 }
 
 /// Says whether the run can go on.
@@ -141,6 +144,10 @@ pub async fn run(campaign: &mut Campaign<'_>, phase: Phase<'_>) -> Result<bool, 
             Outcome::Ran(attempt) => *attempt,
             Outcome::Answered(answered) => {
                 campaign.enter_answered(&answered.0, answered.1);
+                continue;
+            }
+            Outcome::Skipped(case) => {
+                campaign.skipped.push(case);
                 continue;
             }
         };
@@ -188,6 +195,12 @@ async fn attempt(
     let permit = Some(runner.permit(isolation).await).filter(|_| may_start(&planned))?;
     let (began, subject, scenario) = (starts.tick(), &planned.subject, &planned.scenario);
     let mut run = runner.run_with(permit, subject, scenario).await;
+    if let Some(reason) = why_it_cannot_be_staged(&planned, &run.history) {
+        return Some(Outcome::Skipped(SkippedCase {
+            unsupported: true,
+            ..SkippedCase::new(planned.id.to_string(), reason)
+        }));
+    }
     let broke_the_next = run.history.restart.as_ref().is_some_and(|next| !next.served()) && !runner.isolates_trials();
     if broke_the_next || (scenario.awaits_handshake() && !run.history.spoke()) {
         starts.probe(runner, subject).await;
@@ -201,4 +214,17 @@ async fn attempt(
     }
     slot.fill(&run);
     Some(Outcome::Ran(Box::new(Attempt { planned, run, began, ended: starts.tick() })))
+}
+
+/// A server may need what a pid namespace hides, such as a daemon outside. That is no defect.
+fn why_it_cannot_be_staged(planned: &Planned, history: &History) -> Option<String> {
+    let got_to_a_fault = history.events.iter().any(|event| event.kind.fault().is_some()) && history.served();
+    match history.abandoned() {
+        Some(Abandoned::Unsupported(why)) => Some(why.clone()),
+        Some(why) if !why.is_the_servers_doing() => None,
+        _ if planned.scenario.pid_namespace.is_some() && (!got_to_a_fault || history.left_early()) => {
+            Some("needs a server that works in a pid namespace".into())
+        }
+        _ => None,
+    }
 }

@@ -35,6 +35,8 @@ pub struct Server {
     pub share: Share,
     /// Whether to rerun a finding that few cases showed, to learn if it is a race.
     pub measure_rates: bool,
+    /// Whether a server that may hold a lock gets no ending but EOF, unless it stays after that.
+    pub spares_any_lock: bool,
     /// The variables that filled in the calls of a case file.
     pub call_secrets: Vec<(String, String)>,
 }

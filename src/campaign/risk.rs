@@ -32,7 +32,12 @@ impl Risk {
             _ => Self::Abrupt,
         };
         let escalates = scenario.steps.iter().any(|step| matches!(step, Step::Escalate { .. }));
-        let least = if escalates { Self::Signalled } else { Self::Orderly };
+        let least = match scenario.pid_namespace {
+            // From in there, the live owner of a lock looks dead.
+            Some(_) => Self::Unhandled,
+            None if escalates => Self::Signalled,
+            None => Self::Orderly,
+        };
         let worst = scenario.faults().into_iter().map(of_fault).fold(least, Self::max);
         if kills_too_soon(scenario, subject) { Self::Killed } else { worst }
     }

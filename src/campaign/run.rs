@@ -89,6 +89,9 @@ impl<'a> Campaign<'a> {
             if self.runner.holds_a_lock.get() && !matches!(self.work, Work::Replay { .. }) {
                 schedule.spare_the_lock("would kill a server that holds a lock");
             }
+            if self.runner.server.spares_any_lock && self.runner.width() == 1 {
+                schedule.keep_to_eof("could strand a lock");
+            }
             match self.run_phases(&schedule).await? {
                 Ok(()) => return Ok(()),
                 Err(NeedsSerialRun) => self.run_one_at_a_time(),

@@ -115,7 +115,7 @@ impl Schedule {
             let has_calls = !subject.catalog.calls(RequestKind::Slow).is_empty();
             if case.scenario.sends(RequestKind::Slow) && !has_calls {
                 self.left_out.insert(self.fixed.len());
-                let skipped = SkippedCase { id: case.name.clone(), reason: without_calls.into() };
+                let skipped = SkippedCase::new(case.name.clone(), without_calls);
                 self.skipped.extend(Some(skipped).filter(|skipped| self.skipped.last() != Some(skipped)));
             }
             let source = TrialSource::Case(case.name.clone());
@@ -132,11 +132,18 @@ impl Schedule {
         self.skip(reason, |planned| planned.risk() > Risk::Abrupt);
     }
 
+    /// Leaves out each case that does anything to the server before it has had EOF and its grace.
+    pub fn keep_to_eof(&mut self, reason: &str) {
+        let is_hasty =
+            |step: &Step| matches!(step, Step::Escalate { after: Pause::Fixed(after), .. } if after.is_zero());
+        self.skip(reason, |it| it.scenario.faults() != [Fault::Eof].into() || it.scenario.steps.iter().any(is_hasty));
+    }
+
     /// Skips those of this shard's fixed trials that fit.
     fn skip(&mut self, reason: &str, fits: impl Fn(&Planned) -> bool) {
         for planned in self.cases().filter(fits).collect::<Vec<_>>() {
             self.left_out.insert(planned.index);
-            self.skipped.push(SkippedCase { id: planned.id.to_string(), reason: reason.into() });
+            self.skipped.push(SkippedCase::new(planned.id.to_string(), reason));
         }
     }
 

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 /// A request that is answered faster is hardly ever in flight when a fault comes.
 const SLOW_ENOUGH: Duration = Duration::from_millis(20);
+const GUARD_NOTE: &str = "If you cannot change this server, `halfclose guard -- COMMAND` stops it from leaking.";
 
 /// `ending` is `None` if the campaign was interrupted.
 pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took: Duration) -> ServerReport {
@@ -78,13 +79,23 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
     let mut trials = campaign.ledger.trials.clone();
     trials.extend(campaign.ledger.causes.iter().flat_map(|cause| cause.trials.clone()));
     report.trials = trials.into_values().collect();
+    rules::parent_watch::name_a_wait_for_init(&mut report.findings, &report.trials);
     // Without a way to see state, that rule would be a gap in every pass.
     let sees_state = runner.server.verify.is_some() || campaign.ledger.tallies.contains_key(&rules::KEEPS_STATE);
     let rules =
         rules::for_protocol(report.protocol).into_iter().filter(|rule| sees_state || rule.id != rules::KEEPS_STATE);
     report.rules = rules.map(|rule| judge::unconcluded(rule.id, tally(&campaign, rule.id))).collect();
     judge::conclude(&mut report);
+    report.notes.extend(guard_would_help(&report).then(|| GUARD_NOTE.into()));
     report
+}
+
+/// Nothing tells for certain whose code a server is, so every report of a leak mentions the guard.
+fn guard_would_help(report: &ServerReport) -> bool {
+    let is_a_leak = |finding: &Finding| finding.impact == Some(Impact::Leak) && finding.failing;
+    let leaks =
+        report.findings.iter().any(is_a_leak) || report.hosts.iter().any(|it| it.outcome == HostOutcome::Leaked);
+    leaks && !report.is_guarded()
 }
 
 /// The time given with `--idle`, if a trial stayed silent for it.

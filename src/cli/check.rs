@@ -14,11 +14,33 @@ use wildmatch::WildMatch;
 
 pub const DEFAULT_RUNS: u64 = 20;
 
+/// `--installed` chooses its own servers and cases, and calls no tool.
+const NOT_WITH_INSTALLED: [&str; 17] = [
+    "command",
+    "config",
+    "only",
+    "host",
+    "cases",
+    "runs",
+    "bisect",
+    "shard",
+    "protocol",
+    "call",
+    "request",
+    "call_read_only",
+    "open",
+    "verify",
+    "framing",
+    "handshake",
+    "expected_failures",
+];
+
 const EXAMPLES: &str = r#"Examples:
   halfclose check -- python server.py
   halfclose check --call 'search={"query":"x"}' -- node server.js
   halfclose check --only '*sigint*' --json report.json -- ./server
   halfclose check --config .mcp.json --expected-failures known.yml
+  halfclose check --installed
   halfclose check --protocol lsp -- ruff server
   git bisect run halfclose check --bisect -- ./build-and-run.sh"#;
 
@@ -50,12 +72,21 @@ pub struct Check {
     /// Run part K of N, for a CI matrix; `halfclose report` merges the parts
     #[arg(long, value_name = "K/N", value_parser = values::shard, conflicts_with = "bisect")]
     shard: Option<Shard>,
+    /// See which servers in the configs of this machine's hosts leak, and whether the guard stops that
+    #[arg(long, conflicts_with_all = NOT_WITH_INSTALLED)]
+    installed: bool,
+    /// Start those servers without asking first
+    #[arg(long, requires = "installed")]
+    yes: bool,
     #[command(flatten)]
     flags: Flags,
 }
 
 impl Check {
     pub fn run(self) -> Result<Exit, Failure> {
+        if self.installed {
+            return super::installed::run(&self.flags, self.yes);
+        }
         let mut run = Run::prepare(&self.flags, self.seed, self.shard)?;
         let protocols: Vec<Protocol> = run.targets.iter().map(|target| target.server.protocol).collect();
         let mut cases = matching(with_built_in(&self.cases)?, &self.only, &self.host, &protocols)?;

@@ -120,7 +120,11 @@ impl Flags {
     }
 
     pub fn jobs(&self) -> usize {
-        self.jobs.map_or_else(machine::cores, usize::from)
+        self.jobs_or_at_least(1)
+    }
+
+    pub fn jobs_or_at_least(&self, fewest: usize) -> usize {
+        self.jobs.map_or_else(|| machine::cores().max(fewest), usize::from)
     }
 }
 

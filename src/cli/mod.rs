@@ -15,6 +15,7 @@ mod format;
 mod fuzz;
 mod guard;
 mod init;
+mod installed;
 mod list;
 mod man;
 mod outputs;
@@ -43,6 +44,7 @@ Examples:
   halfclose check -- python server.py             check an MCP server
   halfclose check --protocol lsp -- ruff server   check a language server
   halfclose fuzz --time 5m -- node server.js      look for rarer failures
+  halfclose check --installed                     see which of your hosts' servers leak
   halfclose guard -- npx -y some-server           run a server so that it cannot leak
 
 Exit status: 0 passed, 1 failing findings, 2 bad usage, 3 could not judge.";

@@ -84,10 +84,20 @@ impl Sinks {
         self.files.iter().find(is_it).map(|sink| &*sink.path)
     }
 
-    /// Each is tried whatever became of the others. After a hang-up there is no terminal to write to.
     pub fn deliver(&self, report: &Report, replayed: &[Moment]) -> Result<(), Failure> {
         let for_people = if self.verbose { report::terminal } else { report::brief };
-        let shown = self.console().print(&for_people(report, replayed));
+        self.deliver_all(report, &for_people(report, replayed))
+    }
+
+    /// The same, with a summary in place of the short terminal report.
+    pub fn deliver_with(&self, report: &Report, summary: &str) -> Result<(), Failure> {
+        let whole = if self.verbose { report::terminal(report, &[]) } else { String::new() };
+        self.deliver_all(report, &format!("{whole}\n{summary}"))
+    }
+
+    /// Each is tried whatever became of the others. After a hang-up there is no terminal to write to.
+    fn deliver_all(&self, report: &Report, for_people: &str) -> Result<(), Failure> {
+        let shown = self.console().print(for_people);
         let saved: Vec<_> = self.files.iter().map(|sink| sink.write(report)).collect();
         saved.into_iter().chain([shown]).collect()
     }

@@ -119,10 +119,8 @@ impl Run {
             if works.len() > 1 {
                 console::inform(&format!("{} ({} of {})", name(target), index + 1, works.len()));
             }
-            let meter = RefCell::new(Meter::start());
-            let show = |progress| meter.borrow_mut().show(progress);
-            let outcome = campaign::run(&target.server, &target.settings, work, &show, stop.clone().map(drop)).await;
-            self.report.servers.push(ServerReport { selection: target.selection.clone(), ..outcome.report });
+            let outcome = campaign(target, work, stop.clone()).await;
+            self.report.servers.push(outcome.report);
             if works.len() == 1 {
                 timeline = outcome.timeline;
             }
@@ -131,10 +129,19 @@ impl Run {
     }
 }
 
+/// Checks one server, and shows its progress.
+pub async fn campaign(target: &Target, work: &Work, stop: Stop) -> campaign::Outcome {
+    let meter = RefCell::new(Meter::start());
+    let show = |progress| meter.borrow_mut().show(progress);
+    let mut outcome = campaign::run(&target.server, &target.settings, work, &show, stop.map(drop)).await;
+    outcome.report.selection = target.selection.clone();
+    outcome
+}
+
 fn name(target: &Target) -> String {
     target.server.configured.as_ref().map(|configured| configured.name.clone()).unwrap_or_default()
 }
 
 fn skipped(target: &Target, reason: &str) -> SkippedCase {
-    SkippedCase { id: name(target), reason: reason.into() }
+    SkippedCase::new(name(target), reason)
 }

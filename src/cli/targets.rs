@@ -91,9 +91,7 @@ impl Targets {
             match state {
                 State::Broken(error) if is_chosen => return Err(error.into()),
                 State::Broken(_) => unread.push(name),
-                State::Skipped(why) => {
-                    self.skipped.extend(is_chosen.then(|| SkippedCase { id: name, reason: why.into() }))
-                }
+                State::Skipped(why) => self.skipped.extend(is_chosen.then(|| SkippedCase::new(name, why))),
                 State::Ready(written) => {
                     let given = given.clone().fitted_to(given.protocol.or(written.protocol).unwrap_or_default());
                     let options = given.clone().over(*written);
@@ -141,7 +139,7 @@ pub fn files_named_in(command: &[String], cwd: Option<&Path>) -> Vec<PathBuf> {
 }
 
 /// Names such as `a b` and `A-b` have one slug.
-fn own_folder(name: &str, taken: &mut Vec<String>) -> String {
+pub fn own_folder(name: &str, taken: &mut Vec<String>) -> String {
     let slug = campaign::slug(&shorten(&campaign::slug(name), LONGEST_FOLDER));
     let mut folder = slug.clone();
     let mut number = 1;
@@ -153,7 +151,7 @@ fn own_folder(name: &str, taken: &mut Vec<String>) -> String {
     folder
 }
 
-fn target(flags: &Flags, options: Options, seed: u64) -> Result<Target, Failure> {
+pub fn target(flags: &Flags, options: Options, seed: u64) -> Result<Target, Failure> {
     let protocol = options.protocol.unwrap_or_default();
     let options = options.fitted_to(protocol);
     let settings = Settings {
@@ -170,7 +168,7 @@ fn target(flags: &Flags, options: Options, seed: u64) -> Result<Target, Failure>
     Ok(Target { server, settings, selection })
 }
 
-fn server(options: Options) -> Result<Server, Failure> {
+pub fn server(options: Options) -> Result<Server, Failure> {
     Ok(Server {
         command: options.command,
         env: options.env,

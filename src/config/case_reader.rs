@@ -2,7 +2,9 @@
 
 use super::{CASE_VERSION, FileError, limits, read_text, values, version_problem};
 use crate::generate::{Illegal, check_legal};
-use crate::model::{Call, Capabilities, Case, Endpoint, HitRate, Protocol, Recorded, Scenario, Stdio, Step};
+use crate::model::{
+    Call, Capabilities, Case, Endpoint, HitRate, PidNamespace, Protocol, Recorded, Scenario, Stdio, Step,
+};
 use clap::ValueEnum;
 use serde::Deserialize;
 use std::fmt::Display;
@@ -44,6 +46,8 @@ struct CaseFile {
     with_calls: bool,
     #[serde(default, rename = "hidden-host")]
     hidden_host: bool,
+    #[serde(rename = "pid-namespace")]
+    pid_namespace: Option<PidNamespace>,
     #[serde(default)]
     stdio: Stdio,
     #[serde(default)]
@@ -157,6 +161,7 @@ impl Source<'_> {
             stdout: file.stdout.as_ref().map_or(Endpoint::Host, |stdout| *stdout.get_ref()),
             capabilities: file.capabilities,
             hidden_host: file.hidden_host,
+            pid_namespace: file.pid_namespace,
             steps: file.steps.iter().map(|step| self.step(step)).collect::<Result<_, _>>()?,
         };
         let calls = file.calls.iter().map(|call| self.call(call)).collect::<Result<Vec<_>, _>>()?;

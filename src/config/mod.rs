@@ -24,7 +24,8 @@ pub use kind::Kind;
 pub use limits::traffic_problem;
 pub use options::Options;
 pub use servers::{
-    CONFIG_NAME, Environment, FirstConfig, Listed, State, first_config, is_opaque, parse_servers, verbatim,
+    CONFIG_NAME, Environment, FirstConfig, Installed, InstalledHost, Listed, State, Written, first_config, installed,
+    is_opaque, parse_servers, verbatim,
 };
 
 /// The `version` of the case format.

@@ -10,7 +10,7 @@ use std::time::Duration;
 /// Stands for the pid of the server's host in an argument or a variable.
 pub const HOST_PID: &str = "{host_pid}";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub command: Vec<String>,
     pub env: Vec<(String, String)>,

@@ -1,7 +1,7 @@
 //! When two sightings are one cause. A run folds its causes by this, and `report` those of shards.
 
 use crate::model::{Fault, Faults, Finding, Level, RuleId, Trace, finding_id};
-use crate::rules::{NO_CRASH, Violation};
+use crate::rules::{NO_CRASH, Violation, parent_watch};
 
 #[derive(Clone, Copy)]
 pub struct Identity<'a> {
@@ -57,13 +57,16 @@ impl<'a> Identity<'a> {
 
     /// Sorts each cause after all that could explain it.
     pub fn simplicity(self) -> (bool, usize, bool, String, usize) {
-        (self.is_nameless(), named(&self.applied()).count(), !self.faults.is_empty(), self.id(), self.faults.len())
+        let is_vague = self.is_nameless() || parent_watch::is_explicable(self.signature);
+        (is_vague, named(&self.applied()).count(), !self.faults.is_empty(), self.id(), self.faults.len())
     }
 
     /// Whether `other` is this cause again, perhaps cut short or seen with more faults than it needs.
     fn explains(self, other: Self) -> bool {
         self.rule == other.rule
-            && (self.signature == other.signature || other.is_nameless())
+            && (self.signature == other.signature
+                || other.is_nameless()
+                || parent_watch::is_explicable(other.signature))
             && self.level >= other.level.min(Level::Convention)
             && (self.id() == other.id() || suffices(&other.applied(), self.faults))
     }

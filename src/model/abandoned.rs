@@ -15,6 +15,8 @@ pub enum Abandoned {
     Starved,
     /// The `--verify` command could not run, or did not end.
     CannotVerify(String),
+    /// This machine cannot stage the scenario.
+    Unsupported(String),
     /// halfclose itself failed.
     Harness(String),
     /// The process that the server takes for its host was told to stop, or was killed.
@@ -35,7 +37,7 @@ impl Abandoned {
 impl fmt::Display for Abandoned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::CannotSpawn(cause) | Self::CannotVerify(cause) => f.write_str(cause),
+            Self::CannotSpawn(cause) | Self::CannotVerify(cause) | Self::Unsupported(cause) => f.write_str(cause),
             Self::HandshakeRefused(error) => write!(f, "the server refused the handshake with {error}"),
             Self::HandshakeUnanswered => f.write_str("the server did not answer the handshake"),
             Self::HandshakeForeign => f.write_str("the reply to the handshake is not of this protocol"),

@@ -42,7 +42,7 @@ pub use report::{
     ServerReport, Shard, SkippedCase, Starts, Thin, TrialReport, Unjudged, Verdict,
 };
 pub use rule_id::RuleId;
-pub use scenario::{Capabilities, Endpoint, Scenario, Stdio};
+pub use scenario::{Capabilities, Endpoint, PidNamespace, Scenario, Stdio};
 pub use software::{Package, Software};
 pub use state::{Change, SCRATCH, Verified, Verify};
 pub use status::{SignalName, Status};

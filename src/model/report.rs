@@ -286,6 +286,15 @@ impl HostOutcome {
 pub struct SkippedCase {
     pub id: String,
     pub reason: String,
+    /// This machine cannot stage the case, so it leaves no gap in a pass.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsupported: bool,
+}
+
+impl SkippedCase {
+    pub fn new(id: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { id: id.into(), reason: reason.into(), unsupported: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -294,6 +303,13 @@ pub struct Thin {
     pub reason: String,
     /// A flag to add, built from the server's own tool list.
     pub suggestion: Option<String>,
+}
+
+impl ServerReport {
+    /// Whether its command is `halfclose guard`.
+    pub fn is_guarded(&self) -> bool {
+        self.command.windows(2).any(|words| words[0].contains("halfclose") && words[1] == "guard")
+    }
 }
 
 impl TrialReport {

@@ -21,7 +21,20 @@ pub struct Scenario {
     /// The handshake names a host pid that the server cannot see, as from inside a container.
     #[serde(default, rename = "hidden-host", skip_serializing_if = "is_default")]
     pub hidden_host: bool,
+    #[serde(default, rename = "pid-namespace", skip_serializing_if = "Option::is_none")]
+    pub pid_namespace: Option<PidNamespace>,
     pub steps: Vec<Step>,
+}
+
+/// Why a trial runs in a pid namespace of its own: what is to happen there once the host has been killed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum PidNamespace {
+    /// A stranger gets the host's pid.
+    ReusedPid,
+    /// Pid 1 adopts the server, as on a machine without a subreaper.
+    InitAdopts,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

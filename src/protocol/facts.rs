@@ -61,7 +61,7 @@ impl Facts {
         stray_output_level: Level::Convention,
         watchdog_fix: "exit when the parent's pid changes (a test for pid 1 is not enough)",
         watchdog_fix_behind_a_launcher: "the parent is a launcher that stays, so take the host's pid as an argument \
-                                         ({host_pid} here), and exit once that process has gone",
+                                         ({host_pid} here), and exit once that process has gone or its start time has changed",
     };
 
     /// The flag with which the user allows a request.

@@ -7,7 +7,8 @@ use std::path::Path;
 
 const REVISION: &str = "3.17";
 
-const WATCHDOG_FIX: &str = "poll the processId that initialize gave, and exit once that process has gone";
+const WATCHDOG_FIX: &str =
+    "poll the processId that initialize gave, and exit once that process has gone or its start time has changed";
 
 pub const FACTS: Facts = Facts {
     name: "LSP",

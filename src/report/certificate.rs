@@ -137,6 +137,7 @@ fn gaps(entry: &Entry) -> Vec<String> {
     let server = entry.server;
     let idle_rules = server.rules.iter().filter(|rule| rule.verdict == RuleVerdict::Skip).count();
     let is_unreached = |trial: &&TrialReport| !trial.reached && trial.id.source != TrialSource::Control;
+    let skipped = server.skipped.iter().filter(|case| !case.unsupported).count();
     let unreached = if entry.is_client { 0 } else { server.trials.iter().filter(is_unreached).count() };
     let gaps = [
         (server.mode == Mode::Replay).then(|| "a replay".into()),
@@ -146,7 +147,7 @@ fn gaps(entry: &Entry) -> Vec<String> {
         missing(server),
         server.interrupted.then(|| "interrupted".into()),
         server.thin.as_ref().map(|_| "thin, with no slow request in flight".into()),
-        (!server.skipped.is_empty()).then(|| format!("{} skipped", counted(server.skipped.len(), "case"))),
+        (skipped > 0).then(|| format!("{} skipped", counted(skipped, "case"))),
         (unreached > 0).then(|| format!("{} that the server left too early to count", counted(unreached, "trial"))),
         (idle_rules > 0).then(|| format!("{} not exercised", counted(idle_rules, "rule"))),
     ];

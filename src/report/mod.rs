@@ -15,6 +15,7 @@ mod html;
 mod issue;
 pub mod json;
 mod junit;
+pub mod leaks;
 pub mod manual;
 mod markdown;
 mod matrix;

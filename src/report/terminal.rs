@@ -3,7 +3,8 @@
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
 use super::{entry, finding};
 use crate::model::{
-    Finding, HostOutcome, Mode, Moment, Report, RuleVerdict, ServerReport, Software, Unjudged, Verdict, counted, seconds, shorten,
+    Finding, HostOutcome, Mode, Moment, Report, RuleVerdict, ServerReport, Software, Unjudged, Verdict, counted,
+    seconds, shorten,
 };
 use std::collections::BTreeMap;
 use std::time::Duration;

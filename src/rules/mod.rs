@@ -17,7 +17,7 @@ mod keeps_state;
 mod launcher;
 mod no_crash;
 mod no_orphans;
-mod parent_watch;
+pub mod parent_watch;
 mod remedy;
 mod restarts;
 mod roots;

@@ -2,8 +2,8 @@
 
 use super::Evidence;
 use crate::model::{
-    Abandoned, Baseline, Endpoint, EscalationStep, Event, EventKind, Exit, Fault, Faults, History, Id, Request, Signal,
-    Target, select, shorten,
+    Abandoned, Baseline, Endpoint, EscalationStep, Event, EventKind, Exit, Fault, Faults, History, Id, PidNamespace,
+    Request, Signal, Target, select, shorten,
 };
 use crate::protocol::Facts;
 use std::collections::HashSet;
@@ -54,6 +54,10 @@ impl<'a> Trial<'a> {
 
     pub fn hides_the_host(&self) -> bool {
         self.evidence.scenario.hidden_host
+    }
+
+    pub fn pid_namespace(&self) -> Option<PidNamespace> {
+        self.evidence.scenario.pid_namespace
     }
 
     pub fn events(&self) -> impl DoubleEndedIterator<Item = (usize, &'a EventKind)> + use<'a> {

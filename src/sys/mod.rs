@@ -8,6 +8,7 @@
 pub mod activity;
 pub mod files;
 pub mod guard;
+pub mod namespace;
 pub mod streams;
 pub mod tree;
 #[cfg(unix)]

@@ -11,6 +11,7 @@ mod guard;
 mod hostile;
 mod hosts;
 mod inputs;
+mod installed;
 mod merge;
 mod output;
 mod places;

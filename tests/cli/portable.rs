@@ -80,3 +80,12 @@ fn an_unknown_back_end_is_bad_usage() {
     let run = Desk::new().sh("HALFCLOSE_BACKEND=macos halfclose check -- halfclose specimen");
     run.code(2).stderr(contains("HALFCLOSE_BACKEND holds \"macos\""));
 }
+
+#[test]
+fn a_case_that_needs_a_pid_namespace_is_skipped_and_leaves_no_gap() {
+    let desk = Desk::new();
+    let run = desk.sh(&format!("{CHECK} --only 'parent-watch*' -- halfclose specimen")).success();
+    run.stdout(contains("needs user and pid namespaces"))
+        .stdout(predicates::boolean::PredicateBooleanExt::not(contains("cases skipped")));
+    assert_eq!(desk.server_in("r.json")["skipped"].as_array().map(Vec::len), Some(2));
+}

@@ -39,7 +39,7 @@ pub fn report(course: &Course, ending: Option<Result<(), Unjudged>>, took: Durat
     report.trials_run = runs.len();
     report.trials = runs.iter().map(trial).collect();
     report.matrix = runs.iter().map(cell).collect();
-    let skipped = |run: &CellRun| Some(SkippedCase { id: run.cell.to_string(), reason: run.judgement.skipped?.into() });
+    let skipped = |run: &CellRun| Some(SkippedCase::new(run.cell.to_string(), run.judgement.skipped?));
     report.skipped = runs.iter().filter_map(skipped).collect();
     report.rules = rules::all().into_iter().map(|rule| judge::unconcluded(rule.id, tally(course, rule.id))).collect();
     judge::conclude(&mut report);

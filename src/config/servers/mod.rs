@@ -1,6 +1,7 @@
 //! Reads servers from `halfclose.toml` or a host's own config. `docs/configuration.md` describes both.
 
 mod host;
+mod installed;
 mod own;
 mod template;
 #[cfg(test)]
@@ -8,6 +9,8 @@ mod tests;
 mod tree;
 mod variables;
 
+pub use host::Written;
+pub use installed::{Installed, InstalledHost, installed};
 pub use template::{FirstConfig, first_config, is_opaque, verbatim};
 pub use variables::Environment;
 

@@ -5,7 +5,8 @@ use super::session::Session;
 use crate::driver::Progress;
 use crate::driver::output::{Mode, Output};
 use crate::driver::plan::Notice;
-use crate::model::{EventKind, NoticedFirst, Stream, WATCHDOG_PERIOD};
+use crate::model::{Abandoned, EventKind, NoticedFirst, PidNamespace, Stream, WATCHDOG_PERIOD};
+use crate::sys::{Pid, namespace};
 use std::time::{Duration, Instant};
 
 const FREEZE_LIMIT: Duration = Duration::from_secs(2);
@@ -142,9 +143,26 @@ impl Session<'_, '_> {
     }
 
     /// Kills the host and leaves every stream open.
-    pub fn kill_parent(&mut self) {
+    pub fn kill_parent(&mut self) -> Progress {
+        let reused = self.tree.host.filter(|_| self.plan.scenario.pid_namespace == Some(PidNamespace::ReusedPid));
         self.record_fault(EventKind::ParentKilled);
-        self.tree.kill_host();
         self.leeway = WATCHDOG_PERIOD;
+        match reused {
+            Some(host) => self.replace_the_host(host),
+            None => {
+                self.tree.kill_host();
+                Ok(())
+            }
+        }
+    }
+
+    /// The server is frozen meanwhile, so that no watchdog sees the moment in which the pid is free.
+    fn replace_the_host(&mut self, host: Pid) -> Progress {
+        self.set_frozen(true)?;
+        self.tree.kill_host();
+        self.wait(Self::exit_deadline, |session| session.tree.host.is_none())?;
+        let reused = namespace::reuse_pid(host);
+        self.set_frozen(false)?;
+        reused.map_err(|error| Abandoned::Unsupported(format!("could not reuse the host's pid ({error})")))
     }
 }

@@ -89,7 +89,7 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
             }
             Step::KillParent {} => {
                 if self.session.prepare_fault()? {
-                    self.session.kill_parent();
+                    self.session.kill_parent()?;
                 }
             }
             Step::Escalate { after, signal, to, watch } => self.escalate(self.length_of(after), signal, to, watch)?,

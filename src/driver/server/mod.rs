@@ -24,7 +24,7 @@ use super::plan::Plan;
 use super::process_tree::ProcessTree;
 use super::supervisor::{Job, TrialPlan};
 use crate::model::{Abandoned, History};
-use crate::sys::files;
+use crate::sys::{files, namespace};
 use folders::Folders;
 use interpreter::Interpreter;
 use session::Session;
@@ -48,6 +48,10 @@ impl TrialPlan for Plan {
     }
 
     fn run(&self, tree: &mut ProcessTree, folder: Option<&Path>) -> io::Result<History> {
+        if let Some(Err(error)) = self.scenario.pid_namespace.map(namespace::enter) {
+            let why = format!("needs user and pid namespaces, which are not available here ({error})");
+            return Ok(History::only(Abandoned::Unsupported(why)));
+        }
         let folders = Folders::create(self, folder)?;
         let plan = folders.fill_in(self)?;
         let mut history = live(&plan, tree, &folders)?;

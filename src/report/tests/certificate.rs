@@ -16,7 +16,7 @@ fn excused(allowed: bool, expected: bool) -> Finding {
 #[test]
 fn the_badge_is_a_plain_pass_only_for_a_full_run_with_no_excuse() {
     fn skipped() -> SkippedCase {
-        SkippedCase { id: "a".into(), reason: "b".into() }
+        SkippedCase::new("a", "b")
     }
     fn concluded(report: &mut Report, change: fn(&mut ServerReport)) {
         change(&mut report.servers[0]);
@@ -77,7 +77,7 @@ fn a_terminal_report_of_several_ends_with_a_table() {
     let mut report = sample();
     report.servers.push(ServerReport { name: "other".into(), ..clean().servers.remove(0) });
     report.clients.push(ServerReport { name: "probe".into(), ..ServerReport::default() });
-    report.skipped_servers.push(SkippedCase { id: "remote".into(), reason: "it has a URL".into() });
+    report.skipped_servers.push(SkippedCase::new("remote", "it has a URL"));
     let table = "
            ┌ exit-on-eof
            │    ┌ answers-before-eof

@@ -47,7 +47,7 @@ fn junit_attributes(report: &Report, tag: &str, attribute: &str) -> Vec<String> 
 #[test]
 fn junit_counts_skips_only_on_a_suite() {
     let mut report = sample();
-    report.skipped_servers.push(SkippedCase { id: "remote".into(), reason: "it is remote".into() });
+    report.skipped_servers.push(SkippedCase::new("remote", "it is remote"));
     assert_eq!(junit_attributes(&report, "testsuites", "skipped"), ["absent"]);
     assert_eq!(junit_attributes(&report, "testsuite", "skipped"), ["2", "1"]);
 }

@@ -95,7 +95,7 @@ fn a_planned_trial_that_no_shard_ran_is_no_pass() {
     let whole = with_plan(Vec::new());
     assert_eq!(whole.verdict, Verdict::Inconclusive);
     assert!(whole.notes.concat().contains("1 trial missing: lost"), "{:?}", whole.notes);
-    assert_eq!(with_plan(vec![SkippedCase { id: "lost".into(), reason: "why".into() }]).verdict, Verdict::Pass);
+    assert_eq!(with_plan(vec![SkippedCase::new("lost", "why")]).verdict, Verdict::Pass);
 }
 
 #[test]

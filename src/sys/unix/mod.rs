@@ -9,6 +9,8 @@ pub mod lineage;
 mod listing;
 pub mod machine;
 pub mod misbehave;
+#[cfg(target_os = "linux")]
+pub mod namespace;
 mod permissions;
 pub mod procs;
 mod reaper;

@@ -87,7 +87,7 @@ fn be_the_host(mut command: Command, mut to_warden: io::PipeWriter, status_to_wa
     }
 }
 
-fn open_descriptors() -> impl Iterator<Item = RawFd> {
+pub(super) fn open_descriptors() -> impl Iterator<Item = RawFd> {
     listing::numbered_entries(listing::OWN_DESCRIPTORS).into_iter()
 }
 

@@ -25,6 +25,9 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(10);
 /// `None` if only halfclose can see the finding.
 pub fn of(runner: &Runner, cause: &Cause) -> Option<String> {
     let (example, violation) = (&cause.example, cause.violation());
+    if example.scenario.pid_namespace.is_some() {
+        return None;
+    }
     let mut writer = Writer::new(runner, example);
     check::write(&mut writer, violation.sign.as_ref()?);
     let body: String = writer.lines.iter().map(|line| format!("\n    {line}")).collect();

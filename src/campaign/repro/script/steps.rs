@@ -57,7 +57,9 @@ impl<'a> Writer<'a> {
                 Endpoint::Null => self.line(format!("use_a_file(server, {name:?}, os.devnull)")),
             }
         }
-        for stream in [Stream::Stdout, Stream::Stderr].into_iter().filter(|it| steps.contains(&Step::Stall { stream: *it })) {
+        for stream in
+            [Stream::Stdout, Stream::Stderr].into_iter().filter(|it| steps.contains(&Step::Stall { stream: *it }))
+        {
             self.line(format!("shrink_the_buffer(server, \"{stream}\")"));
         }
         let with_host = steps.iter().any(|step| step.fault() == Some(Fault::HostDeath));

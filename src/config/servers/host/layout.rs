@@ -87,6 +87,11 @@ fn tables<'n>(source: Source, root: &'n Node, current_dir: &Path) -> Vec<Table<'
     tables
 }
 
+/// Whether one of the keys that hosts read holds a server. Any other setting may have a `command` too.
+pub fn has_servers(source: Source, root: &Node, current_dir: &Path) -> bool {
+    tables(source, root, current_dir).iter().any(|table| table.layout.entries.iter().any(|it| is_an_entry(&it.1)))
+}
+
 /// Whether a node describes one server, and is not a table of servers or a setting.
 pub fn is_an_entry(node: &Node) -> bool {
     let is_a_command = |command: &Node| command.entries().is_empty() || command.get("path").is_some();

@@ -7,6 +7,10 @@ mod location;
 mod switches;
 #[cfg(test)]
 mod tests;
+mod written;
+
+pub use layout::has_servers;
+pub use written::{Written, written};
 
 use super::tree::{Node, Source};
 use super::variables::{Environment, Expander, Syntax};

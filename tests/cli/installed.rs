@@ -1,0 +1,84 @@
+//! `halfclose check --installed`, with the desk as the home folder.
+
+use crate::Desk;
+use crate::support::{HALFCLOSE, stdout};
+use predicates::str::contains;
+use serde_json::json;
+
+const CHECK: &str = "halfclose check --installed --grace 1s";
+const DESKTOP: &str = ".config/Claude/claude_desktop_config.json";
+
+fn config(name: &str, command: &[&str]) -> String {
+    json!({ "mcpServers": { name: { "command": command[0], "args": command[1..] } } }).to_string()
+}
+
+/// The table's cells for one server and host.
+fn row(text: &str, name: &str, host: &str) -> Vec<String> {
+    let rows =
+        text.lines().map(|line| line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect::<Vec<_>>());
+    let row = rows.into_iter().find(|cells| cells.starts_with(&[name, host])).unwrap_or_else(|| panic!("{text}"));
+    row[2..].iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn nothing_starts_without_consent() {
+    let desk = Desk::new();
+    desk.sh(CHECK).code(3).stderr(contains("no host's config names a server"));
+    desk.write(DESKTOP, config("toucher", &["touch", "started"]));
+    desk.sh(&format!("echo y | {CHECK}")).code(2).stderr(contains("touch started")).stderr(contains("add --yes"));
+    let on_a_terminal = format!("python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' {CHECK}");
+    desk.sh(&format!("echo | {on_a_terminal}")).stdout(contains("[y/N]")).stdout(contains("nothing was started"));
+    assert!(!desk.path("started").exists());
+    desk.sh(&format!("echo y | {on_a_terminal}")).stdout(contains("toucher could not be checked"));
+    assert!(desk.path("started").exists());
+}
+
+#[test]
+fn a_leak_is_named_and_the_printed_keys_stop_it() {
+    let desk = Desk::on_the_full_back_end();
+    let leaky = config("leaky", &["halfclose", "specimen", "legacy-only", "leaks-daemon"]);
+    desk.write(DESKTOP, &leaky);
+    desk.write(".codex/config.toml", "model = 'x'\n[mcp_servers.fine]\ncommand = 'halfclose'\nargs = ['specimen']");
+    // No server hides in other settings, and none that is switched off starts.
+    desk.write(".config/zed/settings.json", r#"{"terminal": {"command": "touch", "args": ["started"]}}"#);
+    desk.write(
+        ".cursor/mcp.json",
+        r#"{"mcpServers": {"off": {"command": "touch", "args": ["started"], "disabled": true}}}"#,
+    );
+    let text = stdout(&desk.sh(&format!("{CHECK} --yes")).code(1));
+    assert_eq!(row(&text, "leaky", "Claude Desktop*"), ["LEAKS", "LEAKS", "no leak seen"]);
+    assert_eq!(row(&text, "fine", "Codex"), ["no leak seen", "no leak seen"]);
+    assert!(text.contains("off in Cursor: it is disabled") && !desk.path("started").exists(), "{text}");
+    assert_eq!(desk.read(DESKTOP), leaky);
+
+    let keys: String = text.lines().filter(|line| line.starts_with("    \"")).collect();
+    assert!(keys.contains(HALFCLOSE), "{text}");
+    desk.write(DESKTOP, format!(r#"{{"mcpServers": {{"leaky": {{ {keys} }}}}}}"#));
+    desk.sh(&format!("{CHECK} --yes --server leaky")).success();
+}
+
+#[test]
+fn a_lock_that_only_eof_releases_is_not_stranded() {
+    let desk = Desk::new();
+    desk.write("server.sh", "mkdir lock || exit 1; halfclose specimen legacy-only && echo bye >&2 && rmdir lock");
+    desk.write(".claude.json", config("locks", &["sh", "server.sh"]));
+    desk.write(
+        ".config/zed/settings.json",
+        r#"{"context_servers": {"same": {"command": "sh", "args": ["server.sh"]}}}"#,
+    );
+    let text = stdout(&desk.sh(&format!("{CHECK} --yes --json r.json")).success());
+    assert_eq!([row(&text, "locks", "Claude Code"), row(&text, "same", "Zed")], [["not tried"; 2]; 2]);
+    assert!(!desk.path("lock").exists());
+    assert_eq!(crate::list(&desk.json("r.json")["servers"]).len(), 1);
+}
+
+#[test]
+fn a_secret_is_not_printed_and_a_broken_file_hides_no_other() {
+    let desk = Desk::on_the_full_back_end();
+    let script = "exec halfclose specimen legacy-only leaves-child";
+    desk.write(DESKTOP, config("leaky", &["sh", "-c", script, "--api-key=hunter2hunter2"]));
+    desk.write(".cursor/mcp.json", "{");
+    let text = stdout(&desk.sh(&format!("{CHECK} --yes 2>&1")).code(1));
+    assert!(!text.contains("hunter2") && text.contains(r#"["guard", "--", "sh", "…"]"#), "{text}");
+    assert!(text.contains("not checked:") && text.contains("this is not JSON"), "{text}");
+}
