@@ -91,7 +91,7 @@ fn a_reused_pid_fools_a_polling_watchdog() {
     with_a_watchdog(&desk, "! kill -0 $PPID", "--only 'parent-watch*'").code(1).stdout(contains("took its pid"));
     let findings = desk.server_in("r.json")["findings"].take();
     let [finding] = support::list(&findings) else { panic!("{findings}") };
-    assert_eq!(finding["trials"].to_string(), r#"["parent-watch-pid-reused@2025-06-18"]"#);
+    assert_eq!(finding["trials"].to_string(), r#"["parent-watch-pid-reused@2025-11-25"]"#);
     let near_miss = desk.sh("halfclose check --only parent-watch-pid-reused -- halfclose specimen");
     near_miss.success().stdout(contains("pass  parent-watch"));
 }

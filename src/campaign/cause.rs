@@ -79,6 +79,7 @@ impl Example {
             std::cmp::Reverse(*level),
             named(faults).count(),
             !self.trial.is_fixed(),
+            self.scenario.pid_namespace.is_some(),
             self.scenario.steps.first() != Some(&Step::HANDSHAKE),
             self.scenario
                 .steps

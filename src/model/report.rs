@@ -256,6 +256,11 @@ pub struct HostReport {
     pub detail: String,
 }
 
+impl HostReport {
+    /// The detail of a server that left by crashing.
+    pub const CRASHED: &str = "but it crashed";
+}
+
 /// From the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

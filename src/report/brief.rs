@@ -21,7 +21,12 @@ struct Room {
 }
 
 const ROOMY: Room = Room { reasons: 8, excerpt: 8, fixes: 2 };
-const ROOMS: [Room; 3] = [ROOMY, Room { reasons: 4, excerpt: 4, fixes: 2 }, Room { reasons: 2, excerpt: 2, fixes: 1 }];
+const ROOMS: [Room; 4] = [
+    ROOMY,
+    Room { reasons: 4, excerpt: 4, fixes: 2 },
+    Room { reasons: 2, excerpt: 2, fixes: 1 },
+    Room { reasons: 1, excerpt: 1, fixes: 1 },
+];
 
 /// `replayed` is the timeline of a replay's last trial, shown where no finding brings its own.
 pub fn brief(report: &Report, replayed: &[Moment]) -> String {

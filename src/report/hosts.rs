@@ -7,7 +7,8 @@ const LONGEST_COMMAND: usize = 70;
 
 /// Hosts with an outcome below `detailed_from` share a row. Without one, the chain of processes is left out too.
 pub fn hosts(page: &mut Page, server: &ServerReport, detailed_from: Option<HostOutcome>) {
-    let in_detail = |row: &HostReport| detailed_from.is_some_and(|least| row.outcome >= least);
+    let in_detail =
+        |row: &HostReport| row.detail == HostReport::CRASHED || detailed_from.is_some_and(|least| row.outcome >= least);
     if !server.hosts.is_empty() {
         page.gap();
         page.line(&[(STRONG, "When a real host stops it")]);
@@ -15,7 +16,8 @@ pub fn hosts(page: &mut Page, server: &ServerReport, detailed_from: Option<HostO
     let mut rows: Vec<&HostReport> = server.hosts.iter().collect();
     rows.sort_by_key(|row| (row.outcome, without_pids(&row.detail)));
     let alike = |one: &&HostReport, other: &&HostReport| {
-        one.outcome == other.outcome && (!in_detail(one) || without_pids(&one.detail) == without_pids(&other.detail))
+        let are_brief = !in_detail(one) && !in_detail(other);
+        one.outcome == other.outcome && (are_brief || without_pids(&one.detail) == without_pids(&other.detail))
     };
     for group in rows.chunk_by(alike) {
         let HostReport { outcome, detail, .. } = group[0];

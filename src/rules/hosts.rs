@@ -7,7 +7,7 @@ use std::time::Duration;
 pub fn host_outcome(host: &str, evidence: Evidence) -> HostReport {
     let (outcome, mut detail) = outcome(evidence.scenario, evidence.history, evidence.baseline);
     if outcome == HostOutcome::Left && no_crash::crashed(&Trial::new(evidence)) {
-        detail = "but it crashed".into();
+        detail = HostReport::CRASHED.into();
     }
     HostReport { host: host.into(), outcome, detail }
 }

@@ -85,7 +85,7 @@ fn an_unknown_back_end_is_bad_usage() {
 fn a_case_that_needs_a_pid_namespace_is_skipped_and_leaves_no_gap() {
     let desk = Desk::new();
     let run = desk.sh(&format!("{CHECK} --only 'parent-watch*' -- halfclose specimen")).success();
-    run.stdout(contains("needs user and pid namespaces"))
+    run.stdout(contains("(needs user and pid"))
         .stdout(predicates::boolean::PredicateBooleanExt::not(contains("cases skipped")));
     assert_eq!(desk.server_in("r.json")["skipped"].as_array().map(Vec::len), Some(2));
 }

@@ -90,7 +90,9 @@ impl<'a, 'os> Session<'a, 'os> {
             self.close_stdin_now()?;
         }
         let Some(stdio) = self.child_ends.take() else { return Ok(()) };
-        let with_host = self.plan.scenario.steps.iter().any(|step| step.fault() == Some(Fault::HostDeath));
+        // In a pid namespace the warden may be pid 1, and a server that it started would look adopted.
+        let scenario = &self.plan.scenario;
+        let with_host = scenario.pid_namespace.is_some() || scenario.faults().contains(&Fault::HostDeath);
         let pid = self.tree.start(&self.examiner.prepare(&self.plan.launch), stdio, with_host)?;
         if let Some(host) = self.plan.scenario.hidden_host.then_some(NO_SUCH_PID).or(self.tree.host) {
             self.conversation.client.pid = host;
