@@ -1,7 +1,7 @@
 //! What a campaign is asked to do.
 
 use crate::driver::Launch;
-use crate::model::{Call, Case, DEFAULT_IDLE, Document, Framing, Level, Protocol, Shard, Verify};
+use crate::model::{Call, Case, DEFAULT_IDLE, Document, Framing, Level, Protocol, Shard, TrialId, Verify};
 use crate::sys::machine;
 use crate::wire::redact::Redactor;
 use std::path::PathBuf;
@@ -33,6 +33,8 @@ pub struct Server {
     pub case_calls: Vec<Call>,
     pub configured: Option<Configured>,
     pub share: Share,
+    /// The only trials of a check to run, if there are any: those that failed last time.
+    pub reruns: Vec<TrialId>,
     /// Whether to rerun a finding that few cases showed, to learn if it is a race.
     pub measure_rates: bool,
     /// Whether a server that may hold a lock gets no ending but EOF, unless it stays after that.

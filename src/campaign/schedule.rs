@@ -2,7 +2,7 @@
 
 use super::risk::Risk;
 use super::runner::{Runner, Subject};
-use super::{Share, Work};
+use super::{Server, Share, Work};
 use crate::generate::{self, Palette};
 use crate::judge::named;
 use crate::model::{Case, Fault, Pause, RequestKind, Scenario, SkippedCase, Step, TrialId, TrialSource};
@@ -65,6 +65,8 @@ pub struct Schedule {
     share: Share,
     /// `None` is without end.
     runs: Option<u64>,
+    /// In a rerun, the generated runs that take the place of the first ones.
+    chosen_runs: Vec<(u64, Rc<Subject>)>,
     pub palette: Palette,
     pub skipped: Vec<SkippedCase>,
     /// A generated run of a higher risk goes without its signals.
@@ -86,27 +88,44 @@ impl Schedule {
             Work::Fuzz { runs, .. } => (&[][..], *runs),
             Work::Replay { case, .. } => (std::slice::from_ref(&**case), Some(0)),
         };
-        let (fixed, left_out, skipped) = Default::default();
+        let (fixed, left_out, chosen_runs, skipped) = Default::default();
         let (share, highest_risk) = (server.share, Risk::Killed);
-        let mut schedule = Self { subjects, fixed, left_out, seed, share, runs, palette, skipped, highest_risk };
+        let mut schedule =
+            Self { subjects, fixed, left_out, seed, share, runs, chosen_runs, palette, skipped, highest_risk };
         let without_calls = match server.calls.len() > server.case_calls.len() {
             true => "needs a call that the server answers".into(),
             false => format!("needs {}", palette.protocol.facts().call_flag()),
         };
         for case in cases.iter().filter(|case| case.applies_to(palette.protocol)) {
-            schedule.add(case, server.idle(), &without_calls);
+            schedule.add(case, server, &without_calls);
         }
+        server.reruns.iter().for_each(|id| schedule.add_a_run(id));
         if runner.settings.jobs == 1 {
             schedule.skip("runs two copies, so it needs --jobs 2", |planned| planned.scenario.starts_a_second_copy());
         }
         schedule
     }
 
-    fn add(&mut self, case: &Case, idle: Duration, without_calls: &str) {
+    /// The dialect that an earlier run's trial had, or the first if the server no longer speaks that.
+    fn subject_of(&self, id: &TrialId) -> &Rc<Subject> {
+        let is_it = |subject: &&Rc<Subject>| Some(subject.revision()) == id.revision.as_deref();
+        self.subjects.iter().find(is_it).unwrap_or(&self.subjects[0])
+    }
+
+    fn add_a_run(&mut self, id: &TrialId) {
+        if let TrialSource::Generated(run) = id.source {
+            self.chosen_runs.push((run, self.subject_of(id).clone()));
+            self.runs = Some(self.chosen_runs.len() as u64);
+        }
+    }
+
+    fn add(&mut self, case: &Case, server: &Server, without_calls: &str) {
         // A server that is told nothing cannot know which era is meant.
         let one_era = case.one_era || case.host.is_some() || !case.scenario.steps.iter().any(Step::writes);
         let subscribes = case.scenario.sends(RequestKind::Subscription);
         let mut subjects = self.subjects.clone();
+        let reruns = || server.reruns.iter().filter(|id| id.case_name() == Some(&case.name));
+        subjects.retain(|it| server.reruns.is_empty() || reruns().any(|id| Rc::ptr_eq(self.subject_of(id), it)));
         subjects.retain(|subject| !subscribes || !subject.catalog.calls(RequestKind::Subscription).is_empty());
         for mut subject in subjects.into_iter().take(if one_era { 1 } else { usize::MAX }) {
             if !case.calls.is_empty() {
@@ -121,7 +140,7 @@ impl Schedule {
             let source = TrialSource::Case(case.name.clone());
             let scenario =
                 if case.with_calls && has_calls { case.scenario.after_work() } else { case.scenario.clone() };
-            let planned = Planned::new(self.fixed.len(), source, subject, scenario.idling_for(idle));
+            let planned = Planned::new(self.fixed.len(), source, subject, scenario.idling_for(server.idle()));
             self.fixed.push(Planned { hosts: case.hosts().cloned().collect(), ..planned });
         }
     }
@@ -196,12 +215,13 @@ impl Schedule {
     }
 
     fn generated(&self, index: usize) -> Planned {
-        let run = index - self.fixed.len();
-        let subject = self.subjects[run % self.subjects.len()].clone();
-        let mut scenario = generate::scenario(self.seed, run as u64, self.palette);
+        let place = index - self.fixed.len();
+        let in_turn = || (place as u64, self.subjects[place % self.subjects.len()].clone());
+        let (run, subject) = self.chosen_runs.get(place).cloned().unwrap_or_else(in_turn);
+        let mut scenario = generate::scenario(self.seed, run, self.palette);
         if Risk::of(&scenario, &subject) > self.highest_risk {
             scenario = scenario.without_steps(|step| matches!(step, Step::Signal { .. }));
         }
-        Planned::new(index, TrialSource::Generated(run as u64), subject, scenario)
+        Planned::new(index, TrialSource::Generated(run), subject, scenario)
     }
 }

@@ -1,6 +1,7 @@
 //! `halfclose check`
 
 use super::exit::{Exit, Failure};
+use super::failed::Record;
 use super::flags::Flags;
 use super::run::Run;
 use super::targets::Target;
@@ -15,7 +16,8 @@ use wildmatch::WildMatch;
 pub const DEFAULT_RUNS: u64 = 20;
 
 /// `--installed` chooses its own servers and cases, and calls no tool.
-const NOT_WITH_INSTALLED: [&str; 17] = [
+const NOT_WITH_INSTALLED: [&str; 18] = [
+    "failed",
     "command",
     "config",
     "only",
@@ -35,10 +37,14 @@ const NOT_WITH_INSTALLED: [&str; 17] = [
     "expected_failures",
 ];
 
+/// `--failed` chooses its own trials, and they are too few to tell a race from a steady finding.
+const NOT_WITH_FAILED: [&str; 7] = ["only", "host", "runs", "seed", "shard", "bisect", "update_expected_failures"];
+
 const EXAMPLES: &str = r#"Examples:
   halfclose check -- python server.py
   halfclose check --call 'search={"query":"x"}' -- node server.js
   halfclose check --only '*sigint*' --json report.json -- ./server
+  halfclose check --failed -- python server.py
   halfclose check --config .mcp.json --expected-failures known.yml
   halfclose check --installed
   halfclose check --protocol lsp -- ruff server
@@ -54,6 +60,9 @@ pub struct Check {
     /// Only stop the server as this host does; `halfclose list` names them; repeatable
     #[arg(long, value_name = "NAME")]
     host: Vec<String>,
+    /// Run only what failed in the last check with this --out
+    #[arg(long, conflicts_with_all = NOT_WITH_FAILED)]
+    failed: bool,
     /// Add the case files in this folder; repeatable
     #[arg(long, value_name = "DIR")]
     cases: Vec<PathBuf>,
@@ -88,6 +97,16 @@ impl Check {
             return super::installed::run(&self.flags, self.yes);
         }
         let mut run = Run::prepare(&self.flags, self.seed, self.shard)?;
+        let record = self.failed.then(|| Record::load(&self.flags.out));
+        if let Some(record) = &record {
+            run.keep_the_failed(record);
+            if run.targets.is_empty() {
+                let out = self.flags.out.display();
+                return Err(Failure::usage(format!(
+                    "--failed: {out} records no failure; run a whole check, without it"
+                )));
+            }
+        }
         let protocols: Vec<Protocol> = run.targets.iter().map(|target| target.server.protocol).collect();
         let mut cases = matching(with_built_in(&self.cases)?, &self.only, &self.host, &protocols)?;
         for case in cases.iter_mut().filter(|case| !(self.allow_calls && case.scenario.sends(RequestKind::Slow))) {
@@ -95,12 +114,13 @@ impl Check {
         }
         let runs = self.runs.unwrap_or(if self.only.is_empty() && self.host.is_empty() { DEFAULT_RUNS } else { 0 });
         run.keep(|protocol| runs > 0 || cases.iter().any(|case| case.applies_to(protocol)), "no chosen case applies");
-        run.carry_out(|target| self.plan(target, &cases, runs), |report| report.verdict.into())
+        run.carry_out(|target| self.plan(target, &cases, runs, record.as_ref()), |report| report.verdict.into())
     }
 
-    fn plan(&self, target: &mut Target, cases: &[Case], runs: u64) -> Result<Work, Failure> {
+    fn plan(&self, target: &mut Target, cases: &[Case], runs: u64, failed: Option<&Record>) -> Result<Work, Failure> {
         let mut cases: Vec<Case> =
             cases.iter().filter(|case| case.applies_to(target.server.protocol)).cloned().collect();
+        failed.map_or(Ok(()), |record| record.narrow(target, &mut cases))?;
         cases.iter_mut().try_for_each(|case| target.fit(case, format!("the case {}", case.name)))?;
         let Target { server, selection, .. } = target;
         selection.extend(self.only.iter().map(|pattern| format!("--only {pattern}")));
@@ -112,7 +132,7 @@ impl Check {
                 server.case_calls.push(call.clone());
             }
         }
-        Ok(Work::Check { cases, runs })
+        Ok(Work::Check { cases, runs: if failed.is_some() { 0 } else { runs } })
     }
 }
 

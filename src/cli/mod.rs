@@ -10,6 +10,7 @@ mod diff;
 mod exit;
 mod expected;
 mod explain;
+mod failed;
 mod flags;
 mod format;
 mod fuzz;

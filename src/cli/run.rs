@@ -3,6 +3,7 @@
 use super::console::{self, Console};
 use super::exit::{Exit, Failure};
 use super::expected::Known;
+use super::failed::Record;
 use super::flags::Flags;
 use super::outputs::Sinks;
 use super::progress::Meter;
@@ -79,6 +80,13 @@ impl Run {
         self.report.skipped_servers.extend(left_out.map(|target| skipped(&target, reason)));
     }
 
+    /// Leaves out the servers that had no failure, and takes the seed that the others had.
+    pub fn keep_the_failed(&mut self, record: &Record) {
+        let left_out = self.targets.extract_if(.., |target| !record.has(target));
+        self.report.skipped_servers.extend(left_out.map(|target| skipped(&target, "it did not fail last time")));
+        self.report.seed = record.seed(&self.targets).unwrap_or_default().to_string();
+    }
+
     /// Checks one server after another. `plan` sees them all before the first starts.
     pub fn carry_out(
         mut self,
@@ -87,9 +95,10 @@ impl Run {
     ) -> Result<Exit, Failure> {
         let works = self.targets.iter_mut().map(plan).collect::<Result<Vec<_>, _>>()?;
         let (timeline, signalled) = supervised(async |stop| self.check_each(&works, stop).await)?;
-        let Self { known, mut report, sinks, .. } = self;
+        let Self { targets, known, mut report, sinks } = self;
         let applied: Vec<_> = known.iter().map(|known| known.apply(&mut report)).collect();
         super::attachments::save(&mut report);
+        super::failed::remember(&targets, &mut report);
         let is_sharded = report.shard.is_some();
         let mut exits = Vec::new();
         for server in &mut report.servers {

@@ -6,6 +6,7 @@ mod client;
 mod config;
 mod diagnosis;
 mod expected;
+mod failed;
 mod fuzz;
 mod guard;
 mod hostile;

@@ -9,7 +9,7 @@ pub mod probes;
 pub use control::{Control, Sighting};
 
 use super::runner::Runner;
-use crate::model::{Abandoned, History, RequestKind, Unjudged};
+use crate::model::{Abandoned, History, RequestKind, TrialId, Unjudged};
 use crate::protocol::RequestCatalog;
 use control::{Failure, Patience, control};
 use futures_util::FutureExt;
@@ -35,7 +35,7 @@ pub async fn discover(runner: &Runner<'_>, sightings: &mut Vec<Sighting>) -> Res
     }
     let first = first_contact(runner, catalog.clone(), sightings).await;
     let (may_try_again, baseline) = match &first {
-        Ok(control) => (true, Some(&control.subject.baseline)),
+        Ok(control) => (!covers_the_reruns(control, &server.reruns), Some(&control.subject.baseline)),
         Err(Failure::Handshake(history)) => (handshake::was_listening(history), None),
         Err(failure) => (matches!(failure, Failure::Revision(_)), None),
     };
@@ -59,6 +59,11 @@ pub async fn discover(runner: &Runner<'_>, sightings: &mut Vec<Sighting>) -> Res
         }
         (Err(_), Some(Err(failure))) | (Err(failure), None) => Err(reason(runner, failure).await),
     }
+}
+
+/// Whether this is a rerun of what failed, and all of that was in this control run's revision.
+fn covers_the_reruns(control: &Control, reruns: &[TrialId]) -> bool {
+    !reruns.is_empty() && reruns.iter().all(|id| id.revision.as_deref() == Some(control.subject.revision()))
 }
 
 async fn reason(runner: &Runner<'_>, failure: Failure) -> Unjudged {

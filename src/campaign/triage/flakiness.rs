@@ -49,7 +49,9 @@ pub async fn measure(runner: &Runner<'_>, cause: &mut Cause) {
 /// Gives a rate to a cause that only a generated run or one trial showed, or that a rerun has missed.
 pub async fn measure_a_suspected_race(runner: &Runner<'_>, cause: &mut Cause) {
     let is_measured = cause.shrunk.is_some() || cause.best_rate.is_some() || cause.needs_call.is_some();
-    let is_seen_once = cause.hits == 1 && cause.rate.hits == 1 && !cause.confirms_itself();
+    // What failed last time has now shown twice.
+    let is_new = !runner.server.reruns.contains(&cause.example.trial);
+    let is_seen_once = is_new && cause.hits == 1 && cause.rate.hits == 1 && !cause.confirms_itself();
     let is_suspect = !cause.example.trial.is_fixed()
         || is_seen_once
         || (cause.hits < ENOUGH_SIGHTINGS && cause.rate.hits < cause.rate.tries);

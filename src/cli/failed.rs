@@ -1,0 +1,122 @@
+//! `check --failed`: the record, in the `--out` folder, of the trials that failed last time.
+
+use super::exit::Failure;
+use super::targets::Target;
+use crate::model::{Case, Finding, Mode, Protocol, Report, ServerReport, TrialId, TrialSource, Verdict};
+use crate::sys::files;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Hidden, so that a pattern for the reports in that folder does not take it for one.
+const FILE_NAME: &str = ".failed.json";
+/// A race gets this many of the trials that showed it, where there are so many.
+const TRIALS_FOR_A_RACE: usize = 8;
+/// Stands in for a control run, which every check has anyway and which is no evidence for a pass.
+const PLAINEST_CASE: &str = "eof-idle";
+const FLAG: &str = "--failed";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Record {
+    servers: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    /// Its name in a config. A command has none, since a fix may change the command.
+    name: Option<String>,
+    protocol: Protocol,
+    seed: u64,
+    trials: Vec<TrialId>,
+}
+
+impl Record {
+    /// A record that cannot be read counts as none, and the next check replaces it.
+    pub fn load(out: &Path) -> Self {
+        let text = std::fs::read(path(out)).unwrap_or_default();
+        serde_json::from_slice(&text).unwrap_or_default()
+    }
+
+    pub fn has(&self, target: &Target) -> bool {
+        self.servers.iter().any(|entry| entry.is_for(target))
+    }
+
+    /// Narrows a check of `cases` to what failed.
+    pub fn narrow(&self, target: &mut Target, cases: &mut Vec<Case>) -> Result<(), Failure> {
+        let Some(entry) = self.servers.iter().find(|entry| entry.is_for(target)) else { return Ok(()) };
+        let names = Vec::from_iter(entry.trials.iter().filter_map(TrialId::case_name));
+        cases.retain(|case| names.contains(&case.name.as_str()));
+        if let Some(name) = names.iter().find(|name| cases.iter().all(|case| case.name != **name)) {
+            return Err(Failure::usage(format!("{FLAG}: there is no case {name}; give the same --cases as last time")));
+        }
+        (target.server.reruns, target.settings.seed) = (entry.trials.clone(), entry.seed);
+        target.selection.push(FLAG.into());
+        Ok(())
+    }
+
+    pub fn seed(&self, targets: &[Target]) -> Option<u64> {
+        let is_chosen = |entry: &&Entry| targets.iter().any(|target| entry.is_for(target));
+        self.servers.iter().find(is_chosen).map(|entry| entry.seed)
+    }
+}
+
+impl Entry {
+    fn is_for(&self, target: &Target) -> bool {
+        self.name == name(target) && self.protocol == target.server.protocol
+    }
+}
+
+fn name(target: &Target) -> Option<String> {
+    target.server.configured.as_ref().map(|configured| configured.name.clone())
+}
+
+fn path(out: &Path) -> PathBuf {
+    out.join(FILE_NAME)
+}
+
+/// Records what failed in each check, and says after a rerun that passed what is still due.
+pub fn remember(targets: &[Target], report: &mut Report) {
+    for (target, server) in targets.iter().zip(&mut report.servers).filter(|(_, it)| it.mode == Mode::Check) {
+        if let Some(Err(error)) = target.settings.out.as_deref().map(|out| update(out, target, server)) {
+            server.notes.push(format!("What failed could not be recorded for {FLAG}: {error}."));
+        }
+        if server.verdict == Verdict::Pass && !target.server.reruns.is_empty() {
+            server.notes.push(format!("Only what failed last time ran. A whole check, without {FLAG}, is still due."));
+        }
+    }
+}
+
+fn update(out: &Path, target: &Target, server: &ServerReport) -> io::Result<()> {
+    let is_open =
+        |found: &&Finding| found.failing || (found.unconfirmed.is_some() && !found.expected && !found.allowed);
+    let failed = server.findings.iter().filter(is_open).flat_map(trials_that_show);
+    let unjudged = server.trials.iter().filter(|trial| trial.inconclusive.is_some()).map(|trial| trial.id.clone());
+    let has_run = |id: &&TrialId| server.trials.iter().any(|trial| trial.id.source == id.source);
+    let left_over = target.server.reruns.iter().filter(|id| !has_run(id)).cloned();
+    let trials = failed.chain(unjudged).chain(left_over).unique().collect_vec();
+    // A server that does not start, as after a slip in the fix, has mended nothing.
+    if trials.is_empty() && (server.error.is_some() || server.interrupted) {
+        return Ok(());
+    }
+    let mut record = Record::load(out);
+    if trials.is_empty() && !record.has(target) {
+        return Ok(());
+    }
+    record.servers.retain(|entry| !entry.is_for(target));
+    let (protocol, seed) = (target.server.protocol, target.settings.seed);
+    record.servers.extend((!trials.is_empty()).then(|| Entry { name: name(target), protocol, seed, trials }));
+    match record.servers.is_empty() {
+        true => std::fs::remove_file(path(out)),
+        false if out.is_dir() => files::replace(&path(out), &serde_json::to_string_pretty(&record)?),
+        false => Ok(()),
+    }
+}
+
+fn trials_that_show(found: &Finding) -> impl Iterator<Item = TrialId> {
+    let count = if found.race().is_some() || found.unconfirmed.is_some() { TRIALS_FOR_A_RACE } else { 1 };
+    [&found.example].into_iter().chain(&found.trials).unique().take(count).map(|id| match id.source {
+        TrialSource::Control => TrialId { revision: id.revision.clone(), ..TrialId::case(PLAINEST_CASE) },
+        _ => id.clone(),
+    })
+}
