@@ -40,6 +40,20 @@ pub struct Sightings {
     pub count: usize,
     /// One of them had no other trial running beside it.
     pub alone: bool,
+    /// How their servers were started.
+    pub cold: bool,
+    pub warm: bool,
+}
+
+impl Sightings {
+    fn first(history: &History) -> Self {
+        Self { count: 1, alone: false, cold: !history.is_warm, warm: history.is_warm }
+    }
+
+    fn and(self, other: Self) -> Self {
+        let (cold, warm) = (self.cold || other.cold, self.warm || other.warm);
+        Self { count: self.count + other.count, alone: self.alone || other.alone, cold, warm }
+    }
 }
 
 #[derive(Clone)]
@@ -101,9 +115,9 @@ impl Cause {
         Self {
             faults: violation.faults.clone(),
             revisions: [subject.revision().to_owned()].into(),
+            sightings: Sightings::first(&history),
             example: Example { trial: id, subject, scenario, history, violation },
             hits: 1,
-            sightings: Sightings { count: 1, alone: false },
             trials: [(index, report)].into(),
             state: TriageState::New,
             rate: HitRate { hits: 1, tries: 1 },
@@ -144,12 +158,12 @@ impl Cause {
         example.violation.level = example.violation.level.max(self.violation().level);
         (self.faults, self.example) = (example.violation.faults.clone(), example);
         self.rate = HitRate { hits: 1, tries: 1 };
-        self.sightings = Sightings { count: 1, alone: false };
+        self.sightings = Sightings::first(&self.example.history);
     }
 
-    /// Whether it has shown twice, and once with no other trial running, which is all that a rerun could add.
+    /// Whether it has shown twice, after a cold start, and with no other trial running. A rerun could add no more.
     pub fn confirms_itself(&self) -> bool {
-        self.sightings.alone && self.sightings.count > 1
+        self.sightings.alone && self.sightings.count > 1 && self.sightings.cold
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -157,7 +171,7 @@ impl Cause {
             let (own, others) = (self.sightings, other.sightings);
             self.sightings = match other.violation().level.cmp(&self.violation().level) {
                 Ordering::Less => own,
-                Ordering::Equal => Sightings { count: own.count + others.count, alone: own.alone || others.alone },
+                Ordering::Equal => own.and(others),
                 Ordering::Greater => others,
             };
         }

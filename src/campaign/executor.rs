@@ -1,13 +1,22 @@
 //! The one interface through which a campaign runs trials, so that its logic is tested without a process.
 
-use crate::driver::{Notice, Plan, SecondCopy, Wardens};
-use crate::model::History;
+use crate::driver::{Notice, Plan, Template, TemplatePlan, Wardens};
+use crate::model::{Abandoned, History};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
 pub trait Executor {
     /// Runs one trial with its other copies, and shows `watch` each notice on the way.
     fn run<'a>(&'a self, plan: &'a Plan, watch: &'a mut dyn FnMut(&Notice)) -> LocalBoxFuture<'a, History>;
+
+    fn open_a_template<'a>(&'a self, _plan: &'a TemplatePlan) -> LocalBoxFuture<'a, Template> {
+        std::future::ready(Template::default()).boxed_local()
+    }
+
+    /// Returns once the template and all its forks have gone.
+    fn close_the_template(&self) -> LocalBoxFuture<'_, ()> {
+        std::future::ready(()).boxed_local()
+    }
 
     /// Returns once the processes of every trial that was dropped half-way have gone.
     fn settle(&self) -> LocalBoxFuture<'_, ()>;
@@ -18,10 +27,15 @@ pub trait Executor {
 
 impl Executor for Wardens {
     fn run<'a>(&'a self, plan: &'a Plan, watch: &'a mut dyn FnMut(&Notice)) -> LocalBoxFuture<'a, History> {
-        match &plan.second_copy {
-            Some(second) => run_beside(self, plan, second, watch).boxed_local(),
-            None => Wardens::run(self, plan, watch).boxed_local(),
-        }
+        run_with_its_copies(self, plan, watch).boxed_local()
+    }
+
+    fn open_a_template<'a>(&'a self, plan: &'a TemplatePlan) -> LocalBoxFuture<'a, Template> {
+        Wardens::run(self, plan, |_| ()).boxed_local()
+    }
+
+    fn close_the_template(&self) -> LocalBoxFuture<'_, ()> {
+        self.dismiss_the_template().boxed_local()
     }
 
     fn settle(&self) -> LocalBoxFuture<'_, ()> {
@@ -33,22 +47,30 @@ impl Executor for Wardens {
     }
 }
 
-/// Runs the second copy while the first is at its `second-copy` step.
-async fn run_beside(wardens: &Wardens, plan: &Plan, second: &SecondCopy, watch: &mut dyn FnMut(&Notice)) -> History {
+/// Runs each copy that needs a warden of its own while the first warden waits for that.
+async fn run_with_its_copies(wardens: &Wardens, plan: &Plan, watch: &mut dyn FnMut(&Notice)) -> History {
     let mut first = match wardens.start(plan).await {
         Ok(first) => first,
-        Err(error) => return History::only(error.into()),
+        Err(error) => return History::only(Abandoned::Harness(format!("cannot start a trial: {error}"))),
     };
-    let mut second_copy = None;
+    let (mut second_copy, mut restart) = (None, None);
     loop {
-        match first.notice().await {
-            Notice::Paused { scratch } => {
+        match (first.notice().await, &plan.second_copy, &plan.restart) {
+            (Notice::Done(history), ..) => {
+                return History { second_copy, restart: restart.or(history.restart), ..*history };
+            }
+            (Notice::Paused { scratch }, Some(second), _) => {
                 let plan = Plan { scratch: scratch.filter(|_| second.shares_scratch), ..second.plan.clone() };
                 second_copy = Some(Box::new(wardens.run(&plan, &mut *watch).await));
                 first.wake().await;
             }
-            Notice::Done(history) => return History { second_copy, ..*history },
-            Notice::Idle | Notice::Silent => {}
+            (Notice::Vacated { scratch }, _, Some(next)) => {
+                restart = Some(Box::new(wardens.run(&Plan { scratch, ..*next.clone() }, &mut *watch).await));
+                first.wake().await;
+            }
+            // The second copy needs the first one's CPU slot.
+            (notice, None, _) => watch(&notice),
+            _ => {}
         }
     }
 }

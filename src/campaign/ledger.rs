@@ -140,7 +140,7 @@ impl Ledger {
             None if self.causes.len() < MOST_CAUSES => {
                 let is_it = |seen: &Violation| seen.faults == cause.faults && seen.has_the_cause_of(cause.violation());
                 if self.seen_in_control_runs.iter().any(is_it) {
-                    cause.sightings = Sightings { count: 2, alone: true };
+                    cause.sightings = Sightings { count: 2, alone: true, cold: true, ..cause.sightings };
                 }
                 self.causes.push(cause);
             }

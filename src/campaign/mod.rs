@@ -24,6 +24,7 @@ mod summary;
 mod tests;
 mod triage;
 mod unjudged;
+mod warm;
 
 pub use repro::save::slug;
 pub use request::{Configured, Progress, Server, Settings, Share, Work};

@@ -194,7 +194,7 @@ async fn attempt(
     };
     let permit = Some(runner.permit(isolation).await).filter(|_| may_start(&planned))?;
     let (began, subject, scenario) = (starts.tick(), &planned.subject, &planned.scenario);
-    let mut run = runner.run_with(permit, subject, scenario).await;
+    let mut run = runner.run_with(permit, subject, scenario, planned.start()).await;
     if let Some(reason) = why_it_cannot_be_staged(&planned, &run.history) {
         return Some(Outcome::Skipped(SkippedCase {
             unsupported: true,

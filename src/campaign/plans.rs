@@ -27,6 +27,7 @@ impl Runner<'_> {
             verify: self.server.verify.clone(),
             scratch: None,
             watches_scratch: false,
+            template: None,
             restart: None,
             second_copy: None,
         }

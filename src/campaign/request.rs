@@ -37,6 +37,8 @@ pub struct Server {
     pub reruns: Vec<TrialId>,
     /// Whether to rerun a finding that few cases showed, to learn if it is a race.
     pub measure_rates: bool,
+    /// Whether every trial starts the server as a host would.
+    pub is_cold: bool,
     /// Whether a server that may hold a lock gets no ending but EOF, unless it stays after that.
     pub spares_any_lock: bool,
     /// The variables that filled in the calls of a case file.

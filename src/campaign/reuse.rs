@@ -4,6 +4,7 @@
 
 use super::runner::Run;
 use super::schedule::Planned;
+use super::warm::Start;
 use crate::model::{EventKind, History, Pause, Scenario, Step, TrialId, select};
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -43,6 +44,7 @@ impl Histories {
             Some(_) => record.lock().await.clone(),
             None => record.try_lock().ok().and_then(|history| history.clone()),
         };
+        let history = history.filter(|history| !history.is_warm || case.start() == Start::Warm);
         let history = history.filter(|history| ended_before_they_part(history, &case.scenario));
         history.map(|history| Answer { by: other.id, history }).ok_or(Slot(None))
     }
@@ -53,7 +55,11 @@ impl Slot {
     pub fn fill(self, run: &Run) {
         let is_clean = run.history.served() && run.judgement.violations.is_empty();
         if let Some(mut record) = self.0.filter(|_| is_clean) {
-            *record = Some(History { events: run.history.events.clone(), ..History::default() });
+            *record = Some(History {
+                events: run.history.events.clone(),
+                is_warm: run.history.is_warm,
+                ..History::default()
+            });
         }
     }
 }

@@ -8,7 +8,7 @@ use super::repro::timeline;
 use super::reuse::{Answer, Histories};
 use super::runner::{Run, Runner};
 use super::schedule::{Planned, Schedule};
-use super::triage::{self, Depth, NeedsSerialRun};
+use super::triage::{self, Depth, StartOver};
 use super::{Progress, Work, capacity, phase, unjudged};
 use crate::generate::Coverage;
 use crate::judge::Policy;
@@ -94,7 +94,11 @@ impl<'a> Campaign<'a> {
             }
             match self.run_phases(&schedule).await? {
                 Ok(()) => return Ok(()),
-                Err(NeedsSerialRun) => self.run_one_at_a_time(),
+                Err(StartOver::OneAtATime) => {
+                    self.ledger.causes.clear();
+                    self.run_one_at_a_time();
+                }
+                Err(StartOver::Cold) => {}
             }
         }
     }
@@ -120,14 +124,17 @@ impl<'a> Campaign<'a> {
         // The command could not tell one trial's state from another's.
         let verifies_shared_state = runner.server.verify.is_some() && !runner.isolates_trials();
         let may_overlap = runner.settings.jobs.min(limit) > 1 && !is_replay && !control.left_early;
+        let learning = runner.warm_up(self.work, control).await;
         let subject = &mut control.subject;
         let overlapped = if may_overlap { probes::side_by_side(runner, subject).await } else { None };
         // The first start may have filled caches or downloaded packages.
-        let warm_start = match overlapped {
-            None if subject.baseline.startup > runner.settings.grace / 2 => probes::warm_start(runner, subject).await,
+        let later_start = match overlapped.iter().chain(&learning).find_map(probes::startup) {
+            None if subject.baseline.startup > runner.settings.grace / 2 => {
+                probes::startup(&runner.execute(&probes::greeting(runner, subject)).await)
+            }
             measured => measured,
         };
-        subject.baseline.startup = warm_start.map_or(Duration::MAX, |warm| warm * 2).min(subject.baseline.startup);
+        subject.baseline.startup = later_start.map_or(Duration::MAX, |later| later * 2).min(subject.baseline.startup);
         match overlapped {
             Some(_) if verifies_shared_state => self.notes.push(
                 "--verify looks at state that all trials share, so they ran one at a time. {scratch} gives each its own.".into(),
@@ -149,7 +156,7 @@ impl<'a> Campaign<'a> {
         self.notes.push(format!("Copies of this server cannot run side by side, so trials ran one at a time. {hint}"));
     }
 
-    async fn run_phases(&mut self, schedule: &Schedule) -> Result<Result<(), NeedsSerialRun>, Unjudged> {
+    async fn run_phases(&mut self, schedule: &Schedule) -> Result<Result<(), StartOver>, Unjudged> {
         (self.planned, self.skipped) = (schedule.fixed_ids(), schedule.skipped.clone());
         if schedule.is_empty() && self.sightings.is_empty() {
             let skipped = self.skipped.first().map(|case| format!("{} {}", case.id, case.reason));
@@ -161,8 +168,11 @@ impl<'a> Campaign<'a> {
             });
         }
         let is_fuzz = matches!(self.work, Work::Fuzz { .. });
+        // A race that a cold trial showed may not come again.
+        let causes = std::mem::take(&mut self.ledger.causes);
         self.ledger =
             Ledger::new(is_fuzz.then_some(FUZZ_TRIALS_LISTED), is_fuzz.then(|| Coverage::new(schedule.palette)));
+        self.ledger.causes = causes;
         self.ledger.seen_in_control_runs = self.controls.iter().flat_map(|it| it.at_the_end.clone()).collect();
         (self.histories, self.next_place, self.trial_count) = (Rc::default(), 0, schedule.len());
         match self.work {
@@ -176,7 +186,7 @@ impl<'a> Campaign<'a> {
         }
     }
 
-    async fn run_in_turn(&mut self, phases: Vec<Phase<'_>>) -> Result<Result<(), NeedsSerialRun>, Unjudged> {
+    async fn run_in_turn(&mut self, phases: Vec<Phase<'_>>) -> Result<Result<(), StartOver>, Unjudged> {
         let last = phases.len() - 1;
         for (number, phase) in phases.into_iter().enumerate() {
             let goes_on = phase::run(self, phase).await?;
@@ -186,8 +196,8 @@ impl<'a> Campaign<'a> {
             }
             // Where trials overlap, the first phase has one case for each fault, and the next shows most findings again.
             let is_early = goes_on && number == 0 && last > 0 && self.runner.width() > 1;
-            if let Err(needs_serial_run) = self.triage(if is_early { Depth::Early } else { Depth::Full }).await {
-                return Ok(Err(needs_serial_run));
+            if let Err(start_over) = self.triage(if is_early { Depth::Early } else { Depth::Full }).await {
+                return Ok(Err(start_over));
             }
             if !goes_on {
                 break;
@@ -197,11 +207,7 @@ impl<'a> Campaign<'a> {
     }
 
     /// Searches and shrinks in turn, so that both fit in the time.
-    async fn search(
-        &mut self,
-        schedule: &Schedule,
-        time: Option<Duration>,
-    ) -> Result<Result<(), NeedsSerialRun>, Unjudged> {
+    async fn search(&mut self, schedule: &Schedule, time: Option<Duration>) -> Result<Result<(), StartOver>, Unjudged> {
         loop {
             let from = self.next_place;
             let goes_on = phase::run(self, Phase::of_a_search(schedule, from, self.deadline.zip(time))).await?;
@@ -213,7 +219,7 @@ impl<'a> Campaign<'a> {
         }
     }
 
-    async fn triage(&mut self, depth: Depth) -> Result<(), NeedsSerialRun> {
+    async fn triage(&mut self, depth: Depth) -> Result<(), StartOver> {
         if depth == Depth::Full {
             self.ledger.add_control_runs(&self.sightings);
         }

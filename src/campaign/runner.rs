@@ -2,9 +2,10 @@
 
 use super::executor::Executor;
 use super::last_life::LastLife;
+use super::warm::{Start, Warmth};
 use super::{Server, Settings, capacity};
 use crate::driver::{Notice, Plan};
-use crate::model::{Baseline, Footprint, History, Scenario, Starts};
+use crate::model::{Abandoned, Baseline, Footprint, History, Scenario, Starts};
 use crate::protocol::RequestCatalog;
 use crate::rules::{self, Evidence, Judgement};
 use crate::wire::redact::Redactor;
@@ -68,6 +69,7 @@ pub struct Runner<'a> {
     /// A new copy has served after SIGKILL ended an idle one.
     pub survives_a_kill: Cell<bool>,
     pub starts: Cell<Starts>,
+    pub warmth: Warmth,
     cpus: Semaphore,
     /// One for each server that may be alive beside others.
     places: Semaphore,
@@ -87,6 +89,7 @@ impl<'a> Runner<'a> {
             holds_a_lock: Cell::new(false),
             survives_a_kill: Cell::new(false),
             starts: Cell::default(),
+            warmth: Warmth::default(),
             cpus: Semaphore::new(settings.jobs),
             places: Semaphore::new(0),
             isolation: RwLock::new(()),
@@ -116,7 +119,7 @@ impl<'a> Runner<'a> {
     }
 
     pub async fn run(&self, subject: &Subject, scenario: &Scenario, isolation: Isolation) -> Run {
-        self.run_with(self.permit(isolation).await, subject, scenario).await
+        self.run_with(self.permit(isolation).await, subject, scenario, Start::Cold).await
     }
 
     /// Runs a plan without a permit, for a caller that has one or knows that nothing else runs.
@@ -125,11 +128,25 @@ impl<'a> Runner<'a> {
     }
 
     pub async fn execute_watching(&self, plan: &Plan, watch: &mut dyn FnMut(&Notice)) -> History {
+        let history = self.execute_once(plan, watch).await;
+        match history.abandoned().filter(|_| history.is_warm) {
+            Some(Abandoned::Harness(_) | Abandoned::ParentSignalled) => {
+                self.go_cold("a warm start failed".into()).await
+            }
+            Some(_) => {}
+            None => return history,
+        }
+        self.execute_once(&plan.clone().forked_from(None), watch).await
+    }
+
+    async fn execute_once(&self, plan: &Plan, watch: &mut dyn FnMut(&Notice)) -> History {
         let start = self.last_life.start();
-        let mut history = self.executor.run(plan, watch).await;
+        let mut history = History { is_warm: plan.template.is_some(), ..self.executor.run(plan, watch).await };
         start.end(plan, &history);
         let copies = 1 + history.restart.iter().chain(&history.second_copy).count();
-        self.starts.set(self.starts.get() + Starts { cold: copies });
+        let cold_restart = history.restart.is_some() && plan.restart.as_ref().is_some_and(|it| it.template.is_none());
+        let warm = if history.is_warm { copies - usize::from(cold_restart) } else { 0 };
+        self.starts.set(self.starts.get() + Starts { cold: copies - warm, warm });
         let others = history.restart.iter().chain(&history.second_copy).filter_map(|other| other.abandoned());
         if let Some(why) = others.into_iter().find(|why| !why.is_the_servers_doing()).cloned() {
             history.abandon(why);
@@ -150,11 +167,13 @@ impl<'a> Runner<'a> {
         Permit { _isolation: isolation, _place: place, cpu: self.cpus.acquire().await.ok() }
     }
 
-    pub async fn run_with(&self, mut permit: Permit<'_>, subject: &Subject, scenario: &Scenario) -> Run {
+    pub async fn run_with(&self, mut permit: Permit<'_>, subject: &Subject, scenario: &Scenario, start: Start) -> Run {
+        let plan = |scenario| self.trial_plan(subject, scenario).forked_from(self.warmth.template_for(scenario, start));
         let mut free_the_cpu = |notice: &Notice| drop(permit.cpu.take_if(|_| matches!(notice, Notice::Idle)));
-        let mut history = self.execute_watching(&self.trial_plan(subject, scenario), &mut free_the_cpu).await;
-        if let Some(twin) = rules::twin(scenario, &history) {
-            let twin = self.execute_watching(&self.trial_plan(subject, &twin), &mut free_the_cpu).await;
+        let mut history = self.execute_watching(&plan(scenario), &mut free_the_cpu).await;
+        let twin = rules::twin(scenario, &history);
+        if let Some(twin) = &twin {
+            let twin = self.execute_watching(&plan(twin), &mut free_the_cpu).await;
             // The server leaves with or without the fault, and that is the finding.
             if twin.left_early() || twin.abandoned().is_some() {
                 history = twin;

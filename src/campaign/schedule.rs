@@ -2,6 +2,7 @@
 
 use super::risk::Risk;
 use super::runner::{Runner, Subject};
+use super::warm::Start;
 use super::{Server, Share, Work};
 use crate::generate::{self, Palette};
 use crate::judge::named;
@@ -42,6 +43,12 @@ impl Planned {
     /// The one fault that it is about, if it plainly applies one to a server that has started.
     pub fn sole_fault(&self) -> Option<Fault> {
         sole_fault(&self.scenario)
+    }
+
+    /// One case for each fault starts cold, and so does each case about start-up.
+    pub fn start(&self) -> Start {
+        let is_about_start_up = !self.scenario.awaits_handshake();
+        if self.leads || (self.id.is_fixed() && is_about_start_up) { Start::Cold } else { Start::Warm }
     }
 
     pub fn risk(&self) -> Risk {

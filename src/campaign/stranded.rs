@@ -15,12 +15,12 @@ pub fn report(campaign: &mut Campaign, failed: History) -> Unjudged {
     if let Some(life) = campaign.runner.last_life.before(&failed).filter(|life| !life.scenario.restarts()) {
         charge(campaign, life, &failed);
     }
-    // Several more starts have failed since, and no rerun can get further.
+    // Several more starts have failed since, cold ones too, and no rerun can get further.
     let mut culprits =
         campaign.ledger.causes.iter_mut().filter(|it| it.violation().rule == RESTARTS && it.state == TriageState::New);
     let cause = match culprits.next_back() {
         Some(culprit) => {
-            culprit.state = TriageState::Confirmed;
+            (culprit.state, culprit.sightings.cold) = (TriageState::Confirmed, true);
             format!("The trial {} left", culprit.example.trial)
         }
         None => "An earlier trial may have left".into(),

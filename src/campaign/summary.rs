@@ -53,6 +53,7 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
             .unwrap_or_default(),
         trials_run: campaign.ledger.trials_run,
         starts: runner.starts.get(),
+        why_cold: runner.warmth.why_cold().map(|why| shorten(&why, 200)),
         skipped: campaign.skipped.clone(),
         tested: campaign.ledger.tested.clone(),
         coverage: campaign.ledger.coverage.as_ref().map(|coverage| coverage.covered()),
@@ -198,6 +199,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
     let counts = campaign.counts(cause);
     let doubt = match &cause.state {
         TriageState::Doubtful(why) => Some(why.clone()),
+        _ if counts && !cause.sightings.cold => Some("the run stopped before a cold start had shown it".into()),
         TriageState::Confirmed | TriageState::Refined => None,
         _ if cause.confirms_itself() => None,
         // Trials that ran one at a time confirm each other.

@@ -164,7 +164,8 @@ pub fn target(flags: &Flags, options: Options, seed: u64) -> Result<Target, Fail
         out: Some(folder_for_logs(&flags.out)?),
     };
     let selection = options.mcp_version.iter().map(|revision| format!("--mcp-version {revision}")).collect();
-    let server = Server { measure_rates: flags.expected.update_expected_failures, ..server(options)? };
+    let server =
+        Server { measure_rates: flags.expected.update_expected_failures, is_cold: flags.cold, ..server(options)? };
     Ok(Target { server, settings, selection })
 }
 

@@ -15,7 +15,7 @@ mod traces;
 
 pub use plan::{HOST_PID, Launch, Notice, Plan, Probe, Purpose, SecondCopy};
 pub use process_tree::{ProcessTree, cannot_spawn, matches_any};
-pub use server::{NO_SUCH_PID, NOT_JSON, PADDING};
+pub use server::{NO_SUCH_PID, NOT_JSON, PADDING, Template, TemplatePlan};
 pub use supervisor::{Wardens, serve_if_warden};
 
 /// The result of a part of a trial, which may have to stop short.

@@ -18,6 +18,12 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// The value that the server would see.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let given = self.env.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone());
+        given.or_else(|| std::env::var(name).ok())
+    }
+
     pub fn uses_scratch(&self) -> bool {
         let mut texts = self.command.iter().chain(self.env.iter().map(|(_, value)| value));
         texts.any(|text| text.contains(SCRATCH)) || self.cwd.as_ref().is_some_and(|cwd| cwd.starts_with(SCRATCH))
@@ -42,9 +48,22 @@ pub struct Plan {
     pub scratch: Option<PathBuf>,
     /// Whether to record what the ending does to the scratch folder.
     pub watches_scratch: bool,
-    /// The copy that a `restart` step starts. It runs in the same warden.
+    /// The address of the template to fork the server from, for a warm start.
+    pub template: Option<PathBuf>,
+    /// The copy that a `restart` step starts. Unless it is warm, it runs in the same warden.
     pub restart: Option<Box<Plan>>,
     pub second_copy: Option<Box<SecondCopy>>,
+}
+
+impl Plan {
+    /// The same for its other copies. A warm restart runs in another warden, so it could not share a workspace.
+    pub fn forked_from(mut self, template: Option<PathBuf>) -> Self {
+        if !self.catalog.adapter().needs_a_workspace() {
+            self.restart.iter_mut().for_each(|next| next.template = template.clone());
+        }
+        self.second_copy.iter_mut().for_each(|second| second.plan.template = template.clone());
+        Self { template, ..self }
+    }
 }
 
 /// The copy that a `second-copy` step starts. It runs in a warden of its own, so that each has its own processes.
@@ -79,6 +98,8 @@ pub enum Notice<H = History> {
     Silent,
     /// The trial has reached a `second-copy` step, and waits for a line from the checker.
     Paused { scratch: Option<PathBuf> },
+    /// The server has been swept, and its folders stay for a warm restart until there is a line from the checker.
+    Vacated { scratch: Option<PathBuf> },
     /// Sent last, after the sweep.
     Done(Box<H>),
 }

@@ -4,6 +4,7 @@ use super::Progress;
 use super::clock::Clock;
 use super::plan::{HOST_PID, Launch};
 use crate::model::{Abandoned, Footprint, Process, SignalName, Status, Target};
+use crate::sys::forks::{Fork, Forks};
 use crate::sys::streams::ChildEnd;
 use crate::sys::tree::{Member, NativeTree, Reaped, State, Thread, TreeControl};
 use crate::sys::{Pid, machine, procs};
@@ -27,6 +28,8 @@ pub struct ProcessTree<'a> {
     /// As of the last look, without the host.
     pub members: Vec<Member>,
     pub clock: Clock,
+    /// A template's fork that waits to become the server, in a warm start.
+    pub fork: Option<Fork>,
     life: Life,
     sampled: Instant,
     descendants: HashSet<Pid>,
@@ -51,6 +54,7 @@ impl<'a> ProcessTree<'a> {
             host: None,
             members: Vec::new(),
             clock: Clock::default(),
+            fork: None,
             life: Life::NotStarted,
             sampled: Instant::now(),
             descendants: HashSet::new(),
@@ -69,7 +73,10 @@ impl<'a> ProcessTree<'a> {
             }
             command
         };
-        let spawned = self.control.spawn(command, stdio, with_host).map_err(|error| cannot_spawn(launch, &error))?;
+        let spawned = match self.fork.take() {
+            Some(fork) => fork.start(command, stdio, with_host)?,
+            None => self.control.spawn(command, stdio, with_host).map_err(|error| cannot_spawn(launch, &error))?,
+        };
         (self.leader, self.host, self.group, self.life) = (Some(spawned.pid), spawned.host, spawned.pid, Life::Running);
         Ok(spawned.pid)
     }

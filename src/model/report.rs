@@ -72,6 +72,9 @@ pub struct ServerReport {
     /// How often the server was started, for any purpose.
     #[serde(default, skip_serializing_if = "is_default")]
     pub starts: Starts,
+    /// What ruled out warm starts for a server that might have had them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why_cold: Option<String>,
     /// Cases that could not be run on this server.
     pub skipped: Vec<SkippedCase>,
     pub findings: Vec<Finding>,
@@ -139,13 +142,16 @@ pub enum Mode {
 pub struct Starts {
     /// As a host starts it.
     pub cold: usize,
+    /// Forked from a process that had already imported its dependencies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warm: usize,
 }
 
 impl std::ops::Add for Starts {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { cold: self.cold.saturating_add(other.cold) }
+        Self { cold: self.cold.saturating_add(other.cold), warm: self.warm.saturating_add(other.warm) }
     }
 }
 

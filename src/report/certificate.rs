@@ -5,7 +5,8 @@ use super::page::{PLAIN, Page, STRONG};
 use super::terminal::time;
 use crate::judge;
 use crate::model::{
-    Finding, Level, Mode, Report, RuleVerdict, ServerReport, Software, TrialReport, TrialSource, Verdict, counted,
+    Finding, Level, Mode, Report, RuleVerdict, ServerReport, Software, Starts, TrialReport, TrialSource, Verdict,
+    counted,
 };
 use std::collections::BTreeSet;
 
@@ -33,6 +34,7 @@ impl Certificate {
             ("protocol", entry.protocol()),
             ("halfclose", origin.tool_version.clone()),
             ("cases", cases(server)),
+            ("starts", starts(server)),
             ("calls", server.calls.join(", ")),
             ("grace", time(server.grace_ms)),
             ("idle", server.idle_ms.map(time).unwrap_or_default()),
@@ -94,6 +96,15 @@ impl Certificate {
                 page.wrapped(&[(PLAIN, "  "), (STRONG, label)], &text);
             }
         }
+    }
+}
+
+/// Empty where warm starts never came into question.
+fn starts(server: &ServerReport) -> String {
+    match (server.starts, &server.why_cold) {
+        (Starts { warm: 0, .. }, None) => String::new(),
+        (Starts { warm: 0, .. }, Some(why)) => format!("cold, because {why}"),
+        (Starts { warm, cold }, _) => format!("{warm} warm and {cold} cold"),
     }
 }
 

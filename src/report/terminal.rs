@@ -66,6 +66,7 @@ pub(super) fn header(page: &mut Page, server: &ServerReport, seed: &str) {
         server.startup_ms.map(|ms| format!("starts in {}", time(ms.max(1)))),
         (server.trials_run > 0)
             .then(|| format!("{} in {}", counted(server.trials_run, "trial"), time(server.duration_ms))),
+        (server.starts.warm > 0).then(|| "warm starts".into()),
         matches!(server.mode, Mode::Check | Mode::Fuzz).then(|| format!("seed {seed}")),
     ];
     let facts: String = facts.into_iter().flatten().map(|fact| format!(" · {fact}")).collect();

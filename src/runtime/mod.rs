@@ -18,5 +18,6 @@ mod software;
 mod trace;
 
 pub use language::language;
+pub use python::warm;
 pub use software::software;
 pub use trace::TraceScanner;

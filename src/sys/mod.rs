@@ -7,6 +7,7 @@
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux tells what a thread does"))]
 pub mod activity;
 pub mod files;
+pub mod forks;
 pub mod guard;
 pub mod namespace;
 pub mod streams;

@@ -32,6 +32,7 @@ mod support;
 mod unjudged;
 mod unusual;
 mod usage;
+mod warm;
 mod work;
 
 use support::{BACKEND, Desk, HALFCLOSE, SAMPLES, list, stdout};

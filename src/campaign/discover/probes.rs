@@ -24,28 +24,42 @@ fn plan(runner: &Runner, subject: &Subject, steps: Vec<Step>) -> Plan {
 /// The last failed start, if the server no longer starts. Nothing else may be running.
 pub async fn failed_start(runner: &Runner<'_>, subject: &Subject) -> Option<History> {
     let mut failed = None;
-    for _ in 0..STARTS_TRIED {
+    for tried in 0..STARTS_TRIED {
         runner.executor.settle().await;
-        let history = runner.execute(&plan(runner, subject, Vec::new())).await;
+        let template = runner.warmth.template().filter(|_| tried == 0);
+        let history = runner.execute(&plan(runner, subject, Vec::new()).forked_from(template)).await;
         failed = Some(Some(history).filter(|history| !history.spoke())?);
     }
     failed
 }
 
-pub async fn warm_start(runner: &Runner<'_>, subject: &Subject) -> Option<Duration> {
-    let history = runner.execute(&plan(runner, subject, ASK.into())).await;
-    history.served().then(|| baseline::startup(&history))
+/// A handshake, one request and an orderly end.
+pub fn greeting(runner: &Runner, subject: &Subject) -> Plan {
+    plan(runner, subject, ASK.into())
 }
 
-/// Starts a second copy while a first is up, as two trials would. If both do well, returns how long a warm start takes.
-pub async fn side_by_side(runner: &Runner<'_>, subject: &Subject) -> Option<Duration> {
+/// How long a start took, if it tells how long a cold one does.
+pub fn startup(history: &History) -> Option<Duration> {
+    (history.served() && !history.is_warm).then(|| baseline::startup(history))
+}
+
+/// Starts a second copy while a first is up, as two trials would. If both do well, returns the second's history.
+pub async fn side_by_side(runner: &Runner<'_>, subject: &Subject) -> Option<History> {
     let steps = [&ASK, work(subject), &[Step::SecondCopy {}], &ASK].concat();
     let second =
         SecondCopy { shares_scratch: false, ..runner.second_copy(subject, !work(subject).is_empty(), OVERLAP) };
-    let first = runner.execute(&Plan { second_copy: Some(Box::new(second)), ..plan(runner, subject, steps) }).await;
+    let plan = Plan { second_copy: Some(Box::new(second)), ..plan(runner, subject, steps) };
+    let mut first = runner.execute(&plan.clone().forked_from(runner.warmth.template())).await;
+    if first.is_warm && second_of_two_that_served(&first).is_none() {
+        first = runner.execute(&plan).await;
+    }
+    second_of_two_that_served(&first)
+}
+
+fn second_of_two_that_served(first: &History) -> Option<History> {
     let second = first.second_copy.as_deref()?;
-    let stayed = first.served() && !rules::was_displaced(&first) && second.served() && !second.left_early();
-    (stayed && second.acknowledged >= first.acknowledged).then(|| baseline::startup(second))
+    let stayed = first.served() && !rules::was_displaced(first) && second.served() && !second.left_early();
+    (stayed && second.acknowledged >= first.acknowledged).then(|| History { is_warm: first.is_warm, ..second.clone() })
 }
 
 /// What EOF and SIGTERM do to the scratch folder of a server that has worked.

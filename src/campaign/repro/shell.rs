@@ -6,6 +6,7 @@ use super::save;
 use crate::campaign::cause::Cause;
 use crate::campaign::runner::{Isolation, Runner};
 use crate::campaign::triage;
+use crate::campaign::warm::Start;
 use crate::driver::HOST_PID;
 use crate::model::*;
 use crate::protocol::{self, Client};
@@ -116,6 +117,6 @@ pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
     };
     let pipeline =
         Some(format!("{input} | {command}")).filter(|text| text.len() <= LONGEST && !text.contains(HOST_PID))?;
-    (seen.is_some() || triage::rerun(runner, &cause.example, &scenario, Isolation::Shared).await.is_some())
+    (seen.is_some() || triage::rerun(runner, &cause.example, &scenario, Isolation::Shared, Start::Cold).await.is_some())
         .then_some(pipeline)
 }

@@ -3,6 +3,7 @@
 use super::rerun;
 use crate::campaign::cause::{Cause, TriageState};
 use crate::campaign::runner::{Isolation, Runner};
+use crate::campaign::warm::Start;
 use crate::judge::named;
 use crate::model::{Fault, Faults, Pause, Scenario, Step, When};
 use crate::rules::{self, Topic};
@@ -27,7 +28,8 @@ fn may_be_chance(cause: &Cause) -> bool {
 pub async fn attribute(runner: &Runner<'_>, cause: &mut Cause) {
     if may_be_chance(cause) && !cause.faults.is_empty() {
         let faultless = without_any_fault(&cause.example.scenario);
-        let again = rerun(runner, &cause.example, &faultless, Isolation::Shared).await;
+        let again =
+            rerun(runner, &cause.example, &faultless, Isolation::Shared, Start::of(&cause.example.history)).await;
         if let Some(again) = again.filter(|again| again.violation.faults.is_empty()) {
             cause.start_over_from(again);
         }
@@ -54,7 +56,7 @@ fn without_any_fault(scenario: &Scenario) -> Scenario {
 async fn try_simpler(runner: &Runner<'_>, cause: &mut Cause, scenario: &Scenario) {
     for round in 1..=RACE_TRIES {
         let example = &cause.example;
-        let run = |scenario| rerun(runner, example, scenario, Isolation::Shared);
+        let run = |scenario| rerun(runner, example, scenario, Isolation::Shared, Start::of(&example.history));
         let (simpler, same) = join(run(scenario), run(&example.scenario)).await;
         // Taking a signal away adds EOF, which is another fault and not one fewer.
         let has_fewer =

@@ -5,6 +5,7 @@ use super::rerun;
 use crate::campaign::cause::{Cause, Example, TriageState};
 use crate::campaign::discover::probes;
 use crate::campaign::runner::{Isolation, Runner};
+use crate::campaign::warm::Start;
 
 const CONFIRMING_TRIES: usize = 5;
 const MOST_OTHERS: usize = 12;
@@ -19,13 +20,14 @@ pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {
     let attempts: Vec<_> = std::iter::repeat_n(None, CONFIRMING_TRIES).chain(others.cloned().map(Some)).collect();
     for other in &attempts {
         let scenario = other.as_ref().map_or(&cause.example.scenario, |trial| &trial.scenario);
-        let again = rerun(runner, &cause.example, scenario, Isolation::Alone).await;
+        let again = rerun(runner, &cause.example, scenario, Isolation::Alone, Start::Cold).await;
         if other.is_none() {
             cause.rate.tries += 1;
             cause.rate.hits += usize::from(again.is_some());
         }
         let Some(again) = again else { continue };
         cause.learn_from(&again.history);
+        cause.sightings.cold = true;
         let (never_spoke, subject) = (!again.history.spoke(), again.subject.clone());
         if let Some(trial) = other {
             // It may need faults that the first example lacked.

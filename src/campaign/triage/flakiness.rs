@@ -3,6 +3,7 @@
 use super::rerun;
 use crate::campaign::cause::Cause;
 use crate::campaign::runner::{Isolation, Runner};
+use crate::campaign::warm::Start;
 use crate::model::{HitRate, RequestKind, Scenario};
 use futures_util::{StreamExt, stream};
 
@@ -70,6 +71,7 @@ pub async fn measure_a_suspected_race(runner: &Runner<'_>, cause: &mut Cause) {
 }
 
 async fn hits(runner: &Runner<'_>, cause: &Cause, scenario: &Scenario, tries: usize) -> usize {
-    let reruns = stream::iter(0..tries).map(|_| rerun(runner, &cause.example, scenario, Isolation::Shared));
-    reruns.buffer_unordered(runner.width()).filter_map(async |again| again.map(drop)).count().await
+    let reruns =
+        stream::iter(0..tries).map(|_| rerun(runner, &cause.example, scenario, Isolation::Shared, Start::Cold));
+    reruns.buffer_unordered(runner.width()).filter_map(std::future::ready).count().await
 }

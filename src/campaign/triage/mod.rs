@@ -1,5 +1,6 @@
 //! Looks at each new cause again: which faults it needs, whether it holds up alone, and how it is best shown.
 
+mod agreement;
 mod attribute;
 mod confirm;
 mod diagnose;
@@ -14,14 +15,20 @@ use super::cause::{Cause, Example, TriageState};
 use super::repro::shell;
 use super::run::Campaign;
 use super::runner::{Isolation, Runner};
+use super::warm::Start;
 use crate::generate::check_legal;
 use crate::model::Scenario;
 use crate::rules::{self, Topic};
 use futures_util::{StreamExt, stream};
 use std::time::Instant;
 
-/// Copies of the server got in each other's way, so the planned trials have to run again, one at a time.
-pub struct NeedsSerialRun;
+/// How the planned trials have to run again.
+pub enum StartOver {
+    /// Copies of the server got in each other's way.
+    OneAtATime,
+    /// Warm and cold starts disagreed.
+    Cold,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
@@ -30,11 +37,12 @@ pub enum Depth {
     Full,
 }
 
-pub async fn triage(campaign: &mut Campaign<'_>, depth: Depth) -> Result<(), NeedsSerialRun> {
+pub async fn triage(campaign: &mut Campaign<'_>, depth: Depth) -> Result<(), StartOver> {
     attribute_all(campaign).await;
     campaign.announce();
     confirm_all(campaign, depth).await?;
     if depth == Depth::Full {
+        agreement::check(campaign).await?;
         refine_all(campaign).await;
     }
     Ok(())
@@ -43,6 +51,7 @@ pub async fn triage(campaign: &mut Campaign<'_>, depth: Depth) -> Result<(), Nee
 /// Whether a cause has its id and holds up, with no further rerun.
 pub fn is_established(campaign: &Campaign, cause: &Cause) -> bool {
     match cause.state {
+        _ if !cause.sightings.cold => false,
         TriageState::New => attribute::is_plain(cause) && !needs_a_rerun(campaign, cause),
         TriageState::Attributed => !needs_a_rerun(campaign, cause),
         TriageState::Confirmed | TriageState::Refined => true,
@@ -66,12 +75,13 @@ pub async fn rerun(
     example: &Example,
     scenario: &Scenario,
     isolation: Isolation,
+    start: Start,
 ) -> Option<Example> {
     // The example is saved as a case, and taking steps away can leave one that no client could follow.
     if *scenario != example.scenario {
         check_legal(scenario, example.subject.catalog.dialect.protocol).ok()?;
     }
-    example.again(scenario, runner.run(&example.subject, scenario, isolation).await)
+    example.again(scenario, runner.run_with(runner.permit(isolation).await, &example.subject, scenario, start).await)
 }
 
 fn in_state(campaign: &Campaign, state: &TriageState) -> Vec<usize> {
@@ -96,7 +106,7 @@ async fn attribute_all(campaign: &mut Campaign<'_>) {
     }
 }
 
-async fn confirm_all(campaign: &mut Campaign<'_>, depth: Depth) -> Result<(), NeedsSerialRun> {
+async fn confirm_all(campaign: &mut Campaign<'_>, depth: Depth) -> Result<(), StartOver> {
     for index in in_state(campaign, &TriageState::Attributed) {
         let cause = &campaign.ledger.causes[index];
         let (hints_at_crowding, may_crowd) = (hints_at_crowding(cause), may_crowd(campaign.runner, cause));
@@ -115,7 +125,7 @@ async fn confirm_all(campaign: &mut Campaign<'_>, depth: Depth) -> Result<(), Ne
         let was_crowded =
             (hints_at_crowding && cause.rate.hits == 1) || (may_crowd && cause.state == TriageState::Confirmed);
         if was_crowded && campaign.runner.width() > 1 {
-            return Err(NeedsSerialRun);
+            return Err(StartOver::OneAtATime);
         }
         campaign.announce();
     }

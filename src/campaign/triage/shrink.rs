@@ -3,6 +3,7 @@
 use super::rerun;
 use crate::campaign::cause::{Cause, Example};
 use crate::campaign::runner::{Isolation, Runner};
+use crate::campaign::warm::Start;
 use crate::generate;
 use crate::judge::suffices;
 use crate::model::{Faults, HitRate, Scenario, Shrunk};
@@ -35,7 +36,9 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause, time: Option<Duratio
     let began = Instant::now();
     // A quarter for each of the two measurements.
     let [measured_by, shrunk_by, done_by] = [1, 3, 4].map(|quarters| time.map(|time| began + time / 4 * quarters));
-    cause.rate = Some(measure(runner, cause, measured_by).await).filter(|rate| rate.tries > 0).unwrap_or(cause.rate);
+    cause.rate = Some(measure(runner, cause, measured_by, Start::Warm).await)
+        .filter(|rate| rate.tries > 0)
+        .unwrap_or(cause.rate);
     let budget = Instant::now() + (began.elapsed() * BUDGET_IN_MEASUREMENTS).clamp(LEAST_BUDGET, MOST_BUDGET);
     let deadline = shrunk_by.map_or(budget, |limit| limit.min(budget));
     let (needed, protocol) = (cause.faults.clone(), cause.example.subject.catalog.dialect.protocol);
@@ -62,8 +65,9 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause, time: Option<Duratio
         cause.example = accepted;
     }
     runner.executor.settle().await;
-    if cause.example.scenario != original.scenario {
-        match measure(runner, cause, done_by).await {
+    // The rate is for a replay, which starts cold.
+    if cause.example.scenario != original.scenario || runner.warmth.template().is_some() {
+        match measure(runner, cause, done_by, Start::Cold).await {
             HitRate { tries: 0, .. } => {}
             // Lucky hits led to a scenario that hardly ever shows it. A longer file that replays is worth more.
             HitRate { hits: 0, .. } if cause.rate.hits > 0 => cause.example = original,
@@ -74,7 +78,7 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause, time: Option<Duratio
 }
 
 async fn shows(runner: &Runner<'_>, example: &Example, needed: &Faults, scenario: &Scenario) -> Option<Example> {
-    let again = rerun(runner, example, scenario, Isolation::Shared).await?;
+    let again = rerun(runner, example, scenario, Isolation::Shared, Start::Warm).await?;
     // A fault that merely came first by chance does not make it another finding.
     suffices(&again.violation.faults, needed).then_some(again)
 }
@@ -101,12 +105,12 @@ async fn holds(
 }
 
 /// Replays in rounds, until there are a few hits to go by. None starts after `until`, but the first.
-async fn measure(runner: &Runner<'_>, cause: &Cause, until: Option<Instant>) -> HitRate {
+async fn measure(runner: &Runner<'_>, cause: &Cause, until: Option<Instant>, start: Start) -> HitRate {
     let (mut rate, example) = (HitRate::default(), &cause.example);
     let is_in_time = || until.is_none_or(|until| Instant::now() < until);
     let replay = async |number: usize| {
         let permit = Some(runner.permit(Isolation::Shared).await).filter(|_| number == 0 || is_in_time())?;
-        let run = runner.run_with(permit, &example.subject, &example.scenario).await;
+        let run = runner.run_with(permit, &example.subject, &example.scenario, start).await;
         Some(example.again(&example.scenario, run).is_some())
     };
     while rate.hits < 3 && rate.tries < MOST_TRIES / 2 && is_in_time() {

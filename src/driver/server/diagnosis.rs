@@ -34,11 +34,8 @@ impl Examiner {
         let dump = plan.probe.and_then(|probe| Dump::of(probe.language));
         let (Some(Dump::Preload(preload)), Some(folder)) = (dump, folder) else { return Ok(Self::default()) };
         let (mailbox, additions) = Mailbox::install(preload, folder)?;
-        let variables = additions.iter().map(|addition| {
-            let given = plan.launch.env.iter().rfind(|(name, _)| name == addition.variable).map(|(_, it)| it.clone());
-            let present = given.or_else(|| std::env::var(addition.variable).ok());
-            (addition.variable.into(), addition.after(present.as_deref()))
-        });
+        let variables =
+            additions.iter().map(|it| (it.variable.into(), it.after(plan.launch.variable(it.variable).as_deref())));
         Ok(Self { mailbox: Some(mailbox), variables: variables.collect(), examined: Vec::new() })
     }
 

@@ -14,15 +14,18 @@ mod scene;
 mod session;
 mod survey;
 mod swallowed;
+mod template;
 mod verify;
 
 pub use conversation::PADDING;
 pub use messages::NOT_JSON;
 pub use session::NO_SUCH_PID;
+pub use template::{Template, TemplatePlan};
 
-use super::plan::Plan;
+use super::Progress;
+use super::plan::{Notice, Plan};
 use super::process_tree::ProcessTree;
-use super::supervisor::{Job, TrialPlan};
+use super::supervisor::{Job, Lifeline, TrialPlan};
 use crate::model::{Abandoned, History};
 use crate::sys::{files, namespace};
 use folders::Folders;
@@ -30,6 +33,7 @@ use interpreter::Interpreter;
 use session::Session;
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 use tempfile::TempDir;
 
 impl TrialPlan for Plan {
@@ -44,7 +48,16 @@ impl TrialPlan for Plan {
     }
 
     fn create_folder(&self) -> io::Result<Option<TempDir>> {
-        Folders::are_needed(self).then(|| TempDir::with_prefix("halfclose-")).transpose()
+        let create = || match &self.template {
+            // A forked warden has no guardian. If it is killed, its folder goes with the template's.
+            Some(address) => TempDir::with_prefix_in("", files::folder_of(address)),
+            None => TempDir::with_prefix("halfclose-"),
+        };
+        Folders::are_needed(self).then(create).transpose()
+    }
+
+    fn template(&self) -> Option<&Path> {
+        self.template.as_deref()
     }
 
     fn run(&self, tree: &mut ProcessTree, folder: Option<&Path>) -> io::Result<History> {
@@ -62,8 +75,12 @@ impl TrialPlan for Plan {
             }
         }
         if let Some(next) = self.restart.as_ref().filter(|_| history.abandoned().is_none()) {
-            tree.begin_again();
-            history.restart = Some(Box::new(live(&folders.fill_in(next)?, tree, &folders)?));
+            if next.template.is_some() {
+                lend_the_folders(tree, &folders).unwrap_or_else(|why| history.abandon(why));
+            } else {
+                tree.begin_again();
+                history.restart = Some(Box::new(live(&folders.fill_in(next)?, tree, &folders)?));
+            }
         }
         // The owner of a shared folder was interrupted too, and may have removed it before this copy last wrote.
         if let Some(shared) = self.scratch.as_ref().filter(|_| history.abandoned() == Some(&Abandoned::Interrupted)) {
@@ -71,6 +88,16 @@ impl TrialPlan for Plan {
         }
         Ok(history)
     }
+}
+
+/// Waits while the checker runs the next copy in another warden.
+fn lend_the_folders(tree: &ProcessTree, folders: &Folders) -> Progress {
+    let mut lifeline = Lifeline::default();
+    lifeline.tell(Notice::Vacated { scratch: folders.scratch.clone() });
+    while !lifeline.take_wakeup() {
+        lifeline.wait(tree, &[], Duration::from_secs(60))?;
+    }
+    Ok(())
 }
 
 /// One life of the server, from its start to the sweep.

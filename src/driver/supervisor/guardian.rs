@@ -1,12 +1,14 @@
-//! The entry point of a guardian, which runs one trial after another, each in a new warden.
+//! The entry point of a guardian, which runs one trial after another, each in a new warden, and of a warden
+//! that a template has forked.
 
 use super::lifeline::{self, Lifeline};
-use super::{Job, Reply, TrialPlan, WARDEN_FLAG, warden_died};
+use super::{FORKED_WARDEN_FLAG, Job, Kept, Reply, TrialPlan, WARDEN_FLAG, warden_died};
 use crate::driver::Progress;
 use crate::driver::plan::Notice;
 use crate::driver::process_tree::ProcessTree;
 use crate::model::Abandoned;
 use crate::sys::files;
+use crate::sys::forks::{Fork, Forks};
 use crate::sys::tree::{NativeTree, TreeControl, WardenEnd};
 use std::io;
 use std::ops::ControlFlow;
@@ -18,13 +20,25 @@ use tempfile::TempDir;
 /// The portable back end is not woken when a daemon exits.
 const DAEMON_POLL: Duration = Duration::from_secs(1);
 
-/// `None` unless this process was started as a guardian.
+/// `None` unless this process was started as one of the two.
 pub fn serve_if_warden() -> Option<ExitCode> {
-    (std::env::args_os().nth(1)? == WARDEN_FLAG).then(|| {
-        let Err(why) = serve() else { return ExitCode::SUCCESS };
-        lifeline::send(&Reply::<()>::Failed(why));
-        ExitCode::FAILURE
-    })
+    let served = match std::env::args_os().nth(1)?.to_str()? {
+        WARDEN_FLAG => serve(),
+        FORKED_WARDEN_FLAG => serve_one_fork(),
+        _ => return None,
+    };
+    let Err(why) = served else { return Some(ExitCode::SUCCESS) };
+    lifeline::send(&Reply::<()>::Failed(why));
+    Some(ExitCode::FAILURE)
+}
+
+/// The template's own warden cleans up after this one, as a guardian would.
+fn serve_one_fork() -> Progress {
+    let (control, fork) = Fork::take_over(std::env::args_os().skip(2))?;
+    let Some(Job::Server(plan)) = lifeline::next_job()? else { return Ok(control.sweep()?) };
+    let (folder, mut tree) = (plan.create_folder()?, ProcessTree::new(&control));
+    tree.fork = Some(fork);
+    Ok(run_trial(tree, &*plan, folder.as_ref().map(TempDir::path)).map(drop)?)
 }
 
 fn serve() -> Progress {
@@ -33,6 +47,7 @@ fn serve() -> Progress {
         let next = match job {
             Job::Server(plan) => supervise(&guardian, &*plan)?,
             Job::Client(plan) => supervise(&guardian, &*plan)?,
+            Job::Template(plan) => supervise(&guardian, &*plan)?,
         };
         if next.is_break() {
             break;
@@ -45,12 +60,12 @@ fn serve() -> Progress {
 fn supervise(guardian: &NativeTree, plan: &impl TrialPlan) -> Progress<ControlFlow<()>> {
     let folder = plan.create_folder()?;
     let warden = |control: io::Result<&NativeTree>| {
-        control.and_then(|control| run_trial(control, plan, folder.as_ref().map(TempDir::path))).unwrap_or_else(
-            |error| {
+        control
+            .and_then(|control| run_trial(ProcessTree::new(control), plan, folder.as_ref().map(TempDir::path)))
+            .unwrap_or_else(|error| {
                 lifeline::send(&Reply::<()>::Failed(error.into()));
                 WardenEnd::Retired
-            },
-        )
+            })
     };
     let end = guardian.run_warden(warden);
     folder.inspect(|folder| files::remove_tree(folder.path()));
@@ -63,8 +78,7 @@ fn supervise(guardian: &NativeTree, plan: &impl TrialPlan) -> Progress<ControlFl
 }
 
 /// The whole life of a warden.
-fn run_trial<P: TrialPlan>(control: &NativeTree, plan: &P, folder: Option<&Path>) -> io::Result<WardenEnd> {
-    let mut tree = ProcessTree::new(control);
+fn run_trial<P: TrialPlan>(mut tree: ProcessTree, plan: &P, folder: Option<&Path>) -> io::Result<WardenEnd> {
     let history = plan.run(&mut tree, folder);
     // The guardian removes it too, so that it goes whichever of the two is killed.
     folder.inspect(|folder| files::remove_tree(folder));
@@ -73,10 +87,10 @@ fn run_trial<P: TrialPlan>(control: &NativeTree, plan: &P, folder: Option<&Path>
         lifeline::send(&done);
         return Ok(WardenEnd::Finished);
     }
-    lifeline::send(&Reply::<()>::KeepsDaemon);
+    lifeline::send(&Reply::<()>::Keeps(Kept::Daemon));
     lifeline::send(&done);
     while !tree.is_empty() && Lifeline::default().wait(&tree, &[], DAEMON_POLL).is_ok() {
         tree.reap();
     }
-    control.sweep().map(|()| WardenEnd::Retired)
+    tree.control.sweep().map(|()| WardenEnd::Retired)
 }

@@ -1,6 +1,6 @@
 //! A warden's link to the checker. Stdin closes when the checker ends in any way, and stdout carries replies.
 
-use super::{Job, Reply};
+use super::{Job, Kept, Reply};
 use crate::driver::Progress;
 use crate::driver::plan::Notice;
 use crate::driver::process_tree::ProcessTree;
@@ -55,6 +55,12 @@ impl Lifeline {
 
     pub fn tell(&self, notice: Notice) {
         send(&Reply::Notice(notice));
+    }
+
+    /// Ends the job in the checker's eyes, though this warden goes on keeping a template.
+    pub fn report_and_stay(&self, result: impl Serialize) {
+        send(&Reply::<()>::Keeps(Kept::Template));
+        send(&Reply::Notice(Notice::Done(Box::new(result))));
     }
 
     pub fn tell_once(&mut self, notice: Notice) {

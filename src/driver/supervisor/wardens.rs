@@ -1,8 +1,9 @@
 //! The checker's end of its guardians and their wardens.
 
-use super::{Reply, TrialPlan, WARDEN_FLAG, warden_died};
+use super::{FORKED_WARDEN_FLAG, Kept, Reply, TrialPlan, WARDEN_FLAG, warden_died};
 use crate::driver::plan::{Notice, Plan};
 use crate::model::Abandoned;
+use crate::sys::forks::{Fork, Forks};
 use crate::sys::machine;
 use std::cell::RefCell;
 use std::io;
@@ -20,14 +21,31 @@ pub struct Wardens {
     idle: RefCell<Vec<Link>>,
     /// Wardens that keep an excused daemon running until the run ends.
     keepers: RefCell<Vec<Link>>,
-    /// Guardians whose lifeline has closed. They may still be sweeping.
-    dismissed: RefCell<Vec<Child>>,
+    /// The warden that keeps the template. All forked wardens descend from it.
+    template: RefCell<Option<Link>>,
+    /// Those whose lifeline has closed. They may still be sweeping.
+    dismissed: RefCell<Vec<Dismissed>>,
 }
 
+type Replies = Lines<BufReader<ChildStdout>>;
+
 struct Link {
-    child: Child,
+    /// `None` for a warden that a template has forked.
+    guardian: Option<Child>,
     lifeline: ChildStdin,
-    replies: Lines<BufReader<ChildStdout>>,
+    replies: Replies,
+}
+
+enum Dismissed {
+    Guardian(Child),
+    /// It is no child of ours, so the end of its replies stands for its exit.
+    Forked(Replies),
+}
+
+impl Link {
+    fn new(guardian: Option<Child>, lifeline: ChildStdin, replies: ChildStdout) -> Self {
+        Self { guardian, lifeline, replies: BufReader::new(replies).lines() }
+    }
 }
 
 /// A running trial. Dropping it closes the lifeline, at which the warden sweeps and exits. It is never
@@ -41,6 +59,11 @@ pub struct Warden<'a, P = Plan> {
 
 impl Wardens {
     pub async fn start<P: TrialPlan>(&self, plan: &P) -> io::Result<Warden<'_, P>> {
+        if let Some(template) = plan.template() {
+            let forked = Fork::order_a_warden(template, FORKED_WARDEN_FLAG)?;
+            let link = Link::new(None, ChildStdin::from_std(forked.lifeline)?, ChildStdout::from_std(forked.replies)?);
+            return self.assign(link, plan).await;
+        }
         let idle = self.idle.borrow_mut().pop();
         if let Some(link) = idle
             && let Ok(warden) = self.assign(link, plan).await
@@ -50,7 +73,7 @@ impl Wardens {
         let mut command = Command::from(machine::this_executable());
         let mut child = command.arg(WARDEN_FLAG).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (lifeline, replies) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        self.assign(Link { child, lifeline, replies: BufReader::new(replies).lines() }, plan).await
+        self.assign(Link::new(Some(child), lifeline, replies), plan).await
     }
 
     async fn assign<P: TrialPlan>(&self, link: Link, plan: &P) -> io::Result<Warden<'_, P>> {
@@ -69,27 +92,37 @@ impl Wardens {
 
     /// Returns once every trial that was dropped has been swept.
     pub async fn wait_for_sweeps(&self) {
-        for mut child in self.dismissed.take() {
-            let _ = child.wait().await;
+        for dismissed in self.dismissed.take() {
+            match dismissed {
+                Dismissed::Guardian(mut child) => drop(child.wait().await),
+                Dismissed::Forked(mut replies) => while let Ok(Some(_)) = replies.next_line().await {},
+            }
         }
+    }
+
+    /// Returns once the template and all its forks have gone.
+    pub async fn dismiss_the_template(&self) {
+        self.dismiss(self.template.take());
+        self.wait_for_sweeps().await;
     }
 
     /// Ends the run. Returns once no process of any warden is left, excused daemons included.
     pub async fn dismiss_all(&self) {
-        let links = self.idle.take().into_iter().chain(self.keepers.take());
-        self.dismissed.borrow_mut().extend(links.map(|link| link.child));
+        self.idle.take().into_iter().chain(self.keepers.take()).for_each(|link| self.dismiss(Some(link)));
+        // A warm trial that was dropped gets to end its server in order, before the template's sweep.
         self.wait_for_sweeps().await;
+        self.dismiss_the_template().await;
     }
 
     fn dismiss(&self, link: Option<Link>) {
         let mut dismissed = self.dismissed.borrow_mut();
-        dismissed.retain_mut(is_running);
-        dismissed.extend(link.map(|link| link.child));
+        dismissed.retain_mut(|it| if let Dismissed::Guardian(child) = it { is_running(child) } else { true });
+        dismissed.extend(link.map(|link| link.guardian.map_or(Dismissed::Forked(link.replies), Dismissed::Guardian)));
     }
 
     fn keep(&self, link: Option<Link>) {
         let mut keepers = self.keepers.borrow_mut();
-        keepers.retain_mut(|keeper| is_running(&mut keeper.child));
+        keepers.retain_mut(|keeper| keeper.guardian.as_mut().is_none_or(is_running));
         if keepers.len() < MOST_KEEPERS { keepers.extend(link) } else { self.dismiss(link) }
     }
 }
@@ -108,14 +141,16 @@ impl<P: TrialPlan> Warden<'_, P> {
     }
 
     pub async fn notice(&mut self) -> Notice<P::History> {
-        let mut keeps_a_daemon = false;
+        let mut kept = None;
         loop {
             match self.next_reply().await.unwrap_or_else(|| Reply::Failed(warden_died())) {
-                Reply::KeepsDaemon => keeps_a_daemon = true,
+                Reply::Keeps(what) => kept = Some(what),
                 Reply::Notice(done @ Notice::Done(_)) => {
-                    match keeps_a_daemon {
-                        true => self.wardens.keep(self.link.take()),
-                        false => self.wardens.idle.borrow_mut().extend(self.link.take()),
+                    let link = self.link.take();
+                    match kept {
+                        Some(Kept::Daemon) => self.wardens.keep(link),
+                        Some(Kept::Template) => *self.wardens.template.borrow_mut() = link,
+                        None => self.wardens.idle.borrow_mut().extend(link.filter(|link| link.guardian.is_some())),
                     }
                     return done;
                 }

@@ -5,6 +5,7 @@ pub(super) mod packages;
 mod syntax;
 pub(super) mod threads;
 mod traceback;
+pub mod warm;
 
 use crate::model::{Runtime, Trace, TraceShape};
 use crate::runtime::trace::log_record;

@@ -25,7 +25,7 @@ pub struct Packages<'a> {
 
 impl<'a> Packages<'a> {
     pub fn new(program: &Program, library: &'a str) -> Self {
-        Self { library, own_module: Entry::of(program).module, known: RefCell::default() }
+        Self { library, own_module: own_module(program), known: RefCell::default() }
     }
 
     /// `None` for the runtime's own code.
@@ -43,6 +43,11 @@ impl<'a> Packages<'a> {
         });
         (!SCHEDULERS.contains(&module)).then_some(Frame { at, dependency })
     }
+}
+
+/// The top-level module of an installed server.
+pub fn own_module(program: &Program) -> Option<String> {
+    Entry::of(program).module
 }
 
 /// The folder that a file is installed in, and its path there.

@@ -1,6 +1,7 @@
 //! Linux and macOS.
 
 pub mod backend;
+mod forks;
 pub mod guard;
 mod guardian;
 pub mod inspect;
@@ -23,6 +24,7 @@ mod wait;
 
 use super::Pid;
 
+pub use forks::Fork;
 pub use listing::executable;
 pub use permissions::make_writable;
 pub use reaper::Reaper as NativeTree;

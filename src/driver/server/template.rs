@@ -1,0 +1,151 @@
+//! The job that makes warm starts possible: it learns a server's imports in one cold run, then keeps a template alive.
+
+use super::folders::Folders;
+use crate::driver::Progress;
+use crate::driver::plan::{HOST_PID, Launch, Plan};
+use crate::driver::process_tree::ProcessTree;
+use crate::driver::supervisor::{Job, Lifeline, TrialPlan};
+use crate::model::{Abandoned, Endpoint, History, SCRATCH, Stdio};
+use crate::runtime::warm::{Hook, Invocation};
+use crate::sys::forks::{Fork, Forks};
+use crate::sys::streams::{ReadEnd, Reader, WriteEnd, Writer};
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use tempfile::TempDir;
+
+const READY_POLL: Duration = Duration::from_millis(10);
+/// The interpreter and the loader read variables with such names before any fork.
+const READ_AT_THE_START: [&str; 5] = ["PYTHON", "LD_", "LC_", "LANG", "TZ"];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TemplatePlan {
+    /// The cold run whose imports are recorded.
+    learning: Plan,
+    own_package: String,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Template {
+    /// The cold run, if it came to that.
+    pub learning: Option<History>,
+    /// Where the template takes orders, if there is one.
+    pub address: Option<PathBuf>,
+    /// What stands in the way, unless there is just nothing to preload.
+    pub obstacle: Option<String>,
+}
+
+impl TemplatePlan {
+    /// Fails with what rules out a template for this command.
+    pub fn new(learning: Plan) -> Result<Self, String> {
+        let launch = &learning.launch;
+        if !Fork::are_possible() {
+            return Err("this system cannot fork a server".into());
+        }
+        let mut varying = launch.env.iter().filter(|(_, value)| varies(value)).map(|(name, _)| name);
+        if let Some(name) = varying.find(|name| READ_AT_THE_START.iter().any(|start| name.starts_with(start))) {
+            return Err(format!("${name} differs between trials"));
+        }
+        let folder = launch.cwd.clone().unwrap_or_default();
+        let invocation = Invocation::of(&launch.command, &launch.variable("PATH").unwrap_or_default(), &folder);
+        let invocation = invocation.ok_or("the command is a wrapper, and not the interpreter itself")?;
+        Ok(Self { learning, own_package: invocation.own_package.unwrap_or_default() })
+    }
+
+    pub fn learning(&self) -> &Plan {
+        &self.learning
+    }
+
+    /// Returns the hook, and the plan that loads it.
+    fn install(&self, folder: &Path, folders: &Folders) -> io::Result<(Hook, Plan)> {
+        let (unfilled, mut plan) = (&self.learning.launch, folders.fill_in(&self.learning)?);
+        let variables = unfilled.env.iter().filter(|(_, value)| varies(value)).map(|(name, _)| name);
+        // This warden is the parent in the run that learns.
+        let filled = unfilled.command.iter().zip(&plan.launch.command).filter(|(word, _)| varies(word));
+        let arguments = filled.map(|(_, word)| word.replace(HOST_PID, &std::process::id().to_string()));
+        let varying: Vec<String> = variables.cloned().chain(arguments).collect();
+        let folder = std::path::absolute(folder.join("hook"))?;
+        Fork::create_private_folder(&folder)?;
+        let varying = Vec::from_iter(varying.iter().map(String::as_str));
+        let hook = Hook::install(&folder, &self.own_package, folders.scratch.as_deref(), &varying)?;
+        let others = plan.launch.variable(Hook::VARIABLE).filter(|others| !others.is_empty());
+        let path = others.into_iter().fold(folder.to_string_lossy().into_owned(), |path, others| path + ":" + &others);
+        plan.launch.env.push((Hook::VARIABLE.into(), path));
+        Ok((hook, plan))
+    }
+}
+
+fn varies(text: &str) -> bool {
+    text.contains(SCRATCH) || text.contains(HOST_PID)
+}
+
+impl TrialPlan for TemplatePlan {
+    type History = Template;
+
+    fn job(&self) -> Job {
+        Job::Template(Box::new(self.clone()))
+    }
+
+    fn abandoned(why: Abandoned) -> Template {
+        Template { obstacle: Some(why.to_string()), ..Template::default() }
+    }
+
+    fn create_folder(&self) -> io::Result<Option<TempDir>> {
+        TempDir::with_prefix("halfclose-").map(Some)
+    }
+
+    fn run(&self, tree: &mut ProcessTree, folder: Option<&Path>) -> io::Result<Template> {
+        let folders = Folders::create(&self.learning, folder)?;
+        let (hook, plan) = self.install(folder.ok_or(io::ErrorKind::NotFound)?, &folders)?;
+        let history = super::live(&plan, tree, &folders)?;
+        let chosen = match history.served() {
+            true => hook.choose_modules()?,
+            false => Err(Some("the server did not answer while its imports were recorded".into())),
+        };
+        let learning = Some(history);
+        if let Err(obstacle) = chosen {
+            return Ok(Template { learning, address: None, obstacle });
+        }
+        tree.begin_again();
+        let ready = |address| Template { learning: learning.clone(), address: Some(address), obstacle: None };
+        let ended = keep(&plan.launch, plan.startup_timeout, tree, &hook, ready);
+        tree.sweep(&[])?;
+        let obstacle = plan.redactor.redact(&ended.unwrap_or_else(|why| why.to_string()));
+        Ok(Template { learning, address: None, obstacle: Some(obstacle) })
+    }
+}
+
+/// Starts the template, and keeps it until the checker leaves. Returns early only with what has gone wrong.
+fn keep(
+    launch: &Launch,
+    timeout: Duration,
+    tree: &mut ProcessTree,
+    hook: &Hook,
+    ready: impl FnOnce(PathBuf) -> Template,
+) -> Progress<String> {
+    let (_writer, stdin) = Writer::open(Stdio::Pipe, Endpoint::Host)?;
+    let output = || Reader::open(Stdio::Pipe, Endpoint::Host, false);
+    let ((out_reader, stdout), (err_reader, stderr)) = (output()?, output()?);
+    tree.start(launch, [stdin, stdout, stderr], false)?;
+    let (mut lifeline, began) = (Lifeline::default(), Instant::now());
+    let address = loop {
+        match hook.address() {
+            Some(address) => break address,
+            None if tree.reap().is_some() => return Ok(hook.refusal().unwrap_or("the template exited".into())),
+            None if began.elapsed() > timeout => return Ok("the imports did not finish".into()),
+            None => lifeline.wait(tree, &[], READY_POLL)?,
+        }
+    };
+    tree.look();
+    if out_reader.unread_bytes() + err_reader.unread_bytes() > 0 {
+        return Ok("an import writes to stdout or stderr".into());
+    } else if tree.members.len() > 1 {
+        return Ok("an import starts a process".into());
+    }
+    lifeline.report_and_stay(ready(address));
+    loop {
+        lifeline.wait(tree, &[], Duration::from_secs(60))?;
+        tree.reap();
+    }
+}

@@ -1,0 +1,171 @@
+"""Imports a server's dependencies once, and then forks a warden and a waiting copy of itself for each trial.
+
+    template ─► warden (runs halfclose) ─► (host) ─► server
+
+Only a fork that has become a server returns from `begin`. It imports only modules that are built in or always loaded,
+because the server may have modules of its own with other names of the standard library.
+"""
+
+from __future__ import annotations
+
+import _socket
+import gc
+import os
+import sys
+
+import halfclose_process as process
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+REAP_SECONDS = 0.5
+DESCRIPTOR_BYTES = 4
+DIRECTORY = 0o040000
+
+
+class Refusal(BaseException):
+    """No `except Exception` in a library may swallow it."""
+
+
+class Barrier:
+    """An import finder that stops the modules which may not be preloaded."""
+
+    def __init__(self, barred: list[str]) -> None:
+        self.barred = set(barred)
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name in self.barred and sys._getframe(2).f_code.co_name == "_find_and_load_unlocked":
+            raise Refusal(f"needs {name}")
+
+
+def preload(folder: str) -> None:
+    before, barrier = process.state(), Barrier(process.fields(f"{folder}/barred"))
+    sys.meta_path.insert(0, barrier)
+    for name in process.fields(f"{folder}/modules"):
+        try:
+            if name not in sys.modules:
+                __import__(name)
+        except (Exception, Refusal) as error:
+            raise Refusal(f"importing {name} {error if isinstance(error, Refusal) else 'fails'}") from error
+    sys.meta_path.remove(barrier)
+    if changes := process.changes(before, process.state()):
+        raise Refusal(f"an import {changes[0]}")
+    # Otherwise each fork's collector would copy every page, which costs four times the rest of its life.
+    gc.collect()
+    gc.freeze()
+    # So that the warden sees any output.
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
+def stamp(path: str) -> tuple[int, ...]:
+    try:
+        facts = os.stat(path)
+    except OSError:
+        return ()
+    return (DIRECTORY,) if facts.st_mode & DIRECTORY else (facts.st_ino, facts.st_size, facts.st_mtime_ns)
+
+
+def receive(connection: _socket.socket) -> tuple[list[int], list[str], dict[str, str], str]:
+    """Read an order to its end: three streams, the arguments, the variables and the working folder."""
+    data, ancillary, _, _ = connection.recvmsg(1, _socket.CMSG_SPACE(3 * DESCRIPTOR_BYTES))
+    while more := connection.recv(1 << 16):
+        data += more
+    folder, count, *words = map(os.fsdecode, data.split(b"\0")[:-1])
+    variables = {name: value for name, _, value in (word.partition("=") for word in words[int(count) :])}
+    return list(memoryview(ancillary[0][2]).cast("i")), words[: int(count)], variables, folder
+
+
+def take_as_stdio(streams: list[int]) -> None:
+    for place, descriptor in enumerate(streams):
+        os.dup2(descriptor, place)
+        os.close(descriptor)
+
+
+def serve(folder: str) -> _socket.socket:
+    """Return only in a fork that is to be a warden, with the connection that has asked for one."""
+    stamps = {path: stamp(path) for path in process.fields(f"{folder}/read")}
+    listener = _socket.socket(_socket.AF_UNIX)
+    listener.bind(f"{folder}/socket")
+    listener.listen(1024)
+    listener.settimeout(REAP_SECONDS)
+    os.mkdir(f"{folder}/ready")
+    while True:
+        tend_wardens()
+        try:
+            connection = _socket.socket(fileno=listener._accept()[0])  # type: ignore[attr-defined]
+        except _socket.timeout:
+            continue
+        # Once a file that an import has read is different, no fork is like a cold start.
+        if all(stamp(path) == known for path, known in stamps.items()) and os.fork() == 0:
+            listener.close()
+            return connection
+        connection.close()
+
+
+def tend_wardens() -> None:
+    """Reap those that have ended, and wake any that its server has stopped."""
+    try:
+        while (child := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
+            if os.WIFSTOPPED(child[1]):
+                os.kill(child[0], sys.modules["_signal"].SIGCONT)
+    except ChildProcessError:
+        return
+
+
+def become_a_warden(connection: _socket.socket) -> _socket.socket:
+    """Return only in the warden's child, with its line to the warden."""
+    streams, (program, *arguments), variables, folder = receive(connection)
+    connection.close()
+    os.setsid()
+    to_the_child, to_the_warden = _socket.socketpair()
+    if (child := os.fork()) == 0:
+        for descriptor in streams:
+            os.close(descriptor)
+        to_the_child.close()
+        return to_the_warden
+    take_as_stdio(streams)
+    os.chdir(folder)
+    os.set_inheritable(to_the_child.fileno(), True)
+    os.execve(program, [*arguments, str(child), str(to_the_child.fileno())], variables)
+
+
+def become_the_server(warden: _socket.socket) -> None:
+    with_host = warden.recv(1) == b"h"
+    streams, arguments, variables, folder = receive(warden)
+    if with_host and (server := os.fork()):
+        be_the_host(server, warden, streams)
+    os.setpgid(0, 0)
+    take_as_stdio(streams)
+    os.chdir(folder)
+    os.environ.update(variables)
+    if own := len(sys.argv) - 1:
+        sys.argv[1:] = getattr(sys, "orig_argv", [])[-own:] = arguments[-own:]
+    warden.sendall(str(os.getpid()).encode())
+    warden.close()
+
+
+def be_the_host(server: int, warden: _socket.socket, streams: list[int]) -> NoReturn:
+    signals = sys.modules["_signal"]
+    signals.pthread_sigmask(signals.SIG_BLOCK, signals.valid_signals())
+    for descriptor in streams:
+        os.close(descriptor)
+    # The end of this line says that the host holds no copy of any stream.
+    warden.close()
+    # WNOWAIT leaves the status for the warden, which inherits the zombie.
+    os.waitid(os.P_PID, server, os.WEXITED | os.WNOWAIT)
+    os._exit(0)
+
+
+def begin(folder: str) -> None:
+    try:
+        preload(folder)
+        become_the_server(become_a_warden(serve(folder)))
+    except BaseException as error:
+        # To return would run the server, with nobody at its streams.
+        try:
+            with open(f"{folder}/refusal", "w", encoding="utf-8") as file:
+                file.write(str(error))
+        finally:
+            os._exit(1)

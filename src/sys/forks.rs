@@ -1,0 +1,58 @@
+//! The interface to a template: a process that has loaded a server's dependencies, and forks for each warm start.
+//!
+//! A server has to descend from its warden. So the template forks twice, and the upper fork becomes the warden.
+
+use super::Pid;
+use super::streams::ChildEnd;
+use super::tree::{NativeTree, Spawned};
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::{ChildStdin, ChildStdout, Command};
+
+#[cfg(unix)]
+pub use super::platform::Fork;
+
+/// The checker's ends of a forked warden's stdin and stdout.
+pub struct Forked {
+    pub lifeline: ChildStdin,
+    pub replies: ChildStdout,
+}
+
+/// A platform that implements none of this runs every trial cold.
+pub trait Forks: Sized {
+    fn are_possible() -> bool {
+        false
+    }
+
+    /// Creates the folder for a template's address. Whoever can reach that can run a command as this user.
+    fn create_private_folder(_path: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Has the template start this executable with `flag`. If it does not, the replies just end.
+    fn order_a_warden(_template: &Path, _flag: &str) -> io::Result<Forked> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Takes charge of the waiting fork, in such a warden. `arguments` are those after its flag.
+    fn take_over(_arguments: impl Iterator<Item = OsString>) -> io::Result<(NativeTree, Self)> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Does what [`super::tree::TreeControl::spawn`] does, with the program that the template runs.
+    fn start(
+        self,
+        _command: impl FnOnce(Pid) -> Command,
+        _stdio: [ChildEnd; 3],
+        _with_host: bool,
+    ) -> io::Result<Spawned> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+#[cfg(not(unix))]
+pub enum Fork {}
+
+#[cfg(not(unix))]
+impl Forks for Fork {}

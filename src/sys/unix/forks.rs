@@ -1,0 +1,88 @@
+//! Orders to a template and to its forks. An order is three descriptors, and texts that each end in a zero byte.
+
+use super::reaper::Reaper;
+use super::signals::Signals;
+use super::{ChildEnd, Pid, backend, machine, procs, spawn};
+use crate::sys::forks::{Forked, Forks};
+use crate::sys::tree::Spawned;
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io::{self, IoSlice, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::Command;
+
+/// A warden's child that waits to become the server, or its host.
+pub struct Fork {
+    pid: Pid,
+    line: UnixStream,
+}
+
+impl Forks for Fork {
+    fn are_possible() -> bool {
+        backend::adopts_orphans()
+    }
+
+    fn create_private_folder(path: &Path) -> io::Result<()> {
+        fs::DirBuilder::new().mode(0o700).create(path)
+    }
+
+    fn order_a_warden(template: &Path, flag: &str) -> io::Result<Forked> {
+        let ((stdin, lifeline), (replies, stdout)) = (io::pipe()?, io::pipe()?);
+        let mut command = Command::new("");
+        command.args([&format!("/proc/{}/exe", procs::own_pid()), machine::OWN_NAME, flag]).envs(std::env::vars_os());
+        let streams = [stdin.as_raw_fd(), stdout.as_raw_fd(), io::stderr().as_raw_fd()];
+        send(&mut UnixStream::connect(template)?, &command, streams)?;
+        Ok(Forked { lifeline: OwnedFd::from(lifeline).into(), replies: OwnedFd::from(replies).into() })
+    }
+
+    fn take_over(mut arguments: impl Iterator<Item = OsString>) -> io::Result<(Reaper, Self)> {
+        let mut number = || arguments.next()?.to_str()?.parse::<i32>().ok();
+        let (pid, line) = number().zip(number()).filter(|(_, line)| *line > 2).ok_or(io::ErrorKind::InvalidInput)?;
+        // SAFETY: the template has left this descriptor open for us, and nothing else in this process knows of it.
+        let line = unsafe { UnixStream::from_raw_fd(line) };
+        #[cfg(target_os = "linux")]
+        nix::sys::prctl::set_name(c"halfclose")?;
+        spawn::mark_stray_descriptors();
+        // The template has made the session, so that the fork is in it too.
+        Ok((Reaper::with(Signals::watch()?)?, Self { pid, line }))
+    }
+
+    fn start(
+        mut self,
+        command: impl FnOnce(Pid) -> Command,
+        stdio: [ChildEnd; 3],
+        with_host: bool,
+    ) -> io::Result<Spawned> {
+        let host = with_host.then_some(self.pid);
+        self.line.write_all(if with_host { b"h" } else { b"-" })?;
+        send(
+            &mut self.line,
+            &command(host.unwrap_or(procs::own_pid())),
+            stdio.each_ref().map(|end| end.0.as_raw_fd()),
+        )?;
+        drop(stdio);
+        let mut answer = String::new();
+        self.line.read_to_string(&mut answer)?;
+        let pid = answer.parse().map_err(|_| io::Error::other("the fork died before it became the server"))?;
+        Ok(Spawned { pid, host })
+    }
+}
+
+/// Sends the working folder, the number of arguments, the arguments and the variables that `command` sets.
+fn send(line: &mut UnixStream, command: &Command, streams: [RawFd; 3]) -> io::Result<()> {
+    let folder = std::path::absolute(command.get_current_dir().unwrap_or(Path::new(".")))?;
+    let start = [folder.into_os_string(), command.get_args().len().to_string().into()];
+    let variables = command.get_envs().map(|(name, value)| [name, value.unwrap_or_default()].join(OsStr::new("=")));
+    let texts = start.into_iter().chain(command.get_args().map(OsString::from)).chain(variables);
+    let order: Vec<u8> = texts.flat_map(|text| [text.as_bytes(), b"\0"].concat()).collect();
+    let (first, rights) = ([IoSlice::new(&order[..1])], [ControlMessage::ScmRights(&streams)]);
+    sendmsg::<()>(line.as_raw_fd(), &first, &rights, MsgFlags::empty(), None)?;
+    line.write_all(&order[1..])?;
+    line.shutdown(Shutdown::Write)
+}

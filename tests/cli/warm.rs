@@ -1,0 +1,94 @@
+//! Warm starts, on a server whose defects lie in a library that it imports.
+
+use crate::support::{SAMPLES, processes_with};
+use crate::{Desk, list};
+use serde_json::Value;
+
+const CHECK: &str = "halfclose check --grace 1s --runs 0 --only 'eof-*' --only 'sigterm*' --only 'host-death*' \
+                     --only 'restart-after-*' --json r.json";
+const SERVER: &str = "import library\n\nlibrary.serve()\n";
+
+/// A virtual environment with the library, and a server that can be run in three ways.
+fn desk() -> Desk {
+    let desk = Desk::on_the_full_back_end();
+    desk.write("server.py", SERVER);
+    let site = "$(echo venv/lib/*/site-packages)";
+    desk.sh(&format!(
+        "python3 -m venv --without-pip venv && cp {SAMPLES}/warm/library.py {site} && cp server.py {site}/app.py && \
+         printf '#!%s\\nimport app\\n' \"$PWD/venv/bin/python\" > venv/bin/app && chmod +x venv/bin/app"
+    ))
+    .success();
+    desk
+}
+
+fn check(desk: &Desk, defects: &str, flags: &str, command: &str) -> Value {
+    let tag = desk.path("tag").display().to_string();
+    desk.sh(&format!("mkdir -p tmp; TMPDIR=$PWD/tmp {CHECK} --env 'DEFECTS={defects}' {flags} -- {command} {tag}"));
+    assert_eq!((processes_with(&tag), desk.path("tmp").read_dir().unwrap().count()), (0, 0));
+    desk.server_in("r.json")
+}
+
+fn script(desk: &Desk, defects: &str, flags: &str) -> Value {
+    check(desk, defects, flags, "venv/bin/python server.py")
+}
+
+fn ids(server: &Value) -> Vec<&str> {
+    let mut ids = Vec::from_iter(list(&server["findings"]).iter().map(|finding| finding["id"].as_str().unwrap()));
+    ids.sort();
+    ids
+}
+
+fn is_warm(server: &Value) -> bool {
+    server["starts"]["warm"].as_u64() > server["starts"]["cold"].as_u64() && server["why_cold"].is_null()
+}
+
+#[test]
+fn a_script_a_module_and_a_console_script_start_warm() {
+    let desk = desk();
+    for command in ["venv/bin/python server.py", "venv/bin/python -m app", "venv/bin/app"] {
+        let server = check(&desk, "", "", command);
+        assert!(is_warm(&server) && server["verdict"] == "pass", "{command}: {server:#}");
+    }
+}
+
+#[test]
+fn warm_and_cold_starts_give_the_same_findings() {
+    let desk = desk();
+    let [warm, cold] = ["", "--cold"].map(|flag| script(&desk, "ignores-sigterm exits-3", flag));
+    assert!(is_warm(&warm) && cold["starts"]["warm"].is_null(), "{warm:#}");
+    assert_eq!(ids(&warm), ids(&cold));
+    assert!(["eof:exit-code", "sigterm:exit-on-signal"].iter().all(|id| ids(&warm).contains(id)), "{warm:#}");
+}
+
+#[test]
+fn an_import_that_a_fork_would_not_repeat_is_not_preloaded() {
+    let desk = desk();
+    for (defect, why) in [("thread", "starts a thread"), ("output", "uses stdio"), ("scratch", "reads $STATE")] {
+        let server = script(&desk, defect, "--env 'STATE={scratch}'");
+        assert_eq!(
+            (&server["why_cold"], &server["starts"]["warm"]),
+            (&format!("importing library {why}").into(), &Value::Null)
+        );
+    }
+}
+
+#[test]
+fn a_run_goes_cold_if_the_two_kinds_of_start_disagree() {
+    let desk = desk();
+    for (defect, verdict, kind) in [("exits-3-warm", "pass", "warm"), ("exits-3-cold", "fail", "cold")] {
+        let server = script(&desk, defect, "");
+        assert_eq!(server["verdict"], verdict, "{server:#}");
+        assert_eq!(ids(&server), ids(&script(&desk, defect, "--cold")));
+        assert!(server["notes"].to_string().contains(&format!("showed only after {kind} starts")), "{server:#}");
+    }
+}
+
+#[test]
+fn each_fork_runs_the_servers_own_code_afresh_in_its_own_scratch_folder() {
+    let desk = desk();
+    // The mark is never removed, so only a restart finds one.
+    desk.write("server.py", format!("import os, sys, library\nos.mkdir(sys.argv[1] + '/mark')\n{SERVER}"));
+    let server = check(&desk, "", "", "venv/bin/python server.py '{scratch}'");
+    assert!(server["starts"]["warm"].as_u64() > Some(10) && server["why_cold"].is_null(), "{server:#}");
+    assert!(ids(&server).contains(&"eof:restarts") && ids(&server).iter().all(|id| id.ends_with(":restarts")));
+}
