@@ -5,21 +5,22 @@ mod support;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Output};
 use std::sync::LazyLock;
 use support::harness::{self, test};
-use support::{HALFCLOSE, list};
+use support::{HALFCLOSE, leftovers, list};
 
+const IS_LINUX: bool = cfg!(target_os = "linux");
 const PROTOCOLS: [&str; 4] = ["mcp", "lsp", "acp", "jsonrpc"];
 /// The defects that burn a whole grace of CPU time in each trial that shows them. The demo gives them the default one.
 const SPINNING: [&str; 2] = ["spins-on-eof", "loops-on-epipe"];
 
 /// The interpreter itself, since a version manager's shim takes longer than a script.
 static PYTHON: LazyLock<String> = LazyLock::new(|| {
-    let asked =
-        std::process::Command::new("python3").args(["-c", "import sys; print(sys.executable, end='')"]).output();
+    let asked = std::process::Command::new(if cfg!(windows) { "python" } else { "python3" })
+        .args(["-c", "import sys; print(sys.executable, end='')"])
+        .output();
     String::from_utf8(asked.expect("these tests need python3").stdout).unwrap()
 });
 
@@ -36,6 +37,9 @@ fn main() -> ExitCode {
     for entry in catalogue() {
         let group = if texts(&entry["findings"]).is_empty() { "near_miss" } else { "defect" };
         tests.push(test(format!("{group}::{}", text(&entry["name"])), move || gives_exactly_its_findings(&entry)));
+    }
+    if !IS_LINUX {
+        tests.push(test("the_tests_in_tests_cli_need_linux", || ()).with_ignored_flag(true));
     }
     harness::run(tests)
 }
@@ -73,7 +77,7 @@ fn script_tells_it_from_the_correct_specimen(run: &Run, finding: &Value, protoco
         python.args(["--", HALFCLOSE, "specimen", "--protocol", protocol, "--tag", tag, specimen]);
         let output = python.output().unwrap();
         assert_eq!(output.status.code(), Some(status), "{specimen}: {output:?}\n{}", finding["id"]);
-        assert_eq!(commands_that_mention(tag), Vec::<String>::new(), "processes were left behind");
+        leftovers::assert_none(run.folder.path());
     }
 }
 
@@ -82,13 +86,17 @@ fn correct_passes_every_rule(protocol: &str) {
     run.assert_spotless();
     let verdicts = list(&run.server["rules"]).iter().map(|rule| (text(&rule["rule"]), text(&rule["verdict"])));
     let not_passed: Vec<_> = verdicts.filter(|(_, verdict)| *verdict != "pass").collect();
-    let is_portable = std::env::var("HALFCLOSE_BACKEND").is_ok_and(|backend| backend.contains("portable"));
+    let is_portable = cfg!(target_os = "macos")
+        || std::env::var("HALFCLOSE_BACKEND").is_ok_and(|backend| backend.contains("portable"));
     assert_eq!(not_passed, Vec::from_iter(is_portable.then_some(("no-orphans", "skip"))));
     assert_eq!(run.server["thin"], Value::Null);
     let ran = list(&run.server["trials"]).iter().filter_map(|trial| text(&trial["id"]).split('@').next());
     let ran: BTreeSet<&str> = ran.collect();
+    let lacked = list(&run.server["skipped"]).iter().filter(|case| case["unsupported"] == true && !IS_LINUX);
+    let lacked: BTreeSet<&str> = lacked.map(|case| text(&case["id"])).collect();
     for path in case_files().iter().filter(|path| first_protocol(path) == protocol) {
-        assert!(ran.contains(case_name(path)), "{path:?} did not run: {}", run.server["skipped"]);
+        let name = case_name(path);
+        assert!(ran.contains(name) || lacked.contains(name), "{name} did not run: {}", run.server["skipped"]);
     }
 }
 
@@ -107,7 +115,7 @@ fn catalogue_is_complete() {
     }
     let ids = catalogue.iter().flat_map(|entry| texts(&entry["findings"]));
     let broken: BTreeSet<&str> = ids.map(|id| id.split_once(':').unwrap().1).collect();
-    let run = check("lsp", &["--only", "eof-idle", "--verify", "true"], "correct");
+    let run = check("lsp", &["--only", "eof-idle", "--verify", "exit 0"], "correct");
     assert_eq!(broken, list(&run.server["rules"]).iter().map(|rule| text(&rule["rule"])).collect());
 }
 
@@ -137,7 +145,10 @@ fn combination_needs_every_ingredient() {
         json!({ "id": 3, "method": "no/such" }),
     ];
     let status = |messages: &[Value]| converse(&["when:unknown+string-id+list"], messages).status;
-    assert_eq!(status(&messages).signal(), Some(libc::SIGABRT));
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::process::ExitStatusExt::signal(&status(&messages)), Some(libc::SIGABRT));
+    #[cfg(windows)]
+    assert_eq!(status(&messages).code(), Some(0xC000_0409_u32 as i32));
     for left_out in 0..messages.len() {
         assert!(status(&[&messages[..left_out], &messages[left_out + 1..]].concat()).success());
     }
@@ -193,14 +204,9 @@ fn check(protocol: &str, flags: &[&str], name: &str) -> Run {
         .args(["--", HALFCLOSE, "specimen", "--protocol", protocol, "--tag", tag, name])
         .output()
         .unwrap();
-    assert_eq!(commands_that_mention(tag), Vec::<String>::new(), "processes were left behind");
+    leftovers::assert_none(folder.path());
     let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|error| panic!("{error}: {output:?}"));
     Run { status: output.status.code(), server: report["servers"][0].clone(), folder }
-}
-
-fn commands_that_mention(tag: &str) -> Vec<String> {
-    let commands = fs::read_dir("/proc").unwrap().filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
-    commands.map(|bytes| String::from_utf8_lossy(&bytes).replace('\0', " ")).filter(|line| line.contains(tag)).collect()
 }
 
 /// Writes the messages to a specimen, one a line, and closes its stdin.

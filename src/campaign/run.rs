@@ -159,7 +159,10 @@ impl<'a> Campaign<'a> {
     async fn run_phases(&mut self, schedule: &Schedule) -> Result<Result<(), StartOver>, Unjudged> {
         (self.planned, self.skipped) = (schedule.fixed_ids(), schedule.skipped.clone());
         if schedule.is_empty() && self.sightings.is_empty() {
-            let skipped = self.skipped.first().map(|case| format!("{} {}", case.id, case.reason));
+            let skipped = self
+                .skipped
+                .first()
+                .map(|case| format!("{}{} {}", case.id, if case.unsupported { ":" } else { "" }, case.reason));
             let (name, revision) = (self.runner.server.protocol.facts().name, self.controls[0].subject.revision());
             let why = skipped.unwrap_or_else(|| format!("no chosen case applies to {name} {revision}"));
             return Err(Unjudged {

@@ -6,7 +6,7 @@ use super::warm::Start;
 use super::{Server, Share, Work};
 use crate::generate::{self, Palette};
 use crate::judge::named;
-use crate::model::{Case, Fault, Pause, RequestKind, Scenario, SkippedCase, Step, TrialId, TrialSource};
+use crate::model::{Case, Fault, Pause, Platform, RequestKind, Scenario, SkippedCase, Step, TrialId, TrialSource};
 use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -89,7 +89,7 @@ impl Schedule {
         }
         let catalog = &subjects[0].catalog;
         let (slow, restarts) = (!catalog.calls(RequestKind::Slow).is_empty(), server.launch().uses_scratch());
-        let palette = Palette { protocol: catalog.dialect.protocol, slow, restarts };
+        let palette = Palette { protocol: catalog.dialect.protocol, slow, restarts, platform: Platform::CURRENT };
         let (cases, runs) = match work {
             Work::Check { cases, runs } => (cases.as_slice(), Some(*runs)),
             Work::Fuzz { runs, .. } => (&[][..], *runs),
@@ -139,9 +139,10 @@ impl Schedule {
                 Rc::make_mut(&mut subject).catalog.requests.insert(RequestKind::Slow, case.calls.clone());
             }
             let has_calls = !subject.catalog.calls(RequestKind::Slow).is_empty();
-            if case.scenario.sends(RequestKind::Slow) && !has_calls {
+            let lacks_a_call = case.scenario.sends(RequestKind::Slow) && !has_calls;
+            let unsupported = case.lacked_on(Platform::CURRENT).map(|why| SkippedCase::unsupported(&case.name, why));
+            if let Some(skipped) = unsupported.or(lacks_a_call.then(|| SkippedCase::new(&case.name, without_calls))) {
                 self.left_out.insert(self.fixed.len());
-                let skipped = SkippedCase::new(case.name.clone(), without_calls);
                 self.skipped.extend(Some(skipped).filter(|skipped| self.skipped.last() != Some(skipped)));
             }
             let source = TrialSource::Case(case.name.clone());

@@ -11,7 +11,7 @@ use crate::campaign::client::{self, DEFAULT_DEADLINE, Job};
 use crate::config::values;
 use crate::model::{Cell, Level, Report, SERVER_PLACEHOLDER};
 use crate::specimen::client::{PLAYED_FLAG, SPECIMEN_CLIENT, play, specimen_client};
-use crate::sys::{backend, machine};
+use crate::sys::{backend, lineage, machine};
 use futures_util::FutureExt;
 use std::cell::RefCell;
 use std::num::NonZeroUsize;
@@ -79,6 +79,9 @@ pub struct Client {
 
 /// `None` unless this process is one of those that checking a client starts.
 pub fn serve_if_helper(args: &[String]) -> Option<ExitCode> {
+    if let Some(script) = lineage::own_script().filter(|_| args.first().is_none_or(|first| first != PLAYED_FLAG)) {
+        return Some(play(&[script]));
+    }
     let (first, rest) = args.split_first()?;
     match first.as_str() {
         PLAYED_FLAG => Some(play(rest)),
@@ -92,7 +95,7 @@ impl Client {
         let job = self.job()?;
         if !backend::adopts_orphans() {
             return Err(Failure::broken(
-                "checking a client needs Linux: the portable back end can miss a leaked server",
+                "checking a client needs Linux or Windows: the portable back end can miss a leaked server",
             ));
         }
         let mut inputs = files_named_in(&self.command, self.cwd.as_deref());

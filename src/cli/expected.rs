@@ -9,7 +9,7 @@ use super::exit::Failure;
 use super::overwrite::Content;
 use crate::config::{self, Entry, ExpectedFailures, Kind, List};
 use crate::judge;
-use crate::model::{Report, ServerReport, counted};
+use crate::model::{Platform, Report, ServerReport, counted};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -49,6 +49,8 @@ struct Checked<'a> {
     list: List,
     report: &'a mut ServerReport,
     is_sharded: bool,
+    /// Where it ran.
+    platform: Option<Platform>,
 }
 
 impl Checked<'_> {
@@ -58,7 +60,8 @@ impl Checked<'_> {
             List::NeedsCall => self.list == List::Server,
             list => list == self.list,
         };
-        on_its_side && entry.only.as_ref().is_none_or(|name| *name == self.report.name)
+        let on_its_platform = entry.platform.is_none() || entry.platform == self.platform;
+        on_its_side && on_its_platform && entry.only.as_ref().is_none_or(|name| *name == self.report.name)
     }
 
     fn is_listed(&self, id: &str, entries: &[Entry]) -> bool {
@@ -128,8 +131,11 @@ impl Known {
 
     fn checked<'a>(&self, report: &'a mut Report) -> Vec<Checked<'a>> {
         let is_sharded = report.shard.is_some_and(|shard| shard.of > 1);
-        let servers = report.servers.iter_mut().map(|report| Checked { list: List::Server, report, is_sharded });
-        let clients = report.clients.iter_mut().map(|report| Checked { list: List::Client, report, is_sharded });
+        let platform = Platform::of_report(&report.platform);
+        let servers =
+            report.servers.iter_mut().map(|report| Checked { list: List::Server, report, is_sharded, platform });
+        let clients =
+            report.clients.iter_mut().map(|report| Checked { list: List::Client, report, is_sharded, platform });
         servers.chain(clients).filter(|one| self.users.is_empty() || self.users.contains(&one.report.name)).collect()
     }
 
@@ -163,7 +169,10 @@ impl Known {
                     && listed.iter().all(|entry| entry.list != list && (entry.only.is_some() || !is_shared));
                 let only = is_shared.then(|| one.report.name.clone());
                 let only = listed.first().map_or(only, |entry| entry.only.clone());
-                let entry = Entry { list, id: found.id.clone(), only };
+                // In a file that tells platforms apart, a new finding is known only on this one.
+                let platform = one.platform.filter(|_| entries.iter().any(|entry| entry.platform.is_some()));
+                let platform = listed.first().map_or(platform, |entry| entry.platform);
+                let entry = Entry { list, id: found.id.clone(), only, platform };
                 if (listed.is_empty() || is_misfiled) && !add.contains(&entry) {
                     remove.extend(listed.into_iter().cloned());
                     add.push(entry);

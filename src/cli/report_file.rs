@@ -79,6 +79,7 @@ fn append_to(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).open(path)
 }
 
+#[cfg(unix)]
 #[cfg(test)]
 mod tests {
     use super::*;

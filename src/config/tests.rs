@@ -219,7 +219,11 @@ fn built_in_cases_are_distinct_described_and_start_with_the_plainest() {
 fn any_generated_scenario_survives_a_round_trip() {
     for protocol in [Protocol::Mcp, Protocol::Lsp] {
         for index in 0..300 {
-            let scenario = scenario(3, index, Palette { protocol, slow: true, restarts: true });
+            let scenario = scenario(
+                3,
+                index,
+                Palette { protocol, slow: true, restarts: true, platform: crate::model::Platform::Linux },
+            );
             let case = Case { name: "a".into(), protocols: vec![protocol], scenario, ..Case::default() };
             assert_eq!(parse(&case_to_toml(&case)), Ok(case));
         }

@@ -3,13 +3,14 @@
 use super::Progress;
 use super::clock::Clock;
 use super::plan::{HOST_PID, Launch};
-use crate::model::{Abandoned, Footprint, Process, SignalName, Status, Target};
+use crate::model::{Abandoned, Footprint, Platform, Process, SignalName, Status, Target};
 use crate::sys::forks::{Fork, Forks};
 use crate::sys::streams::ChildEnd;
 use crate::sys::tree::{Member, NativeTree, Reaped, State, Thread, TreeControl};
 use crate::sys::{Pid, machine, procs};
 use std::collections::HashSet;
 use std::io;
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use wildmatch::WildMatch;
@@ -79,6 +80,12 @@ impl<'a> ProcessTree<'a> {
         };
         (self.leader, self.host, self.group, self.life) = (Some(spawned.pid), spawned.host, spawned.pid, Life::Running);
         Ok(spawned.pid)
+    }
+
+    /// Keeps the daemons that match a pattern out of the leader's group, where they cannot leave it by themselves.
+    pub fn excuse(&self, patterns: &[String]) {
+        let patterns = patterns.to_vec();
+        self.control.excuse(move |pid| !patterns.is_empty() && matches_any(&patterns, &procs::describe(pid)));
     }
 
     /// Takes on processes that were started in another way.
@@ -259,14 +266,22 @@ pub fn matches_any(patterns: &[String], process: &Process) -> bool {
     patterns.any(|pattern| pattern.matches(&process.name) || pattern.matches(&process.command))
 }
 
+fn is_foreign(program: &Path) -> bool {
+    program.extension().is_none_or(|own| !["exe", "com", "cmd", "bat"].iter().any(|it| own.eq_ignore_ascii_case(it)))
+}
+
 pub fn cannot_spawn(launch: &Launch, error: &io::Error) -> Abandoned {
     let program = &launch.command[0];
     let path = launch.cwd.clone().unwrap_or_default().join(program);
+    let is_a_path = program.contains(std::path::is_separator);
     let cause = match error.kind() {
         _ if machine::is_exhaustion(error) => return Abandoned::Harness(format!("cannot start a process: {error}")),
         _ if launch.cwd.as_ref().is_some_and(|cwd| !cwd.is_dir()) => "the folder given to --cwd does not exist".into(),
-        _ if path.is_dir() && program.contains('/') => "it is a folder".into(),
-        io::ErrorKind::NotFound if path.is_file() && program.contains('/') => {
+        _ if path.is_dir() && is_a_path => "it is a folder".into(),
+        _ if path.is_file() && Platform::CURRENT.is_windows() && is_foreign(&path) => {
+            "Windows runs only .exe, .com, .cmd and .bat files; put its interpreter in front of it".into()
+        }
+        io::ErrorKind::NotFound if path.is_file() && is_a_path => {
             "its interpreter was not found (check the #! line, and that it has no CRLF ending)".into()
         }
         io::ErrorKind::NotFound if path.is_file() => format!("it is not on PATH; for the file here, write ./{program}"),

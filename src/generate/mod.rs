@@ -14,7 +14,7 @@ pub use legal::{Illegal, check_legal};
 pub use shrink::simpler;
 pub use swarm::scenario;
 
-use crate::model::{Fault, Protocol, RequestKind};
+use crate::model::{Fault, Platform, Protocol, RequestKind};
 use std::time::Duration;
 
 const IDLE_TIME: Duration = Duration::from_secs(1);
@@ -27,6 +27,7 @@ pub struct Palette {
     pub slow: bool,
     /// Whether each trial has its own state, so that one may break it.
     pub restarts: bool,
+    pub platform: Platform,
 }
 
 impl Palette {
@@ -38,7 +39,11 @@ impl Palette {
     fn faults(self) -> Vec<Fault> {
         use Fault::*;
         let common = [BrokenStderr, BrokenStdout, Eof, HostDeath, Sighup, Sigint, Sigterm];
-        common.into_iter().chain(self.has_shutdown().then_some(ExitRequest)).collect()
+        common
+            .into_iter()
+            .filter(|fault| self.platform.has(*fault))
+            .chain(self.has_shutdown().then_some(ExitRequest))
+            .collect()
     }
 
     fn has_notifications(self) -> bool {

@@ -20,7 +20,7 @@ const STALL: Step = Step::Stall { stream: Stream::Stdout };
 pub fn scenario(seed: u64, index: u64, palette: Palette) -> Scenario {
     let mut dice = Dice::new(seed, index);
     let scenario = Scenario {
-        stdio: dice.pick(&[Stdio::Pipe, Stdio::Socket]),
+        stdio: dice.pick(&[Stdio::Pipe, if palette.platform.is_windows() { Stdio::Pipe } else { Stdio::Socket }]),
         capabilities: dice.pick(&[Capabilities::None, Capabilities::Full]),
         ..Scenario::default()
     };

@@ -6,8 +6,8 @@ use clap::ValueEnum;
 use itertools::{Itertools, izip};
 use std::collections::BTreeSet;
 
-const MCP: Palette = Palette { protocol: Protocol::Mcp, slow: true, restarts: false };
-const LSP: Palette = Palette { protocol: Protocol::Lsp, slow: true, restarts: false };
+const MCP: Palette = Palette { protocol: Protocol::Mcp, slow: true, restarts: false, platform: Platform::Linux };
+const LSP: Palette = Palette { protocol: Protocol::Lsp, ..MCP };
 const EOF: Step = close(Stream::Stdin, When::Now);
 const SIGTERM: Step = Step::Signal { signal: Signal::Term, to: Target::Pid, when: When::Now };
 const KILL_HOST: Step = Step::KillHost { first: NoticedFirst::Streams, keep_stderr: false, when: When::Now };
@@ -19,7 +19,7 @@ const fn close(stream: Stream, when: When) -> Step {
 fn palettes() -> impl Iterator<Item = Palette> {
     Protocol::value_variants()
         .iter()
-        .flat_map(|&protocol| [false, true].map(|slow| Palette { protocol, slow, restarts: slow }))
+        .flat_map(|&protocol| [false, true].map(|slow| Palette { protocol, slow, restarts: slow, ..MCP }))
 }
 
 fn runs(palette: Palette, count: u64) -> impl Iterator<Item = Scenario> {
@@ -269,4 +269,12 @@ fn seed_0_gives_the_same_runs_as_before() {
     let runs: String = [MCP, LSP].iter().flat_map(|palette| (0..4).map(move |index| line(*palette, index))).collect();
     assert!(runs == include_str!("seed-0.jsonl"), "if the change is meant, put this in seed-0.jsonl:\n{runs}");
     assert_ne!(scenario(1, 0, MCP), scenario(0, 0, MCP));
+}
+
+#[test]
+fn every_run_for_windows_can_happen_there() {
+    let palette = Palette { platform: Platform::Windows, restarts: true, ..LSP };
+    let runs = Vec::from_iter((0..300).map(|index| scenario(1, index, palette)));
+    assert_eq!(runs.iter().find(|run| Platform::Windows.lacks(run).is_some()), None);
+    assert!(runs.iter().any(|run| run.faults().contains(&Fault::Sigint)));
 }

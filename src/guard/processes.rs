@@ -39,7 +39,7 @@ impl<'a> Processes<'a> {
     pub fn start(&mut self, words: &[OsString], stdio: [ChildEnd; 3], stdin: Option<ChannelId>) -> Result<(), String> {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
-        let leader = guard::spawn(command, stdio).map_err(|error| {
+        let leader = guard::spawn(self.tree.control, command, stdio).map_err(|error| {
             let launch = Launch { command: vec![words[0].to_string_lossy().into_owned()], env: Vec::new(), cwd: None };
             cannot_spawn(&launch, &error).to_string()
         })?;

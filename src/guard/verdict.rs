@@ -1,7 +1,7 @@
 //! What the guard tells the host at the end: a status, and one line if it had to step in.
 
 use super::ending::{Action, Cause};
-use crate::model::{SignalName, Status};
+use crate::model::{Platform, SignalName, Status};
 
 #[derive(Default)]
 pub struct Record {
@@ -25,7 +25,7 @@ impl Record {
 
     pub fn note(&mut self, action: Action, has_server: bool) {
         let signal = match action {
-            Action::TerminateTheServer | Action::TerminateAll => SignalName::Term,
+            Action::TerminateTheServer | Action::TerminateAll => stop_signal(),
             Action::KillAll => SignalName::Kill,
             Action::Forward(_) | Action::CloseStdin => return,
         };
@@ -36,7 +36,7 @@ impl Record {
     pub fn status(&self, own: Option<Status>, has_shutdown: bool) -> Status {
         let own = own.unwrap_or(Status::Signal(SignalName::Kill));
         let sent = self.to_the_server;
-        if sent.is_none() || !(own.signal() == sent || own.signal() == Some(SignalName::Term)) {
+        if sent.is_none() || !(own.signal() == sent || own.signal() == Some(stop_signal())) {
             return own;
         }
         match self.causes.first() {
@@ -61,6 +61,10 @@ impl Record {
         let leftovers = self.to_leftovers.map(|signal| format!("processes that the server left behind got {signal}"));
         server.into_iter().chain(leftovers).reduce(|server, leftovers| format!("{server}; {leftovers}"))
     }
+}
+
+fn stop_signal() -> SignalName {
+    Platform::CURRENT.stop_signal().name()
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! A scenario with a name: a built-in case, a user's own, or a saved finding.
 
-use super::{Call, HitRate, Protocol, RuleId, Scenario};
+use super::{Call, Force, HitRate, NO_SUCH_SIGNAL, Platform, Protocol, RuleId, Scenario, Step};
 use std::time::Duration;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,6 +47,16 @@ impl Case {
     pub fn set_hosts(&mut self, hosts: Vec<String>) {
         let mut hosts = hosts.into_iter();
         (self.host, self.other_hosts) = (hosts.next(), hosts.collect());
+    }
+
+    /// Why it cannot run on a platform, if it cannot.
+    pub fn lacked_on(&self, platform: Platform) -> Option<&'static str> {
+        // No host on Windows has a stop signal to send.
+        let asks_to_stop =
+            self.scenario.steps.iter().any(|it| matches!(it, Step::Escalate { signal: Force::Term, .. }));
+        let lacked =
+            platform.lacks(&self.scenario).or((asks_to_stop && platform.is_windows()).then_some(NO_SUCH_SIGNAL));
+        lacked.map(|why| if self.host.is_some() { "this host's sequence on Windows is not known" } else { why })
     }
 
     pub fn applies_to(&self, protocol: Protocol) -> bool {

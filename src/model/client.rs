@@ -1,7 +1,7 @@
 //! The matrix that `halfclose client` runs, and the record of one of its cells.
 
 use super::text::display_as_serialized;
-use super::{Footprint, RuleId, SignalName, Status, Trace};
+use super::{Fault, Footprint, Platform, RuleId, SignalName, Status, Trace};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::Duration;
@@ -195,6 +195,10 @@ impl Ending {
 impl Cell {
     /// Nothing is wrong in it.
     pub const PLAIN: Self = Self { shape: SpawnShape::Direct, server: Manner::Polite, ending: Ending::Close };
+
+    pub fn exists_on(self, platform: Platform) -> bool {
+        self.ending != Ending::Sigterm || platform.has(Fault::Sigterm)
+    }
 
     /// In the order of the grid, row by row.
     pub fn all() -> Vec<Self> {

@@ -239,6 +239,7 @@ pub struct Process {
 pub enum EscalationStep {
     CloseStdin,
     TerminateDescendants,
+    /// The platform's stop signal.
     Terminate,
     Kill,
 }

@@ -9,6 +9,7 @@ mod dialect;
 mod finding;
 mod history;
 mod pause;
+mod platform;
 mod report;
 mod rule_id;
 mod scenario;
@@ -37,6 +38,7 @@ pub use history::{
     StrayKind, Survey,
 };
 pub use pause::{DEFAULT_IDLE, Pause, WATCHDOG_PERIOD};
+pub use platform::{NO_SUCH_SIGNAL, Platform};
 pub use report::{
     Chances, Covered, HostOutcome, HostReport, Mode, Origin, Report, RuleReport, RuleVerdict, SCHEMA_VERSION,
     ServerReport, Shard, SkippedCase, Starts, Thin, TrialReport, Unjudged, Verdict,

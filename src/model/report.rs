@@ -306,6 +306,10 @@ impl SkippedCase {
     pub fn new(id: impl Into<String>, reason: impl Into<String>) -> Self {
         Self { id: id.into(), reason: reason.into(), unsupported: false }
     }
+
+    pub fn unsupported(id: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { unsupported: true, ..Self::new(id, reason) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

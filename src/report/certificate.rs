@@ -148,8 +148,8 @@ fn gaps(entry: &Entry) -> Vec<String> {
     let server = entry.server;
     let idle_rules = server.rules.iter().filter(|rule| rule.verdict == RuleVerdict::Skip).count();
     let is_unreached = |trial: &&TrialReport| !trial.reached && trial.id.source != TrialSource::Control;
-    let skipped = server.skipped.iter().filter(|case| !case.unsupported).count();
     let unreached = if entry.is_client { 0 } else { server.trials.iter().filter(is_unreached).count() };
+    let skipped = server.skipped.iter().filter(|case| !case.unsupported).count();
     let gaps = [
         (server.mode == Mode::Replay).then(|| "a replay".into()),
         (server.mode == Mode::Fuzz).then(|| "no fixed cases".into()),

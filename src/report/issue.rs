@@ -3,7 +3,7 @@
 use super::entry::{self, Entry};
 use super::markdown::{code, fenced, text};
 use super::{finding, inert, terminal};
-use crate::model::{Finding, Report, Software};
+use crate::model::{Finding, Platform, Report, Software};
 use crate::rules;
 use std::path::Path;
 
@@ -27,10 +27,11 @@ fn issue(entry: &Entry, finding: &Finding) -> String {
         ("Found by", Some(format!("halfclose {}, as {}", entry.origin.tool_version, finding.id))),
     ];
     let versions = versions.into_iter().filter_map(|(name, value)| Some(format!("- {name}: {}\n", text(&value?))));
+    let python = Platform::of_report(&entry.origin.platform).unwrap_or(Platform::Linux).python();
     let script = finding.repro.as_ref().and_then(|path| Path::new(path).file_name()).map(|name| {
         format!(
             "The attached script takes these steps, and exits 1 if the defect shows. It needs only Python.\n\n{}\n",
-            fenced(&format!("python3 {} -- SERVER-COMMAND\n", name.display()))
+            fenced(&format!("{python} {} -- SERVER-COMMAND\n", name.display()))
         )
     });
     let race =

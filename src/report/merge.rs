@@ -131,8 +131,9 @@ fn join(run: &[Part]) -> Result<ServerReport, String> {
 
 /// Shards share pairs, so they are counted anew. A long shard lists only some trials and may know of more.
 fn coverage(whole: &ServerReport, best_shard: Covered) -> Covered {
-    let mut coverage =
-        Coverage::new(Palette { protocol: whole.protocol, slow: !whole.calls.is_empty(), restarts: false });
+    // That platform has every fault, and only the pairs that were seen are counted.
+    let (protocol, platform) = (whole.protocol, crate::model::Platform::Linux);
+    let mut coverage = Coverage::new(Palette { protocol, slow: !whole.calls.is_empty(), restarts: false, platform });
     let judged = whole.trials.iter().filter(|trial| trial.reached && trial.inconclusive.is_none());
     judged.for_each(|trial| coverage.add(&trial.scenario));
     Covered { pairs: coverage.covered().pairs.min(best_shard.possible).max(best_shard.pairs), ..best_shard }

@@ -58,11 +58,12 @@ fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> V
         }
         _ => format!("{fix}. If it is only slow to leave, a longer --grace shows how slow"),
     };
+    let stop = crate::model::Platform::CURRENT.stop_signal();
     let ending = match trial.last_escalation() {
         Some(EscalationStep::CloseStdin) => "it left only once stdin closed",
-        Some(EscalationStep::Terminate) => "halfclose then ended it with SIGTERM",
+        Some(EscalationStep::Terminate) => &format!("halfclose then ended it with {stop}"),
         Some(EscalationStep::Kill) if !trial.was_sent_sigterm() => "halfclose then ended it with SIGKILL",
-        Some(EscalationStep::Kill) => "SIGTERM did not end it, so it took SIGKILL",
+        Some(EscalationStep::Kill) => &format!("{stop} did not end it, so it took SIGKILL"),
         Some(EscalationStep::TerminateDescendants) => "halfclose then sent SIGTERM to its descendants",
         None => "it left just afterwards",
     };

@@ -1,24 +1,25 @@
 //! Which ending a server's files are owed to, which the rules about state share.
 
 use super::{Trial, launcher};
-use crate::model::{EscalationStep, EventKind, Fault, Faults, Signal};
+use crate::model::{EscalationStep, EventKind, Fault, Faults, Platform, Signal};
 
 /// The faults that ended the server. Where halfclose or a host had to end it, that signal alone is its ending.
 pub fn of(trial: &Trial) -> Faults {
     let (mut faults, mut outlives_its_launcher) = (Faults::new(), false);
+    let stopped = Platform::CURRENT.stop_signal().fault();
     for event in &trial.history.events {
         match &event.kind {
             EventKind::Escalated(EscalationStep::Kill) | EventKind::Signalled { signal: Signal::Kill, .. } => {
                 return [Fault::Sigkill].into();
             }
             EventKind::Escalated(EscalationStep::CloseStdin) => faults.extend([Fault::Eof]),
-            EventKind::Escalated(EscalationStep::Terminate) => faults = [Fault::Sigterm].into(),
+            EventKind::Escalated(EscalationStep::Terminate) => faults = [stopped].into(),
             EventKind::LeftBehind(left) => {
                 outlives_its_launcher =
                     left.processes.iter().any(|it| launcher::leads_to_the_server(trial.baseline, it));
             }
             EventKind::TerminatedLeftovers { in_time } if outlives_its_launcher => {
-                return [if *in_time { Fault::Sigterm } else { Fault::Sigkill }].into();
+                return [if *in_time { stopped } else { Fault::Sigkill }].into();
             }
             other => faults.extend(other.fault()),
         }

@@ -24,7 +24,10 @@ pub fn named(process: &Process) -> String {
 }
 
 pub fn fix(launcher: &str) -> String {
-    format!("start the server without {launcher}, or make it exec the server or forward signals")
+    match launcher {
+        "cmd" => "start the server without a .cmd file in front of it".into(),
+        _ => format!("start the server without {launcher}, or make it exec the server or forward signals"),
+    }
 }
 
 pub fn who_hung(baseline: &Baseline, lingering: &Lingering) -> Option<String> {

@@ -171,6 +171,8 @@ impl<'a> Trial<'a> {
             Some("the signal came before the first response")
         } else if self.faults().contains(&Fault::Sighup) {
             Some("hosts do not send SIGHUP")
+        } else if self.faults().contains(&Fault::Sigint) && self.baseline.launchers.iter().any(|name| name == "cmd") {
+            Some("after Ctrl-C, cmd.exe may ask on stdout whether to end its script, and wait for an answer")
         } else if scenario.hidden_host {
             Some("only a host in another pid namespace, as outside a container, names a pid that cannot be seen")
         } else if scenario.stdin != Endpoint::Host {

@@ -9,7 +9,7 @@ const MOST_SEARCHED: u64 = 64 << 20;
 
 pub fn language(pid: Pid) -> Option<Language> {
     let (path, link) = sys::executable(pid)?;
-    match path.file_name()?.to_str()? {
+    match path.file_name()?.to_str()?.trim_end_matches(".exe") {
         name if name.to_lowercase().starts_with("python") || name.starts_with("pypy") => Some(Language::Python),
         "node" | "nodejs" | "bun" | "deno" => Some(Language::TypeScript),
         "java" => Some(Language::Java),

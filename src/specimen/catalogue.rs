@@ -1,11 +1,20 @@
 //! Every named way to run the specimen, and the findings that it has to give.
 
-use crate::model::{Level, Protocol};
+use crate::model::{Level, Platform, Protocol};
 use serde::Serialize;
+use std::sync::LazyLock;
 
 /// Names the folder in which a specimen keeps its files.
 pub const STATE_VARIABLE: &str = "SPECIMEN_STATE";
-const HAS_EVERY_NOTE: &str = r#"test "$(cat "$HALFCLOSE_SCRATCH/notes" || echo 0)" -ge "$HALFCLOSE_ANSWERED""#;
+const HAS_EVERY_NOTE: &str = match Platform::CURRENT {
+    Platform::Windows => concat!(
+        r#"(for /f "usebackq" %n in ("%HALFCLOSE_SCRATCH%\notes") do @if %n geq %HALFCLOSE_ANSWERED% exit 0)"#,
+        " & if %HALFCLOSE_ANSWERED% gtr 0 (exit 1) else (exit 0)"
+    ),
+    _ => r#"test "$(cat "$HALFCLOSE_SCRATCH/notes" || echo 0)" -ge "$HALFCLOSE_ANSWERED""#,
+};
+/// The cases and the findings with these in their names are about what Windows lacks.
+const UNIX_ONLY: [&str; 2] = ["sigterm", "socket"];
 
 /// One way to run the specimen, and what `check` has to say about it.
 #[derive(Serialize)]
@@ -29,12 +38,21 @@ pub struct Specimen {
     pub(super) quirk: Quirk,
 }
 
+/// Those that can show their defect or near miss on this platform.
 pub fn catalogue() -> &'static [Specimen] {
-    CATALOGUE
+    static ON_WINDOWS: LazyLock<Vec<Specimen>> = LazyLock::new(|| {
+        let shared = |names: &[&'static str]| -> &'static [&'static str] {
+            Vec::from_iter(names.iter().copied().filter(|name| !UNIX_ONLY.iter().any(|it| name.contains(it)))).leak()
+        };
+        let there =
+            CATALOGUE.iter().map(|it| Specimen { findings: shared(it.findings), cases: shared(it.cases), ..*it });
+        there.filter(|specimen| !specimen.cases.is_empty()).collect()
+    });
+    if Platform::CURRENT.is_windows() { &ON_WINDOWS } else { CATALOGUE }
 }
 
 pub(super) fn as_json() -> String {
-    format!("{:#}", serde_json::json!({ "version": 1, "specimens": CATALOGUE }))
+    format!("{:#}", serde_json::json!({ "version": 1, "specimens": catalogue() }))
 }
 
 /// Declares each quirk together with its entry, so that neither can exist without the other.

@@ -20,6 +20,7 @@ pub enum News {
     /// Only the guard got it, so the server still has to.
     Signal(SignalName),
     /// It was sent to every process of the tree, as far as the keeper can tell.
+    #[cfg_attr(windows, expect(dead_code, reason = "only the front is on the host's console"))]
     Broadcast(SignalName),
     FrontKilled,
 }

@@ -14,9 +14,13 @@ pub mod streams;
 pub mod tree;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 #[cfg(unix)]
 use unix as platform;
+#[cfg(windows)]
+use windows as platform;
 
 pub use platform::{backend, executable, limits, lineage, machine, misbehave, procs};
 
@@ -29,19 +33,20 @@ mod tests {
 
     fn sources(folder: &Path) -> Vec<PathBuf> {
         let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-        let product = entries.filter(|path| !["unix", "tests", "tests.rs"].iter().any(|name| path.ends_with(name)));
+        let product =
+            entries.filter(|path| !["unix", "windows", "tests", "tests.rs"].iter().any(|name| path.ends_with(name)));
         let files = product.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] });
         files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
     }
 
     #[test]
-    fn only_the_platform_folder_uses_a_unix_type_or_a_signal_number() {
+    fn only_the_platform_folder_uses_a_systems_type_or_a_signal_number() {
         let files = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
         assert!(files.iter().any(|path| path.ends_with("driver/mod.rs")));
         for path in files {
             let text = fs::read_to_string(&path).unwrap();
             let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-            for word in ["libc::", "nix::", "os::unix", "os::fd", "os::linux"] {
+            for word in ["libc::", "nix::", "os::unix", "os::fd", "os::linux", "os::windows", "windows_sys"] {
                 assert!(!product.contains(word), "{} uses {word}", path.display());
             }
         }

@@ -11,7 +11,7 @@ pub use super::platform::NativeTree;
 
 /// Control of every descendant of this process, which must have a single thread.
 ///
-/// Unix has a subreaper for this. On Windows it would be a job object.
+/// Unix has a subreaper for this, and Windows a job object.
 pub trait TreeControl: Sized {
     /// Takes charge of all processes that this one starts from now on.
     fn install() -> io::Result<Self>;
@@ -24,6 +24,10 @@ pub trait TreeControl: Sized {
     /// `command` is given the pid of the parent.
     fn spawn(&self, command: impl FnOnce(Pid) -> Command, stdio: [ChildEnd; 3], with_host: bool)
     -> io::Result<Spawned>;
+
+    /// Names the daemons that other trials may be using. Where a process cannot leave its group, these count as
+    /// having left it.
+    fn excuse(&self, _is_excused: impl Fn(Pid) -> bool + Send + 'static) {}
 
     /// A snapshot of the tree, parents first. It races with fork and exit.
     fn members(&self) -> Vec<Member>;
@@ -73,6 +77,7 @@ pub enum Wakeup {
     /// This process's stdin has a line, or has ended.
     Lifeline,
     /// This process was asked to stop, as by SIGTERM.
+    #[cfg_attr(windows, expect(dead_code, reason = "a process is ended there without being asked"))]
     StopRequest,
     Other,
 }
@@ -84,6 +89,7 @@ pub enum WardenEnd {
     /// It has reported its trial, and none will follow.
     Retired,
     Panicked,
+    #[cfg_attr(windows, expect(dead_code, reason = "nothing outlives a warden there"))]
     Killed,
 }
 

@@ -1,4 +1,6 @@
-//! Uses the real binary as a person or a CI job would.
+//! Uses the real binary as a person or a CI job would. It takes `sh` and `/proc`.
+
+#![cfg(target_os = "linux")]
 
 mod action;
 mod bisect;

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test target uses a part")]
 
 pub mod harness;
+pub mod leftovers;
 pub mod place;
 
 use assert_cmd::assert::{Assert, OutputAssertExt};

@@ -22,7 +22,11 @@ const CONFIRMING_TRIES: usize = 3;
 /// With a client that signals one pid, and only in its close, each leaves another part behind.
 const MUST_LEAK: [Cell; 3] = [
     Cell { shape: SpawnShape::Direct, server: Manner::IgnoresEof, ending: Ending::Sigkill },
-    Cell { shape: SpawnShape::Shim, server: Manner::Stubborn, ending: Ending::Sigterm },
+    Cell {
+        shape: SpawnShape::Shim,
+        server: Manner::Stubborn,
+        ending: if Platform::CURRENT.is_windows() { Ending::Sigkill } else { Ending::Sigterm },
+    },
     Cell { shape: SpawnShape::Child, server: Manner::Polite, ending: Ending::Close },
 ];
 
@@ -79,6 +83,7 @@ impl<'a> Course<'a> {
 
         // Cells that may sit out a deadline start first, so that the others run while they wait.
         let mut cells = self.job.cells.clone();
+        cells.retain(|cell| cell.exists_on(Platform::CURRENT));
         cells.sort_by_key(|cell| (!cell.server.ignores_eof(), cell.ending));
         let run_cell = async |cell| self.keep(self.run(self.plan(cell)).await);
         stream::iter(cells).for_each_concurrent(self.width(plain.footprint)?, run_cell).await;
@@ -170,7 +175,8 @@ impl<'a> Course<'a> {
         runs.sort_by_key(|run| self.job.cells.iter().position(|cell| *cell == run.cell));
         let causes = runs.iter().flat_map(|run| run.judgement.breaches.iter().map(|breach| cause(run.cell, breach)));
         let findings = causes.collect::<BTreeSet<_>>().len();
-        (self.progress)(Progress::Trial { done: runs.len(), planned: Some(self.job.cells.len()), findings });
+        let planned = self.job.cells.iter().filter(|cell| cell.exists_on(Platform::CURRENT)).count();
+        (self.progress)(Progress::Trial { done: runs.len(), planned: Some(planned), findings });
     }
 
     fn stage(&self, name: &str) {

@@ -41,6 +41,8 @@ pub fn report(course: &Course, ending: Option<Result<(), Unjudged>>, took: Durat
     report.matrix = runs.iter().map(cell).collect();
     let skipped = |run: &CellRun| Some(SkippedCase::new(run.cell.to_string(), run.judgement.skipped?));
     report.skipped = runs.iter().filter_map(skipped).collect();
+    let absent = course.job.cells.iter().filter(|cell| !cell.exists_on(Platform::CURRENT));
+    report.skipped.extend(absent.map(|cell| SkippedCase::unsupported(cell.to_string(), NO_SUCH_SIGNAL)));
     report.rules = rules::all().into_iter().map(|rule| judge::unconcluded(rule.id, tally(course, rule.id))).collect();
     judge::conclude(&mut report);
     report

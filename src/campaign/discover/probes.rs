@@ -5,7 +5,7 @@ use super::control::{self, Patience};
 use crate::campaign::plans::ASK;
 use crate::campaign::runner::{Isolation, Runner, Subject};
 use crate::driver::{Plan, SecondCopy};
-use crate::model::{History, OrderlyEnding, RequestKind, Scenario, Signal, Step, Stream, Target, When};
+use crate::model::{History, OrderlyEnding, Platform, RequestKind, Scenario, Step, Stream, Target, When};
 use crate::rules;
 use futures_util::future::join_all;
 use std::time::Duration;
@@ -62,11 +62,10 @@ fn second_of_two_that_served(first: &History) -> Option<History> {
     (stayed && second.acknowledged >= first.acknowledged).then(|| History { is_warm: first.is_warm, ..second.clone() })
 }
 
-/// What EOF and SIGTERM do to the scratch folder of a server that has worked.
+/// What EOF and the stop signal do to the scratch folder of a server that has worked.
 pub async fn orderly_endings(runner: &Runner<'_>, subject: &Subject) -> Vec<OrderlyEnding> {
-    let when = When::Idle;
-    let endings =
-        [Step::Close { stream: Stream::Stdin, when }, Step::Signal { signal: Signal::Term, to: Target::Group, when }];
+    let (when, signal) = (When::Idle, Platform::CURRENT.stop_signal());
+    let endings = [Step::Close { stream: Stream::Stdin, when }, Step::Signal { signal, to: Target::Group, when }];
     let watch = async |ending| {
         let scenario = Scenario::of([&[Step::HANDSHAKE], work(subject), &ASK, &[ending]].concat());
         let _permit = runner.permit(Isolation::Shared).await;

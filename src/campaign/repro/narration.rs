@@ -56,7 +56,9 @@ pub fn describe(history: &History, event: &EventKind) -> Option<(Lane, String)> 
         EventKind::Escalated(EscalationStep::TerminateDescendants) => {
             (Lane::Host, "halfclose sends SIGTERM to its descendants".into())
         }
-        EventKind::Escalated(EscalationStep::Terminate) => (Lane::Host, "halfclose sends SIGTERM to end it".into()),
+        EventKind::Escalated(EscalationStep::Terminate) => {
+            (Lane::Host, format!("halfclose sends {} to end it", crate::model::Platform::CURRENT.stop_signal()))
+        }
         EventKind::Escalated(EscalationStep::Kill) => (Lane::Host, "halfclose sends SIGKILL to end it".into()),
         EventKind::Emptied if had_descendants(history) => (Lane::Process, "no process is left".into()),
         EventKind::Emptied => return None,

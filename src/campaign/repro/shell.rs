@@ -84,7 +84,11 @@ fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
 }
 
 pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
-    if runner.server.launch().uses_scratch() || rules::topic(cause.violation().rule) == Topic::State {
+    // The shell of Windows has no `printf`.
+    if Platform::CURRENT.is_windows()
+        || runner.server.launch().uses_scratch()
+        || rules::topic(cause.violation().rule) == Topic::State
+    {
         return None;
     }
     let dialect = &cause.example.subject.catalog.dialect;

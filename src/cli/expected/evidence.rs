@@ -21,7 +21,7 @@ pub fn tested(report: &ServerReport, entry: &Entry) -> bool {
 
 /// Whether the finding is there, or the run could have missed it.
 pub fn may_show(report: &ServerReport, entry: &Entry) -> bool {
-    let lacks_a_call = report.thin.is_some() || !report.skipped.is_empty();
+    let lacks_a_call = report.thin.is_some() || report.skipped.iter().any(|case| !case.unsupported);
     (entry.list == List::NeedsCall && lacks_a_call)
         || report.findings.iter().any(|found| found.id == entry.id || hides(report, found, &entry.id))
 }

@@ -49,6 +49,22 @@ fn an_entry_excuses_only_its_own_side_and_server() {
 }
 
 #[test]
+fn an_entry_for_one_platform_means_nothing_on_another() {
+    let on = |platform: &str, yaml: &str, update| {
+        let mut report = Report { platform: format!("{platform}-x86_64"), ..report() };
+        let file = apply(&mut report, yaml, update, &[]);
+        (report.servers[0].verdict, file)
+    };
+    let yaml = format!("server:\n  - {FOUND}@a on windows\n  - {GONE} on macos\n");
+    let verdicts = ["windows", "linux"].map(|platform| on(platform, &yaml, false).0);
+    assert_eq!(verdicts, [Verdict::Pass, Verdict::Fail]);
+    assert_eq!(on("linux", &yaml, true).1, format!("{yaml}  - {FOUND} on linux\n"));
+    assert!(!on("macos", &yaml, true).1.contains(GONE));
+    let mistyped = ExpectedFailures::parse(Path::new("a"), &format!("intermittent: [{FOUND} on win32]"));
+    assert!(mistyped.is_err_and(|error| error.to_string().contains("has to follow `on`")));
+}
+
+#[test]
 fn an_excuse_does_not_hide_a_trial_that_was_not_judged() {
     let server = judged(&format!("server: [{FOUND}]"), |it| it.servers[0].trials[0].inconclusive = Some("why".into()));
     assert_eq!(server.verdict, Verdict::Inconclusive);

@@ -1,21 +1,20 @@
 //! The test executable, run again as the `halfclose` command, a warden or a specimen.
 
 use crate::cli::exit::Failure;
-use crate::sys::machine::{OWN_NAME, THIS_EXECUTABLE, this_executable};
+use crate::sys::machine::{self, THIS_EXECUTABLE, this_executable};
 use crate::sys::procs;
 use std::ffi::OsString;
-use std::fs::File;
 use std::io;
 use std::process::{ExitCode, Output, Stdio};
 
 const HOOK_FIRST: &str = "halfclose::test_main has to be the first thing that `main` does, in a test target with \
                           `harness = false` and no async runtime; move any set-up into its closure";
 
-/// Told by the name that it was started under, because a first argument may be a test filter.
+/// Told by the way that it was started, because a first argument may be a test filter.
 pub fn is_this_process() -> bool {
     let args: Vec<OsString> = std::env::args_os().take(3).collect();
     match args.as_slice() {
-        [name, ..] if name == OWN_NAME => true,
+        _ if machine::was_started_again() => true,
         [name, role, quirk] if name == THIS_EXECUTABLE.as_str() && role == "specimen" && quirk == "leaks-daemon" => {
             true
         }
@@ -46,7 +45,7 @@ pub fn verify_hook() -> Result<(), Failure> {
 /// A check confirms findings with no other trial running, and some servers cannot run twice at once.
 /// The lock is on a file because nextest gives each test a process of its own.
 pub fn run_in_turn(args: &[OsString]) -> io::Result<Output> {
-    let turn = File::open(&*THIS_EXECUTABLE)?;
+    let turn = machine::own_lock_file()?;
     turn.lock()?;
     run(args)
 }

@@ -63,7 +63,10 @@ fn add_key(text: &mut String, outline: &Outline, key: &str, value: &str) {
 fn add_item(text: &mut String, outline: &Outline, section: &Section, entry: &Entry) {
     let name = entry.to_string();
     let quoted = serde_json::Value::from(name.as_str()).to_string();
-    let is_plain = !name.ends_with(':') && name.chars().all(|c| c.is_ascii_alphanumeric() || "-+:@_./".contains(c));
+    let is_a_word = |word: &str| {
+        word.ends_with(|c| c != ':') && word.chars().all(|c| c.is_ascii_alphanumeric() || "-+:@_./".contains(c))
+    };
+    let is_plain = name.split(" on ").all(is_a_word);
     let line = |indent: String| format!("{indent}- {}\n", if is_plain { &name } else { &quoted });
     let key_line = lines_of(text, &section.key);
     match (section.bracket, section.items.last()) {

@@ -7,6 +7,7 @@ mod tests;
 mod yaml;
 
 use super::{FileError, values, version_problem};
+use crate::model::Platform;
 use outline::{Item, Outline};
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -48,25 +49,33 @@ pub struct Entry {
     pub id: String,
     /// The one server or client that it is limited to.
     pub only: Option<String>,
+    /// The one platform that it is limited to.
+    pub platform: Option<Platform>,
 }
 
 impl Entry {
     fn parse(list: List, text: &str) -> Result<Self, String> {
+        let limit = text.rsplit_once(" on ").and_then(|(rest, platform)| Some((rest, Some(platform.parse().ok()?))));
+        let (text, platform) = limit.unwrap_or((text, None));
         let (id, only) = text.split_once('@').map_or((text, None), |(id, name)| (id, Some(name.to_owned())));
         if !id.contains(':') {
             return Err("a finding id is written `fault:rule`".into());
         }
+        if id.contains(" on ") {
+            return Err("`linux`, `macos` or `windows` has to follow `on`".into());
+        }
         if only.as_deref() == Some("") {
             return Err("a server's name has to follow `@`".into());
         }
-        Ok(Self { list, id: values::rule_or_finding(id)?, only })
+        Ok(Self { list, id: values::rule_or_finding(id)?, only, platform })
     }
 }
 
 impl Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.id)?;
-        self.only.iter().try_for_each(|name| write!(f, "@{name}"))
+        self.only.iter().try_for_each(|name| write!(f, "@{name}"))?;
+        self.platform.iter().try_for_each(|platform| write!(f, " on {platform}"))
     }
 }
 

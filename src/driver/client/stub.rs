@@ -27,10 +27,7 @@ pub fn create_folder() -> io::Result<TempDir> {
     let usual = ["/tmp", "/var/tmp", "/dev/shm", "."].map(PathBuf::from);
     let mut places: Vec<_> = [env::temp_dir()].into_iter().chain(usual).flat_map(path::absolute).collect();
     places.sort_by_key(|place| place.to_str().is_none_or(|text| quote(text) != text));
-    let runs_programs = |folder: &TempDir| {
-        let probe = folder.path().join("probe");
-        lineage::write_executable(&probe, "\n").is_ok() && lineage::can_execute(&probe)
-    };
+    let runs_programs = |folder: &TempDir| lineage::runs_programs(folder.path());
     places.iter().flat_map(|place| TempDir::with_prefix_in("halfclose-", place)).find(runs_programs).ok_or_else(|| {
         io::Error::other("no temporary folder lets a program be written and run; set TMPDIR to one that does")
     })

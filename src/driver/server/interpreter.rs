@@ -5,7 +5,8 @@ use super::session::Session;
 use crate::driver::Progress;
 use crate::driver::plan::Notice;
 use crate::model::{
-    DEFAULT_IDLE, EscalationStep, EventKind, Fault, Force, Pause, Scope, SignalName, Step, Stream, Target, When,
+    DEFAULT_IDLE, EscalationStep, EventKind, Fault, Force, Pause, Platform, Scope, SignalName, Step, Stream, Target,
+    When,
 };
 use crate::sys::backend;
 use crate::sys::tree::TreeControl;
@@ -44,7 +45,7 @@ impl<'s, 'a, 'os> Interpreter<'s, 'a, 'os> {
             }
             self.session.set_frozen(is_queued(&steps[index..]))?;
             self.session.reach(step.when())?;
-            let next = self.take(*step)?;
+            let next = self.take(Platform::CURRENT.fit(*step))?;
             if step.writes() {
                 self.session.flush()?;
                 self.session.tree.clock.quiet = Duration::ZERO;

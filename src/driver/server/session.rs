@@ -93,6 +93,7 @@ impl<'a, 'os> Session<'a, 'os> {
         // In a pid namespace the warden may be pid 1, and a server that it started would look adopted.
         let scenario = &self.plan.scenario;
         let with_host = scenario.pid_namespace.is_some() || scenario.faults().contains(&Fault::HostDeath);
+        self.tree.excuse(&self.plan.allow_process);
         let pid = self.tree.start(&self.examiner.prepare(&self.plan.launch), stdio, with_host)?;
         if let Some(host) = self.plan.scenario.hidden_host.then_some(NO_SUCH_PID).or(self.tree.host) {
             self.conversation.client.pid = host;

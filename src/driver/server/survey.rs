@@ -38,7 +38,8 @@ impl Session<'_, '_> {
     pub fn survey(&mut self) {
         self.sample();
         let members = &self.tree.members;
-        let reader = self.read_counts.reader(members, self.stdin.written).or(members.first());
+        let highest = || members.iter().find(|member| !procs::is_never_a_server(member.pid)).or(members.first());
+        let reader = self.read_counts.reader(members, self.stdin.written).or_else(highest);
         let parent = |child: &&Member| members.iter().find(|member| member.pid == child.parent);
         let mut chain: Vec<_> = std::iter::successors(reader, parent).map(|member| self.describe(member.pid)).collect();
         chain.reverse();

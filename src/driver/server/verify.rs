@@ -8,35 +8,33 @@ use crate::driver::process_tree::ProcessTree;
 use crate::driver::recorder::Recorder;
 use crate::driver::supervisor::Lifeline;
 use crate::model::{Abandoned, Endpoint, Status, Stdio, Verified, seconds, shorten};
+use crate::sys::machine;
 use crate::sys::streams::{ReadEnd, Reader, WriteEnd, Writer};
 use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_millis(20);
-/// Runs `$0` with both outputs on stderr. A syntax error gives status 126, so that it cannot pass for lost state.
-const WRAPPER: &str = r#"exec >&2; sh -n -c "$0" || exit 126; exec sh -c "$0""#;
-/// What a shell gives for a command that it cannot execute or find.
-const CANNOT_RUN: [Status; 2] = [Status::Code(126), Status::Code(127)];
 
 pub fn run(plan: &Plan, tree: &mut ProcessTree, folders: &Folders, answered: usize) -> Progress<Option<Verified>> {
     let Some(verify) = &plan.verify else { return Ok(None) };
     let scratch = folders.scratch.as_ref().map(|path| path.to_string_lossy().into_owned()).unwrap_or_default();
     let launch = Launch {
-        command: ["sh", "-c", WRAPPER, &verify.command].map(String::from).into(),
+        command: machine::shell_command(&verify.command),
         env: vec![(SCRATCH_VARIABLE.into(), scratch), ("HALFCLOSE_ANSWERED".into(), answered.to_string())],
         cwd: verify.cwd.clone(),
     };
     let (_, stdin) = Writer::open(Stdio::Pipe, Endpoint::Null)?;
-    let (_unused, stdout) = Reader::open(Stdio::Pipe, Endpoint::Host, false)?;
     let (reader, stderr) = Reader::open(Stdio::Pipe, Endpoint::Host, false)?;
     let (mut output, mut recorder) = (Stderr::new(reader), Recorder::new(&plan.redactor));
     tree.begin_again();
-    tree.start(&launch, [stdin, stdout, stderr], false)?;
+    tree.start(&launch, [stdin, stderr.try_clone()?, stderr], false)?;
     let status = await_exit(tree, &mut output, &mut recorder, plan.startup_timeout);
     tree.sweep(&plan.allow_process)?;
 
     let output = plan.redactor.redact(&output.output.into_text());
     let cause = match status? {
-        Some(status) if !CANNOT_RUN.contains(&status) => return Ok(Some(Verified { status, output })),
+        Some(status) if !machine::could_not_run(&verify.command, verify.cwd.as_deref(), status) => {
+            return Ok(Some(Verified { status, output }));
+        }
         Some(status) => format!("cannot run ({status}): {}", shorten(output.lines().last().unwrap_or_default(), 200)),
         None => format!("did not end within --startup-timeout ({})", seconds(plan.startup_timeout)),
     };

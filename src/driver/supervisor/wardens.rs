@@ -70,7 +70,7 @@ impl Wardens {
         {
             return Ok(warden);
         }
-        let mut command = Command::from(machine::this_executable());
+        let mut command = Command::from(machine::guardian());
         let mut child = command.arg(WARDEN_FLAG).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (lifeline, replies) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         self.assign(Link::new(Some(child), lifeline, replies), plan).await

@@ -49,7 +49,11 @@ struct Place {
 pub fn install(folder: &Path) -> io::Result<Vec<Addition>> {
     fs::write(folder.join(format!("{MODULE}.py")), include_str!("halfclose_preload.py"))?;
     Ok(vec![
-        Addition { variable: "PYTHONPATH", value: folder.to_string_lossy().into(), separator: ":" },
+        Addition {
+            variable: "PYTHONPATH",
+            value: folder.to_string_lossy().into(),
+            separator: if cfg!(windows) { ";" } else { ":" },
+        },
         Addition { variable: "PYTHONWARNINGS", value: format!("ignore::{MODULE}.NeverRaised"), separator: "," },
     ])
 }

@@ -1,7 +1,8 @@
 //! A client with switchable defects and near misses.
 
-use crate::model::SignalName;
+use crate::model::{Platform, SignalName};
 use crate::specimen::{LIFETIME, end_after_lifetime, log};
+use crate::sys::lineage::Group;
 use crate::sys::{Pid, lineage, misbehave};
 use clap::Parser;
 use serde_json::{Value, json};
@@ -53,7 +54,7 @@ enum Quirk {
 
 struct Client {
     flags: Flags,
-    server: Mutex<Option<Child>>,
+    server: Mutex<Option<(Child, Group)>>,
 }
 
 /// `halfclose specimen-client ARGS…`
@@ -78,7 +79,7 @@ impl Client {
         if self.has(Quirk::Probes) {
             self.probe()?;
         }
-        let (mut server, mut replies) = self.spawn()?;
+        let (mut server, group, mut replies) = self.spawn()?;
         let (closing, is_closing) = mpsc::channel();
         if !self.has(Quirk::OnlyInClose) {
             misbehave::on_signal(move |signal| {
@@ -95,7 +96,7 @@ impl Client {
         receive(&mut replies)?;
         send(&mut server, json!({ "method": "notifications/initialized" }))?;
         send(&mut server, json!({ "id": 2, "method": "tools/list" }))?;
-        *held = Some(server);
+        *held = Some((server, group));
         drop(held);
 
         let listed = receive(&mut replies).or_else(|error| self.has(Quirk::CatchesErrors).then_some(()).ok_or(error));
@@ -115,48 +116,47 @@ impl Client {
         listed
     }
 
-    fn spawn(&self) -> io::Result<(Child, BufReader<ChildStdout>)> {
+    fn spawn(&self) -> io::Result<(Child, Group, BufReader<ChildStdout>)> {
         let mut command = Command::new(&self.flags.server);
-        if !self.has(Quirk::Attached) {
-            lineage::start_in_own_group(&mut command);
-        }
-        let mut server = command.env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        // No program starts on Windows without that one.
+        command.env_clear().envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let (mut server, group) = Group::spawn(&mut command, !self.has(Quirk::Attached))?;
         let replies = BufReader::new(server.stdout.take().expect("it is piped"));
-        Ok((server, replies))
+        Ok((server, group, replies))
     }
 
     fn probe(&self) -> io::Result<()> {
-        let (mut server, mut replies) = self.spawn()?;
+        let (mut server, group, mut replies) = self.spawn()?;
         let meta = json!({
             "io.modelcontextprotocol/protocolVersion": "2026-07-28",
             "io.modelcontextprotocol/clientCapabilities": {},
         });
         send(&mut server, json!({ "id": 0, "method": "server/discover", "params": { "_meta": meta } }))?;
         receive(&mut replies)?;
-        self.signal(&server, SignalName::Kill);
+        group.signal(&server, SignalName::Kill);
         server.wait().map(drop)
     }
 
     /// The server is reaped last, so that its pid and group stay its own for every signal.
     fn close(&self) {
         let mut held = self.server.lock().expect("no holder panics");
-        let Some(mut server) = held.take() else { return };
+        let Some((mut server, group)) = held.take() else { return };
         if self.has(Quirk::SignalsFirst) {
-            self.signal(&server, SignalName::Term);
+            group.signal(&server, SignalName::Term);
             wait_for(&server, PATIENCE);
         }
         drop(server.stdin.take());
         wait_for(&server, if self.has(Quirk::Impatient) { Duration::from_millis(50) } else { PATIENCE });
-        self.signal(&server, SignalName::Term);
+        // On Windows, SIGTERM would kill.
+        if !(Platform::CURRENT.is_windows() && self.has(Quirk::NeverKills)) {
+            group.signal(&server, SignalName::Term);
+        }
         wait_for(&server, PATIENCE);
         if !self.has(Quirk::NeverKills) {
-            self.signal(&server, SignalName::Kill);
+            group.signal(&server, SignalName::Kill);
         }
         let _ = server.wait();
-    }
-
-    fn signal(&self, server: &Child, signal: SignalName) {
-        lineage::signal_child(server, !self.has(Quirk::Attached), signal);
     }
 }
 

@@ -1,9 +1,7 @@
 //! The executable that `{server}` names. Clients scrub the environment, so the file itself says what to play.
 
 use crate::model::{Cell, SpawnShape};
-use crate::sys::Pid;
-use crate::sys::lineage::{self, write_executable};
-use crate::wire::redact::quote;
+use crate::sys::{Pid, lineage};
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::io;
@@ -24,16 +22,8 @@ pub struct Script {
 impl Script {
     /// Returns the path for the client to spawn.
     pub fn install(&self, folder: &Path) -> io::Result<PathBuf> {
-        let server = folder.join("server");
-        // With halfclose as the interpreter, no shell stands in the way of the direct shape.
-        let interpreter = lineage::executable_of(self.warden);
-        write_executable(&server, &format!("#!{interpreter} {PLAYED_FLAG}\n{}\n", serde_json::to_string(self)?))?;
-        if self.cell.shape != SpawnShape::Shell {
-            return Ok(server);
-        }
-        let shell = folder.join("shell");
-        write_executable(&shell, &format!("#!/bin/sh\nexec {}\n", quote(&server.to_string_lossy())))?;
-        Ok(shell)
+        let server = lineage::install_played(folder, PLAYED_FLAG, &serde_json::to_string(self)?)?;
+        if self.cell.shape == SpawnShape::Shell { lineage::install_wrapper(&server) } else { Ok(server) }
     }
 
     pub(super) fn read(path: &str) -> io::Result<Self> {

@@ -60,7 +60,7 @@ pub fn note() -> Option<&'static str> {
     if chosen().portable {
         return Some(
             "The portable back end was used. It can miss a process that starts its own session and clears its \
-             environment, and it cannot see when stdin was read or how a server ended after its host was killed.",
+             environment or, as macOS's own programs do, hides it. It cannot see when stdin was read or how a server ended after its host was killed.",
         );
     }
     (!super::listing::has_scheduler_statistics())

@@ -4,11 +4,14 @@
 use super::signal_numbers::number_of;
 use super::{Pid, listing, procs};
 use crate::model::SignalName;
+use crate::wire::redact::quote;
 use nix::unistd::{AccessFlags, access};
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
 
 pub struct Lineage {
     /// The client proper, below any launchers of its own.
@@ -75,31 +78,55 @@ fn signal_pidfd(handle: &std::os::fd::OwnedFd, number: i32) -> io::Result<()> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
-/// The child must not have been reaped yet. With `whole_group` it must lead its group.
-pub fn signal_child(child: &std::process::Child, whole_group: bool, signal: SignalName) {
-    let pid = child.id() as Pid;
-    // SAFETY: `kill` touches no memory.
-    unsafe { libc::kill(if whole_group { -pid } else { pid }, number_of(signal)) };
+/// A child of the specimen client, with what it takes to end it.
+pub struct Group {
+    is_apart: bool,
 }
 
-/// Makes the command's process the leader of a new process group.
-pub fn start_in_own_group(command: &mut std::process::Command) {
-    std::os::unix::process::CommandExt::process_group(command, 0);
+impl Group {
+    /// With `is_apart`, the child leads a new process group.
+    pub fn spawn(command: &mut Command, is_apart: bool) -> io::Result<(Child, Self)> {
+        if is_apart {
+            command.process_group(0);
+        }
+        Ok((command.spawn()?, Self { is_apart }))
+    }
+
+    /// The child must not have been reaped yet.
+    pub fn signal(&self, child: &Child, signal: SignalName) {
+        let pid = child.id() as Pid;
+        // SAFETY: `kill` touches no memory.
+        unsafe { libc::kill(if self.is_apart { -pid } else { pid }, number_of(signal)) };
+    }
+}
+
+/// Makes a program that runs this executable with the flag and the path of a file whose second line is `text`.
+pub fn install_played(folder: &Path, flag: &str, text: &str) -> io::Result<PathBuf> {
+    // With halfclose as the interpreter, no shell stands in the way. This path of it is short and has no space.
+    write_executable(folder.join("server"), &format!("#!/proc/{}/exe {flag}\n{text}\n", procs::own_pid()))
+}
+
+/// The file that this process is to play, where its arguments cannot name it. Here they do.
+pub fn own_script() -> Option<String> {
+    None
+}
+
+/// Makes a script for the system's shell that runs a program beside it.
+pub fn install_wrapper(program: &Path) -> io::Result<PathBuf> {
+    write_executable(
+        program.with_file_name("shell"),
+        &format!("#!/bin/sh\nexec {}\n", quote(&program.to_string_lossy())),
+    )
+}
+
+/// False on a file system that is mounted `noexec`.
+pub fn runs_programs(folder: &Path) -> bool {
+    write_executable(folder.join("probe"), "\n").is_ok_and(|probe| access(&probe, AccessFlags::X_OK).is_ok())
 }
 
 /// Creates a file that only this user can read and run.
-pub fn write_executable(path: &Path, text: &str) -> io::Result<()> {
-    io::Write::write_all(&mut File::options().write(true).create_new(true).mode(0o700).open(path)?, text.as_bytes())
-}
-
-/// Runs the executable of a live process, by a path that is short and has no space in it.
-pub fn executable_of(pid: Pid) -> String {
-    format!("/proc/{pid}/exe")
-}
-
-/// False for any file on a file system that is mounted `noexec`.
-pub fn can_execute(path: &Path) -> bool {
-    access(path, AccessFlags::X_OK).is_ok()
+fn write_executable(path: PathBuf, text: &str) -> io::Result<PathBuf> {
+    File::options().write(true).create_new(true).mode(0o700).open(&path)?.write_all(text.as_bytes()).map(|()| path)
 }
 
 /// Fails, instead of waiting, if the pipe has no reader.

@@ -1,10 +1,12 @@
 //! What the checker needs from the machine: its size, its environment, this executable, and stop requests.
 
 use super::{backend, listing};
-use crate::model::SignalName;
+use crate::model::{SignalName, Status};
+use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::path::Path;
+use std::process::{Command, ExitCode};
 use std::sync::LazyLock;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -39,12 +41,43 @@ pub static THIS_EXECUTABLE: LazyLock<String> = LazyLock::new(|| match backend::c
 });
 
 /// What it is called when run that way. A test executable knows its role by this.
-pub const OWN_NAME: &str = "halfclose";
+const OWN_NAME: &str = "halfclose";
 
 pub fn this_executable() -> Command {
     let mut command = Command::new(&*THIS_EXECUTABLE);
     command.arg0(OWN_NAME);
     command
+}
+
+/// This executable as a guardian, which leaves the terminal's session by itself.
+pub fn guardian() -> Command {
+    this_executable()
+}
+
+/// Whether this process was started through [`this_executable`].
+pub fn was_started_again() -> bool {
+    std::env::args_os().next().is_some_and(|name| name == OWN_NAME)
+}
+
+/// A file that only the copies of this executable lock.
+pub fn own_lock_file() -> io::Result<File> {
+    File::open(&*THIS_EXECUTABLE)
+}
+
+/// The first thing that every process of ours does. It returns a status if this one was a helper of the back end.
+/// Here those are forks, which never start anew.
+pub fn enter() -> Option<ExitCode> {
+    None
+}
+
+/// The words that run a user's script. A syntax error gives status 126, so that it cannot pass for a failed check.
+pub fn shell_command(script: &str) -> Vec<String> {
+    ["sh", "-c", r#"sh -n -c "$0" || exit 126; exec sh -c "$0""#, script].map(String::from).into()
+}
+
+/// Whether a script that ended with this status could not be run at all.
+pub fn could_not_run(_script: &str, _folder: Option<&Path>, status: Status) -> bool {
+    matches!(status, Status::Code(126 | 127))
 }
 
 /// Starts listening at once; resolves to the first signal that asks us to stop.

@@ -66,6 +66,11 @@ pub fn describe(pid: Pid) -> Process {
     Process { pid, name: name.map_or("unknown".into(), |name| name.trim().to_owned()), command }
 }
 
+/// Whether it can only be the launcher of a server. Any program here may be a server, even a shell.
+pub fn is_never_a_server(_: Pid) -> bool {
+    false
+}
+
 /// A count that grows as the process reads: its bytes, or where those are not told, its context switches.
 pub fn intake(pid: Pid) -> Option<u64> {
     #[cfg(target_os = "linux")]

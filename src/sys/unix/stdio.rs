@@ -28,6 +28,12 @@ enum Kind {
 /// The end of a stream that a child gets.
 pub struct ChildEnd(pub(super) OwnedFd);
 
+impl ChildEnd {
+    pub fn try_clone(&self) -> io::Result<Self> {
+        self.0.try_clone().map(Self)
+    }
+}
+
 pub struct Writer {
     file: File,
     kind: Kind,
@@ -96,8 +102,9 @@ fn would_block(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)
 }
 
+/// macOS gives ENOTCONN for a socket whose peer is closing at that moment.
 fn peer_is_gone(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)
+    matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset | io::ErrorKind::NotConnected)
 }
 
 fn has_no_reader(file: &File) -> bool {

@@ -187,7 +187,7 @@ impl Redactor {
         // An argument cannot hold NUL, so it can mark the names.
         let marked = self.replace(word, |name| format!("\0{name}\0"));
         let parts = marked.split('\0').enumerate().map(|(index, part)| match index % 2 {
-            1 => format!("\"${part}\""),
+            1 => shell::reference(part),
             _ if part.is_empty() && !word.is_empty() => String::new(),
             _ => quote(part),
         });

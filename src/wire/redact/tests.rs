@@ -1,3 +1,4 @@
+use super::shell::{quote_for_cmd, quote_for_sh as quote};
 use super::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
@@ -174,4 +175,12 @@ fn a_secret_is_found_at_any_depth() {
         Ok(())
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
+}
+
+#[test]
+fn a_word_for_cmd_hides_its_operators_and_variables() {
+    let words = [r"C:\a\b.exe", "", r"a b\", r#"slow={"k":"a&b"}"#, "%HOME%", r#"a"b"#];
+    let quoted =
+        [r"C:\a\b.exe", r#""""#, r#""a b\\""#, r#""slow={\"k\":\"a^&b\"}""#, r#"""^%"HOME"^%"""#, r#""a\"b^""#];
+    assert_eq!(words.map(quote_for_cmd), quoted);
 }

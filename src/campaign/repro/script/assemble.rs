@@ -1,13 +1,16 @@
 //! Joins a script from the parts that its steps need.
 
+use crate::model::Platform;
+use itertools::Itertools;
 use std::collections::BTreeSet;
 
 const PARTS: &str = include_str!("parts.py");
+const WINDOWS_PARTS: &str = include_str!("windows_parts.py");
 const GAP: &str = "\n\n\n";
 
 /// `show` replaces the function of that name, and `settings` the values of those names.
 pub fn assemble(show: &str, settings: &[(&str, String)]) -> String {
-    let mut parts: Vec<String> = PARTS.trim_end().split(GAP).map(|part| with_settings(part, settings)).collect();
+    let mut parts: Vec<String> = parts_on(Platform::CURRENT).iter().map(|part| with_settings(part, settings)).collect();
     let head = parts.remove(0);
     parts[0] = show.into();
     // The first and last parts are the roots: the steps, and the call of `main`.
@@ -23,6 +26,22 @@ pub fn assemble(show: &str, settings: &[(&str, String)]) -> String {
         };
         kept.insert(next);
     }
+}
+
+/// The imports and settings come first, and the call of `main` last.
+fn parts_on(platform: Platform) -> Vec<String> {
+    let [mut parts, mut own] =
+        [PARTS, WINDOWS_PARTS].map(|all| all.trim_end().split(GAP).map(String::from).collect_vec());
+    if platform.is_windows() {
+        let (own_head, last) = (own.remove(0), parts.pop());
+        let imports = parts[0].lines().chain(own_head.lines()).filter(|line| line.starts_with("import "));
+        let (before, after) = (parts[0].find("import contextlib"), parts[0].find("from pathlib"));
+        let (imports, place) = (imports.sorted().dedup().join("\n") + "\n", before.zip(after).expect("it has both"));
+        parts[0].replace_range(place.0..place.1, &imports);
+        parts.retain(|part| own.iter().all(|own| defined_by(own) != defined_by(part)));
+        parts.extend(own.into_iter().chain(last));
+    }
+    parts
 }
 
 fn with_settings(part: &str, settings: &[(&str, String)]) -> String {

@@ -2,7 +2,7 @@
 
 use super::literal::{self, plain_text, seconds};
 use super::steps::Writer;
-use crate::model::{EventKind, Pause, RequestKind, SignalName, Status, Step, Stream, When, select};
+use crate::model::{EventKind, Pause, Platform, RequestKind, SignalName, Status, Step, Stream, When, select};
 use crate::rules::Sign;
 use serde_json::json;
 use std::time::Duration;
@@ -28,7 +28,7 @@ pub fn write(writer: &mut Writer, sign: &Sign) {
         Sign::LosesReplies => after_the_exit(writer, "unanswered(server)".into()),
         Sign::ErrorReply(code) => after_the_exit(writer, format!("answered_with(server, {code})")),
         Sign::Prints(line) => after_the_exit(writer, printed(line)),
-        Sign::EndsWith(status) => after_the_exit(writer, format!("ended_with(server, {})", exit_code(*status))),
+        Sign::EndsWith(status) => after_the_exit(writer, ended_with(*status)),
         Sign::StrayOutput => after_the_exit(writer, "stray_output(server)".into()),
         Sign::OwnRequest => after_the_exit(writer, "own_request(server)".into()),
         Sign::FlawedResponse => {
@@ -113,11 +113,22 @@ fn time_given(writer: &Writer) -> Duration {
 
 /// Looks for the longest part of a line that holds no number, path or secret, since those change from run to run.
 fn printed(line: &str) -> String {
-    let is_steady = |word: &&str| !word.contains(|c: char| c.is_ascii_digit() || "/$…".contains(c));
+    let is_steady = |word: &&str| !word.contains(|c: char| c.is_ascii_digit() || r"/\$…".contains(c));
     let words: Vec<&str> = line.trim().split(' ').collect();
     let runs = words.split(|word| !is_steady(word)).map(|run| run.join(" "));
     let part = runs.max_by_key(String::len).filter(|part| !part.is_empty());
     format!("printed(server, {})", plain_text(&part.unwrap_or_else(|| line.into())))
+}
+
+fn ended_with(status: Status) -> String {
+    let code = match (Platform::CURRENT, status) {
+        (Platform::Windows, Status::Signal(SignalName::Int)) => "0xC000013A".into(),
+        // Several codes stand for one signal.
+        (Platform::Windows, Status::Signal(_)) => return "crashed(server)".into(),
+        (Platform::Windows, Status::Code(code)) => (code as u32).to_string(),
+        _ => exit_code(status),
+    };
+    format!("ended_with(server, {code})")
 }
 
 /// As Python reports it.

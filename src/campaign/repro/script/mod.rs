@@ -9,7 +9,7 @@ use super::save;
 use crate::campaign::cause::Cause;
 use crate::campaign::runner::Runner;
 use crate::campaign::triage;
-use crate::model::{EventKind, Framing, select};
+use crate::model::{EventKind, Framing, Platform, select};
 use crate::rules;
 use assemble::assemble;
 use itertools::Itertools;
@@ -55,7 +55,7 @@ fn introduction(runner: &Runner, cause: &Cause, show: &str) -> String {
     let lines = [
         format!("Shows {}. {}", cause.id(), cause.violation().message),
         String::new(),
-        format!("    python3 THIS_FILE -- {}", save::command_line(runner)),
+        format!("    {} THIS_FILE -- {}", Platform::CURRENT.python(), save::command_line(runner)),
         String::new(),
         "It exits 1 if the defect shows, 0 if it does not, and 2 if it cannot tell.".into(),
     ];

@@ -415,7 +415,7 @@ def verify(server: Server, command: str, calls: list[int | str], cwd: str | None
     results = [it for it in server.heard if "result" in it and it.get("id") in calls]
     answered = sum(not (isinstance(it["result"], dict) and it["result"].get("isError")) for it in results)
     env = {**os.environ, "HALFCLOSE_SCRATCH": server.folder, "HALFCLOSE_ANSWERED": str(answered)}
-    status = subprocess.call(["sh", "-c", command], cwd=cwd, env=env, stdin=subprocess.DEVNULL)
+    status = subprocess.call(command, shell=True, cwd=cwd, env=env, stdin=subprocess.DEVNULL)
     return f"after {answered} answered calls, the check of its state failed with status {status}" if status else None
 
 

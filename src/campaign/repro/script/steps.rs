@@ -114,6 +114,10 @@ impl<'a> Writer<'a> {
 
     fn set_frozen(&mut self, is_frozen: &mut bool, wanted: bool) {
         match (std::mem::replace(is_frozen, wanted), wanted) {
+            (false, true) if Platform::CURRENT.is_windows() => {
+                self.line("set_frozen(True)  # It finds what follows all at once.")
+            }
+            (true, false) if Platform::CURRENT.is_windows() => self.line("set_frozen(False)"),
             (false, true) => {
                 self.line("send_signal(-server.pid, signal.SIGSTOP)  # It finds what follows all at once.")
             }
@@ -201,7 +205,12 @@ impl<'a> Writer<'a> {
     }
 
     fn signal(&mut self, signal: SignalName, to_the_group: bool) {
-        self.line(format!("send_signal({}server.pid, signal.{signal})", if to_the_group { "-" } else { "" }));
+        self.line(match (Platform::CURRENT, signal) {
+            (Platform::Windows, SignalName::Kill) if to_the_group => "terminate_all()".into(),
+            (Platform::Windows, SignalName::Kill) => "terminate(server.pid)".into(),
+            (Platform::Windows, _) => "press_ctrl_c()".into(),
+            _ => format!("send_signal({}server.pid, signal.{signal})", if to_the_group { "-" } else { "" }),
+        });
     }
 
     fn shake_hands(&mut self, mode: HandshakeMode) {

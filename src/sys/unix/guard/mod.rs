@@ -9,11 +9,11 @@ pub use halves::{Front, Keeper, end_as, ends_a_process, split};
 pub use host::Host;
 pub use streams::{Inlet, Outlet};
 
-use super::{ChildEnd, Pid, spawn::prepare};
+use super::{ChildEnd, NativeTree, Pid, spawn::prepare};
 use std::io;
 use std::process::Command;
 
 /// Starts the leader of a new group. Unlike a trial's server, it keeps its inherited descriptors and its core dumps.
-pub fn spawn(command: Command, stdio: [ChildEnd; 3]) -> io::Result<Pid> {
+pub fn spawn(_: &NativeTree, command: Command, stdio: [ChildEnd; 3]) -> io::Result<Pid> {
     Ok(prepare(command, stdio).spawn()?.id() as Pid)
 }
