@@ -5,7 +5,7 @@ use super::{
     answers_before_eof, exit_code, exit_on_eof, exit_on_host_death, exit_on_signal, keeps_state, no_crash, no_orphans,
     remedy, restarts,
 };
-use crate::model::{Fault, Finding, Language, RuleId, Software};
+use crate::model::{Fault, Finding, Language, Platform, RuleId, Software};
 use itertools::Itertools;
 
 /// The SDKs and major versions that one piece of code has been tested on.
@@ -26,8 +26,14 @@ pub enum Piece {
 }
 
 macro_rules! fixtures {
-    ($($path:literal),+) => { &[$(include_str!(concat!("../../fixtures/", $path))),+] };
+    ($($path:literal),+ $(; $more:expr)?) => { &[$(include_str!(concat!("../../fixtures/", $path))),+ $(, $more)?] };
 }
+
+/// Go cannot choose between two systems within one file.
+const GO_LOCK: &str = match Platform::CURRENT {
+    Platform::Windows => include_str!("../../fixtures/go/hardened/lock_windows.go"),
+    _ => include_str!("../../fixtures/go/hardened/lock_unix.go"),
+};
 
 static SDKS: [Sdk; 7] = [
     Sdk {
@@ -48,12 +54,12 @@ static SDKS: [Sdk; 7] = [
     Sdk {
         language: Language::Go,
         packages: &[("github.com/modelcontextprotocol/go-sdk", &[1])],
-        fixtures: fixtures!["go/hardened/official.go", "go/hardened/orderly.go", "go/hardened/main.go"],
+        fixtures: fixtures!["go/hardened/official.go", "go/hardened/orderly.go"; GO_LOCK],
     },
     Sdk {
         language: Language::Go,
         packages: &[("github.com/mark3labs/mcp-go", &[1])],
-        fixtures: fixtures!["go/hardened/mcpgo.go", "go/hardened/orderly.go", "go/hardened/main.go"],
+        fixtures: fixtures!["go/hardened/mcpgo.go", "go/hardened/orderly.go"; GO_LOCK],
     },
     Sdk {
         language: Language::Java,
