@@ -41,7 +41,7 @@ pub static THIS_EXECUTABLE: LazyLock<String> = LazyLock::new(|| match backend::c
 });
 
 /// What it is called when run that way. A test executable knows its role by this.
-const OWN_NAME: &str = "halfclose";
+pub(super) const OWN_NAME: &str = "halfclose";
 
 pub fn this_executable() -> Command {
     let mut command = Command::new(&*THIS_EXECUTABLE);
