@@ -99,9 +99,12 @@ impl<'a> Trial<'a> {
         self.given_up.contains(&request.id)
     }
 
-    /// Whether the server answered a request that was sent after this position.
+    /// Whether the server answered a request that was sent after this position, or only began to answer after it.
+    /// Any other answer may have been on its way already.
     pub fn served_after(&self, position: usize) -> bool {
-        self.requests().any(|(sent, request)| sent > position && self.is_answered(request))
+        let began_later =
+            self.first_response().is_some_and(|first| first > position && self.faults_before(first).is_empty());
+        began_later || self.requests().any(|(sent, request)| sent > position && self.is_answered(request))
     }
 
     pub fn first_response(&self) -> Option<usize> {

@@ -63,6 +63,14 @@ fn an_ambiguous_trace_is_handled_if_the_server_survived_it() {
 }
 
 #[test]
+fn a_trace_before_the_first_answer_explains_no_later_loss() {
+    let greeted = started(Protocol::Mcp).request(0).trace(Unhandled, "E").answer(0);
+    let lost = ["convention eof:answers-before-eof lost replies", "convention none:no-crash E"];
+    greeted.request(1).eof().exit(0).shows(&lost);
+    mcp().request(1).request(2).trace(Unhandled, "E").answer(1).eof().exit(0).shows_only(lost[1]);
+}
+
+#[test]
 fn a_handled_trace_is_a_crash_only_before_an_error_exit() {
     let level = |script: Script, status| {
         let found = script.trace(Handled, "E").then(EventKind::Exited { status, after: EXIT_TIME }).judged().violations;
