@@ -67,6 +67,9 @@ fn write(page: &mut Page, server: &ServerReport, seed: &str, room: Room) {
     told.iter().take(MOST_TOLD).for_each(|story| tell(page, story, room));
     page.gap();
     told.iter().skip(MOST_TOLD).for_each(|story| heading(page, story));
+    if told.len() > MOST_TOLD {
+        page.line(&[(FAINT, "  --verbose tells the rest.")]);
+    }
     server.stale.iter().for_each(|id| finding::stale(page, id));
     if server.trials_run > 0 {
         terminal::rules(page, server, |verdict| !has_failed || verdict == RuleVerdict::Inconclusive);

@@ -9,6 +9,8 @@ pub fn of(trial: &Trial) -> Faults {
     let stopped = Platform::CURRENT.stop_signal().fault();
     for event in &trial.history.events {
         match &event.kind {
+            // What follows only ends its orphans.
+            EventKind::Exited { .. } if trial.launcher().is_none() => break,
             EventKind::Escalated(EscalationStep::Kill) | EventKind::Signalled { signal: Signal::Kill, .. } => {
                 return [Fault::Sigkill].into();
             }

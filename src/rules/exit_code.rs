@@ -84,7 +84,11 @@ fn misfit(trial: &Trial, faults: Faults, status: Status) -> Violation {
         };
         (Level::Should, due, "on exit, use status 0 if shutdown came before and 1 otherwise")
     } else if signalled {
-        (Level::Convention, "death by the signal, or 0", "after cleaning up, exit with 128 plus the signal's number")
+        (
+            Level::Convention,
+            "128 plus the signal's number, death by the signal, or 0",
+            "after cleaning up, exit with 128 plus the signal's number",
+        )
     } else if faults.iter().any(|fault| fits(trial, *fault, Status::Code(2))) {
         (Level::Convention, "one from 0 to 125", "treat a disconnect as a normal end and exit 0")
     } else {

@@ -153,7 +153,7 @@ fn traced(reading: Reading, trace: &Trace, faults: Faults, exit: Option<Status>)
 
 fn fix_after(faults: &Faults) -> &'static str {
     if faults.iter().any(|fault| fault.breaks_an_output() || *fault == Fault::HostDeath) {
-        "drop what stderr does not take. When stdout breaks, run the server's cleanup and exit quietly"
+        "when stdout breaks, run the server's cleanup and exit quietly. Ignore a failed write to stderr"
     } else if faults.iter().any(Fault::is_signal) {
         "catch the signal at the entry point, clean up, then exit with 128 plus the signal's number"
     } else if faults.contains(&Fault::BadFrame) {

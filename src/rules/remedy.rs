@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 /// How every fix ends that has the server handle a signal. Exiting 0 after SIGINT would earn advice.
 const LEAVE_BY_THE_SIGNAL: &str = "then exit with 128 plus the signal's number";
-pub const NEVER_RETRY_A_WRITE: &str = "never retry or log a write that failed. Drop what stderr does not take, and treat \
+pub const NEVER_RETRY_A_WRITE: &str = "never retry or log a write that failed. Ignore a failed write to stderr, and treat \
                                        a broken stdout like the end of stdin";
 pub const OWN_STDIN: &str = "give each child process /dev/null or a pipe of its own as stdin";
 const RELEASE_STDIN: &str = "close that process's copy of the server's stdin when the host's input ends";

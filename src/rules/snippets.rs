@@ -48,7 +48,7 @@ static SDKS: [Sdk; 7] = [
     },
     Sdk {
         language: Language::Python,
-        packages: &[("mcp", &[1, 2]), ("fastmcp", &[2, 3, 4])],
+        packages: &[("mcp", &[1, 2]), ("fastmcp", &[2, 3, 4]), ("fastmcp-slim", &[3, 4])],
         fixtures: fixtures!["python/hardened.py"],
     },
     Sdk {
@@ -133,6 +133,15 @@ mod tests {
             let code = sdk.code(piece);
             assert!(code.starts_with(['/', '#']) && !code.contains("fix:"), "{}: {code}", sdk.tested_on());
         }
+    }
+
+    #[test]
+    fn fastmcp_is_known_under_the_name_of_the_package_that_holds_its_code() {
+        let knows = |version| {
+            let sdk = Some(crate::model::Package::new("fastmcp-slim", Some(version)));
+            sdk_used_by(&Software { sdk, ..Software::default() }, Language::Python).is_some()
+        };
+        assert_eq!(["4.2.11", "5.0.0"].map(knows), [true, false]);
     }
 
     #[test]

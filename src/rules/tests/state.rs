@@ -45,6 +45,12 @@ fn a_server_that_had_to_be_ended_is_judged_by_that_signal() {
 }
 
 #[test]
+fn what_ends_its_orphans_is_not_a_servers_ending() {
+    let left = mcp().signal(Signal::Term).exit(0).rung(EscalationStep::CloseStdin).rung(EscalationStep::Kill);
+    verified(left, 1).shows_only("convention sigterm:keeps-state verify fails");
+}
+
+#[test]
 fn a_first_copy_that_makes_way_gives_one_finding() {
     let displaced = meets_a_copy().request(1).trace(TraceShape::Unhandled, "Replaced").exit(3);
     beside(displaced, served()).shows_only("convention second-copy:coexists ends the first");

@@ -98,7 +98,8 @@ fn blame(clues: &[Clue]) -> Option<Reason> {
     let packages: Option<Vec<_>> = frames.map(|frame| Some(&frame.dependency.as_ref()?.package)).collect();
     let packages = packages.filter(|all| !all.is_empty() && !obstacles.is_empty() && is_in_the_code)?;
     let names = packages.into_iter().unique().join(" and ");
-    let what =
-        format!("no frame is the server's own: the bug is in {names}, unless that expects to be closed or cancelled");
+    let what = format!(
+        "no frame is the server's own: the bug is in {names}, unless the server forgot to close or cancel something of theirs"
+    );
     Some(Reason { what, at: None })
 }
