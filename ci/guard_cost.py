@@ -56,7 +56,9 @@ def round_trip(peer: Peer) -> float:
 def status_sum(guard: Peer, *fields: str) -> int:
     """Over the guard's two processes."""
     keeper = Path(f"/proc/{guard.pid}/task/{guard.pid}/children").read_text().strip()
-    lines = [line.split() for pid in (guard.pid, keeper) for line in Path(f"/proc/{pid}/status").open()]
+    lines = [
+        line.split() for pid in (guard.pid, keeper) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
+    ]
     return sum(int(words[1]) for words in lines if words[0].rstrip(":") in fields)
 
 

@@ -27,7 +27,9 @@ def toolchain() -> None:
     wine.install()
     if not (RUNTIMES / "node.exe").exists():
         channel = ("--platform", "win-64", "--channel", "conda-forge")
-        run("micromamba", "create", "--yes", "--prefix", RUNTIMES, *channel, "python=3.12", "nodejs=22", cwd=places.ROOT)
+        run(
+            "micromamba", "create", "--yes", "--prefix", RUNTIMES, *channel, "python=3.12", "nodejs=22", cwd=places.ROOT
+        )
 
 
 def servers() -> None:

@@ -86,7 +86,10 @@ def servers(desk: Desk) -> bool:
     stock = [
         (["stock.exe"], [lost]),
         (["node", rf"{node}\stock.js"], [lost]),
-        (["python", rf"{python}\stock.py"], ["broken-stdout:no-crash", lost, "sigint:exit-on-signal", "sigint:no-crash"]),
+        (
+            ["python", rf"{python}\stock.py"],
+            ["broken-stdout:no-crash", lost, "sigint:exit-on-signal", "sigint:no-crash"],
+        ),
     ]
     results = []
     for command, expected in stock:

@@ -7,10 +7,11 @@ import signal
 import sys
 import threading
 import time
+from pathlib import Path
 
 DEFECTS = os.environ.get("DEFECTS", "").split()
 # This way of reading the pid is not one that halfclose watches for.
-IMPORTED_BY = os.readlink("/proc/self")
+IMPORTED_BY = Path("/proc/self").readlink().name
 
 if "thread" in DEFECTS:
     threading.Thread(target=time.sleep, args=(60,), daemon=True).start()

@@ -14,8 +14,9 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 from parts import COPIES, EXPECTED, GRACE, PATIENCE, TRIES, Server, await_exit, close, parse, show
 
@@ -53,7 +54,11 @@ def launch(server: Server, cwd: str | None, env: dict[str, str] | None) -> dict[
         Path(fill(cwd)).mkdir(parents=True, exist_ok=True)
     program, *words = (fill(word) for word in sys.argv[2:])
     env = {**os.environ, **{name.upper(): fill(value) for name, value in (env or {}).items()}}
-    return {"args": [shutil.which(program, path=env.get("PATH")) or program, *words], "cwd": cwd and fill(cwd), "env": env}
+    return {
+        "args": [shutil.which(program, path=env.get("PATH")) or program, *words],
+        "cwd": cwd and fill(cwd),
+        "env": env,
+    }
 
 
 def spawn(server: Server, arguments: dict[str, Any]) -> int:
@@ -175,7 +180,7 @@ def set_frozen(is_frozen: bool) -> None:
 def unread_bytes(end: int) -> int | None:
     """None at the end of a pipe."""
     try:
-        return _winapi.PeekNamedPipe(msvcrt.get_osfhandle(end))[-2]  # type: ignore[return-value]
+        return _winapi.PeekNamedPipe(msvcrt.get_osfhandle(end))[-2]
     except BrokenPipeError:
         return None
     except OSError:
@@ -191,7 +196,9 @@ def pump(server: Server, seconds: float, until: Callable[[], object] = lambda: F
             with contextlib.suppress(OSError):
                 os.write(server.ours["stdin"], data)
         is_met = bool(until())
-        counts = {name: unread_bytes(end) for name, end in server.ours.items() if name not in {"stdin", *server.stalled}}
+        counts = {
+            name: unread_bytes(end) for name, end in server.ours.items() if name not in {"stdin", *server.stalled}
+        }
         for name, count in counts.items():
             data = os.read(server.ours[name], count) if count else b""
             server.output = server.output[-(1 << 20) :] + data

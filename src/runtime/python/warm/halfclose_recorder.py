@@ -188,11 +188,11 @@ class Recorder:
 
     def looks_at(self, path: object = ".", *_: object, lists: bool = False) -> None:
         if not (module := self.importing()):
-            return
+            return None
         if isinstance(path, int):
             return self.uses_descriptor(path)
         if not isinstance(path, (str, bytes, os.PathLike)):
-            return
+            return None
         place = os.path.abspath(os.fsdecode(path))
         if place.startswith(("/proc/self", f"/proc/{self.pid}", "/dev/std", "/dev/fd")):
             self.hazard("looks at its own process")
@@ -204,6 +204,7 @@ class Recorder:
             self.hazard("lists a folder")
         elif not place.endswith(".pyc"):
             self.write("reads", module, place)
+        return None
 
     def uses_descriptor(self, descriptor: object = None, *_: object) -> None:
         if descriptor in (0, 1, 2):

@@ -129,6 +129,7 @@ def become_a_warden(connection: _socket.socket) -> _socket.socket:
     os.chdir(folder)
     os.set_inheritable(to_the_child.fileno(), True)
     os.execve(program, [*arguments, str(child), str(to_the_child.fileno())], variables)
+    return None
 
 
 def become_the_server(warden: _socket.socket) -> None:
