@@ -57,5 +57,5 @@ fn twice_at_once_in_one_folder() {
     let leaking = assert_judges_in(&desk, twice);
     let replay = leaking["findings"][0]["replay"].as_str().unwrap();
     desk.sh(&format!("halfclose replay {replay} -- halfclose specimen leaks-daemon")).code(1);
-    desk.sh("find .halfclose -type f | sed 's/.*[.]//' | sort").stdout("gitignore\nlog\nmd\npy\ntoml\n");
+    desk.sh("find .halfclose -type f | sed 's/.*[.]//' | sort").stdout("gitignore\njson\nlog\nmd\npy\ntoml\n");
 }

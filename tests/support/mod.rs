@@ -32,7 +32,9 @@ impl Desk {
 
     pub fn command(&self, script: &str) -> Command {
         let path = format!("{}:{}", Path::new(HALFCLOSE).parent().unwrap().display(), env::var("PATH").unwrap());
-        let mut command = Command::new("sh");
+        let mut command = Command::new("env");
+        // A job in the background inherits an ignored SIGINT, which no shell can take back.
+        command.args(cfg!(target_os = "linux").then_some("--default-signal")).arg("sh");
         // Little else is inherited: colour settings would change the output, and git's the repository.
         command.env_clear().env("PATH", path).env("HOME", self.0.path()).env("SAMPLES", SAMPLES);
         command.envs(self.1.iter().map(|backend| (BACKEND, backend)));
