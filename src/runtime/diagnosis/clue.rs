@@ -98,8 +98,11 @@ fn blame(clues: &[Clue]) -> Option<Reason> {
     let packages: Option<Vec<_>> = frames.map(|frame| Some(&frame.dependency.as_ref()?.package)).collect();
     let packages = packages.filter(|all| !all.is_empty() && !obstacles.is_empty() && is_in_the_code)?;
     let names = packages.into_iter().unique().join(" and ");
-    let what = format!(
-        "no frame is the server's own: the bug is in {names}, unless the server forgot to close or cancel something of theirs"
-    );
+    // A handle that a dependency has made for the server is the server's to close.
+    let proviso = match obstacles.iter().all(|it| *it == Obstacle::StdinRead) {
+        true => String::new(),
+        false => format!("the server has to close what it opens through {names}. If it does, "),
+    };
+    let what = format!("no frame is the server's own: {proviso}the bug is in {names}");
     Some(Reason { what, at: None })
 }

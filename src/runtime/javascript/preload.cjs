@@ -61,7 +61,7 @@ function stack() {
         line: site.getLineNumber() ?? 0,
         column: site.getColumnNumber() ?? 0,
       }))
-      .filter(({ file }) => file !== __filename && /^(\/|file:)/.test(file));
+      .filter(({ file }) => file !== __filename && (file.startsWith("file:") || path.isAbsolute(file)));
   } catch {
     return [];
   } finally {
@@ -72,7 +72,7 @@ function stack() {
 
 /** @param {string} file @returns {string} */
 function asPath(file) {
-  return file.startsWith("file:") ? require("node:url").fileURLToPath(file) : file;
+  return (file.startsWith("file:") ? require("node:url").fileURLToPath(file) : file).replaceAll(path.sep, "/");
 }
 
 /** @param {Frame} frame @returns {Frame} Its place in the source, if a map leads to a file that exists. */

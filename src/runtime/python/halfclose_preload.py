@@ -31,8 +31,16 @@ def mailbox(ending: str) -> str:
     return f"{os.path.dirname(__file__)}/{os.getpid()}.{ending}"
 
 
+def with_slashes(path: str) -> str:
+    return path.replace(os.sep, "/")
+
+
 def place(frame: FrameType) -> dict[str, object]:
-    return {"file": frame.f_code.co_filename, "line": frame.f_lineno or 0, "function": frame.f_code.co_name}
+    return {
+        "file": with_slashes(frame.f_code.co_filename),
+        "line": frame.f_lineno or 0,
+        "function": frame.f_code.co_name,
+    }
 
 
 def stack(frame: FrameType | None) -> Stack:
@@ -93,11 +101,11 @@ def signal_handlers(loops: list[AbstractEventLoop]) -> list[dict[str, object]]:
     import signal
 
     described: list[dict[str, object]] = []
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+    for number in (it for it in signal.Signals if it.name in ("SIGHUP", "SIGINT", "SIGTERM")):
         of_loops = [getattr(loop, "_signal_handlers", {}).get(number) for loop in loops]
         for handler in [signal.getsignal(number), *(handle._callback for handle in of_loops if handle)]:
             if code := getattr(getattr(handler, "func", handler), "__code__", None):
-                start = {"file": code.co_filename, "line": code.co_firstlineno, "function": code.co_name}
+                start = {"file": with_slashes(code.co_filename), "line": code.co_firstlineno, "function": code.co_name}
                 described.append({"signal": number.name, "place": start})
     return described
 
@@ -106,7 +114,7 @@ def dump() -> dict[str, object]:
     loops = running_loops()
     tasks = [task for loop in loops for task in sys.modules["asyncio"].all_tasks(loop)]
     return {
-        "library": os.path.dirname(os.__file__),
+        "library": with_slashes(os.path.dirname(os.__file__)),
         "threads": threads(),
         "tasks": [awaited(task.get_coro()) for task in tasks[:MOST_TASKS]],
         "handlers": signal_handlers(loops),
@@ -117,7 +125,8 @@ def answer() -> None:
     try:
         # A signal has to reach the server's own threads, as it would without this one.
         signals = sys.modules["_signal"]
-        signals.pthread_sigmask(signals.SIG_BLOCK, signals.valid_signals())
+        if sys.platform != "win32":
+            signals.pthread_sigmask(signals.SIG_BLOCK, signals.valid_signals())
         os.close(os.open(mailbox("ready"), os.O_CREAT | os.O_WRONLY, 0o600))
         while not os.path.exists(mailbox("ask")):
             time.sleep(POLL_SECONDS)

@@ -106,7 +106,8 @@ impl Reading<'_> {
             return self.spin(spinner);
         }
         if main.is_in("/threading.py", &["_shutdown"]) {
-            return self.blockers(others);
+            let own_handlers = self.handlers().into_iter().filter(|clue| clue.own_frame().is_some());
+            return own_handlers.chain(self.blockers(others)).collect();
         }
         let mut clues = self.handlers();
         let stays = self.scene.symptom == Symptom::Stays;
