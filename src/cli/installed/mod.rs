@@ -5,11 +5,12 @@ mod servers;
 
 use super::console::{self, Console};
 use super::exit::{Exit, Failure};
-use super::flags::Flags;
+use super::flags::{DEFAULT_GRACE, Flags};
 use super::run::{self, Stop};
 use super::targets::Target;
 use crate::campaign::{Server, Settings, Work};
 use crate::config::InstalledHost;
+use crate::guard::Limits;
 use crate::model::{Report, ServerReport, counted};
 use crate::report::leaks::{self, Checked, Paste, Use};
 use crate::report::page::{PLAIN, Page, STRONG};
@@ -31,7 +32,7 @@ pub fn run(flags: &Flags, has_consent: bool) -> Result<Exit, Failure> {
     if !has_consent {
         ask()?;
     }
-    let guard = guard_words(&servers[0].target.server)?;
+    let guard = guard_words(&servers[0].target)?;
     let (checked, signalled) = run::supervised(async |stop| check_each(&servers, &guard, stop).await)?;
     let reports = checked.iter().flat_map(|it| [Some(&it.alone), it.guarded.as_ref()]).flatten().cloned().collect();
     let report = Report { skipped_servers: skipped, ..Report::new(0, reports) };
@@ -72,10 +73,14 @@ fn ask() -> Result<(), Failure> {
 }
 
 /// What goes in front of a command. The path is in full, because a host may not have the user's `PATH`.
-fn guard_words(server: &Server) -> Result<Vec<String>, Failure> {
+fn guard_words(Target { server, settings, .. }: &Target) -> Result<Vec<String>, Failure> {
     let program = std::env::current_exe().map_err(|error| Failure::broken(format!("cannot find itself: {error}")))?;
     let excused = server.allow_process.iter().map(|pattern| format!("--allow-process={pattern}"));
-    Ok([program.display().to_string(), "guard".into()].into_iter().chain(excused).chain(["--".into()]).collect())
+    // The guard has to act inside the grace that it is judged by, and to leave a slow server most of that.
+    let grace = Limits::USUAL.grace.mul_f64(settings.grace.div_duration_f64(DEFAULT_GRACE));
+    let grace = (settings.grace != DEFAULT_GRACE).then(|| format!("--grace={}ms", grace.as_millis()));
+    let flags = grace.into_iter().chain(excused);
+    Ok([program.display().to_string(), "guard".into()].into_iter().chain(flags).chain(["--".into()]).collect())
 }
 
 async fn check_each(servers: &[InstalledServer], guard: &[String], stop: Stop) -> Vec<Checked> {
