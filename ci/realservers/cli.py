@@ -6,6 +6,7 @@ import shlex
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from . import install, places, table
@@ -37,13 +38,14 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--all", action="store_true", help="every row, not only those marked for CI")
     parser.add_argument("--ci", action="store_true", help="only the cases that CI runs on each row")
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="check each row N times")
+    parser.add_argument("--at-once", type=int, default=1, metavar="N", help="check N rows side by side")
     parser.add_argument("--fuzz", type=int, metavar="RUNS", help="run `halfclose fuzz` from a fresh seed")
     options = parser.parse_intermixed_args(arguments)
-    if options.repeat < 1:
-        parser.error("--repeat needs 1 or more")
+    if min(options.repeat, options.at_once) < 1:
+        parser.error("--repeat and --at-once need 1 or more")
     job = Job(fuzz_runs=options.fuzz, as_in_ci=options.ci or not (options.words or options.all))
     try:
-        return _dispatch(options.words, options.all, options.repeat, job)
+        return _dispatch(options.words, options.all, options.repeat, job, options.at_once)
     except SetupError as error:
         print(f"ci/interop: {error}", file=sys.stderr)
         return 2
@@ -51,7 +53,7 @@ def main(arguments: list[str]) -> int:
         return 130
 
 
-def _dispatch(words: list[str], everything: bool, repeat: int, job: Job) -> int:
+def _dispatch(words: list[str], everything: bool, repeat: int, job: Job, at_once: int) -> int:
     match words:
         case ["install", *names]:
             _install(_choose(names, everything))
@@ -72,7 +74,7 @@ def _dispatch(words: list[str], everything: bool, repeat: int, job: Job) -> int:
         case ["command" | "list" | "prefix" | "lock", *_]:
             raise SetupError(f"wrong number of arguments\nusage: {USAGE}")
         case names:
-            return check_all(_choose(names, everything), repeat, job)
+            return check_all(_choose(names, everything), repeat, job, at_once)
     return 0
 
 
@@ -88,12 +90,14 @@ def _install(rows: list[Row]) -> None:
         install.ensure(package)
 
 
-def check_all(rows: list[Row], repeat: int, job: Job) -> int:
+def check_all(rows: list[Row], repeat: int, job: Job, at_once: int = 1) -> int:
     if not os.access(places.binary(), os.X_OK):
         raise SetupError(f"no program at {places.binary()}; run `cargo build` or set HALFCLOSE")
     rows = [row for row in rows if job.fuzz_runs is None or not row.client]
     _install(rows)
-    agreed = [_check_one(row, job) for row in rows for _ in range(repeat)]
+    with ThreadPoolExecutor(at_once) as pool:
+        # The repeats of one row share a folder, so they take turns.
+        agreed = [agrees for _ in range(repeat) for agrees in pool.map(lambda row: _check_one(row, job), rows)]
     print(f"interop: {agreed.count(True)} passed, {agreed.count(False)} failed")
     return 0 if agreed and all(agreed) else 1
 
@@ -106,10 +110,8 @@ def _check_one(row: Row, job: Job) -> bool:
         row = replace(row, required=(), races=(*row.required, *row.races))
     found = differences(row, outcome)
     seen = " ".join(sorted(outcome.failing)) or f"status {outcome.status}"
-    if found:
-        print(outcome.text)
-    print(f"{'DIFFERS' if found else 'ok':8}{row.name} ({time.monotonic() - began:.0f} s): {seen}")
-    for difference in found:
-        print(f"{'':8}{difference}")
-    sys.stdout.flush()
+    verdict = f"{'DIFFERS' if found else 'ok':8}{row.name} ({time.monotonic() - began:.0f} s): {seen}"
+    lines = [outcome.text, verdict, *(f"{'':8}{difference}" for difference in found)] if found else [verdict]
+    # One write, so that rows do not mix.
+    print("\n".join(lines) + "\n", end="", flush=True)
     return not found

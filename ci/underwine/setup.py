@@ -57,5 +57,6 @@ def environment() -> dict[str, str]:
 def halfclose() -> Path:
     if chosen := os.environ.get("HALFCLOSE_EXE"):
         return Path(chosen).resolve()
-    run("cargo", "build", "--locked", "--target", TARGET, cwd=places.ROOT)
+    # With the test, so that both share one build of the dependencies.
+    run("cargo", "build", "--locked", "--target", TARGET, "--bins", "--test", "specimen", cwd=places.ROOT)
     return places.ROOT / "target" / TARGET / "debug/halfclose.exe"
