@@ -16,6 +16,9 @@ const PROTOCOLS: [&str; 4] = ["mcp", "lsp", "acp", "jsonrpc"];
 /// The defects that burn a whole grace of CPU time in each trial that shows them. The demo gives them the default one.
 const SPINNING: [&str; 2] = ["spins-on-eof", "loops-on-epipe"];
 
+/// With a drive, which the path of a cross build lacks.
+static SPECIMEN: LazyLock<String> = LazyLock::new(|| std::path::absolute(HALFCLOSE).unwrap().display().to_string());
+
 /// The interpreter itself, since a version manager's shim takes longer than a script.
 static PYTHON: LazyLock<String> = LazyLock::new(|| {
     let asked = std::process::Command::new(if cfg!(windows) { "python" } else { "python3" })
@@ -74,7 +77,7 @@ fn script_tells_it_from_the_correct_specimen(run: &Run, finding: &Value, protoco
     for (specimen, status) in [(name, 1), (correct, 0)] {
         let mut python = assert_cmd::Command::new(&*PYTHON);
         python.args(["-I", "-S"]).arg(&script).current_dir(&run.folder).env_remove("RUST_BACKTRACE");
-        python.args(["--", HALFCLOSE, "specimen", "--protocol", protocol, "--tag", tag, specimen]);
+        python.args(["--", &SPECIMEN, "specimen", "--protocol", protocol, "--tag", tag, specimen]);
         let output = python.output().unwrap();
         assert_eq!(output.status.code(), Some(status), "{specimen}: {output:?}\n{}", finding["id"]);
         leftovers::assert_none(run.folder.path());
@@ -93,7 +96,7 @@ fn correct_passes_every_rule(protocol: &str) {
     let ran = list(&run.server["trials"]).iter().filter_map(|trial| text(&trial["id"]).split('@').next());
     let ran: BTreeSet<&str> = ran.collect();
     let lacked = list(&run.server["skipped"]).iter().filter(|case| case["unsupported"] == true && !IS_LINUX);
-    let lacked: BTreeSet<&str> = lacked.map(|case| text(&case["id"])).collect();
+    let lacked: BTreeSet<&str> = lacked.filter_map(|case| text(&case["id"]).split('@').next()).collect();
     for path in case_files().iter().filter(|path| first_protocol(path) == protocol) {
         let name = case_name(path);
         assert!(ran.contains(name) || lacked.contains(name), "{name} did not run: {}", run.server["skipped"]);
@@ -201,7 +204,7 @@ fn check(protocol: &str, flags: &[&str], name: &str) -> Run {
     let output = (halfclose().current_dir(&folder).env("SPECIMEN_LOCK", folder.path().join("lock")))
         .args(["check", "--json", "-", "--out", "out", "--protocol", protocol])
         .args(flags)
-        .args(["--", HALFCLOSE, "specimen", "--protocol", protocol, "--tag", tag, name])
+        .args(["--", &SPECIMEN, "specimen", "--protocol", protocol, "--tag", tag, name])
         .output()
         .unwrap();
     leftovers::assert_none(folder.path());

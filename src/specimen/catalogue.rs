@@ -210,6 +210,9 @@ specimens! {
     LosesStateOnSigterm, "loses-state-on-sigterm", Mcp,
         "Saves its notes on every way out but SIGTERM",
         ["restart-after-sigterm"] calling "slow" with_state true verified_by HAS_EVERY_NOTE => ["sigterm:keeps-state"];
+    LosesStateOnSigint, "loses-state-on-sigint", Mcp,
+        "Saves its notes on every way out but Ctrl-C",
+        ["restart-after-sigint"] calling "slow" with_state true verified_by HAS_EVERY_NOTE => ["sigint:keeps-state"];
     LspNeedsItsHost, "lsp-needs-its-host", Lsp,
         "Quits if it cannot see the process that `initialize` names",
         ["lsp-hidden-host"] => ["none:stays-alive"] at Advice;

@@ -185,6 +185,7 @@ impl Server {
             FinishesCallOnSigterm,
             StaleLock,
             LosesStateOnSigterm,
+            LosesStateOnSigint,
             SavesOnTheWayOut,
         ];
         self.combinations.are_armed() || reasons.into_iter().any(|quirk| self.has(quirk))
@@ -223,6 +224,7 @@ impl Server {
                     exit(0)
                 }
                 true if self.has(Quirk::LosesStateOnSigterm) => misbehave::die_by(signal),
+                false if sigint && self.has(Quirk::LosesStateOnSigint) => misbehave::die_by(signal),
                 _ => {
                     self.clean_up();
                     misbehave::die_by(signal)

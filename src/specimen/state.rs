@@ -46,7 +46,8 @@ impl Server {
 
     /// No other thread gets past this afterwards.
     pub fn clean_up(&self) {
-        let saves = self.has(Quirk::SavesOnTheWayOut) || self.has(Quirk::LosesStateOnSigterm);
+        let savers = [Quirk::SavesOnTheWayOut, Quirk::LosesStateOnSigterm, Quirk::LosesStateOnSigint];
+        let saves = savers.into_iter().any(|quirk| self.has(quirk));
         if saves || self.has(Quirk::StaleLock) {
             mem::forget(LEAVING.lock());
             let _ = match saves {

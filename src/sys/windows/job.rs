@@ -16,7 +16,7 @@ use std::ptr::{null, null_mut};
 use std::time::{Duration, Instant};
 use windows_sys::Win32::Foundation::{ERROR_MORE_DATA, HANDLE};
 use windows_sys::Win32::System::JobObjects::*;
-use windows_sys::Win32::System::Threading::{PROCESS_SUSPEND_RESUME, PROCESS_TERMINATE};
+use windows_sys::Win32::System::Threading::{PROCESS_QUERY_INFORMATION, PROCESS_SUSPEND_RESUME, PROCESS_TERMINATE};
 
 /// A process with I/O that cannot be cancelled outlasts its termination.
 const SWEEP_LIMIT: Duration = Duration::from_secs(10);
@@ -317,7 +317,9 @@ impl Job {
 
     /// It may have ended since the listing, and its pid may be a stranger's.
     fn open(&self, pid: Pid) -> Option<Tracked> {
-        let (process, mut is_ours) = (Process::open(pid, PROCESS_TERMINATE | PROCESS_SUSPEND_RESUME).ok()?, 0);
+        // Wine tells a process's job only with the full right to ask.
+        let rights = PROCESS_TERMINATE | PROCESS_SUSPEND_RESUME | PROCESS_QUERY_INFORMATION;
+        let (process, mut is_ours) = (Process::open(pid, rights).ok()?, 0);
         // SAFETY: both handles are open, and `is_ours` outlives the call.
         unsafe { IsProcessInJob(process.raw(), self.raw(), &mut is_ours) };
         let hosts_a_console = process.name().is_some_and(|name| CONSOLE_HOSTS.contains(&&*name));
