@@ -11,10 +11,12 @@ use crate::sys::misbehave;
 use std::process::{abort, exit};
 use std::sync::atomic::Ordering;
 use std::thread::{self, sleep};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, panic};
 
 const PANICKED: i32 = 101;
+/// The work of formatting an error. Wine does each write in another process, so writes alone are hardly charged.
+const TIME_TO_LOG: Duration = Duration::from_micros(500);
 
 pub struct Eof {
     pub phase: Phase,
@@ -142,7 +144,10 @@ impl Server {
             exit(PANICKED);
         }
         if self.has(Quirk::LoopsOnEpipe) && self.host.outlives_its_stream() {
-            while !log("a write failed") && !self.host.is_dead() {}
+            while !log("a write failed") && !self.host.is_dead() {
+                let began = Instant::now();
+                while began.elapsed() < TIME_TO_LOG {}
+            }
         }
         self.misbehave_if_the_host_died();
         self.combinations.take_a_last_look(self.stdin_ended.load(Ordering::Relaxed));
