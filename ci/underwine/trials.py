@@ -21,6 +21,9 @@ NOTES_ARE_SAVED = (
     "import os, sys; path = os.path.join(os.environ['HALFCLOSE_SCRATCH'], 'notes')\n"
     "sys.exit((len(open(path).readlines()) if os.path.exists(path) else 0) < int(os.environ['HALFCLOSE_ANSWERED']))\n"
 )
+# The Python SDK takes over 10 s to start under Wine, so it gets one case for each fault, in one era.
+FEW_CASES = ("eof-slow-request", "sigint", "broken-stdout-in-call", "host-death", "restart-after-eof")
+FLAGS = {"python": ["--mcp-version=2025-11-25", *(f"--only={case}" for case in FEW_CASES)]}
 
 
 @dataclass(frozen=True)
@@ -93,14 +96,15 @@ def servers(desk: Desk) -> bool:
     ]
     results = []
     for command, expected in stock:
-        server = desk.report("check", "--call", "slow", "--", *command)
+        server = desk.report("check", "--call", "slow", *FLAGS.get(command[0], []), "--", *command)
         results.append(agrees(command[-1].rpartition("\\")[2], failing(server), expected))
         for finding in (finding for finding in server["findings"] if finding["failing"]):
             status = desk.start(setup.RUNTIMES / "python.exe", finding["repro"], "--", *command).wait()
             results.append(agrees(f"  the script for {finding['id']}", status, 1))
     (desk.folder / "verify.py").write_text(NOTES_ARE_SAVED, encoding="ascii")
     for command in (["hardened.exe"], ["node", rf"{node}\hardened.js"], ["python", rf"{python}\hardened.py"]):
-        server = desk.report("check", "--call", "slow", "--verify", "python -S verify.py", "--", *command, "{scratch}")
+        flags = ["--call", "slow", "--verify", "python -S verify.py", *FLAGS.get(command[0], [])]
+        server = desk.report("check", *flags, "--", *command, "{scratch}")
         results.append(agrees(command[-1].rpartition("\\")[2], failing(server), ["pass"]))
     return all(results)
 
