@@ -22,7 +22,7 @@ NOTES_ARE_SAVED = (
     "sys.exit((len(open(path).readlines()) if os.path.exists(path) else 0) < int(os.environ['HALFCLOSE_ANSWERED']))\n"
 )
 # The Python SDK takes over 10 s to start under Wine, so it gets one case for each fault, in one era.
-FEW_CASES = ("eof-slow-request", "sigint", "broken-stdout-in-call", "host-death", "restart-after-eof")
+FEW_CASES = ("eof-burst", "eof-slow-request", "sigint", "broken-stdout-in-call", "host-death", "restart-after-eof")
 FLAGS = {"python": ["--mcp-version=2025-11-25", *(f"--only={case}" for case in FEW_CASES)]}
 
 
@@ -134,7 +134,15 @@ def commands(desk: Desk) -> bool:
     for quirks, expected in (([], ["pass"]), (["never-kills"], ["close:escalates"])):
         client = desk.report("client", "--only", "*/close", "--", desk.itself, "specimen-client", "{server}", *quirks)
         results.append(agrees(f"client {quirks}", failing(client), expected))
-    return all([*results, agrees("demo", desk.start(desk.halfclose, "demo").wait(), 0)])
+    return all(results)
+
+
+def demo(desk: Desk) -> bool:
+    """Every defect and every near miss, each with only the cases that show it."""
+    status = desk.start(desk.halfclose, "demo").wait()
+    if status:
+        print((desk.folder / "output").read_text(encoding="utf-8"))
+    return agrees("demo", status, 0)
 
 
 def kills(desk: Desk) -> bool:
