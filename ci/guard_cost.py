@@ -53,11 +53,11 @@ def round_trip(peer: Peer) -> float:
     return statistics.median(times)
 
 
-def status_sum(guard: Peer, *fields: str) -> int:
+def status_sum(guard: Peer, *fields: str, file: str = "status") -> int:
     """Over the guard's two processes."""
     keeper = Path(f"/proc/{guard.pid}/task/{guard.pid}/children").read_text().strip()
     lines = [
-        line.split() for pid in (guard.pid, keeper) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
+        line.split() for pid in (guard.pid, keeper) for line in Path(f"/proc/{pid}/{file}").read_text().splitlines()
     ]
     return sum(int(words[1]) for words in lines if words[0].rstrip(":") in fields)
 
@@ -95,7 +95,9 @@ def measure(halfclose: str) -> None:
         before = status_sum(guard, *switches)
         time.sleep(IDLE_SECONDS)
         wakes, resident = status_sum(guard, *switches) - before, status_sum(guard, "VmRSS")
-        print(f"an idle guard: {resident * 1024 / 1e6:.1f} MB resident in all, {wakes} wake-ups in {IDLE_SECONDS} s")
+        shared_out = status_sum(guard, "Pss", file="smaps_rollup")
+        print(f"an idle guard: {resident * 1024 / 1e6:.1f} MB as the sum of RSS,", end=" ")
+        print(f"{shared_out * 1024 / 1e6:.1f} MB of PSS, {wakes} wake-ups in {IDLE_SECONDS} s")
 
     with started([*guarded, *ANSWER_IN_BULK]) as guard:
         warm, after = memory_under_traffic(guard)
