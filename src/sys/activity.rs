@@ -29,6 +29,8 @@ pub enum Activity {
     AwaitingChild,
     AwaitingSignal,
     AwaitingFileLock,
+    /// It waits for this thread to end. Only glibc's way of waiting shows that.
+    Joining(Pid),
     /// On a mutex, a condition or another thread, perhaps with a timeout.
     Parked,
     Unknown,

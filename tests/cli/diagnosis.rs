@@ -52,6 +52,13 @@ fn a_node_server_behind_a_shell_has_its_timer_and_child_named_in_every_format() 
 }
 
 #[test]
+fn a_socket_that_node_opens_late_is_traced_to_its_call() {
+    let (finding, _) = diagnose(&Desk::on_the_full_back_end(), "", r#"node "$SAMPLES/hangs/server.cjs" sockets"#);
+    let is_named = |word| places(&finding).contains(&&*marked("server.cjs", word));
+    assert!(is_named("listen") && is_named("fetch"), "{finding:#}");
+}
+
+#[test]
 fn a_spin_in_node_is_interrupted_to_find_its_line() {
     let (finding, _) = diagnose(&Desk::on_the_full_back_end(), "", r#"node "$SAMPLES/hangs/server.cjs" spin"#);
     assert_eq!(places(&finding), [marked("server.cjs", "spin")]);

@@ -3,6 +3,7 @@
 use super::Scene;
 use super::clue::Clue;
 use crate::model::{Obstacle, Symptom};
+use crate::sys::Pid;
 use crate::sys::activity::{Activity, Socket};
 
 /// So many calls in a moment, with fewer bytes than calls, are a loop that gets nowhere.
@@ -65,6 +66,9 @@ fn threads(scene: &Scene) -> Vec<Clue> {
         if let Some(spinner) = scene.spinner {
             return (thread.id == spinner).then(|| Clue::new(None, format!("{name} {}", scene.spin_in_words())));
         }
+        if let Activity::Joining(joined) = thread.activity {
+            return Some(Clue::new(None, format!("{name} is joining {}", joined_thread(scene, joined))));
+        }
         let is_telling = match thread.activity {
             Activity::Parked | Activity::Polling(_) | Activity::Sleeping | Activity::AwaitingSignal => index == 0,
             _ => true,
@@ -80,4 +84,14 @@ fn threads(scene: &Scene) -> Vec<Clue> {
         Some(Clue::new(obstacle, format!("{name} is {doing}")))
     });
     clues.collect()
+}
+
+fn joined_thread(scene: &Scene, id: Pid) -> String {
+    // A thread that was given no name has that of its process.
+    let name = scene.threads.iter().find(|thread| thread.id == id && thread.name != scene.threads[0].name);
+    let name = name.map_or("another thread".into(), |thread| format!("thread `{}`", thread.name));
+    match scene.activity(id) {
+        Activity::Parked => format!("{name}, which is waiting on a lock or a queue"),
+        activity => scene.in_words(activity).map_or(name.clone(), |doing| format!("{name}, which is {doing}")),
+    }
 }

@@ -59,6 +59,7 @@ impl Scene {
             Activity::AwaitingChild => "waiting for a child process",
             Activity::AwaitingSignal => "waiting for a signal",
             Activity::AwaitingFileLock => "waiting for a file lock",
+            Activity::Joining(_) => "waiting for another thread to end",
             Activity::Parked => "waiting on a lock, a queue or another thread",
             Activity::Running | Activity::Unknown => return None,
         })

@@ -113,12 +113,36 @@ function describe(kind, resource) {
   }
 }
 
+/**
+ * Node opens the socket of a `fetch`, or of a `listen` on a host name, later and on a stack of its own.
+ * @returns {() => Frame[]} Gives the stack of such a call, while Node is working on it.
+ */
+function followLateCalls() {
+  const hooks = require("node:async_hooks");
+  /** @type {WeakMap<object, Frame[]>} */
+  const lookups = new WeakMap();
+  /** @type {(id: number, type: string, trigger: number, resource: object) => void} */
+  const init = (_id, type, _trigger, resource) => {
+    if (type === "GETADDRINFOREQWRAP") lookups.set(resource, stack());
+  };
+  hooks.createHook({ init }).enable();
+  /** @type {import("node:async_hooks").AsyncLocalStorage<Frame[]>} */
+  const fetches = new hooks.AsyncLocalStorage();
+  if (globalThis.fetch) {
+    globalThis.fetch = new Proxy(globalThis.fetch, {
+      apply: (fetch, self, given) => fetches.run(stack(), () => Reflect.apply(fetch, self, given)),
+    });
+  }
+  return () => fetches.getStore() ?? lookups.get(hooks.executionAsyncResource()) ?? [];
+}
+
 /** @returns {void} */
 function watchTheMainThread() {
   // The worker comes first, so that it is not among the handles.
   const options = { workerData: ENTRY, execArgv: [], env: {}, stdout: true, stderr: true };
   new threads.Worker(__filename, options).on("error", () => {}).unref();
   process.setSourceMapsEnabled(true);
+  const lateCall = followLateCalls();
 
   /** @type {Set<{ kind: string, resource: WeakRef<Resource>, frames: Frame[], born: number }>} */
   const created = new Set();
@@ -127,7 +151,9 @@ function watchTheMainThread() {
   const init = (_id, type, _trigger, resource) => {
     const kind = KINDS[type];
     if (!kind) return;
-    const record = { kind, resource: new WeakRef(resource), frames: stack(), born: process.uptime() };
+    const callers = stack();
+    const frames = callers.length > 0 ? callers : lateCall();
+    const record = { kind, resource: new WeakRef(resource), frames, born: process.uptime() };
     created.add(record);
     forget.register(resource, /** @type {never} */ (record));
   };

@@ -25,6 +25,14 @@ if (way === "handles") {
   setInterval(() => {}, 60_000); // timer
   const helper = ["-c", "read line", process.env.API_TOKEN ?? ""];
   require("node:child_process").spawn("sh", helper); // child
+} else if (way === "sockets") {
+  lines.pause();
+  const site = require("node:http").createServer(() => lines.resume());
+  site.listen(0, "localhost"); // listen
+  site.on("listening", () => {
+    const { port } = /** @type {import("node:net").AddressInfo} */ (site.address());
+    fetch(`http://localhost:${port}`); // fetch
+  });
 } else if (way === "spin") {
   lines.on("close", spin);
 } else if (way === "dependency") {

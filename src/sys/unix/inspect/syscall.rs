@@ -5,18 +5,23 @@ use crate::sys::activity::Activity;
 
 pub fn activity(pid: Pid, line: &str) -> Activity {
     let mut words = line.split_whitespace();
-    let (call, first_argument) = (words.next(), words.next());
-    let fd = first_argument.and_then(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
-    match (call, call.and_then(|call| call.parse().ok()), fd) {
+    let call = words.next();
+    let arguments = Vec::from_iter(words.map_while(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()));
+    match (call, call.and_then(|call| call.parse().ok()), arguments.first_chunk()) {
         (Some("running"), ..) => Activity::Running,
-        (_, Some(number), Some(fd)) => of_call(pid, number, fd as i32),
+        (_, Some(number), Some(arguments)) => of_call(pid, number, arguments.map(|argument| argument as i32)),
         _ => Activity::Unknown,
     }
 }
 
 #[cfg(target_os = "linux")]
-fn of_call(pid: Pid, number: libc::c_long, fd: i32) -> Activity {
+fn of_call(pid: Pid, number: libc::c_long, [fd, operation, expected]: [i32; 3]) -> Activity {
     use super::descriptors::{channel, watched_by};
+    // The kernel clears the word that holds a thread's id when the thread ends, and wakes only shared futexes.
+    let awaits_a_thread = || {
+        matches!(operation & !libc::FUTEX_CLOCK_REALTIME, libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET)
+            && std::path::Path::new(&format!("/proc/{pid}/task/{expected}")).exists()
+    };
     match number {
         libc::SYS_read | libc::SYS_readv | libc::SYS_recvfrom | libc::SYS_recvmsg | libc::SYS_splice => {
             channel(pid, fd).map_or(Activity::Unknown, Activity::Reading)
@@ -31,6 +36,7 @@ fn of_call(pid: Pid, number: libc::c_long, fd: i32) -> Activity {
         libc::SYS_wait4 | libc::SYS_waitid => Activity::AwaitingChild,
         libc::SYS_rt_sigsuspend | libc::SYS_rt_sigtimedwait => Activity::AwaitingSignal,
         libc::SYS_flock => Activity::AwaitingFileLock,
+        libc::SYS_futex if awaits_a_thread() => Activity::Joining(expected),
         libc::SYS_futex => Activity::Parked,
         #[cfg(target_arch = "x86_64")]
         libc::SYS_epoll_wait => Activity::Polling(watched_by(pid, fd)),
@@ -45,6 +51,6 @@ fn of_call(pid: Pid, number: libc::c_long, fd: i32) -> Activity {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn of_call(_: Pid, _: libc::c_long, _: i32) -> Activity {
+fn of_call(_: Pid, _: libc::c_long, _: [i32; 3]) -> Activity {
     Activity::Unknown
 }
