@@ -16,6 +16,9 @@ pub fn of(trial: &Trial) -> Faults {
             }
             EventKind::Escalated(EscalationStep::CloseStdin) => faults.extend([Fault::Eof]),
             EventKind::Escalated(EscalationStep::Terminate) => faults = [stopped].into(),
+            EventKind::Escalated(EscalationStep::TerminateDescendants) if trial.launcher().is_some() => {
+                faults = [stopped].into();
+            }
             EventKind::LeftBehind(left) => {
                 outlives_its_launcher =
                     left.processes.iter().any(|it| launcher::leads_to_the_server(trial.baseline, it));

@@ -32,6 +32,10 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     if next.served() {
         return Some(Outcome::default());
     }
+    // A new copy that gets as far as the first and leaves as it did has met nothing new.
+    if trial.history.left_early() && next.spoke() && next.left_early() {
+        return None;
+    }
     let ending = ending::of(trial);
     let fix = match ending.contains(&Fault::Sigkill) {
         true => "no cleanup runs after SIGKILL, so take over a lock whose owner has gone, and save state by renaming",

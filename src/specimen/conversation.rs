@@ -8,7 +8,7 @@ use super::log;
 use super::methods::{self, Answer, CAPABILITIES_KEY, PROBE, Phase, error};
 use super::server::Server;
 use crate::model::Protocol;
-use crate::sys::misbehave;
+use crate::sys::{Pid, misbehave, procs};
 use serde_json::{Value, json};
 use std::io::{self, Read};
 use std::sync::atomic::Ordering;
@@ -190,7 +190,7 @@ impl Conversation {
         }
         self.reply(id, server.response(id, outcome));
         let host = params["processId"].as_u64().filter(|_| server.has(Quirk::LspNeedsItsHost));
-        if host.is_some_and(|pid| pid != u64::from(misbehave::parent_pid())) && !server.host.is_dead() {
+        if host.is_some_and(|pid| procs::describe(pid as Pid).command.is_empty()) && !server.host.dies_now() {
             server.leave(1);
         }
         if self.phase == Phase::ShutDown && server.has(Quirk::LspExitsOnShutdown) {

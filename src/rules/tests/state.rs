@@ -45,6 +45,20 @@ fn a_server_that_had_to_be_ended_is_judged_by_that_signal() {
 }
 
 #[test]
+fn a_sigterm_to_every_descendant_is_the_ending_of_a_server_behind_a_launcher() {
+    let ended = |script: Script| verified(script.rung(EscalationStep::TerminateDescendants).eof().exit(0), 1);
+    ended(mcp().behind("npm")).shows_only("convention sigterm:keeps-state verify fails");
+    ended(mcp()).shows_only("convention eof:keeps-state verify fails");
+}
+
+#[test]
+fn a_server_that_always_leaves_early_is_not_blamed_for_its_restart() {
+    let leaves = || mcp().request(1).exit(1);
+    then_starts(leaves(), leaves()).shows_only("convention none:stays-alive exit 1");
+    assert!(then_starts(leaves(), refused()).exercises(RESTARTS));
+}
+
+#[test]
 fn what_ends_its_orphans_is_not_a_servers_ending() {
     let left = mcp().signal(Signal::Term).exit(0).rung(EscalationStep::CloseStdin).rung(EscalationStep::Kill);
     verified(left, 1).shows_only("convention sigterm:keeps-state verify fails");
