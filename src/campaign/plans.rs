@@ -4,6 +4,7 @@ use super::runner::{Runner, Subject};
 use crate::driver::{Plan, Purpose, SecondCopy};
 use crate::model::{Baseline, Force, Pause, RequestKind, Scenario, Scope, Step, Stream, When};
 use crate::protocol::RequestCatalog;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// One request without side effects, and its answer.
@@ -23,6 +24,7 @@ impl Runner<'_> {
             purpose,
             probe: None,
             allow_process: self.server.allow_process.clone(),
+            known_orphans: BTreeSet::new(),
             redactor: self.redactor.clone(),
             verify: self.server.verify.clone(),
             scratch: None,
@@ -53,7 +55,8 @@ impl Runner<'_> {
 
     fn other_copy(&self, subject: &Subject, steps: Vec<Step>) -> Plan {
         let scenario = self.orderly(&subject.catalog, steps, subject.baseline.exit.is_none());
-        Plan { verify: None, ..self.plan(&subject.catalog, &subject.baseline, scenario, Purpose::Trial) }
+        let known_orphans = subject.baseline.orphans.clone();
+        Plan { verify: None, known_orphans, ..self.plan(&subject.catalog, &subject.baseline, scenario, Purpose::Trial) }
     }
 
     /// The steps between a handshake and an orderly end. A server that is known to ignore that end soon gets SIGTERM.

@@ -4,6 +4,7 @@ use crate::model::{Baseline, History, Language, SCRATCH, Scenario, Symptom, Veri
 use crate::protocol::RequestCatalog;
 use crate::wire::redact::Redactor;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -42,6 +43,8 @@ pub struct Plan {
     /// Set in a diagnostic run, which is no evidence for any verdict.
     pub probe: Option<Probe>,
     pub allow_process: Vec<String>,
+    /// The commands of orphans that are not waited for, in a copy whose ending is not judged.
+    pub known_orphans: BTreeSet<String>,
     pub redactor: Redactor,
     pub verify: Option<Verify>,
     /// Another trial's scratch folder, to use in place of a new one.

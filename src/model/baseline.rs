@@ -16,6 +16,9 @@ pub struct Baseline {
     pub reply_bytes: BTreeMap<RequestKind, usize>,
     /// From EOF to the exit; `None` if it did not exit.
     pub exit: Option<Duration>,
+    /// The commands of the processes that it left behind.
+    #[serde(default)]
+    pub orphans: BTreeSet<String>,
     /// Signatures of the tracebacks that it logs in normal operation.
     pub usual_traces: BTreeSet<String>,
     /// Codes of the errors that it answers with in normal operation.

@@ -7,9 +7,11 @@ use std::time::Duration;
 pub fn measure(history: &History, program: &str) -> Baseline {
     let exchanges: Vec<_> = history.exchanges().collect();
     let survey = history.survey().cloned().unwrap_or_default();
+    let orphans = select!(history.events, (_, EventKind::LeftBehind(left)) => left);
     let mut baseline = Baseline {
         startup: startup(history),
         exit: history.own_exit().map(|exit| exit.after),
+        orphans: orphans.flat_map(|left| &left.processes).map(|process| process.command.clone()).collect(),
         usual_traces: rules::usual_traces(history),
         usual_errors: exchanges.iter().filter_map(|(_, response)| Some(response.error.as_ref()?.code)).collect(),
         launchers: launcher_names(&survey.chain, program),

@@ -42,11 +42,11 @@ pub struct Sighting {
 
 /// How long a control run waits.
 #[derive(Clone, Copy, Default)]
-pub struct Patience {
+pub struct Patience<'a> {
     /// For the reply to a handshake that the server has read; `None` is the whole start-up timeout.
     pub handshake: Option<Duration>,
-    /// The server is known not to exit, so it is not given the whole grace again.
-    pub hangs: bool,
+    /// What an earlier control run found. A server or an orphan that stayed then is not given the whole grace again.
+    pub known: Option<&'a Baseline>,
 }
 
 pub enum Failure {
@@ -59,7 +59,9 @@ pub enum Failure {
 
 pub fn plan(runner: &Runner, catalog: &RequestCatalog, steps: Vec<Step>, patience: Patience) -> Plan {
     let purpose = Purpose::Control { patience: patience.handshake };
-    runner.plan(catalog, &Baseline::default(), runner.orderly(catalog, steps, patience.hangs), purpose)
+    let scenario = runner.orderly(catalog, steps, patience.known.is_some_and(|known| known.exit.is_none()));
+    let known_orphans = patience.known.map(|known| known.orphans.clone()).unwrap_or_default();
+    Plan { known_orphans, ..runner.plan(catalog, &Baseline::default(), scenario, purpose) }
 }
 
 /// A request that the server ignores or dies on is a finding. The run is then repeated without it, so that the other
@@ -67,7 +69,7 @@ pub fn plan(runner: &Runner, catalog: &RequestCatalog, steps: Vec<Step>, patienc
 pub async fn control(
     runner: &Runner<'_>,
     mut catalog: RequestCatalog,
-    patience: Patience,
+    patience: Patience<'_>,
     silent: &Notify,
     sightings: &mut Vec<Sighting>,
 ) -> Result<Control, Failure> {

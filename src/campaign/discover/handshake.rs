@@ -33,7 +33,7 @@ pub async fn explain(runner: &Runner<'_>, history: &History, patience: Duration)
 
 /// Greets fresh copies of the server in each other protocol.
 pub async fn other_protocol(runner: &Runner<'_>, patience: Duration) -> Option<Unjudged> {
-    let (server, patience) = (runner.server, Patience { handshake: Some(patience), hangs: false });
+    let (server, patience) = (runner.server, Patience { handshake: Some(patience), known: None });
     let mut plain = None;
     for other in Protocol::RECOGNISABLE.into_iter().filter(|other| *other != server.protocol) {
         let catalog = RequestCatalog::opening(other);

@@ -43,7 +43,7 @@ pub async fn discover(runner: &Runner<'_>, sightings: &mut Vec<Sighting>) -> Res
         Some(revision) => {
             catalog.dialect.revision = revision.into();
             let limit = LEAST_PATIENCE + baseline.map_or(Duration::ZERO, |baseline| baseline.startup);
-            let patience = Patience { handshake: Some(limit), hangs: baseline.is_some_and(|it| it.exit.is_none()) };
+            let patience = Patience { handshake: Some(limit), known: baseline };
             Some(control(runner, catalog, patience, &Notify::new(), sightings).await)
         }
         None => None,

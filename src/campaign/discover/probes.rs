@@ -16,7 +16,7 @@ const OVERLAP: Duration = Duration::from_millis(200);
 const STARTS_TRIED: usize = 3;
 
 fn plan(runner: &Runner, subject: &Subject, steps: Vec<Step>) -> Plan {
-    let patience = Patience { handshake: None, hangs: subject.baseline.exit.is_none() };
+    let patience = Patience { handshake: None, known: Some(&subject.baseline) };
     let plan = control::plan(runner, &subject.catalog, steps, patience);
     Plan { startup_timeout: plan.startup_timeout.min(subject.baseline.startup * 10 + Duration::from_secs(10)), ..plan }
 }

@@ -6,6 +6,7 @@ use crate::driver::Progress;
 use crate::model::{
     Abandoned, EscalationStep, EventKind, Force, Lingering, Process, SignalName, Stream, Symptom, Target,
 };
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 /// What a server gets to clean up in when its trial is given up or halfclose is stopped.
@@ -27,9 +28,12 @@ impl Session<'_, '_> {
         if !self.wait(Self::exit_deadline, |session| session.has_exited())? {
             self.record_overdue(began)?;
             self.escalate()?;
-        } else if !self.await_descendants()? && self.stdin.is_open() {
+        } else if !self.await_descendants(&self.plan.known_orphans)? && self.stdin.is_open() {
             self.escalate_to_eof()?;
-            self.await_descendants()?;
+            // What outlived EOF in the control run and now a grace too is no news, unless it could be the server.
+            let baseline = &self.plan.baseline;
+            let known = baseline.launchers.is_empty().then(|| baseline.orphans.clone());
+            self.await_descendants(&known.unwrap_or_default())?;
         }
         self.catch_up()?;
         self.terminate_leftovers()?;
@@ -66,10 +70,11 @@ impl Session<'_, '_> {
         self.diagnose(Symptom::Stays)
     }
 
-    /// Says whether all that are not excused exited in time.
-    fn await_descendants(&mut self) -> Progress<bool> {
+    /// Says whether all that are not excused exited in time. `known` orphans get only a tenth of the grace.
+    fn await_descendants(&mut self, known: &BTreeSet<String>) -> Progress<bool> {
         let (began, excused) = (Instant::now(), &self.plan.allow_process);
-        if self.wait(|session| session.deadlines().orphans(), |session| session.tree.is_down_to(excused))? {
+        let is_done = |session: &mut Self| session.tree.is_down_to(excused) || session.has_only(known);
+        if self.wait(|session| session.deadlines().orphans(), is_done)? && self.tree.is_down_to(excused) {
             return Ok(true);
         }
         self.sample();
@@ -81,6 +86,14 @@ impl Session<'_, '_> {
         }
         self.recorder.record(EventKind::LeftBehind(lingering));
         self.diagnose(Symptom::Stays).map(|()| false)
+    }
+
+    fn has_only(&self, known: &BTreeSet<String>) -> bool {
+        if known.is_empty() || self.charged() < self.anchor + self.plan.grace / 10 {
+            return false;
+        }
+        let roots = self.tree.roots(&self.plan.allow_process);
+        !roots.is_empty() && roots.into_iter().all(|root| known.contains(&self.recorder.quote_process(root).command))
     }
 
     fn lingering(&self, since: Instant, mut processes: Vec<Process>) -> Lingering {
