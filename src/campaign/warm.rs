@@ -4,7 +4,7 @@ use super::Work;
 use super::discover::{Control, probes};
 use super::runner::Runner;
 use crate::driver::TemplatePlan;
-use crate::model::{Endpoint, Fault, History, Language, Scenario, Starts, Step};
+use crate::model::{Endpoint, Fault, History, Language, Scenario, Starts, Step, When};
 use std::cell::RefCell;
 use std::path::PathBuf;
 
@@ -46,15 +46,20 @@ impl Warmth {
 }
 
 /// Whether nothing in a scenario depends on the time that the imports take. No preloaded import uses a stream, so a
-/// stream that closes early is noticed at the same place either way. A signal or a host's death is not.
+/// stream that closes early is noticed at the same place either way. A signal or a host's death is not, unless
+/// it waits until the server has read something.
 fn ignores_the_imports(scenario: &Scenario) -> bool {
-    let starting = scenario.steps.iter().take_while(|step| **step != Step::HANDSHAKE);
+    let first_write = scenario.steps.iter().position(Step::writes).unwrap_or(usize::MAX);
+    let waits_for_a_read = |step: &Step| !matches!(step.when(), When::Now | When::Queued | When::Blocked);
+    let is_up =
+        |(place, step): &(usize, &Step)| **step == Step::HANDSHAKE || (*place > first_write && waits_for_a_read(step));
+    let mut starting = scenario.steps.iter().enumerate().take_while(|step| !is_up(step));
     let interrupts = |step: &Step| {
         matches!(step, Step::Escalate { .. }) || step.fault().is_some_and(|it| it.is_signal() || it == Fault::HostDeath)
     };
     // Python looks at what kind of file each stream is before any import.
     let has_usual_streams = scenario.stdin == Endpoint::Host && scenario.stdout == Endpoint::Host;
-    has_usual_streams && scenario.pid_namespace.is_none() && !starting.into_iter().any(interrupts)
+    has_usual_streams && scenario.pid_namespace.is_none() && !starting.any(|(_, step)| interrupts(step))
 }
 
 fn is_worth_a_template(runner: &Runner, work: &Work) -> bool {
@@ -100,12 +105,18 @@ impl Runner<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::{HandshakeMode, NoticedFirst};
 
     #[test]
     fn only_a_scenario_that_could_interrupt_the_imports_has_to_start_cold() {
         let cases = crate::config::built_in_cases();
         let fits = |name: &str| ignores_the_imports(&cases.iter().find(|case| case.name == name).unwrap().scenario);
-        assert!(["eof-idle", "sigterm", "host-death"].into_iter().all(fits));
-        assert!(!["sigterm-mid-handshake", "parent-watch-pid-1"].into_iter().any(fits));
+        assert!(["eof-idle", "sigterm", "host-death", "sigterm-mid-handshake"].into_iter().all(fits));
+        assert!(!["host-death-at-start", "parent-watch-pid-1"].into_iter().any(fits));
+        let death = |when| Step::KillHost { first: NoticedFirst::Streams, keep_stderr: false, when };
+        let begun = Step::Handshake { mode: HandshakeMode::Begun };
+        assert!(ignores_the_imports(&Scenario::of([begun, death(When::Consumed)])));
+        assert!(!ignores_the_imports(&Scenario::of([begun, death(When::Now)])));
+        assert!(!ignores_the_imports(&Scenario::of([death(When::Consumed)])));
     }
 }
