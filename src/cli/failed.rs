@@ -29,6 +29,9 @@ struct Entry {
     protocol: Protocol,
     seed: u64,
     trials: Vec<TrialId>,
+    /// The ids of the failing findings.
+    #[serde(default)]
+    findings: Vec<String>,
 }
 
 impl Record {
@@ -51,6 +54,7 @@ impl Record {
             return Err(Failure::usage(format!("{FLAG}: there is no case {name}; give the same --cases as last time")));
         }
         (target.server.reruns, target.settings.seed) = (entry.trials.clone(), entry.seed);
+        target.server.failed_before = entry.findings.clone();
         target.selection.push(FLAG.into());
         Ok(())
     }
@@ -105,7 +109,8 @@ fn update(out: &Path, target: &Target, server: &ServerReport) -> io::Result<()> 
     }
     record.servers.retain(|entry| !entry.is_for(target));
     let (protocol, seed) = (target.server.protocol, target.settings.seed);
-    record.servers.extend((!trials.is_empty()).then(|| Entry { name: name(target), protocol, seed, trials }));
+    let findings = server.findings.iter().filter(|found| found.failing).map(|found| found.id.clone()).collect();
+    record.servers.extend((!trials.is_empty()).then(|| Entry { name: name(target), protocol, seed, trials, findings }));
     match record.servers.is_empty() {
         true => std::fs::remove_file(path(out)),
         false if out.is_dir() => files::replace(&path(out), &serde_json::to_string_pretty(&record)?),

@@ -1,6 +1,7 @@
 //! `check --failed`
 
 use crate::{Desk, list, stdout};
+use serde_json::{Value, json};
 
 const CASES: &str = "--only eof-idle --only eof-burst --only sigint --only sigterm --only host-death";
 
@@ -39,7 +40,9 @@ fn a_generated_run_is_made_again_from_its_seed() {
     let again = desk.server_in("r.json");
     assert_eq!(desk.json("r.json")["seed"], "1");
     assert!(trials(&desk).iter().all(|id| id.starts_with("run-")));
-    assert!(list(&again["trials"]).iter().all(|trial| list(&first["trials"]).contains(trial)));
+    // Whether an ordering came about is a race with the crash, and can differ.
+    let planned = |run: &Value| Vec::from_iter(list(&run["trials"]).iter().map(|it| json!([it["id"], it["scenario"]])));
+    assert!(planned(&again).iter().all(|trial| planned(&first).contains(trial)), "{again:#}");
 }
 
 #[test]

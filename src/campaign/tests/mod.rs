@@ -23,11 +23,17 @@ fn check(fake: &dyn Executor, jobs: usize, names: &[&str]) -> ServerReport {
 }
 
 fn check_a_share(fake: &dyn Executor, jobs: usize, cases: Vec<Case>, share: Share) -> ServerReport {
-    carry_out(fake, jobs, &Work::Check { cases, runs: 0 }, share, &|_| ())
+    carry_out(fake, jobs, &Work::Check { cases, runs: 0 }, Server { share, ..Server::default() }, &|_| ())
 }
 
-fn carry_out(fake: &dyn Executor, jobs: usize, work: &Work, share: Share, progress: &dyn Fn(Progress)) -> ServerReport {
-    let server = Server { command: vec!["fake".into()], share, ..Server::default() };
+fn carry_out(
+    fake: &dyn Executor,
+    jobs: usize,
+    work: &Work,
+    server: Server,
+    progress: &dyn Fn(Progress),
+) -> ServerReport {
+    let server = Server { command: vec!["fake".into()], ..server };
     let (grace, startup_timeout) = (Duration::from_secs(2), Duration::from_secs(60));
     let (fail_on, allow, out, seed) = Default::default();
     let settings = Settings { grace, startup_timeout, jobs, seed, fail_on, allow, out };

@@ -10,6 +10,20 @@ fn a_finding_names_only_the_faults_that_it_needs() {
 }
 
 #[test]
+fn a_finding_that_failed_before_is_not_attributed_again() {
+    let is_tried_without_the_fault = |failed_before: &str| {
+        let fake = misbehaving(&[Fault::BrokenStdout], || Behaviour::Aborts);
+        let server = Server { failed_before: vec![failed_before.into()], ..Server::default() };
+        let report =
+            carry_out(&fake, 2, &Work::Check { cases: built_in(&["broken-stdout"]), runs: 0 }, server, &|_| ());
+        assert_eq!(failing(&report), ["broken-stdout:no-crash"]);
+        let log = fake.log.borrow();
+        log.iter().any(|(scenario, _)| !scenario.about.is_empty() && !scenario.faults().contains(&Fault::BrokenStdout))
+    };
+    assert_eq!(["broken-stdout:no-crash", "sigint:no-crash"].map(is_tried_without_the_fault), [false, true]);
+}
+
+#[test]
 fn a_hang_fails_only_once_it_has_come_back_alone() {
     let steady = misbehaving(&[Fault::Sigterm], || Behaviour::Hangs);
     assert_eq!(failing(&check(&steady, 2, &["sigterm", "sigint"])), ["sigterm:exit-on-signal"]);
@@ -46,7 +60,7 @@ fn a_finding_is_told_once_and_before_the_other_trials_have_run() {
         Progress::Trial { done, .. } => told.borrow_mut().push(done.to_string()),
         Progress::Stage(_) => {}
     };
-    carry_out(&fake, 2, &work, Share::default(), &listen);
+    carry_out(&fake, 2, &work, Server::default(), &listen);
     assert_eq!(told.into_inner(), ["1", "sigterm:no-crash", "2", "3", "4"]);
 }
 

@@ -26,6 +26,11 @@ fn may_be_chance(cause: &Cause) -> bool {
 
 /// Reruns without each fault in turn, and keeps the simpler example where the violation stays.
 pub async fn attribute(runner: &Runner<'_>, cause: &mut Cause) {
+    // An earlier check has shown that it needs these faults.
+    if runner.server.failed_before.contains(&cause.id()) {
+        cause.state = TriageState::Attributed;
+        return;
+    }
     if may_be_chance(cause) && !cause.faults.is_empty() {
         let faultless = without_any_fault(&cause.example.scenario);
         let again =
