@@ -13,8 +13,9 @@ use support::{HALFCLOSE, leftovers, list};
 
 const IS_LINUX: bool = cfg!(target_os = "linux");
 const PROTOCOLS: [&str; 4] = ["mcp", "lsp", "acp", "jsonrpc"];
-/// The defects that burn a whole grace of CPU time in each trial that shows them. The demo gives them the default one.
+/// The defects that burn a whole grace of CPU time in each trial that shows them.
 const SPINNING: [&str; 2] = ["spins-on-eof", "loops-on-epipe"];
+const SLOWEST: [&str; 5] = ["leaks-daemon", "leaves-child", "orphan-in-call", "slow-start", "deaf-after-cancel"];
 
 /// With a drive, which the path of a cross build lacks.
 static SPECIMEN: LazyLock<String> = LazyLock::new(|| std::path::absolute(HALFCLOSE).unwrap().display().to_string());
@@ -37,7 +38,10 @@ fn main() -> ExitCode {
     for protocol in PROTOCOLS {
         tests.push(test(format!("correct::{protocol}"), move || correct_passes_every_rule(protocol)));
     }
-    for entry in catalogue() {
+    // These wait longest, so the others run meanwhile.
+    let is_slow = |entry: &Value| SLOWEST.contains(&text(&entry["name"]));
+    let (slow, quick): (Vec<_>, Vec<_>) = catalogue().into_iter().partition(is_slow);
+    for entry in slow.into_iter().chain(quick) {
         let group = if texts(&entry["findings"]).is_empty() { "near_miss" } else { "defect" };
         tests.push(test(format!("{group}::{}", text(&entry["name"])), move || gives_exactly_its_findings(&entry)));
     }

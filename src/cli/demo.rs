@@ -14,9 +14,12 @@ use crate::specimen::{self, Specimen};
 use crate::sys::machine;
 use futures_util::{FutureExt, StreamExt, stream};
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 /// Specimens are small, and spend most of their time waiting for a deadline.
 const AT_ONCE: usize = 16;
+/// A whole grace of spinning in each trial would be most of the demo's CPU time.
+const SPINNING_GRACE: Duration = Duration::from_millis(700);
 const SEED: u64 = 0;
 const SHOWN_IN_FULL: [&str; 3] = ["correct", "drops-replies", "panics-on-epipe"];
 
@@ -79,7 +82,7 @@ async fn check(program: &str, specimen: &Specimen, stop: &Stop) -> ServerReport 
     let verify = specimen.verify.map(|command| Verify { command: command.into(), cwd: None });
     let server = Server { command, env, calls, verify, protocol: specimen.protocol, ..Server::default() };
     let settings = Settings {
-        grace: DEFAULT_GRACE,
+        grace: if specimen.spins() { SPINNING_GRACE } else { DEFAULT_GRACE },
         startup_timeout: DEFAULT_STARTUP_TIMEOUT,
         // With one job, no second copy would start.
         jobs: machine::cores().max(2),

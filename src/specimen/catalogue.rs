@@ -38,6 +38,13 @@ pub struct Specimen {
     pub(super) quirk: Quirk,
 }
 
+impl Specimen {
+    /// Whether its defect keeps a CPU busy for as long as a trial waits.
+    pub fn spins(&self) -> bool {
+        matches!(self.quirk, Quirk::SpinsOnEof | Quirk::LoopsOnEpipe)
+    }
+}
+
 /// Those that can show their defect or near miss on this platform.
 pub fn catalogue() -> &'static [Specimen] {
     static ON_WINDOWS: LazyLock<Vec<Specimen>> = LazyLock::new(|| {
