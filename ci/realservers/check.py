@@ -52,6 +52,7 @@ class Job:
 
     fuzz_runs: int | None = None
     as_in_ci: bool = False
+    cold: bool = False
 
     def words_and_folder(self, row: Row) -> tuple[list[str], Path]:
         """Other runs get a folder of their own, so that they leave the scoreboard's report alone."""
@@ -71,7 +72,7 @@ def check(row: Row, job: Job) -> Outcome:
     report.unlink(missing_ok=True)
     flags = ["--json", str(report), "--out", str(folder), *row.flags]
     if not row.client:
-        flags += ["--protocol", row.protocol]
+        flags += ["--protocol", row.protocol, *(["--cold"] if job.cold else [])]
     if row.call:
         flags += ["--call", row.call]
     if row.hardened:

@@ -40,10 +40,11 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="check each row N times")
     parser.add_argument("--at-once", type=int, default=1, metavar="N", help="check N rows side by side")
     parser.add_argument("--fuzz", type=int, metavar="RUNS", help="run `halfclose fuzz` from a fresh seed")
+    parser.add_argument("--cold", action="store_true", help="without warm starts, which must change no finding")
     options = parser.parse_intermixed_args(arguments)
     if min(options.repeat, options.at_once) < 1:
         parser.error("--repeat and --at-once need 1 or more")
-    job = Job(fuzz_runs=options.fuzz, as_in_ci=options.ci or not (options.words or options.all))
+    job = Job(fuzz_runs=options.fuzz, as_in_ci=options.ci or not (options.words or options.all), cold=options.cold)
     try:
         return _dispatch(options.words, options.all, options.repeat, job, options.at_once)
     except SetupError as error:
