@@ -173,3 +173,9 @@ fn a_python_server_has_an_installed_sdk_only_if_it_uses_it() {
     );
     assert_eq!([found(&["-u", "script.py"]), found(&["plain.py"])], [Some("mcp 1.30.0".into()), None]);
 }
+
+#[test]
+fn a_python_sdk_is_found_in_the_folders_of_windows() {
+    let files = [("Lib/site-packages/mcp-2.4.1.dist-info/RECORD", "mcp/__init__.py,,"), ("script.py", "import mcp")];
+    assert_eq!(software_in(Language::Python, &files, &["script.py"]), Some("mcp 2.4.1".into()));
+}

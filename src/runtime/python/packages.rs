@@ -145,7 +145,10 @@ pub fn software(program: &Program) -> Software {
 fn sites(program: &Program, environment: Option<&Path>) -> Vec<PathBuf> {
     let in_use = program.files.iter().filter_map(|file| Some(PathBuf::from(installed(file.to_str()?)?.0)));
     let versions = environment.and_then(|root| fs::read_dir(root.join("lib")).ok()).into_iter().flatten().flatten();
-    in_use.chain(versions.map(|it| it.path().join("site-packages")).filter(|site| site.is_dir())).unique().collect()
+    // On Windows no version is in the path, and only a virtual environment keeps its interpreter in a subfolder.
+    let on_windows = program.invoked_as.iter().flat_map(|python| python.ancestors().skip(1).take(2));
+    let libraries = versions.map(|it| it.path()).chain(on_windows.map(|root| root.join("Lib")));
+    in_use.chain(libraries.map(|it| it.join("site-packages")).filter(|site| site.is_dir())).unique().collect()
 }
 
 fn runtime(program: &Program, environment: Option<&Path>) -> Option<Package> {
