@@ -35,8 +35,8 @@ pub struct Server {
     pub share: Share,
     /// The only trials of a check to run, if there are any: those that failed last time.
     pub reruns: Vec<TrialId>,
-    /// The ids of the findings that those trials failed with.
-    pub failed_before: Vec<String>,
+    /// The id and signature of each steady finding that those trials failed with.
+    pub failed_before: Vec<(String, String)>,
     /// Whether to rerun a finding that few cases showed, to learn if it is a race.
     pub measure_rates: bool,
     /// Whether every trial starts the server as a host would.

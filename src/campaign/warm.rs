@@ -46,8 +46,8 @@ impl Warmth {
 }
 
 /// Whether nothing in a scenario depends on the time that the imports take. No preloaded import uses a stream, so a
-/// stream that closes early is noticed at the same place either way. A signal or a host's death is not, unless
-/// it waits until the server has read something.
+/// stream that closes early is noticed at the same place either way. A signal or a host's death could land
+/// during the imports, unless its step first waits for a read.
 fn ignores_the_imports(scenario: &Scenario) -> bool {
     let first_write = scenario.steps.iter().position(Step::writes).unwrap_or(usize::MAX);
     let waits_for_a_read = |step: &Step| !matches!(step.when(), When::Now | When::Queued | When::Blocked);

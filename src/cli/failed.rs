@@ -29,9 +29,9 @@ struct Entry {
     protocol: Protocol,
     seed: u64,
     trials: Vec<TrialId>,
-    /// The ids of the failing findings.
+    /// The id and signature of each failing finding. A race is left out, so that a rerun measures it again.
     #[serde(default)]
-    findings: Vec<String>,
+    findings: Vec<(String, String)>,
 }
 
 impl Record {
@@ -109,7 +109,8 @@ fn update(out: &Path, target: &Target, server: &ServerReport) -> io::Result<()> 
     }
     record.servers.retain(|entry| !entry.is_for(target));
     let (protocol, seed) = (target.server.protocol, target.settings.seed);
-    let findings = server.findings.iter().filter(|found| found.failing).map(|found| found.id.clone()).collect();
+    let steady = server.findings.iter().filter(|found| found.failing && found.race().is_none());
+    let findings = steady.map(|found| (found.id.clone(), found.signature.clone())).collect();
     record.servers.extend((!trials.is_empty()).then(|| Entry { name: name(target), protocol, seed, trials, findings }));
     match record.servers.is_empty() {
         true => std::fs::remove_file(path(out)),

@@ -10,17 +10,18 @@ fn a_finding_names_only_the_faults_that_it_needs() {
 }
 
 #[test]
-fn a_finding_that_failed_before_is_not_attributed_again() {
-    let is_tried_without_the_fault = |failed_before: &str| {
+fn only_the_very_finding_that_failed_before_is_not_attributed_again() {
+    let rerun = |failed_before| {
         let fake = misbehaving(&[Fault::BrokenStdout], || Behaviour::Aborts);
-        let server = Server { failed_before: vec![failed_before.into()], ..Server::default() };
-        let report =
-            carry_out(&fake, 2, &Work::Check { cases: built_in(&["broken-stdout"]), runs: 0 }, server, &|_| ());
+        let work = Work::Check { cases: built_in(&["broken-stdout"]), runs: 0 };
+        let report = carry_out(&fake, 2, &work, Server { failed_before, ..Server::default() }, &|_| ());
         assert_eq!(failing(&report), ["broken-stdout:no-crash"]);
-        let log = fake.log.borrow();
-        log.iter().any(|(scenario, _)| !scenario.about.is_empty() && !scenario.faults().contains(&Fault::BrokenStdout))
+        let lacks_the_fault = |it: &Scenario| !it.about.is_empty() && !it.faults().contains(&Fault::BrokenStdout);
+        let was_attributed = fake.log.borrow().iter().any(|(scenario, _)| lacks_the_fault(scenario));
+        (report.findings[0].signature.clone(), was_attributed)
     };
-    assert_eq!(["broken-stdout:no-crash", "sigint:no-crash"].map(is_tried_without_the_fault), [false, true]);
+    let (signature, was_attributed) = rerun(vec![("broken-stdout:no-crash".into(), "another crash".into())]);
+    assert!(was_attributed && !rerun(vec![("broken-stdout:no-crash".into(), signature)]).1);
 }
 
 #[test]

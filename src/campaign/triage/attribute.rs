@@ -27,7 +27,7 @@ fn may_be_chance(cause: &Cause) -> bool {
 /// Reruns without each fault in turn, and keeps the simpler example where the violation stays.
 pub async fn attribute(runner: &Runner<'_>, cause: &mut Cause) {
     // An earlier check has shown that it needs these faults.
-    if runner.server.failed_before.contains(&cause.id()) {
+    if runner.server.failed_before.contains(&(cause.id(), cause.violation().signature.clone())) {
         cause.state = TriageState::Attributed;
         return;
     }
