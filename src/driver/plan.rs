@@ -43,7 +43,7 @@ pub struct Plan {
     /// Set in a diagnostic run, which is no evidence for any verdict.
     pub probe: Option<Probe>,
     pub allow_process: Vec<String>,
-    /// The commands of orphans that are not waited for, in a copy whose ending is not judged.
+    /// The commands of orphans that get only a tenth of the grace, in a copy whose ending is not judged.
     pub known_orphans: BTreeSet<String>,
     pub redactor: Redactor,
     pub verify: Option<Verify>,

@@ -3,8 +3,9 @@
 use super::phase::Phase;
 use super::session::Session;
 use crate::driver::Progress;
+use crate::driver::plan::Plan;
 use crate::model::{
-    Abandoned, EscalationStep, EventKind, Force, Lingering, Process, SignalName, Stream, Symptom, Target,
+    Abandoned, EscalationStep, EventKind, Force, Lingering, Process, SignalName, Stdio, Stream, Symptom, Target,
 };
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -30,10 +31,7 @@ impl Session<'_, '_> {
             self.escalate()?;
         } else if !self.await_descendants(&self.plan.known_orphans)? && self.stdin.is_open() {
             self.escalate_to_eof()?;
-            // What outlived EOF in the control run and now a grace too is no news, unless it could be the server.
-            let baseline = &self.plan.baseline;
-            let known = baseline.launchers.is_empty().then(|| baseline.orphans.clone());
-            self.await_descendants(&known.unwrap_or_default())?;
+            self.await_descendants(&self.orphans_that_ignore_eof())?;
         }
         self.catch_up()?;
         self.terminate_leftovers()?;
@@ -86,6 +84,14 @@ impl Session<'_, '_> {
         }
         self.recorder.record(EventKind::LeftBehind(lingering));
         self.diagnose(Symptom::Stays).map(|()| false)
+    }
+
+    /// Those that outlived EOF in the control run. There are none where a verdict rests on the wait after EOF: behind
+    /// a launcher, before `--verify`, and for the hosts that use sockets.
+    fn orphans_that_ignore_eof(&self) -> BTreeSet<String> {
+        let Plan { baseline, verify, scenario, .. } = self.plan;
+        let is_judged = !baseline.launchers.is_empty() || verify.is_some() || scenario.stdio == Stdio::Socket;
+        if is_judged { BTreeSet::new() } else { baseline.orphans.clone() }
     }
 
     fn has_only(&self, known: &BTreeSet<String>) -> bool {
