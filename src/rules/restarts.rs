@@ -1,6 +1,6 @@
 use super::trial::{Trial, failure_of, last_lines, occasion};
 use super::{Outcome, Rule, Sign, Topic, Violation, ending};
-use crate::model::{Fault, Impact, RuleId, Scenario};
+use crate::model::{Fault, History, Impact, RuleId, Scenario};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("restarts"),
@@ -13,6 +13,7 @@ pub const RULE: Rule = Rule {
     exceptions: &[
         "The new copy starts once every process of the old one has gone, and has three times the usual start-up time \
          and 10 s more.",
+        "It is not judged where both copies leave unasked, with the same status and after as many answers.",
         "A server that halfclose had to end is judged by the signal that ended it.",
         "Without {scratch}, a server that holds a lock gets no ending that it could hardly survive, such as SIGKILL.",
     ],
@@ -32,8 +33,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     if next.served() {
         return Some(Outcome::default());
     }
-    // A new copy that gets as far as the first and leaves as it did has met nothing new.
-    if trial.history.left_early() && next.spoke() && next.left_early() {
+    if leaves_in_the_same_way(trial.history, next) {
         return None;
     }
     let ending = ending::of(trial);
@@ -47,4 +47,10 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         needs_confirming: true,
         ..Violation::convention(RULE.id, ending, "does not start again", message, fix).shown_by(Sign::NextCopyFails)
     }]))
+}
+
+/// Whether both copies left unasked, with the same status and after as many answers. Then no leftover is to blame.
+fn leaves_in_the_same_way(first: &History, next: &History) -> bool {
+    let way = |copy: &History| (copy.left_early(), copy.own_exit().map(|exit| exit.status), copy.responses().count());
+    first.left_early() && way(first) == way(next)
 }

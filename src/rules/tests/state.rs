@@ -55,7 +55,8 @@ fn a_sigterm_to_every_descendant_is_the_ending_of_a_server_behind_a_launcher() {
 fn a_server_that_always_leaves_early_is_not_blamed_for_its_restart() {
     let leaves = || mcp().request(1).exit(1);
     then_starts(leaves(), leaves()).shows_only("convention none:stays-alive exit 1");
-    assert!(then_starts(leaves(), refused()).exercises(RESTARTS));
+    assert!(then_starts(mcp().request(1).answer(1).request(2).exit(1), leaves()).exercises(RESTARTS));
+    assert!(then_starts(leaves(), mcp().request(1).exit(2)).exercises(RESTARTS));
 }
 
 #[test]
