@@ -90,8 +90,5 @@ fn joined_thread(scene: &Scene, id: Pid) -> String {
     // A thread that was given no name has that of its process.
     let name = scene.threads.iter().find(|thread| thread.id == id && thread.name != scene.threads[0].name);
     let name = name.map_or("another thread".into(), |thread| format!("thread `{}`", thread.name));
-    match scene.activity(id) {
-        Activity::Parked => format!("{name}, which is waiting on a lock or a queue"),
-        activity => scene.in_words(activity).map_or(name.clone(), |doing| format!("{name}, which is {doing}")),
-    }
+    scene.in_words(scene.activity(id)).map_or(name.clone(), |doing| format!("{name}, which is {doing}"))
 }

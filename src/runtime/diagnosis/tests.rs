@@ -70,11 +70,11 @@ fn a_dump_that_is_cut_or_foreign_leaves_what_was_seen_from_outside() {
 fn a_join_is_told_with_what_the_other_thread_waits_for() {
     let why = |name: &str| {
         let thread = |id, name: &str, activity| ThreadActivity { id, name: name.into(), activity };
-        let threads = vec![thread(1, "server", Activity::Joining(2)), thread(2, name, Activity::Parked)];
+        let threads = vec![thread(1, "server", Activity::Joining(2)), thread(2, name, Activity::Sleeping)];
         explain(&Scene { threads, ..scene() }, None).why.iter().map(Reason::to_string).collect::<Vec<_>>()
     };
-    assert_eq!(why("writer"), ["the main thread is joining thread `writer`, which is waiting on a lock or a queue"]);
-    assert_eq!(why("server"), ["the main thread is joining another thread, which is waiting on a lock or a queue"]);
+    assert_eq!(why("writer"), ["the main thread is joining thread `writer`, which is sleeping"]);
+    assert_eq!(why("server"), ["the main thread is joining another thread, which is sleeping"]);
 }
 
 #[test]

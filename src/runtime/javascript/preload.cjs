@@ -7,6 +7,7 @@ const path = require("node:path");
 const threads = require("node:worker_threads");
 
 /** @typedef {{ file: string, line: number, column: number }} Frame */
+/** @typedef {{ frames: Frame[], isFetch: boolean }} Origin */
 /** @typedef {{ kind: string, frames: Frame[], age: number, period?: number, pid?: number, name?: string }} Handle */
 /**
  * The private fields of Node's timers and handles that are read here.
@@ -103,6 +104,7 @@ function describe(kind, resource) {
     case "child":
       return { pid: resource.pid };
     case "socket":
+    case "fetch":
       return isBusy && { name: address(resource, "getpeername") };
     case "pipe":
       return isBusy && { kind: resource.fd === 0 ? "stdin" : kind };
@@ -115,7 +117,7 @@ function describe(kind, resource) {
 
 /**
  * Node opens the socket of a `fetch`, or of a `listen` on a host name, later and on a stack of its own.
- * @returns {() => Frame[]} Gives the stack of such a call, while Node is working on it.
+ * @returns {() => Origin} Gives such a call, while Node is working on it.
  */
 function followLateCalls() {
   const hooks = require("node:async_hooks");
@@ -133,7 +135,10 @@ function followLateCalls() {
       apply: (fetch, self, given) => fetches.run(stack(), () => Reflect.apply(fetch, self, given)),
     });
   }
-  return () => fetches.getStore() ?? lookups.get(hooks.executionAsyncResource()) ?? [];
+  return () => {
+    const fetched = fetches.getStore();
+    return { frames: fetched ?? lookups.get(hooks.executionAsyncResource()) ?? [], isFetch: Boolean(fetched) };
+  };
 }
 
 /** @returns {void} */
@@ -152,8 +157,9 @@ function watchTheMainThread() {
     const kind = KINDS[type];
     if (!kind) return;
     const callers = stack();
-    const frames = callers.length > 0 ? callers : lateCall();
-    const record = { kind, resource: new WeakRef(resource), frames, born: process.uptime() };
+    const { frames, isFetch } = callers.length > 0 ? { frames: callers, isFetch: false } : lateCall();
+    const ownKind = isFetch && kind === "socket" ? "fetch" : kind;
+    const record = { kind: ownKind, resource: new WeakRef(resource), frames, born: process.uptime() };
     created.add(record);
     forget.register(resource, /** @type {never} */ (record));
   };

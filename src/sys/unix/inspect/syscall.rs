@@ -17,7 +17,7 @@ pub fn activity(pid: Pid, line: &str) -> Activity {
 #[cfg(target_os = "linux")]
 fn of_call(pid: Pid, number: libc::c_long, [fd, operation, expected]: [i32; 3]) -> Activity {
     use super::descriptors::{channel, watched_by};
-    // The kernel clears the word that holds a thread's id when the thread ends, and wakes only shared futexes.
+    // glibc's `pthread_join` waits on a shared futex whose expected value is the other thread's id.
     let awaits_a_thread = || {
         matches!(operation & !libc::FUTEX_CLOCK_REALTIME, libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET)
             && std::path::Path::new(&format!("/proc/{pid}/task/{expected}")).exists()
