@@ -82,7 +82,7 @@ fn clue(handle: &Handle, scene: &Scene) -> Option<Clue> {
         "child" => (Obstacle::Child, format!("the child `{}`", scene.child(handle.pid?)?.command)),
         "stdin" if !scene.is_stdin_closed => (Obstacle::StdinRead, "the reading of stdin".into()),
         "socket" => (Obstacle::Handle, format!("a connection{}", named("to"))),
-        "fetch" => (Obstacle::Handle, format!("a connection{}, for this `fetch` or a later one,", named("to"))),
+        "fetch" => (Obstacle::Handle, format!("a connection{}, last used by this `fetch`,", named("to"))),
         "listener" => (Obstacle::Handle, format!("a listening socket{}", named("on"))),
         "pipe" => (Obstacle::Handle, "a pipe or Unix socket".into()),
         "watcher" => (Obstacle::Handle, "a file watcher".into()),

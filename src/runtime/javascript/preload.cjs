@@ -7,7 +7,7 @@ const path = require("node:path");
 const threads = require("node:worker_threads");
 
 /** @typedef {{ file: string, line: number, column: number }} Frame */
-/** @typedef {{ frames: Frame[], isFetch: boolean }} Origin */
+/** @typedef {{ request: object, socket: { _handle?: { _parent?: object } } }} Sent */
 /** @typedef {{ kind: string, frames: Frame[], age: number, period?: number, pid?: number, name?: string }} Handle */
 /**
  * The private fields of Node's timers and handles that are read here.
@@ -104,7 +104,6 @@ function describe(kind, resource) {
     case "child":
       return { pid: resource.pid };
     case "socket":
-    case "fetch":
       return isBusy && { name: address(resource, "getpeername") };
     case "pipe":
       return isBusy && { kind: resource.fd === 0 ? "stdin" : kind };
@@ -116,10 +115,10 @@ function describe(kind, resource) {
 }
 
 /**
- * Node opens the socket of a `fetch`, or of a `listen` on a host name, later and on a stack of its own.
- * @returns {() => Origin} Gives such a call, while Node is working on it.
+ * Node opens the socket of a `listen` on a host name later, and on a stack of its own.
+ * @returns {() => Frame[]} Gives such a call, while Node is working on it.
  */
-function followLateCalls() {
+function followLookups() {
   const hooks = require("node:async_hooks");
   /** @type {WeakMap<object, Frame[]>} */
   const lookups = new WeakMap();
@@ -128,17 +127,30 @@ function followLateCalls() {
     if (type === "GETADDRINFOREQWRAP") lookups.set(resource, stack());
   };
   hooks.createHook({ init }).enable();
+  return () => lookups.get(hooks.executionAsyncResource()) ?? [];
+}
+
+/**
+ * Connections are pooled, so the `fetch` that holds one is often not the one that opened it.
+ * @returns {WeakMap<object, Frame[] | undefined>} For a socket's handle, the `fetch` that sent its latest request.
+ */
+function followFetches() {
   /** @type {import("node:async_hooks").AsyncLocalStorage<Frame[]>} */
-  const fetches = new hooks.AsyncLocalStorage();
-  if (globalThis.fetch) {
-    globalThis.fetch = new Proxy(globalThis.fetch, {
-      apply: (fetch, self, given) => fetches.run(stack(), () => Reflect.apply(fetch, self, given)),
-    });
-  }
-  return () => {
-    const fetched = fetches.getStore();
-    return { frames: fetched ?? lookups.get(hooks.executionAsyncResource()) ?? [], isFetch: Boolean(fetched) };
-  };
+  const running = new (require("node:async_hooks").AsyncLocalStorage)();
+  const [byRequest, byHandle] = [new WeakMap(), new WeakMap()];
+  if (!globalThis.fetch) return byHandle;
+  globalThis.fetch = new Proxy(globalThis.fetch, {
+    apply: (fetch, self, given) => running.run(stack(), () => Reflect.apply(fetch, self, given)),
+  });
+  const { subscribe } = require("node:diagnostics_channel");
+  subscribe("undici:request:create", (news) => byRequest.set(/** @type {Sent} */ (news).request, running.getStore()));
+  subscribe("undici:client:sendHeaders", (news) => {
+    const { request, socket } = /** @type {Sent} */ (news);
+    // TLS wraps the handle that keeps the loop alive.
+    const handle = socket._handle?._parent ?? socket._handle;
+    if (handle) byHandle.set(handle, byRequest.get(request));
+  });
+  return byHandle;
 }
 
 /** @returns {void} */
@@ -147,7 +159,7 @@ function watchTheMainThread() {
   const options = { workerData: ENTRY, execArgv: [], env: {}, stdout: true, stderr: true };
   new threads.Worker(__filename, options).on("error", () => {}).unref();
   process.setSourceMapsEnabled(true);
-  const lateCall = followLateCalls();
+  const [lookedUp, fetches] = [followLookups(), followFetches()];
 
   /** @type {Set<{ kind: string, resource: WeakRef<Resource>, frames: Frame[], born: number }>} */
   const created = new Set();
@@ -157,9 +169,8 @@ function watchTheMainThread() {
     const kind = KINDS[type];
     if (!kind) return;
     const callers = stack();
-    const { frames, isFetch } = callers.length > 0 ? { frames: callers, isFetch: false } : lateCall();
-    const ownKind = isFetch && kind === "socket" ? "fetch" : kind;
-    const record = { kind: ownKind, resource: new WeakRef(resource), frames, born: process.uptime() };
+    const frames = callers.length > 0 ? callers : lookedUp();
+    const record = { kind, resource: new WeakRef(resource), frames, born: process.uptime() };
     created.add(record);
     forget.register(resource, /** @type {never} */ (record));
   };
@@ -179,8 +190,11 @@ function watchTheMainThread() {
         .map((listener) => ({ kind: "signal", name, age: 0, frames: (listeners.get(listener) ?? []).map(original) })),
     ),
     ...[...created].flatMap(({ kind, resource, frames, born }) => {
-      const details = describe(kind, resource.deref() ?? {});
-      return details ? [{ kind, age: process.uptime() - born, frames: frames.map(original), ...details }] : [];
+      const handle = resource.deref() ?? {};
+      const [details, fetched] = [describe(kind, handle), fetches.get(handle)];
+      if (!details) return [];
+      const age = process.uptime() - born;
+      return [{ kind: fetched ? "fetch" : kind, age, frames: (fetched ?? frames).map(original), ...details }];
     }),
   ];
   const value = { handles, stack: () => stack().map(original), script: () => process.argv[1] };

@@ -27,11 +27,14 @@ if (way === "handles") {
   require("node:child_process").spawn("sh", helper); // child
 } else if (way === "sockets") {
   lines.pause();
-  const site = require("node:http").createServer(() => lines.resume());
+  const site = require("node:http").createServer(({ url }, reply) => (url === "/" ? reply.end() : lines.resume()));
   site.listen(0, "localhost"); // listen
-  site.on("listening", () => {
+  site.on("listening", async () => {
     const { port } = /** @type {import("node:net").AddressInfo} */ (site.address());
-    fetch(`http://localhost:${port}`); // fetch
+    // The next request finds this one's connection in the pool.
+    await (await fetch(`http://localhost:${port}`)).text();
+    await require("node:timers/promises").setImmediate();
+    fetch(`http://localhost:${port}/unanswered`); // fetch
   });
 } else if (way === "spin") {
   lines.on("close", spin);
