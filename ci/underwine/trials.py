@@ -64,6 +64,14 @@ class Desk:
                 commands.append(path.read_bytes().decode(errors="replace"))
         return [command for command in commands if self.folder.name in command]
 
+    def is_in_use(self) -> bool:
+        """Also by halfclose's own helpers, which only have this folder as their working directory."""
+        for path in Path("/proc").glob("[0-9]*/cwd"):
+            with suppress(OSError):
+                if path.readlink() == self.folder:
+                    return True
+        return bool(self.processes())
+
 
 @contextmanager
 def desk_for(halfclose: Path) -> Iterator[Desk]:
@@ -158,7 +166,7 @@ def kills(desk: Desk) -> bool:
         checker.kill()
         checker.wait()
         deadline = time.monotonic() + SWEEP_SECONDS
-        while desk.processes() and time.monotonic() < deadline:
+        while desk.is_in_use() and time.monotonic() < deadline:
             time.sleep(0.05)
-        clean += was_running and not desk.processes()
+        clean += was_running and not desk.is_in_use()
     return agrees(f"kills of {KILLS} that left nothing", clean, KILLS)
