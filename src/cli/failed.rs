@@ -16,9 +16,12 @@ const TRIALS_FOR_A_RACE: usize = 8;
 /// Stands in for a control run, which every check has anyway and which is no evidence for a pass.
 const PLAINEST_CASE: &str = "eof-idle";
 const FLAG: &str = "--failed";
+const VERSION: u32 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Record {
+    /// A record without one is of version 1.
+    version: Option<u32>,
     servers: Vec<Entry>,
 }
 
@@ -35,10 +38,11 @@ struct Entry {
 }
 
 impl Record {
-    /// A record that cannot be read counts as none, and the next check replaces it.
+    /// A record that cannot be read, or is from a later release, counts as none. The next check replaces it.
     pub fn load(out: &Path) -> Self {
         let text = std::fs::read(path(out)).unwrap_or_default();
-        serde_json::from_slice(&text).unwrap_or_default()
+        let record = serde_json::from_slice::<Self>(&text).ok().filter(|it| it.version <= Some(VERSION));
+        Self { version: Some(VERSION), ..record.unwrap_or_default() }
     }
 
     pub fn has(&self, target: &Target) -> bool {

@@ -1,6 +1,6 @@
 //! `check --failed`
 
-use crate::{Desk, list, stdout};
+use crate::{Desk, SAMPLES, list, stdout};
 use serde_json::{Value, json};
 
 const CASES: &str = "--only eof-idle --only eof-burst --only sigint --only sigterm --only host-death";
@@ -55,4 +55,23 @@ fn a_configured_server_that_passed_is_left_out() {
     let report = desk.json("r.json");
     assert_eq!((list(&report["servers"]).len(), &report["servers"][0]["name"]), (1, &"bad".into()));
     assert_eq!(report["skipped_servers"][0]["id"], "good");
+}
+
+#[test]
+fn a_stored_record_opens_unless_it_is_from_a_later_release() {
+    let sample: Value = serde_json::from_slice(&std::fs::read(format!("{SAMPLES}/failed-v1.json")).unwrap()).unwrap();
+    let mut later = sample.clone();
+    later["version"] = 2.into();
+    for (record, status) in [(json!({ "servers": sample["servers"] }), 1), (sample, 1), (later, 2)] {
+        let desk = Desk::new();
+        desk.write(".failed.json", record.to_string());
+        desk.sh("halfclose check --failed --out . --json r.json -- halfclose specimen fails-on-eof").code(status);
+        if status == 1 {
+            assert_eq!(
+                (trials(&desk), &desk.json("r.json")["seed"]),
+                (vec!["eof-burst@2025-11-25".into()], &json!("7"))
+            );
+            assert_eq!(desk.json(".failed.json")["version"], 1);
+        }
+    }
 }
