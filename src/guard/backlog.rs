@@ -6,6 +6,10 @@ use std::collections::VecDeque;
 pub struct Backlog(VecDeque<u8>);
 
 impl Backlog {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self(VecDeque::with_capacity(bytes))
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         self.0.extend(bytes);
     }

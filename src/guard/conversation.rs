@@ -3,50 +3,60 @@
 use crate::model::Framing;
 use crate::protocol::Intent;
 use crate::wire::skim::Envelope;
-use std::collections::HashMap;
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hasher};
 use std::time::Instant;
 
-/// Beyond this the older half is forgotten, so that requests which are never answered cannot fill the memory.
+/// Beyond this the oldest is forgotten, so that requests which are never answered cannot fill the memory.
 const MOST_OPEN: usize = 4096;
 
-#[derive(Default)]
-pub struct OpenRequests(HashMap<String, Open>);
+/// Oldest first, in a ring of a fixed size.
+pub struct OpenRequests(VecDeque<Open>);
 
 struct Open {
-    /// The ids 2 and "2" count as one.
-    count: usize,
+    /// A hash, so that a request takes no memory of its own. The ids 2 and "2" have the same hash.
+    id: u64,
     since: Instant,
 }
 
+impl Default for OpenRequests {
+    fn default() -> Self {
+        Self(VecDeque::with_capacity(MOST_OPEN))
+    }
+}
+
 impl OpenRequests {
-    fn open(&mut self, id: String, now: Instant) {
-        if self.0.len() >= MOST_OPEN {
-            let mut times: Vec<Instant> = self.0.values().map(|open| open.since).collect();
-            let median = *times.select_nth_unstable(MOST_OPEN / 2).1;
-            self.0.retain(|_, open| open.since > median);
+    fn open(&mut self, id: &str) {
+        if self.0.len() == MOST_OPEN {
+            self.0.pop_front();
         }
-        let open = self.0.entry(id).or_insert(Open { count: 0, since: now });
-        (open.count, open.since) = (open.count + 1, now);
+        self.0.push_back(Open { id: hash(id), since: Instant::now() });
     }
 
     /// Says whether it was open.
     fn close(&mut self, id: Option<&str>) -> bool {
-        let Some((id, open)) = id.and_then(|id| Some((id, self.0.get_mut(id)?))) else { return false };
-        open.count -= 1;
-        if open.count == 0 {
-            self.0.remove(id);
-        }
-        true
+        id.and_then(|id| self.0.remove(self.position(id)?)).is_some()
     }
 
     pub fn has(&self, id: &str) -> bool {
-        self.0.contains_key(id)
+        self.position(id).is_some()
     }
 
     /// When the latest was sent. `None` if none is open.
     pub fn newest(&self) -> Option<Instant> {
-        self.0.values().map(|open| open.since).max()
+        self.0.back().map(|open| open.since)
     }
+
+    fn position(&self, id: &str) -> Option<usize> {
+        let id = hash(id);
+        self.0.iter().position(|open| open.id == id)
+    }
+}
+
+fn hash(id: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(id.as_bytes());
+    hasher.finish()
 }
 
 #[derive(Default)]
@@ -62,19 +72,19 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    pub fn hear_the_host(&mut self, envelope: Envelope, framing: Option<Framing>) {
+    pub fn hear_the_host(&mut self, envelope: Envelope, framing: Framing) {
         let Envelope { id, method, named_id, .. } = envelope;
         let Some(method) = method else {
             self.asked.close(id.as_deref());
             return;
         };
-        let intent = Intent::of(&method, framing);
+        let intent = Intent::of(&method, Some(framing));
         self.has_shutdown |= intent == Intent::Shutdown;
         match (intent, id) {
             (Intent::Cancel, None) => drop(self.owed.close(named_id.as_deref())),
             (Intent::Exit, None) => self.has_exit_request = true,
             (Intent::Subscribe, _) | (_, None) => {}
-            (_, Some(id)) => self.owed.open(id, Instant::now()),
+            (_, Some(id)) => self.owed.open(&id),
         }
     }
 
@@ -82,7 +92,7 @@ impl Conversation {
         let Envelope { id, method, named_id, .. } = envelope;
         match (method, id) {
             (None, id) => self.answers += u64::from(self.owed.close(id.as_deref())),
-            (Some(_), Some(id)) => self.asked.open(id, Instant::now()),
+            (Some(_), Some(id)) => self.asked.open(&id),
             (Some(method), None) if Intent::of(&method, None) == Intent::Cancel => {
                 self.asked.close(named_id.as_deref());
             }
@@ -95,21 +105,21 @@ impl Conversation {
 mod tests {
     use super::*;
     use crate::wire::skim::Skimmer;
-    use std::time::Duration;
 
     /// Each line starts with `>` for the host or `<` for the server. Returns the open ids of both.
-    fn open_after(lines: &[&str]) -> [Vec<String>; 2] {
+    fn open_after(lines: &[&str]) -> [Vec<&'static str>; 2] {
         let mut conversation = Conversation::default();
         for line in lines {
             let mut skimmer = Skimmer::default();
             skimmer.feed(&line.as_bytes()[1..]);
             let envelope = skimmer.finish().remove(0);
             match line.starts_with('>') {
-                true => conversation.hear_the_host(envelope, Some(Framing::Lines)),
+                true => conversation.hear_the_host(envelope, Framing::Lines),
                 false => conversation.hear_the_server(envelope),
             }
         }
-        [conversation.owed, conversation.asked].map(|open| open.0.into_keys().collect())
+        let id_of = |open: &Open| ["1", "2", "3"].into_iter().find(|id| hash(id) == open.id).unwrap();
+        [conversation.owed, conversation.asked].map(|open| open.0.iter().map(id_of).collect())
     }
 
     #[test]
@@ -138,8 +148,9 @@ mod tests {
 
     #[test]
     fn unanswered_requests_take_bounded_room_and_the_newest_stay() {
-        let (mut open, start) = (OpenRequests::default(), Instant::now());
-        (0..20_000).for_each(|id| open.open(id.to_string(), start + Duration::from_micros(id)));
-        assert!(open.0.len() <= MOST_OPEN && open.has("19999") && open.has("18500") && !open.has("0"));
+        let mut open = OpenRequests::default();
+        let room = open.0.capacity();
+        (0..20_000).for_each(|id| open.open(&id.to_string()));
+        assert!(open.0.capacity() == room && open.has("19999") && open.has("16000") && !open.has("0"));
     }
 }

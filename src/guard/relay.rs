@@ -3,7 +3,7 @@
 use super::backlog::Backlog;
 use super::conversation::Conversation;
 use super::log::Log;
-use crate::model::{Endpoint, Stdio};
+use crate::model::{Endpoint, Framing, Stdio};
 use crate::sys::activity::ChannelId;
 use crate::sys::guard::{Inlet, Outlet};
 use crate::sys::streams::{ChildEnd, ReadEnd, Reader, Waitable, WriteEnd, Writer};
@@ -93,8 +93,9 @@ impl Relay {
             host,
             server: server.unwrap_or_default(),
             is_closing: false,
-            requests: Backlog::default(),
-            replies: Backlog::default(),
+            requests: Backlog::with_capacity(READ_SIZE),
+            // A read can come on top of the start of a line that was held back.
+            replies: Backlog::with_capacity(2 * READ_SIZE),
             from_host: Sorter::default(),
             from_server: Sorter::default(),
             buffer: vec![0; READ_SIZE],
@@ -215,11 +216,9 @@ impl Relay {
         // The server gets the bytes first, so that it works while they are looked at.
         self.requests.push(&self.buffer[..count]);
         self.deliver();
-        let mut heard = Requests(Vec::new());
-        self.from_host.feed(&self.buffer[..count], &mut heard);
+        self.from_host.feed(&self.buffer[..count], &mut Requests(&mut self.conversation));
         let framing = self.from_host.first_framing;
         (self.from_host.framing, self.from_server.framing) = (framing, framing);
-        heard.0.into_iter().for_each(|envelope| self.conversation.hear_the_host(envelope, framing));
     }
 
     /// Says whether anything came.
@@ -276,16 +275,16 @@ fn read(reader: &mut Option<Reader>, buffer: &mut [u8]) -> Option<usize> {
     count
 }
 
-/// Collects the host's messages. Its bytes pass whatever they are.
-struct Requests(Vec<Envelope>);
+/// Follows the host's messages. Its bytes pass whatever they are.
+struct Requests<'a>(&'a mut Conversation);
 
-impl Sink for Requests {
+impl Sink for Requests<'_> {
     fn frame(&mut self, _: &[u8]) {}
 
     fn stray(&mut self, _: &[u8]) {}
 
-    fn message(&mut self, envelope: Envelope) {
-        self.0.push(envelope);
+    fn message(&mut self, envelope: Envelope, framing: Framing) {
+        self.0.hear_the_host(envelope, framing);
     }
 
     fn awaits(&self, _: &str) -> bool {
@@ -311,7 +310,7 @@ impl Sink for Replies<'_> {
         self.log.push(bytes);
     }
 
-    fn message(&mut self, envelope: Envelope) {
+    fn message(&mut self, envelope: Envelope, _: Framing) {
         self.conversation.hear_the_server(envelope);
     }
 

@@ -15,7 +15,7 @@ pub trait Sink {
     fn frame(&mut self, bytes: &[u8]);
     fn stray(&mut self, bytes: &[u8]);
     /// Called after the last byte of the message's frame.
-    fn message(&mut self, envelope: Envelope);
+    fn message(&mut self, envelope: Envelope, framing: Framing);
     /// Whether a response with this id is due.
     fn awaits(&self, id: &str) -> bool;
 }
@@ -119,7 +119,7 @@ impl Sorter {
         self.state = State::Undecided;
         for envelope in self.skimmer.finish() {
             self.first_framing.get_or_insert(framing);
-            sink.message(envelope);
+            sink.message(envelope, framing);
         }
     }
 
@@ -204,7 +204,7 @@ mod tests {
             self.strays += str::from_utf8(bytes).unwrap();
         }
 
-        fn message(&mut self, _: Envelope) {
+        fn message(&mut self, _: Envelope, _: Framing) {
             self.messages += 1;
         }
 
