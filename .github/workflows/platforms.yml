@@ -20,3 +20,6 @@ jobs:
           python-version: "3.12"
       - run: cargo run --locked -- demo
       - run: cargo test --locked --no-fail-fast
+        env:
+          # Only Linux tells how long a server waited for a CPU, so elsewhere the tests must not crowd each other.
+          RUST_TEST_THREADS: ${{ runner.os == 'Linux' && 24 || 6 }}

@@ -58,5 +58,5 @@ def halfclose() -> Path:
     if chosen := os.environ.get("HALFCLOSE_EXE"):
         return Path(chosen).resolve()
     # With the test, so that both share one build of the dependencies.
-    run("cargo", "build", "--locked", "--target", TARGET, "--bins", "--test", "specimen", cwd=places.ROOT)
+    run("cargo", "build", "--locked", "--target", TARGET, "--bins", "--test", "dynamic", cwd=places.ROOT)
     return places.ROOT / "target" / TARGET / "debug/halfclose.exe"

@@ -1,4 +1,6 @@
 //! Uses the real binary as a person or a CI job would. It takes `sh` and `/proc`.
+//!
+//! Tests start in the order of their names. A long one that starts late leaves the cores idle.
 
 #![cfg(target_os = "linux")]
 
@@ -6,9 +8,11 @@ mod action;
 mod bisect;
 mod client;
 mod config;
+mod demo;
 mod diagnosis;
 mod expected;
 mod failed;
+mod fork_server;
 mod fuzz;
 mod guard;
 mod hostile;
@@ -34,7 +38,6 @@ mod support;
 mod unjudged;
 mod unusual;
 mod usage;
-mod warm;
 mod work;
 
 use support::{BACKEND, Desk, HALFCLOSE, SAMPLES, list, stdout};

@@ -271,7 +271,7 @@ fn cases_rules_and_hosts_keep_their_names() {
     assert_keeps(&hosts.collect(), &names("hosts.txt"));
 }
 
-/// `tests/specimen.rs` shows that each specimen gives the ids that its catalogue lists.
+/// `tests/dynamic/specimens.rs` shows that each specimen gives the ids that its catalogue lists.
 #[test]
 fn defects_keep_their_finding_ids() {
     let catalogue: Value = serde_json::from_str(&stdout(&Desk::new().sh("halfclose specimen --list"))).unwrap();
@@ -282,7 +282,7 @@ fn defects_keep_their_finding_ids() {
     assert_keeps(&listed.collect(), &sample("finding-ids.txt").lines().map(String::from).collect());
 }
 
-/// Most of this is for the compiler to check. `tests/suite.rs` runs `test_main`.
+/// Most of this is for the compiler to check. `tests/dynamic/suite.rs` runs `test_main`.
 #[test]
 fn the_rust_api_takes_what_it_took() {
     use halfclose::Suite;

@@ -1,4 +1,5 @@
-//! The script and the issue text that come with a failing finding. `tests/specimen.rs` runs each specimen's script.
+//! The script and the issue text that come with a failing finding.
+//! `tests/dynamic/specimens.rs` runs each specimen's script.
 
 use crate::Desk;
 use crate::state::findings;

@@ -1,4 +1,4 @@
-//! Whole runs: the demo, seeds, interruption and secrets.
+//! Whole runs: seeds, interruption and secrets.
 
 pub use crate::support::processes_with;
 use crate::{Desk, list, stdout};
@@ -11,13 +11,6 @@ use std::fs;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
-
-#[test]
-fn the_demo_passes_and_saves_nothing() {
-    let desk = Desk::new();
-    desk.sh("halfclose demo").success().stdout(contains("FAIL eof:answers-before-eof"));
-    assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 0);
-}
 
 #[test]
 fn a_seed_gives_the_same_scenarios_at_any_number_of_jobs() {

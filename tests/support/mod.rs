@@ -2,7 +2,6 @@
 
 #![allow(dead_code, reason = "each test target uses a part")]
 
-pub mod harness;
 pub mod leftovers;
 pub mod place;
 

@@ -1,41 +1,41 @@
 //! Tests `halfclose::test_main`. With `SUITES` set, this executable is a user's test target, and with
 //! `EXAMPLE` it is the one in `examples/`.
 
-mod support;
-
 mod example {
-    include!("../examples/rust/shutdown.rs");
+    include!("../../examples/rust/shutdown.rs");
 
     pub const MAIN: fn() -> ExitCode = main;
 }
 
+use crate::support::{HALFCLOSE, stdout};
 use assert_cmd::assert::{Assert, OutputAssertExt};
 use halfclose::Suite;
-use libtest_mimic::Arguments;
+use libtest_mimic::{Arguments, Trial};
 use predicates::prelude::PredicateBooleanExt;
 use predicates::str::contains;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs, thread};
-use support::{HALFCLOSE, harness, stdout};
 
 /// A name, a command and flags.
 type Described<'a> = (&'a str, &'a [&'a str], &'a [&'a str]);
 
-fn main() -> ExitCode {
+/// `None` unless one of these tests has started this process.
+pub fn play_a_users_target() -> Option<ExitCode> {
     // The daemon that halfclose leaks to test itself has no environment.
     if env::var("SUITES").is_ok() || env::args().any(|arg| arg == "--helper") {
-        return users_main();
+        return Some(users_main());
     }
-    if env::var("EXAMPLE").is_ok() {
-        return example::MAIN();
-    }
+    env::var("EXAMPLE").is_ok().then(example::MAIN)
+}
+
+pub fn tests() -> Vec<Trial> {
     macro_rules! trials {
         ($($test:ident),+ $(,)?) => {
-            vec![$(harness::test(stringify!($test), || $test(tempfile::tempdir().unwrap().path()))),+]
+            vec![$(crate::test(concat!("suite::", stringify!($test)), || $test(tempfile::tempdir().unwrap().path()))),+]
         };
     }
-    let trials = trials![
+    trials![
         every_test_of_the_example_passes,
         listing_starts_no_server_and_marks_what_cannot_run,
         a_defect_fails_its_own_case_with_the_report,
@@ -46,8 +46,7 @@ fn main() -> ExitCode {
         a_late_hook_is_named,
         bad_suites_are_refused,
         a_filter_is_never_taken_for_a_role,
-    ];
-    harness::run(trials)
+    ]
 }
 
 fn users_main() -> ExitCode {
@@ -142,7 +141,7 @@ fn what_cannot_be_judged_fails(folder: &Path) {
 
 fn a_case_file_becomes_a_test(folder: &Path) {
     fs::create_dir(folder.join("own")).unwrap();
-    fs::write(folder.join("own/mine.toml"), include_str!("../cases/eof-idle.toml")).unwrap();
+    fs::write(folder.join("own/mine.toml"), include_str!("../../cases/eof-idle.toml")).unwrap();
     let suites = [("s", &[HALFCLOSE, "specimen", "correct"][..], &["--cases", "own"][..])];
     run(folder, &suites, "s::mine --exact").success().stdout(contains("1 passed"));
 }

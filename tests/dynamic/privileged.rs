@@ -1,26 +1,23 @@
 //! The places that take a privilege to set up: another user, and a PID namespace.
 //!
-//! Without the privilege a test is listed as ignored, which the built-in harness cannot decide at run time.
+//! Without the privilege a test is listed as ignored.
 
-mod support;
-
+use crate::support::place::{PASSING, assert_judges_in};
+use crate::support::{self, Desk, HALFCLOSE};
 use assert_cmd::assert::Assert;
 use libtest_mimic::Trial;
 use predicates::str::contains;
-use std::process::ExitCode;
-use support::place::{PASSING, assert_judges_in};
-use support::{Desk, HALFCLOSE, harness};
 
 const NOBODY: u32 = 65534;
 
-fn main() -> ExitCode {
-    let works = |command: &str| Desk::new().sh(&format!("{command} true")).try_success().is_ok();
+pub fn tests() -> Vec<Trial> {
+    let works = |command: &str| cfg!(unix) && Desk::new().sh(&format!("{command} true")).try_success().is_ok();
     let can_switch = works(&setpriv(NOBODY));
     let ways = ["unshare --pid --fork", "unshare --map-root-user --pid --fork"];
     let way = ways.into_iter().find(|way| works(&format!("{way} --mount-proc")));
     let (can_unshare, unshare) = (way.is_some(), way.unwrap_or(ways[0]));
     let as_nobody = format!("{} {} --mount-proc", setpriv(NOBODY), ways[1]);
-    let tests = vec![
+    vec![
         test("as_an_ordinary_user", can_switch, as_an_ordinary_user),
         test("under_a_limit_on_processes", can_switch, under_a_limit_on_processes),
         test("as_pid_1_of_a_namespace", can_unshare, move || as_pid_1_of_a_namespace(unshare)),
@@ -32,12 +29,11 @@ fn main() -> ExitCode {
             can_switch && works(&as_nobody),
             an_ordinary_user_gets_a_namespace,
         ),
-    ];
-    harness::run(tests)
+    ]
 }
 
 fn test(name: &str, can_run: bool, body: impl FnOnce() + Send + 'static) -> Trial {
-    harness::test(name, body).with_ignored_flag(!can_run)
+    crate::test(format!("privileged::{name}"), body).with_ignored_flag(!can_run)
 }
 
 fn setpriv(id: u32) -> String {

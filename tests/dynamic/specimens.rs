@@ -1,21 +1,31 @@
 //! Runs the real `halfclose check` on every specimen, and every built-in case on the correct one.
 
-mod support;
-
+use crate::support::{HALFCLOSE, leftovers, list};
+use crate::test;
+use libtest_mimic::Trial;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{ExitCode, Output};
+use std::process::Output;
 use std::sync::LazyLock;
-use support::harness::{self, test};
-use support::{HALFCLOSE, leftovers, list};
 
 const IS_LINUX: bool = cfg!(target_os = "linux");
 const PROTOCOLS: [&str; 4] = ["mcp", "lsp", "acp", "jsonrpc"];
 /// The defects that burn a whole grace of CPU time in each trial that shows them.
 const SPINNING: [&str; 2] = ["spins-on-eof", "loops-on-epipe"];
-const SLOWEST: [&str; 5] = ["leaks-daemon", "leaves-child", "orphan-in-call", "slow-start", "deaf-after-cancel"];
+/// These wait longest, so they start before the other specimens, which run meanwhile.
+const SLOWEST: [&str; 9] = [
+    "leaks-daemon",
+    "deaf-after-cancel",
+    "slow-start",
+    "leaves-child",
+    "orphan-in-call",
+    "lsp-needs-its-host",
+    "lsp-slow-exit",
+    "lsp-exits-on-shutdown",
+    "ends-older-copy",
+];
 
 /// With a drive, which the path of a cross build lacks.
 static SPECIMEN: LazyLock<String> = LazyLock::new(|| std::path::absolute(HALFCLOSE).unwrap().display().to_string());
@@ -28,7 +38,7 @@ static PYTHON: LazyLock<String> = LazyLock::new(|| {
     String::from_utf8(asked.expect("these tests need python3").stdout).unwrap()
 });
 
-fn main() -> ExitCode {
+pub fn tests() -> Vec<Trial> {
     let mut tests = vec![
         test("catalogue_has_a_defect_for_each_rule_and_names_real_cases", catalogue_is_complete),
         test("cancellation_is_answered_as_each_protocol_says", cancellation_follows_the_protocol),
@@ -38,7 +48,6 @@ fn main() -> ExitCode {
     for protocol in PROTOCOLS {
         tests.push(test(format!("correct::{protocol}"), move || correct_passes_every_rule(protocol)));
     }
-    // These wait longest, so the others run meanwhile.
     let is_slow = |entry: &Value| SLOWEST.contains(&text(&entry["name"]));
     let (slow, quick): (Vec<_>, Vec<_>) = catalogue().into_iter().partition(is_slow);
     for entry in slow.into_iter().chain(quick) {
@@ -48,7 +57,7 @@ fn main() -> ExitCode {
     if !IS_LINUX {
         tests.push(test("the_tests_in_tests_cli_need_linux", || ()).with_ignored_flag(true));
     }
-    harness::run(tests)
+    tests
 }
 
 fn gives_exactly_its_findings(entry: &Value) {
