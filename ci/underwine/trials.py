@@ -1,21 +1,26 @@
 """Uses halfclose.exe under Wine. Each function prints what it saw, and says whether that was right."""
 
 import json
+import os
 import random
+import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from processes import left_in, processes_of
 from realservers import places
 
 from . import setup, wine
 
 KILLS = 50
+EARLY_KILLS = 5
+START_SECONDS = 120
 SWEEP_SECONDS = 5
 NOTES_ARE_SAVED = (
     "import os, sys; path = os.path.join(os.environ['HALFCLOSE_SCRATCH'], 'notes')\n"
@@ -37,13 +42,13 @@ class Desk:
     def itself(self) -> str:
         return wine.path(self.halfclose)
 
-    def start(self, *words: str | Path) -> subprocess.Popen[bytes]:
+    def start(self, *words: str | Path, stdin: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
         with (self.folder / "output").open("wb") as output:
             return subprocess.Popen(
                 [wine.LOADER, *words],
                 cwd=self.folder,
                 env=setup.environment(),
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=output,
                 stderr=output,
             )
@@ -55,22 +60,6 @@ class Desk:
         report = json.loads((self.folder / "report.json").read_text(encoding="utf-8"))
         entry: dict[str, Any] = report["clients" if command == "client" else "servers"][0]
         return entry
-
-    def processes(self) -> list[str]:
-        """Those that have this folder's name in their command line."""
-        commands = []
-        for path in Path("/proc").glob("[0-9]*/cmdline"):
-            with suppress(OSError):
-                commands.append(path.read_bytes().decode(errors="replace"))
-        return [command for command in commands if self.folder.name in command]
-
-    def is_in_use(self) -> bool:
-        """Also by halfclose's own helpers, which only have this folder as their working directory."""
-        for path in Path("/proc").glob("[0-9]*/cwd"):
-            with suppress(OSError):
-                if path.readlink() == self.folder:
-                    return True
-        return bool(self.processes())
 
 
 @contextmanager
@@ -153,20 +142,61 @@ def demo(desk: Desk) -> bool:
     return agrees("demo", status, 0)
 
 
+def is_clean_after_a_kill(desk: Desk, words: list[str], is_due: Callable[[list[bytes]], bool], delay: float) -> bool:
+    """Kills halfclose a while after `is_due` holds for the command lines of its other processes."""
+    # Stdin stays open, so that only the kill can end a guard.
+    with desk.start(desk.halfclose, *words, stdin=subprocess.PIPE) as victim:
+        deadline, came = time.monotonic() + START_SECONDS, False
+        while not came and victim.poll() is None and time.monotonic() < deadline:
+            came = is_due([command for pid, command in processes_of(desk.folder).items() if pid != victim.pid])
+        time.sleep(delay)
+        was_running = came and victim.poll() is None
+        victim.kill()
+        left = left_in(desk.folder, SWEEP_SECONDS)
+    if not was_running:
+        print("halfclose never reached the moment of the kill")
+    for pid in left:
+        print(f"left behind: {processes_of(desk.folder).get(pid)!r}")
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    return was_running and not left
+
+
+def specimen_words(desk: Desk, name: str) -> list[str]:
+    return ["--", desk.itself, "specimen", "--tag", str(desk.folder), name]
+
+
 def kills(desk: Desk) -> bool:
     """Kills a checker at a random moment after its first server has started."""
+
+    def has_a_server(commands: list[bytes]) -> bool:
+        return any(b"specimen" in command and b"fuzz" not in command for command in commands)
+
     dice, clean = random.Random(0), 0
     for _ in range(KILLS):
-        server = [desk.itself, "specimen", "--tag", desk.folder.name, dice.choice(("leaks-daemon", "ignores-eof"))]
-        checker = desk.start(desk.halfclose, "fuzz", "--", *server)
-        while len(desk.processes()) < 2 and checker.poll() is None:
-            time.sleep(0.02)
-        time.sleep(dice.uniform(0, 3))
-        was_running = checker.poll() is None
-        checker.kill()
-        checker.wait()
-        deadline = time.monotonic() + SWEEP_SECONDS
-        while desk.is_in_use() and time.monotonic() < deadline:
-            time.sleep(0.05)
-        clean += was_running and not desk.is_in_use()
+        words = ["fuzz", *specimen_words(desk, dice.choice(("leaks-daemon", "ignores-eof")))]
+        clean += is_clean_after_a_kill(desk, words, has_a_server, dice.uniform(0, 3))
     return agrees(f"kills of {KILLS} that left nothing", clean, KILLS)
+
+
+def guard_kills(desk: Desk) -> bool:
+    """Kills a guard at a random moment after it has started its keeper."""
+    dice, clean = random.Random(0), 0
+    for _ in range(KILLS):
+        words = ["guard", *specimen_words(desk, dice.choice(("leaks-daemon", "ignores-eof")))]
+        clean += is_clean_after_a_kill(desk, words, has_a_helper, dice.uniform(0, 2))
+    return agrees(f"kills of {KILLS} guards that left nothing", clean, KILLS)
+
+
+def has_a_helper(commands: list[bytes]) -> bool:
+    return any(b"--internal-warden" in command or b"guard" in command for command in commands)
+
+
+def early_kills(desk: Desk) -> bool:
+    """Kills a checker and a guard while each starts its first helper, which is suspended until then."""
+    results = []
+    for command in ("fuzz", "guard"):
+        words = [command, *specimen_words(desk, "ignores-eof")]
+        clean = sum(is_clean_after_a_kill(desk, words, has_a_helper, 0) for _ in range(EARLY_KILLS))
+        results.append(agrees(f"early kills of {command}, of {EARLY_KILLS}, that left nothing", clean, EARLY_KILLS))
+    return all(results)

@@ -3,14 +3,13 @@
 use super::{FORKED_WARDEN_FLAG, Kept, Reply, TrialPlan, WARDEN_FLAG, warden_died};
 use crate::driver::plan::{Notice, Plan};
 use crate::model::Abandoned;
+use crate::sys::GuardianProcess;
 use crate::sys::forks::{Fork, Forks};
-use crate::sys::machine;
 use std::cell::RefCell;
 use std::io;
 use std::marker::PhantomData;
-use std::process::Stdio;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStdin, ChildStdout};
 
 /// A daemon that trials share is started by the first of them. One that every trial starts anew must not pile up.
 const MOST_KEEPERS: usize = 8;
@@ -31,19 +30,19 @@ type Replies = Lines<BufReader<ChildStdout>>;
 
 struct Link {
     /// `None` for a warden that a template has forked.
-    guardian: Option<Child>,
+    guardian: Option<GuardianProcess>,
     lifeline: ChildStdin,
     replies: Replies,
 }
 
 enum Dismissed {
-    Guardian(Child),
+    Guardian(GuardianProcess),
     /// It is no child of ours, so the end of its replies stands for its exit.
     Forked(Replies),
 }
 
 impl Link {
-    fn new(guardian: Option<Child>, lifeline: ChildStdin, replies: ChildStdout) -> Self {
+    fn new(guardian: Option<GuardianProcess>, lifeline: ChildStdin, replies: ChildStdout) -> Self {
         Self { guardian, lifeline, replies: BufReader::new(replies).lines() }
     }
 }
@@ -70,10 +69,8 @@ impl Wardens {
         {
             return Ok(warden);
         }
-        let mut command = Command::from(machine::guardian());
-        let mut child = command.arg(WARDEN_FLAG).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let (lifeline, replies) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        self.assign(Link::new(Some(child), lifeline, replies), plan).await
+        let (guardian, lifeline, replies) = GuardianProcess::start(WARDEN_FLAG)?;
+        self.assign(Link::new(Some(guardian), lifeline, replies), plan).await
     }
 
     async fn assign<P: TrialPlan>(&self, link: Link, plan: &P) -> io::Result<Warden<'_, P>> {
@@ -94,7 +91,7 @@ impl Wardens {
     pub async fn wait_for_sweeps(&self) {
         for dismissed in self.dismissed.take() {
             match dismissed {
-                Dismissed::Guardian(mut child) => drop(child.wait().await),
+                Dismissed::Guardian(guardian) => guardian.wait().await,
                 Dismissed::Forked(mut replies) => while let Ok(Some(_)) = replies.next_line().await {},
             }
         }
@@ -116,19 +113,15 @@ impl Wardens {
 
     fn dismiss(&self, link: Option<Link>) {
         let mut dismissed = self.dismissed.borrow_mut();
-        dismissed.retain_mut(|it| if let Dismissed::Guardian(child) = it { is_running(child) } else { true });
+        dismissed.retain_mut(|it| if let Dismissed::Guardian(guardian) = it { guardian.is_running() } else { true });
         dismissed.extend(link.map(|link| link.guardian.map_or(Dismissed::Forked(link.replies), Dismissed::Guardian)));
     }
 
     fn keep(&self, link: Option<Link>) {
         let mut keepers = self.keepers.borrow_mut();
-        keepers.retain_mut(|keeper| keeper.guardian.as_mut().is_none_or(is_running));
+        keepers.retain_mut(|keeper| keeper.guardian.as_mut().is_none_or(GuardianProcess::is_running));
         if keepers.len() < MOST_KEEPERS { keepers.extend(link) } else { self.dismiss(link) }
     }
-}
-
-fn is_running(child: &mut Child) -> bool {
-    matches!(child.try_wait(), Ok(None))
 }
 
 impl<P: TrialPlan> Warden<'_, P> {

@@ -49,11 +49,6 @@ pub fn this_executable() -> Command {
     command
 }
 
-/// This executable as a guardian, which leaves the terminal's session by itself.
-pub fn guardian() -> Command {
-    this_executable()
-}
-
 /// Whether this process was started through [`this_executable`].
 pub fn was_started_again() -> bool {
     std::env::args_os().next().is_some_and(|name| name == OWN_NAME)

@@ -4,6 +4,7 @@ pub mod backend;
 mod forks;
 pub mod guard;
 mod guardian;
+mod guardian_process;
 pub mod inspect;
 pub mod limits;
 pub mod lineage;
@@ -25,6 +26,7 @@ mod wait;
 use super::Pid;
 
 pub use forks::Fork;
+pub use guardian_process::GuardianProcess;
 pub use listing::executable;
 pub use permissions::make_writable;
 pub use reaper::Reaper as NativeTree;

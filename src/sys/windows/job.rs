@@ -30,7 +30,7 @@ const ONE_ROUND: Duration = Duration::from_millis(100);
 const CONSOLE_HOSTS: [&str; 2] = ["conhost", "openconsole"];
 
 pub struct Job {
-    handle: OwnedHandle,
+    pub(super) handle: OwnedHandle,
     /// Oldest first.
     tracked: RefCell<Vec<Tracked>>,
     is_excused: RefCell<Box<dyn Fn(Pid) -> bool + Send>>,

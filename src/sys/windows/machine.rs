@@ -5,7 +5,6 @@ use super::{command_line, host, threads};
 use crate::model::{SignalName, Status};
 use std::fs::File;
 use std::io;
-use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::LazyLock;
@@ -15,7 +14,6 @@ use windows_sys::Win32::Foundation::{
     ERROR_OUTOFMEMORY,
 };
 use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
-use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
 /// Set for this executable when it is run again. A test executable knows its role by this.
 pub(super) const STARTED_AGAIN: &str = "HALFCLOSE_STARTED_AGAIN";
@@ -66,13 +64,6 @@ pub static THIS_EXECUTABLE: LazyLock<String> =
 pub fn this_executable() -> Command {
     let mut command = Command::new(&*THIS_EXECUTABLE);
     command.env(STARTED_AGAIN, "1");
-    command
-}
-
-/// This executable on a hidden console of its own, so that no Ctrl-C passes between its trials and the terminal.
-pub fn guardian() -> Command {
-    let mut command = this_executable();
-    command.creation_flags(CREATE_NO_WINDOW);
     command
 }
 

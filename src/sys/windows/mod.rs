@@ -5,6 +5,7 @@ mod command_line;
 mod console;
 mod drain;
 pub mod guard;
+mod guardian_process;
 mod handles;
 mod host;
 pub mod inspect;
@@ -25,6 +26,7 @@ mod wait;
 
 use super::Pid;
 
+pub use guardian_process::GuardianProcess;
 pub use job::Job as NativeTree;
 pub use procs::executable;
 pub use stdio::{ChildEnd, Reader, Writer};

@@ -4,6 +4,7 @@
 
 use super::command_line::{self, Places};
 use super::handles::{check, owned, set_inheritable, wide};
+use super::job::Job;
 use super::process::Process;
 use super::{Pid, guard, machine};
 use itertools::Itertools;
@@ -50,6 +51,16 @@ impl Prepared {
         let pairs = variables.values().map(|(name, value)| OsString::from_iter([name, OsStr::new("="), value]));
         let environment = pairs.flat_map(wide).chain([0, 0]).collect();
         Ok(Self { application: wide(application), line: wide(line), environment, folder: wide(folder) })
+    }
+
+    /// Starts a process that may outlive this one, on a hidden console of its own, so that no Ctrl-C passes between them.
+    ///
+    /// A new process is suspended until `CreateProcessW` has finished, and would stay so if we were killed meanwhile.
+    /// So a job ties it to this process for that long.
+    pub fn start_apart(self, stdio: [HANDLE; 3], other_handles: &[HANDLE]) -> io::Result<Process> {
+        let tie = Job::new()?;
+        let process = self.start(Setting { stdio, other_handles, job: Some(&tie.handle), flags: CREATE_NO_WINDOW })?;
+        tie.release().map(|()| process)
     }
 
     pub fn start(mut self, setting: Setting) -> io::Result<Process> {

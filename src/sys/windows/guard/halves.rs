@@ -9,7 +9,7 @@ use crate::sys::tree::TreeControl;
 use crate::sys::windows::handles::{self, Event, is_signalled_within, owned};
 use crate::sys::windows::job::Job;
 use crate::sys::windows::process::Process;
-use crate::sys::windows::spawn::{Prepared, Setting};
+use crate::sys::windows::spawn::Prepared;
 use crate::sys::windows::{Waitable, console, machine, statuses};
 use itertools::Itertools;
 use std::cell::Cell;
@@ -19,7 +19,6 @@ use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use windows_sys::Win32::Foundation::HANDLE;
-use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
 
 /// Set for the keeper: the handles of the front, of the event for Ctrl-C, and of the pipe for the status.
 pub const KEEPER_HANDLES: &str = "HALFCLOSE_KEEPER";
@@ -64,9 +63,7 @@ impl Front {
             |index: usize| stand_ins[index].as_ref().map_or(handles::standard()[index], |it| it.as_raw_handle());
         let mut command = machine::this_executable();
         command.args(std::env::args_os().skip(1)).env(KEEPER_HANDLES, shared.iter().map(|it| *it as usize).join(" "));
-        let setting =
-            Setting { stdio: [0, 1, 2].map(stream), other_handles: &shared, job: None, flags: CREATE_NO_WINDOW };
-        let keeper = Prepared::of(&command)?.start(setting)?;
+        let keeper = Prepared::of(&command)?.start_apart([0, 1, 2].map(stream), &shared)?;
         drop(its_link);
         // Until then it looks for the host, and knows this process for a launcher by its streams.
         link.read_exact(&mut [0])?;
