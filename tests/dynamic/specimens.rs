@@ -15,10 +15,14 @@ const PROTOCOLS: [&str; 4] = ["mcp", "lsp", "acp", "jsonrpc"];
 /// The defects that burn a whole grace of CPU time in each trial that shows them.
 const SPINNING: [&str; 2] = ["spins-on-eof", "loops-on-epipe"];
 /// These wait longest, so they start before the other specimens, which run meanwhile.
-const SLOWEST: [&str; 9] = [
+const SLOWEST: [&str; 13] = [
+    "slow-start",
     "leaks-daemon",
     "deaf-after-cancel",
-    "slow-start",
+    "single-copy",
+    "ignores-unknown",
+    "slow-exit",
+    "saves-on-the-way-out",
     "leaves-child",
     "orphan-in-call",
     "lsp-needs-its-host",
@@ -48,9 +52,9 @@ pub fn tests() -> Vec<Trial> {
     for protocol in PROTOCOLS {
         tests.push(test(format!("correct::{protocol}"), move || correct_passes_every_rule(protocol)));
     }
-    let is_slow = |entry: &Value| SLOWEST.contains(&text(&entry["name"]));
-    let (slow, quick): (Vec<_>, Vec<_>) = catalogue().into_iter().partition(is_slow);
-    for entry in slow.into_iter().chain(quick) {
+    let mut catalogue = catalogue();
+    catalogue.sort_by_key(|entry| SLOWEST.iter().position(|name| entry["name"] == *name).unwrap_or(usize::MAX));
+    for entry in catalogue {
         let group = if texts(&entry["findings"]).is_empty() { "near_miss" } else { "defect" };
         tests.push(test(format!("{group}::{}", text(&entry["name"])), move || gives_exactly_its_findings(&entry)));
     }
