@@ -11,20 +11,10 @@ fn main() -> io::Result<()> {
         println!("cargo::error=halfclose needs Linux, macOS or 64-bit Windows.");
         return Ok(());
     }
-    if is_linux_debug_build() {
-        // Tests start the binary thousands of times, and one at a fixed address has nothing to relocate.
-        println!("cargo::rustc-link-arg-bins=-no-pie");
-    }
     println!("cargo::rerun-if-changed=cases");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     fs::write(out.join("cases.rs"), listing("cases")?)?;
     fs::write(out.join("windows_cases.rs"), listing("cases/windows")?)
-}
-
-/// Only the target on which this way of linking is tested.
-fn is_linux_debug_build() -> bool {
-    env::var("PROFILE").is_ok_and(|profile| profile == "debug")
-        && env::var("TARGET").is_ok_and(|target| target == "x86_64-unknown-linux-gnu")
 }
 
 /// An array of each file's name and text.

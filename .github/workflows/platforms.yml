@@ -21,5 +21,6 @@ jobs:
       - run: cargo run --locked -- demo
       - run: cargo test --locked --no-fail-fast
         env:
+          HALFCLOSE_WHOLE_CHECKS: 1
           # Only Linux tells how long a server waited for a CPU, so elsewhere the tests must not crowd each other.
           RUST_TEST_THREADS: ${{ runner.os == 'Linux' && 24 || 6 }}

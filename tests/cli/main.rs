@@ -1,6 +1,4 @@
 //! Uses the real binary as a person or a CI job would. It takes `sh` and `/proc`.
-//!
-//! Tests start in the order of their names. A long one that starts late leaves the cores idle.
 
 #![cfg(target_os = "linux")]
 

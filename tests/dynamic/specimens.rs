@@ -14,22 +14,8 @@ const IS_LINUX: bool = cfg!(target_os = "linux");
 const PROTOCOLS: [&str; 4] = ["mcp", "lsp", "acp", "jsonrpc"];
 /// The defects that burn a whole grace of CPU time in each trial that shows them.
 const SPINNING: [&str; 2] = ["spins-on-eof", "loops-on-epipe"];
-/// These wait longest, so they start before the other specimens, which run meanwhile.
-const SLOWEST: [&str; 13] = [
-    "slow-start",
-    "leaks-daemon",
-    "deaf-after-cancel",
-    "single-copy",
-    "ignores-unknown",
-    "slow-exit",
-    "saves-on-the-way-out",
-    "leaves-child",
-    "orphan-in-call",
-    "lsp-needs-its-host",
-    "lsp-slow-exit",
-    "lsp-exits-on-shutdown",
-    "ends-older-copy",
-];
+/// With this variable set, each specimen gets a whole check. Without it, only the cases that show its behaviour.
+const WHOLE_CHECKS: &str = "HALFCLOSE_WHOLE_CHECKS";
 
 /// With a drive, which the path of a cross build lacks.
 static SPECIMEN: LazyLock<String> = LazyLock::new(|| std::path::absolute(HALFCLOSE).unwrap().display().to_string());
@@ -52,9 +38,7 @@ pub fn tests() -> Vec<Trial> {
     for protocol in PROTOCOLS {
         tests.push(test(format!("correct::{protocol}"), move || correct_passes_every_rule(protocol)));
     }
-    let mut catalogue = catalogue();
-    catalogue.sort_by_key(|entry| SLOWEST.iter().position(|name| entry["name"] == *name).unwrap_or(usize::MAX));
-    for entry in catalogue {
+    for entry in catalogue() {
         let group = if texts(&entry["findings"]).is_empty() { "near_miss" } else { "defect" };
         tests.push(test(format!("{group}::{}", text(&entry["name"])), move || gives_exactly_its_findings(&entry)));
     }
@@ -76,10 +60,16 @@ fn gives_exactly_its_findings(entry: &Value) {
     if entry["has_state"] == true {
         flags.extend(["--env", "SPECIMEN_STATE={scratch}"]);
     }
+    let is_whole = std::env::var_os(WHOLE_CHECKS).is_some();
+    if !is_whole {
+        flags.extend(texts(&entry["cases"]).into_iter().flat_map(|case| ["--only", case]));
+    }
     let run = check(text(&entry["protocol"]), &flags, name);
     let failing = run.findings().iter().filter(|finding| finding["failing"] == true);
     let found: BTreeSet<&str> = failing.map(|finding| text(&finding["id"])).collect();
-    assert_eq!(found, expected, "{}", run.summary());
+    // A specimen's own cases show its first finding. The others can take other cases.
+    let required = list(&entry["findings"]).iter().take(if is_whole { usize::MAX } else { 1 });
+    assert!(found.is_subset(&expected) && required.map(text).all(|id| found.contains(id)), "{}", run.summary());
     assert_eq!(run.status, Some(i32::from(!expected.is_empty())), "{}", run.summary());
     for finding in run.findings().iter().filter(|finding| finding["failing"] == true) {
         script_tells_it_from_the_correct_specimen(&run, finding, text(&entry["protocol"]), name);

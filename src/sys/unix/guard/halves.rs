@@ -82,8 +82,6 @@ impl Front {
     /// Passes signals to the keeper until that has a status, or has died.
     pub fn attend(&self) -> io::Result<Outcome> {
         let sources = [self.link.as_fd(), self.tree.signals.fd()].map(|fd| Some(Waitable::read(fd)));
-        #[cfg(target_os = "linux")]
-        super::resident::release_code();
         loop {
             let has_word = wait::for_any(&sources, wait::FOR_EVER)?[0];
             while let Some(number) = self.tree.signals.take()? {

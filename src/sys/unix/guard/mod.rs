@@ -2,8 +2,6 @@
 
 mod halves;
 mod host;
-#[cfg(target_os = "linux")]
-mod resident;
 mod streams;
 
 pub use super::wait::{FOR_EVER, for_any as wait_for_any};
