@@ -47,5 +47,5 @@ pub mod parsers {
 /// Runs the `halfclose` command with this process's arguments. It must be all that `main` does,
 /// because halfclose starts its own helper processes by running the current executable again.
 pub fn run() -> std::process::ExitCode {
-    sys::machine::enter().or_else(driver::serve_if_warden).unwrap_or_else(cli::main)
+    sys::machine::enter().or_else(driver::serve_if_supervisor).unwrap_or_else(cli::main)
 }

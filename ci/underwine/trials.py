@@ -189,7 +189,7 @@ def guard_kills(desk: Desk) -> bool:
 
 
 def has_a_helper(commands: list[bytes]) -> bool:
-    return any(b"--internal-warden" in command or b"guard" in command for command in commands)
+    return any(b"--internal-supervisor" in command or b"guard" in command for command in commands)
 
 
 def early_kills(desk: Desk) -> bool:

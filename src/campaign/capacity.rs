@@ -4,12 +4,12 @@ use super::unjudged;
 use crate::model::{Footprint, Unjudged};
 use crate::sys::{limits, machine};
 
-/// The guardian, the warden and the host.
+/// The supervisor, the worker and the host.
 const OWN_PROCESSES: usize = 3;
 /// A server may start more threads in a trial than it had in its control run.
 const THREADS_HEADROOM: usize = 2;
 /// Two pipes and a handle on the process.
-const DESCRIPTORS_PER_WARDEN: usize = 3;
+const DESCRIPTORS_PER_WORKER: usize = 3;
 /// For the moment of a spawn, and for files.
 const DESCRIPTORS_KEPT_FREE: usize = 8;
 
@@ -30,5 +30,5 @@ pub fn by_limits(each: Footprint) -> Result<usize, Unjudged> {
         )));
     }
     let descriptors = limits::spare_descriptors().unwrap_or(usize::MAX).saturating_sub(DESCRIPTORS_KEPT_FREE);
-    Ok((spare / needed).min(descriptors / DESCRIPTORS_PER_WARDEN).max(1))
+    Ok((spare / needed).min(descriptors / DESCRIPTORS_PER_WORKER).max(1))
 }

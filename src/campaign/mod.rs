@@ -31,7 +31,7 @@ pub use request::{Configured, Progress, Server, Settings, Share, Work};
 pub use self_test::self_test;
 pub use triage::ENOUGH_SIGHTINGS;
 
-use crate::driver::Wardens;
+use crate::driver::Workers;
 use crate::model::{Moment, ServerReport};
 use run::Campaign;
 use runner::Runner;
@@ -51,7 +51,7 @@ pub async fn run(
     progress: &dyn Fn(Progress),
     stop: impl Future<Output = ()>,
 ) -> Outcome {
-    run_on(&Runner::new(server, settings, &Wardens::default()), work, progress, stop).await
+    run_on(&Runner::new(server, settings, &Workers::default()), work, progress, stop).await
 }
 
 async fn run_on(

@@ -29,7 +29,7 @@ impl Runner<'_> {
             verify: self.server.verify.clone(),
             scratch: None,
             watches_scratch: false,
-            template: None,
+            fork_server: None,
             restart: None,
             second_copy: None,
         }

@@ -141,10 +141,11 @@ impl<'a> Runner<'a> {
 
     async fn execute_once(&self, plan: &Plan, watch: &mut dyn FnMut(&Notice)) -> History {
         let start = self.last_life.start();
-        let mut history = History { is_warm: plan.template.is_some(), ..self.executor.run(plan, watch).await };
+        let mut history = History { is_warm: plan.fork_server.is_some(), ..self.executor.run(plan, watch).await };
         start.end(plan, &history);
         let copies = 1 + history.restart.iter().chain(&history.second_copy).count();
-        let cold_restart = history.restart.is_some() && plan.restart.as_ref().is_some_and(|it| it.template.is_none());
+        let cold_restart =
+            history.restart.is_some() && plan.restart.as_ref().is_some_and(|it| it.fork_server.is_none());
         let warm = if history.is_warm { copies - usize::from(cold_restart) } else { 0 };
         self.starts.set(self.starts.get() + Starts { cold: copies - warm, warm });
         let others = history.restart.iter().chain(&history.second_copy).filter_map(|other| other.abandoned());
@@ -168,7 +169,8 @@ impl<'a> Runner<'a> {
     }
 
     pub async fn run_with(&self, mut permit: Permit<'_>, subject: &Subject, scenario: &Scenario, start: Start) -> Run {
-        let plan = |scenario| self.trial_plan(subject, scenario).forked_from(self.warmth.template_for(scenario, start));
+        let plan =
+            |scenario| self.trial_plan(subject, scenario).forked_from(self.warmth.fork_server_for(scenario, start));
         let mut free_the_cpu = |notice: &Notice| drop(permit.cpu.take_if(|_| matches!(notice, Notice::Idle)));
         let mut history = self.execute_watching(&plan(scenario), &mut free_the_cpu).await;
         let twin = rules::twin(scenario, &history);

@@ -2,7 +2,7 @@
 
 use super::runner::{Isolation, Runner, Subject};
 use super::{Server, Settings};
-use crate::driver::Wardens;
+use crate::driver::Workers;
 use crate::model::{Baseline, Level, Scenario, Step};
 use crate::protocol::RequestCatalog;
 use std::time::Duration;
@@ -22,8 +22,8 @@ pub async fn self_test() -> Result<(), String> {
         allow: Vec::new(),
         out: None,
     };
-    let wardens = Wardens::default();
-    let runner = Runner::new(&server, &settings, &wardens);
+    let workers = Workers::default();
+    let runner = Runner::new(&server, &settings, &workers);
     let subject = Subject {
         catalog: RequestCatalog::opening(server.protocol),
         baseline: Baseline::default(),
@@ -31,7 +31,7 @@ pub async fn self_test() -> Result<(), String> {
         faultless: Vec::new(),
     };
     let run = runner.run(&subject, &Scenario::of([Step::HANDSHAKE]), Isolation::Alone).await;
-    wardens.dismiss_all().await;
+    workers.dismiss_all().await;
     // On a slow machine the specimen may miss this short grace. The daemon is listed beside it then.
     let is_listed = run.history.overdue().is_some_and(|(_, lingering)| lingering.processes.len() > 1);
     if is_listed || run.judgement.violations.iter().any(|violation| violation.rule == crate::rules::NO_ORPHANS) {

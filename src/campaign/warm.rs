@@ -3,19 +3,19 @@
 use super::Work;
 use super::discover::{Control, probes};
 use super::runner::Runner;
-use crate::driver::TemplatePlan;
+use crate::driver::ForkServerPlan;
 use crate::model::{Endpoint, Fault, History, Language, Scenario, Starts, Step, When};
 use std::cell::RefCell;
 use std::path::PathBuf;
 
-/// A template costs two cold starts, and one case for each fault runs cold anyway.
+/// A fork server costs two cold starts, and one case for each fault runs cold anyway.
 const FEWEST_TRIALS: u64 = 16;
 
 /// How a trial would like its server to start.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
     Cold,
-    /// Forked from the template, if there is one and the scenario allows it.
+    /// Forked from the fork server, if there is one and the scenario allows it.
     Warm,
 }
 
@@ -32,12 +32,12 @@ impl Start {
 }
 
 impl Warmth {
-    pub fn template(&self) -> Option<PathBuf> {
+    pub fn fork_server(&self) -> Option<PathBuf> {
         self.address.borrow().clone()
     }
 
-    pub fn template_for(&self, scenario: &Scenario, start: Start) -> Option<PathBuf> {
-        self.template().filter(|_| start == Start::Warm && ignores_the_imports(scenario))
+    pub fn fork_server_for(&self, scenario: &Scenario, start: Start) -> Option<PathBuf> {
+        self.fork_server().filter(|_| start == Start::Warm && ignores_the_imports(scenario))
     }
 
     pub fn why_cold(&self) -> Option<String> {
@@ -62,7 +62,7 @@ fn ignores_the_imports(scenario: &Scenario) -> bool {
     has_usual_streams && scenario.pid_namespace.is_none() && !starting.any(|(_, step)| interrupts(step))
 }
 
-fn is_worth_a_template(runner: &Runner, work: &Work) -> bool {
+fn is_worth_a_fork_server(runner: &Runner, work: &Work) -> bool {
     let trials = match work {
         Work::Check { cases, runs } if runner.server.reruns.is_empty() => runs.saturating_add(cases.len() as u64),
         Work::Fuzz { runs, .. } => runs.unwrap_or(u64::MAX),
@@ -72,22 +72,22 @@ fn is_worth_a_template(runner: &Runner, work: &Work) -> bool {
 }
 
 impl Runner<'_> {
-    /// Opens a template where one can be had. Returns the cold run that its imports were learnt from.
+    /// Opens a fork server where one can be had. Returns the cold run that its imports were learnt from.
     pub async fn warm_up(&self, work: &Work, control: &Control) -> Option<History> {
-        if control.language != Some(Language::Python) || !is_worth_a_template(self, work) {
+        if control.language != Some(Language::Python) || !is_worth_a_fork_server(self, work) {
             return None;
         }
         let plan = match self.server.is_cold {
             true => Err("of --cold".into()),
             false if control.subject.baseline.chain.len() > 1 => Err("it runs behind a launcher".into()),
-            false => TemplatePlan::new(probes::greeting(self, &control.subject)),
+            false => ForkServerPlan::new(probes::greeting(self, &control.subject)),
         };
         let plan = plan.map_err(|why| self.warmth.why_cold.replace(Some(why))).ok()?;
         let start = self.last_life.start();
-        let template = self.executor.open_a_template(&plan).await;
-        self.warmth.address.replace(template.address);
-        self.warmth.why_cold.replace(template.obstacle);
-        let learning = template.learning?;
+        let fork_server = self.executor.open_a_fork_server(&plan).await;
+        self.warmth.address.replace(fork_server.address);
+        self.warmth.why_cold.replace(fork_server.obstacle);
+        let learning = fork_server.learning?;
         start.end(plan.learning(), &learning);
         self.starts.set(self.starts.get() + Starts { cold: 1, warm: 0 });
         Some(learning)
@@ -97,7 +97,7 @@ impl Runner<'_> {
     pub async fn go_cold(&self, why: String) {
         if self.warmth.address.take().is_some() {
             self.warmth.why_cold.replace(Some(why));
-            self.executor.close_the_template().await;
+            self.executor.close_the_fork_server().await;
         }
     }
 }

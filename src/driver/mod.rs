@@ -1,6 +1,6 @@
 //! Runs one scenario against one fresh process, and only records.
 //!
-//! The checker hands each trial to a warden through [`Wardens`]. Everything else here runs inside that process.
+//! The checker hands each trial to a worker through [`Workers`]. Everything else here runs inside that process.
 
 pub mod client;
 mod clock;
@@ -15,8 +15,8 @@ mod traces;
 
 pub use plan::{HOST_PID, Launch, Notice, Plan, Probe, Purpose, SecondCopy};
 pub use process_tree::{ProcessTree, cannot_spawn, matches_any};
-pub use server::{NO_SUCH_PID, NOT_JSON, PADDING, Template, TemplatePlan};
-pub use supervisor::{Wardens, serve_if_warden};
+pub use server::{ForkServer, ForkServerPlan, NO_SUCH_PID, NOT_JSON, PADDING};
+pub use supervisor::{Workers, serve_if_supervisor};
 
 /// The result of a part of a trial, which may have to stop short.
 type Progress<T = ()> = Result<T, crate::model::Abandoned>;

@@ -164,7 +164,7 @@ impl Stdout {
     }
 }
 
-/// Looks for traces. It skips a line that keeps repeating, which would take all of the warden's time.
+/// Looks for traces. It skips a line that keeps repeating, which would take all of the worker's time.
 #[derive(Default)]
 struct Scanner {
     traces: Traces,

@@ -51,25 +51,25 @@ pub struct Plan {
     pub scratch: Option<PathBuf>,
     /// Whether to record what the ending does to the scratch folder.
     pub watches_scratch: bool,
-    /// The address of the template to fork the server from, for a warm start.
-    pub template: Option<PathBuf>,
-    /// The copy that a `restart` step starts. Unless it is warm, it runs in the same warden.
+    /// The address of the fork server to fork the server from, for a warm start.
+    pub fork_server: Option<PathBuf>,
+    /// The copy that a `restart` step starts. Unless it is warm, it runs in the same worker.
     pub restart: Option<Box<Plan>>,
     pub second_copy: Option<Box<SecondCopy>>,
 }
 
 impl Plan {
-    /// The same for its other copies. A warm restart runs in another warden, so it could not share a workspace.
-    pub fn forked_from(mut self, template: Option<PathBuf>) -> Self {
+    /// The same for its other copies. A warm restart runs in another worker, so it could not share a workspace.
+    pub fn forked_from(mut self, fork_server: Option<PathBuf>) -> Self {
         if !self.catalog.adapter().needs_a_workspace() {
-            self.restart.iter_mut().for_each(|next| next.template = template.clone());
+            self.restart.iter_mut().for_each(|next| next.fork_server = fork_server.clone());
         }
-        self.second_copy.iter_mut().for_each(|second| second.plan.template = template.clone());
-        Self { template, ..self }
+        self.second_copy.iter_mut().for_each(|second| second.plan.fork_server = fork_server.clone());
+        Self { fork_server, ..self }
     }
 }
 
-/// The copy that a `second-copy` step starts. It runs in a warden of its own, so that each has its own processes.
+/// The copy that a `second-copy` step starts. It runs in a worker of its own, so that each has its own processes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SecondCopy {
     pub plan: Plan,

@@ -29,7 +29,7 @@ pub struct ProcessTree<'a> {
     /// As of the last look, without the host.
     pub members: Vec<Member>,
     pub clock: Clock,
-    /// A template's fork that waits to become the server, in a warm start.
+    /// A fork server's fork that waits to become the server, in a warm start.
     pub fork: Option<Fork>,
     life: Life,
     sampled: Instant,
@@ -128,10 +128,10 @@ impl<'a> ProcessTree<'a> {
             State::Stopped if charges_stops => Thread { state: State::Asleep, ..*thread },
             _ => *thread,
         });
-        // This one stands for all the processes that the warden has reaped.
+        // This one stands for all the processes that the worker has reaped.
         let (ran, waited, reaped) = (Duration::ZERO, Duration::ZERO, self.control.reaped_time());
-        let warden = Thread { id: procs::own_pid(), state: State::Dead, ran, waited, reaped };
-        self.clock.advance(interval, threads.chain([warden]));
+        let worker = Thread { id: procs::own_pid(), state: State::Dead, ran, waited, reaped };
+        self.clock.advance(interval, threads.chain([worker]));
     }
 
     pub fn since_the_last_sample(&self) -> Duration {

@@ -24,7 +24,7 @@ pub struct History {
     /// What the ending did to the scratch folder. Only a trial that restarts looks.
     pub changes: Option<Vec<Change>>,
     pub verified: Option<Verified>,
-    /// The server was forked from a template.
+    /// The server was forked from a fork server.
     pub is_warm: bool,
     /// The life of the copy that a `second-copy` step started.
     pub second_copy: Option<Box<History>>,

@@ -1,6 +1,6 @@
-//! The interface to a template: a process that has loaded a server's dependencies, and forks for each warm start.
+//! The interface to a fork server: a process that has loaded a server's dependencies, and forks for each warm start.
 //!
-//! A server has to descend from its warden. So the template forks twice, and the upper fork becomes the warden.
+//! A server has to descend from its worker. So the fork server forks twice, and the upper fork becomes the worker.
 
 use super::Pid;
 use super::streams::ChildEnd;
@@ -13,7 +13,7 @@ use std::process::{ChildStdin, ChildStdout, Command};
 #[cfg(unix)]
 pub use super::platform::Fork;
 
-/// The checker's ends of a forked warden's stdin and stdout.
+/// The checker's ends of a forked worker's stdin and stdout.
 pub struct Forked {
     pub lifeline: ChildStdin,
     pub replies: ChildStdout,
@@ -25,22 +25,22 @@ pub trait Forks: Sized {
         false
     }
 
-    /// Creates the folder for a template's address. Whoever can reach that can run a command as this user.
+    /// Creates the folder for a fork server's address. Whoever can reach that can run a command as this user.
     fn create_private_folder(_path: &Path) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    /// Has the template start this executable with `flag`. If it does not, the replies just end.
-    fn order_a_warden(_template: &Path, _flag: &str) -> io::Result<Forked> {
+    /// Has the fork server start this executable with `flag`. If it does not, the replies just end.
+    fn order_a_worker(_fork_server: &Path, _flag: &str) -> io::Result<Forked> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    /// Takes charge of the waiting fork, in such a warden. `arguments` are those after its flag.
+    /// Takes charge of the waiting fork, in such a worker. `arguments` are those after its flag.
     fn take_over(_arguments: impl Iterator<Item = OsString>) -> io::Result<(NativeTree, Self)> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    /// Does what [`super::tree::TreeControl::spawn`] does, with the program that the template runs.
+    /// Does what [`super::tree::TreeControl::spawn`] does, with the program that the fork server runs.
     fn start(
         self,
         _command: impl FnOnce(Pid) -> Command,

@@ -22,7 +22,7 @@ use unix as platform;
 #[cfg(windows)]
 use windows as platform;
 
-pub use platform::{GuardianProcess, backend, executable, limits, lineage, machine, misbehave, procs};
+pub use platform::{SupervisorProcess, backend, executable, limits, lineage, machine, misbehave, procs};
 
 pub type Pid = i32;
 

@@ -16,9 +16,9 @@ pub trait TreeControl: Sized {
     /// Takes charge of all processes that this one starts from now on.
     fn install() -> io::Result<Self>;
 
-    /// Runs `warden` with a tree of its own, in such a way that this process outlives its panic or its death.
+    /// Runs `worker` with a tree of its own, in such a way that this process outlives its panic or its death.
     /// Returns once no process of that tree is left.
-    fn run_warden(&self, warden: impl FnOnce(io::Result<&Self>) -> WardenEnd) -> io::Result<WardenEnd>;
+    fn run_worker(&self, worker: impl FnOnce(io::Result<&Self>) -> WorkerEnd) -> io::Result<WorkerEnd>;
 
     /// Starts the leader of a new group. `with_host` puts a parent in between, to be killed later.
     /// `command` is given the pid of the parent.
@@ -83,13 +83,13 @@ pub enum Wakeup {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum WardenEnd {
+pub enum WorkerEnd {
     /// It has reported its trial, and another may follow.
     Finished,
     /// It has reported its trial, and none will follow.
     Retired,
     Panicked,
-    #[cfg_attr(windows, expect(dead_code, reason = "nothing outlives a warden there"))]
+    #[cfg_attr(windows, expect(dead_code, reason = "nothing outlives a worker there"))]
     Killed,
 }
 

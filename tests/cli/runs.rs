@@ -76,7 +76,7 @@ fn a_killed_checker_leaves_no_process() {
         std::thread::sleep(Duration::from_millis(20));
     }
     checker.kill().unwrap();
-    // Every warden holds this stderr, so it ends when the last of them has swept and gone.
+    // Every worker holds this stderr, so it ends when the last of them has swept and gone.
     checker.wait_with_output().unwrap();
     assert_eq!(processes_with(&tag), 0);
 }

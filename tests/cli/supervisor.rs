@@ -1,4 +1,4 @@
-//! What a trial leaves when its warden dies, and how long an excused daemon lives.
+//! What a trial leaves when its worker dies, and how long an excused daemon lives.
 
 use crate::{BACKEND, Desk, HALFCLOSE};
 use predicates::str::contains;
@@ -34,7 +34,7 @@ fn a_language_server_that_kills_its_parent_leaves_no_workspace() {
 
 /// The command line never passes on an empty command, so this test stands in for the checker.
 #[test]
-fn a_panic_in_a_warden_is_reported_while_the_lifeline_is_open() {
+fn a_panic_in_a_worker_is_reported_while_the_lifeline_is_open() {
     let desk = Desk::new();
     fs::create_dir(desk.path("tmp")).unwrap();
     let time = json!({ "secs": 1, "nanos": 0 });
@@ -45,11 +45,11 @@ fn a_panic_in_a_warden_is_reported_while_the_lifeline_is_open() {
         "redactor": { "secrets": [] },
     }});
     let mut command = Command::new("timeout");
-    command.args(["60", HALFCLOSE, "--internal-warden"]).env("TMPDIR", desk.path("tmp")).env_remove(BACKEND);
-    let mut guardian = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut lifeline = guardian.stdin.take().unwrap();
+    command.args(["60", HALFCLOSE, "--internal-supervisor"]).env("TMPDIR", desk.path("tmp")).env_remove(BACKEND);
+    let mut supervisor = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lifeline = supervisor.stdin.take().unwrap();
     writeln!(lifeline, "{job}").unwrap();
-    let output = guardian.wait_with_output().unwrap();
+    let output = supervisor.wait_with_output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("panicked"), "{output:?}");
     let reply: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(reply, json!({ "Failed": { "Harness": "the process that ran the trial died" } }));

@@ -3,7 +3,7 @@
 use super::{DEFAULT_DEADLINE, Job};
 use crate::campaign::{Progress, capacity, unjudged};
 use crate::driver::client::ClientPlan;
-use crate::driver::{Launch, Notice, Wardens};
+use crate::driver::{Launch, Notice, Workers};
 use crate::model::*;
 use crate::rules::client::{self as rules, Breach, Evidence, Judgement};
 use crate::specimen::client::SPECIMEN_CLIENT;
@@ -46,7 +46,7 @@ pub fn cause(cell: Cell, breach: &Breach) -> Cause {
 pub struct Course<'a> {
     pub job: &'a Job,
     pub redactor: Redactor,
-    pub wardens: Wardens,
+    pub workers: Workers,
     pub plain: RefCell<ClientHistory>,
     pub runs: RefCell<Vec<CellRun>>,
     /// Whether each cause that was tried again came back.
@@ -61,7 +61,7 @@ impl<'a> Course<'a> {
         Self {
             job,
             redactor: Redactor::new(job.env.iter().cloned().chain(machine::environment()), &job.command),
-            wardens: Wardens::default(),
+            workers: Workers::default(),
             plain: RefCell::default(),
             runs: RefCell::default(),
             confirmed: RefCell::default(),
@@ -163,7 +163,7 @@ impl<'a> Course<'a> {
 
     async fn run(&self, plan: ClientPlan) -> CellRun {
         let mut cpu = self.cpus.acquire().await.ok();
-        let history = self.wardens.run(&plan, |notice| drop(cpu.take_if(|_| matches!(notice, Notice::Idle)))).await;
+        let history = self.workers.run(&plan, |notice| drop(cpu.take_if(|_| matches!(notice, Notice::Idle)))).await;
         let judgement = rules::apply(Evidence { cell: plan.cell, history: &history, deadline: plan.deadline });
         CellRun { cell: plan.cell, history, judgement }
     }

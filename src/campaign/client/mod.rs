@@ -44,6 +44,6 @@ pub async fn run(job: &Job, progress: &dyn Fn(Progress), stop: impl Future<Outpu
         ending = course.conduct() => Some(ending),
         () = stop => None,
     };
-    course.wardens.dismiss_all().await;
+    course.workers.dismiss_all().await;
     summary::report(&course, ending, began.elapsed())
 }

@@ -26,8 +26,8 @@ pub async fn failed_start(runner: &Runner<'_>, subject: &Subject) -> Option<Hist
     let mut failed = None;
     for tried in 0..STARTS_TRIED {
         runner.executor.settle().await;
-        let template = runner.warmth.template().filter(|_| tried == 0);
-        let history = runner.execute(&plan(runner, subject, Vec::new()).forked_from(template)).await;
+        let fork_server = runner.warmth.fork_server().filter(|_| tried == 0);
+        let history = runner.execute(&plan(runner, subject, Vec::new()).forked_from(fork_server)).await;
         failed = Some(Some(history).filter(|history| !history.spoke())?);
     }
     failed
@@ -49,7 +49,7 @@ pub async fn side_by_side(runner: &Runner<'_>, subject: &Subject) -> Option<Hist
     let second =
         SecondCopy { shares_scratch: false, ..runner.second_copy(subject, !work(subject).is_empty(), OVERLAP) };
     let plan = Plan { second_copy: Some(Box::new(second)), ..plan(runner, subject, steps) };
-    let mut first = runner.execute(&plan.clone().forked_from(runner.warmth.template())).await;
+    let mut first = runner.execute(&plan.clone().forked_from(runner.warmth.fork_server())).await;
     if first.is_warm && second_of_two_that_served(&first).is_none() {
         first = runner.execute(&plan).await;
     }

@@ -63,7 +63,7 @@ fn missing_start(runner: &Runner, cause: &Cause) -> Option<Start> {
         return Some(Start::Cold);
     }
     let scenario = &cause.example.scenario;
-    let could_be_warm = scenario.awaits_handshake() && runner.warmth.template_for(scenario, Start::Warm).is_some();
+    let could_be_warm = scenario.awaits_handshake() && runner.warmth.fork_server_for(scenario, Start::Warm).is_some();
     // A rerun of what broke the server's state would break it again.
     let is_repeatable = cause.state == TriageState::Confirmed && rules::topic(cause.violation().rule) != Topic::State;
     (could_be_warm && is_repeatable && !cause.sightings.warm).then_some(Start::Warm)

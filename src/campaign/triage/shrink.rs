@@ -66,7 +66,7 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause, time: Option<Duratio
     }
     runner.executor.settle().await;
     // The rate is for a replay, which starts cold.
-    if cause.example.scenario != original.scenario || runner.warmth.template().is_some() {
+    if cause.example.scenario != original.scenario || runner.warmth.fork_server().is_some() {
         match measure(runner, cause, done_by, Start::Cold).await {
             HitRate { tries: 0, .. } => {}
             // Lucky hits led to a scenario that hardly ever shows it. A longer file that replays is worth more.

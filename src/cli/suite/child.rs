@@ -1,4 +1,4 @@
-//! The test executable, run again as the `halfclose` command, a warden or a specimen.
+//! The test executable, run again as the `halfclose` command, a worker or a specimen.
 
 use crate::cli::exit::Failure;
 use crate::sys::machine::{self, THIS_EXECUTABLE, this_executable};
@@ -24,7 +24,7 @@ pub fn is_this_process() -> bool {
 }
 
 pub fn serve() -> Result<ExitCode, Failure> {
-    // A warden blocks signals in order to wait for them, and another thread would take them instead.
+    // A worker blocks signals in order to wait for them, and another thread would take them instead.
     if procs::own_thread_count() > 1 {
         return Err(Failure::usage("a thread was already running"));
     }

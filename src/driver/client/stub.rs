@@ -35,7 +35,7 @@ pub fn create_folder() -> io::Result<TempDir> {
 
 impl Stub {
     pub fn install(folder: &Path, cell: Cell, lifetime: Duration) -> io::Result<Self> {
-        let script = Script { cell, warden: procs::own_pid(), pipe: folder.join("pipe"), lifetime };
+        let script = Script { cell, worker: procs::own_pid(), pipe: folder.join("pipe"), lifetime };
         let path = script.install(folder)?.to_string_lossy().into_owned();
         Ok(Self { path, pipe: Reader::named(&script.pipe)?, lines: Lines::new(PIPE_SIZE) })
     }

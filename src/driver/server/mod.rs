@@ -5,6 +5,7 @@ mod diagnosis;
 mod ending;
 mod faults;
 mod folders;
+mod fork_server;
 mod interpreter;
 mod messages;
 mod orderings;
@@ -14,13 +15,12 @@ mod scene;
 mod session;
 mod survey;
 mod swallowed;
-mod template;
 mod verify;
 
 pub use conversation::PADDING;
+pub use fork_server::{ForkServer, ForkServerPlan};
 pub use messages::NOT_JSON;
 pub use session::NO_SUCH_PID;
-pub use template::{Template, TemplatePlan};
 
 use super::Progress;
 use super::plan::{Notice, Plan};
@@ -48,16 +48,16 @@ impl TrialPlan for Plan {
     }
 
     fn create_folder(&self) -> io::Result<Option<TempDir>> {
-        let create = || match &self.template {
-            // A forked warden has no guardian. If it is killed, its folder goes with the template's.
+        let create = || match &self.fork_server {
+            // A forked worker has no supervisor. If it is killed, its folder goes with the fork server's.
             Some(address) => TempDir::with_prefix_in("", files::folder_of(address)),
             None => TempDir::with_prefix("halfclose-"),
         };
         Folders::are_needed(self).then(create).transpose()
     }
 
-    fn template(&self) -> Option<&Path> {
-        self.template.as_deref()
+    fn fork_server(&self) -> Option<&Path> {
+        self.fork_server.as_deref()
     }
 
     fn run(&self, tree: &mut ProcessTree, folder: Option<&Path>) -> io::Result<History> {
@@ -75,7 +75,7 @@ impl TrialPlan for Plan {
             }
         }
         if let Some(next) = self.restart.as_ref().filter(|_| history.abandoned().is_none()) {
-            if next.template.is_some() {
+            if next.fork_server.is_some() {
                 lend_the_folders(tree, &folders).unwrap_or_else(|why| history.abandon(why));
             } else {
                 tree.begin_again();
@@ -90,7 +90,7 @@ impl TrialPlan for Plan {
     }
 }
 
-/// Waits while the checker runs the next copy in another warden.
+/// Waits while the checker runs the next copy in another worker.
 fn lend_the_folders(tree: &ProcessTree, folders: &Folders) -> Progress {
     let mut lifeline = Lifeline::default();
     lifeline.tell(Notice::Vacated { scratch: folders.scratch.clone() });

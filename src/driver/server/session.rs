@@ -90,7 +90,7 @@ impl<'a, 'os> Session<'a, 'os> {
             self.close_stdin_now()?;
         }
         let Some(stdio) = self.child_ends.take() else { return Ok(()) };
-        // In a pid namespace the warden may be pid 1, and a server that it started would look adopted.
+        // In a pid namespace the worker may be pid 1, and a server that it started would look adopted.
         let scenario = &self.plan.scenario;
         let with_host = scenario.pid_namespace.is_some() || scenario.faults().contains(&Fault::HostDeath);
         self.tree.excuse(&self.plan.allow_process);

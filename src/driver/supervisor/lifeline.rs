@@ -1,4 +1,4 @@
-//! A warden's link to the checker. Stdin closes when the checker ends in any way, and stdout carries replies.
+//! A worker's link to the checker. Stdin closes when the checker ends in any way, and stdout carries replies.
 
 use super::{Job, Kept, Reply};
 use crate::driver::Progress;
@@ -57,9 +57,9 @@ impl Lifeline {
         send(&Reply::Notice(notice));
     }
 
-    /// Ends the job in the checker's eyes, though this warden goes on keeping a template.
+    /// Ends the job in the checker's eyes, though this worker goes on keeping a fork server.
     pub fn report_and_stay(&self, result: impl Serialize) {
-        send(&Reply::<()>::Keeps(Kept::Template));
+        send(&Reply::<()>::Keeps(Kept::ForkServer));
         send(&Reply::Notice(Notice::Done(Box::new(result))));
     }
 

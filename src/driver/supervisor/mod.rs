@@ -1,17 +1,17 @@
 //! Runs each trial, of a server or of a client, in a process of its own, and cleans up however that process ends.
 
-mod guardian;
 mod lifeline;
-mod wardens;
+mod serve;
+mod workers;
 
-pub use guardian::serve_if_warden;
 pub use lifeline::Lifeline;
-pub use wardens::Wardens;
+pub use serve::serve_if_supervisor;
+pub use workers::Workers;
 
 use super::client::ClientPlan;
 use super::plan::{Notice, Plan};
 use super::process_tree::ProcessTree;
-use super::server::TemplatePlan;
+use super::server::ForkServerPlan;
 use crate::model::Abandoned;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -19,45 +19,45 @@ use std::io;
 use std::path::Path;
 use tempfile::TempDir;
 
-const WARDEN_FLAG: &str = "--internal-warden";
-const FORKED_WARDEN_FLAG: &str = "--internal-forked-warden";
+const SUPERVISOR_FLAG: &str = "--internal-supervisor";
+const FORKED_WORKER_FLAG: &str = "--internal-forked-worker";
 
-/// The plan of a trial that a warden can run.
+/// The plan of a trial that a worker can run.
 pub trait TrialPlan {
     type History: Serialize + DeserializeOwned;
 
     fn job(&self) -> Job;
 
-    /// The history of a trial that could not run, or whose warden died.
+    /// The history of a trial that could not run, or whose worker died.
     fn abandoned(why: Abandoned) -> Self::History;
 
     /// The trial's temporary folder, if it needs one. The supervisor removes it.
     fn create_folder(&self) -> io::Result<Option<TempDir>>;
 
-    /// The address of the template that forks its warden, in place of a guardian.
-    fn template(&self) -> Option<&Path> {
+    /// The address of the fork server that forks its worker, in place of a supervisor.
+    fn fork_server(&self) -> Option<&Path> {
         None
     }
 
-    /// Runs in the warden, and ends with a sweep of `tree`.
+    /// Runs in the worker, and ends with a sweep of `tree`.
     fn run(&self, tree: &mut ProcessTree, folder: Option<&Path>) -> io::Result<Self::History>;
 }
 
-/// A JSON line from the checker to a guardian.
+/// A JSON line from the checker to a supervisor.
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     Server(Box<Plan>),
     Client(Box<ClientPlan>),
-    Template(Box<TemplatePlan>),
+    ForkServer(Box<ForkServerPlan>),
 }
 
-/// A JSON line from a warden or its guardian to the checker.
+/// A JSON line from a worker or its supervisor to the checker.
 #[derive(Serialize, Deserialize)]
 enum Reply<H> {
     Notice(Notice<H>),
-    /// The warden stays after `Done`, until the lifeline closes.
+    /// The worker stays after `Done`, until the lifeline closes.
     Keeps(Kept),
-    /// The trial has no history. Its processes and its folder are gone, and the guardian exits.
+    /// The trial has no history. Its processes and its folder are gone, and the supervisor exits.
     Failed(Abandoned),
 }
 
@@ -65,7 +65,7 @@ enum Reply<H> {
 enum Kept {
     /// An excused one, which other trials may be using.
     Daemon,
-    Template,
+    ForkServer,
 }
 
 impl From<io::Error> for Abandoned {
@@ -74,6 +74,6 @@ impl From<io::Error> for Abandoned {
     }
 }
 
-fn warden_died() -> Abandoned {
+fn worker_died() -> Abandoned {
     Abandoned::Harness("the process that ran the trial died".into())
 }

@@ -39,7 +39,7 @@ fn start(args: &[String]) -> io::Result<Infallible> {
             (part, spawn, None)
         }
         _ => {
-            let lineage = lineage::own_lineage(script.warden);
+            let lineage = lineage::own_lineage(script.worker);
             let part = if script.cell.shape == SpawnShape::Shim { Part::Shim } else { Part::Server };
             (part, lineage.spawn, lineage.client)
         }
@@ -110,7 +110,7 @@ impl Player {
         }
     }
 
-    /// Stays until the warden has gone or the lifetime is over.
+    /// Stays until the worker has gone or the lifetime is over.
     fn outstay(&self) -> ! {
         let began = std::time::Instant::now();
         while began.elapsed() < self.script.lifetime {
@@ -133,7 +133,7 @@ impl Player {
     /// One short write, which a pipe never mixes with another.
     fn tell_of(&self, who: Played, action: Action) {
         let line = serde_json::to_string(&(who, action)).expect("actions have no map keys") + "\n";
-        // Without a warden there is nobody left to tell.
+        // Without a worker there is nobody left to tell.
         let _ = (&self.pipe).write_all(line.as_bytes());
     }
 }

@@ -13,8 +13,8 @@ pub const PLAYED_FLAG: &str = "--internal-played";
 #[derive(Serialize, Deserialize)]
 pub struct Script {
     pub cell: Cell,
-    pub warden: Pid,
-    /// The named pipe on which each played process tells the warden what it sees.
+    pub worker: Pid,
+    /// The named pipe on which each played process tells the worker what it sees.
     pub pipe: PathBuf,
     pub lifetime: Duration,
 }

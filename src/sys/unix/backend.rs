@@ -40,7 +40,7 @@ pub fn validate() -> Result<(), String> {
     CHOSEN.clone().map(drop)
 }
 
-/// Whether every orphan becomes the warden's child. Without that, finding none proves nothing.
+/// Whether every orphan becomes the worker's child. Without that, finding none proves nothing.
 pub fn adopts_orphans() -> bool {
     !chosen().portable
 }

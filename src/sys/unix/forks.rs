@@ -1,4 +1,4 @@
-//! Orders to a template and to its forks. An order is three descriptors, and texts that each end in a zero byte.
+//! Orders to a fork server and to its forks. An order is three descriptors, and texts that each end in a zero byte.
 
 use super::reaper::Reaper;
 use super::signals::Signals;
@@ -17,7 +17,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::Command;
 
-/// A warden's child that waits to become the server, or its host.
+/// A worker's child that waits to become the server, or its host.
 pub struct Fork {
     pid: Pid,
     line: UnixStream,
@@ -32,24 +32,24 @@ impl Forks for Fork {
         fs::DirBuilder::new().mode(0o700).create(path)
     }
 
-    fn order_a_warden(template: &Path, flag: &str) -> io::Result<Forked> {
+    fn order_a_worker(fork_server: &Path, flag: &str) -> io::Result<Forked> {
         let ((stdin, lifeline), (replies, stdout)) = (io::pipe()?, io::pipe()?);
         let mut command = Command::new("");
         command.args([&format!("/proc/{}/exe", procs::own_pid()), machine::OWN_NAME, flag]).envs(std::env::vars_os());
         let streams = [stdin.as_raw_fd(), stdout.as_raw_fd(), io::stderr().as_raw_fd()];
-        send(&mut UnixStream::connect(template)?, &command, streams)?;
+        send(&mut UnixStream::connect(fork_server)?, &command, streams)?;
         Ok(Forked { lifeline: OwnedFd::from(lifeline).into(), replies: OwnedFd::from(replies).into() })
     }
 
     fn take_over(mut arguments: impl Iterator<Item = OsString>) -> io::Result<(Reaper, Self)> {
         let mut number = || arguments.next()?.to_str()?.parse::<i32>().ok();
         let (pid, line) = number().zip(number()).filter(|(_, line)| *line > 2).ok_or(io::ErrorKind::InvalidInput)?;
-        // SAFETY: the template has left this descriptor open for us, and nothing else in this process knows of it.
+        // SAFETY: the fork server has left this descriptor open for us, and nothing else in this process knows of it.
         let line = unsafe { UnixStream::from_raw_fd(line) };
         #[cfg(target_os = "linux")]
         nix::sys::prctl::set_name(c"halfclose")?;
         spawn::mark_stray_descriptors();
-        // The template has made the session, so that the fork is in it too.
+        // The fork server has made the session, so that the fork is in it too.
         Ok((Reaper::with(Signals::watch()?)?, Self { pid, line }))
     }
 

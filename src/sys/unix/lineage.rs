@@ -21,13 +21,13 @@ pub struct Lineage {
 }
 
 /// The client gave its child the stdout that this process has, and has another itself.
-pub fn own_lineage(warden: Pid) -> Lineage {
+pub fn own_lineage(worker: Pid) -> Lineage {
     let own = procs::own_pid();
     let parent_of = |pid: Pid| Some(listing::entry(pid)?.parent);
-    let below_the_warden = |pid: &Pid| parent_of(*pid).filter(|parent| *parent != warden && *parent > 1);
-    let mut line: Vec<Pid> = std::iter::successors(Some(own), below_the_warden).collect();
+    let below_the_worker = |pid: &Pid| parent_of(*pid).filter(|parent| *parent != worker && *parent > 1);
+    let mut line: Vec<Pid> = std::iter::successors(Some(own), below_the_worker).collect();
     line.reverse();
-    if parent_of(line[0]) != Some(warden) {
+    if parent_of(line[0]) != Some(worker) {
         return Lineage { client: None, spawn: own };
     }
     let stdout = |pid: Pid| fs::read_link(format!("/proc/{pid}/fd/1")).ok();

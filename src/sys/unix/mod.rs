@@ -3,8 +3,6 @@
 pub mod backend;
 mod forks;
 pub mod guard;
-mod guardian;
-mod guardian_process;
 pub mod inspect;
 pub mod limits;
 pub mod lineage;
@@ -20,15 +18,17 @@ mod signal_numbers;
 mod signals;
 mod spawn;
 mod stdio;
+mod supervisor;
+mod supervisor_process;
 mod tracker;
 mod wait;
 
 use super::Pid;
 
 pub use forks::Fork;
-pub use guardian_process::GuardianProcess;
 pub use listing::executable;
 pub use permissions::make_writable;
 pub use reaper::Reaper as NativeTree;
 pub use stdio::{ChildEnd, Reader, Writer, is_named_pipe};
+pub use supervisor_process::SupervisorProcess;
 pub use wait::Waitable;

@@ -1,4 +1,4 @@
-//! Moves a warden into a new pid namespace. All that is left in there dies with its pid 1.
+//! Moves a worker into a new pid namespace. All that is left in there dies with its pid 1.
 
 use super::{Pid, backend, procs, spawn};
 use crate::model::PidNamespace;
@@ -14,7 +14,7 @@ const LAST_PID: &str = "/proc/sys/kernel/ns_last_pid";
 /// More than most servers have processes and threads.
 const PIDS_KEPT_APART: Pid = 128;
 
-/// Only for a warden that has started nothing. It returns in a new process, and the caller ends as that one does.
+/// Only for a worker that has started nothing. It returns in a new process, and the caller ends as that one does.
 pub fn enter(purpose: PidNamespace) -> io::Result<()> {
     if !backend::adopts_orphans() {
         return Err(io::Error::other("the portable back end does without them"));
@@ -58,14 +58,14 @@ fn unshare_pids() -> io::Result<()> {
 }
 
 fn continue_in_a_child() -> io::Result<()> {
-    // SAFETY: a warden is single-threaded, so the child may do anything.
+    // SAFETY: a worker is single-threaded, so the child may do anything.
     let ForkResult::Parent { child } = unsafe { fork() }? else { return Ok(()) };
     loop {
         match waitpid(child, Some(WaitPidFlag::WUNTRACED)) {
             Ok(WaitStatus::Stopped(..)) => drop(kill(child, Signal::SIGCONT)),
             Err(nix::Error::EINTR) => {}
             Ok(WaitStatus::Exited(_, code)) => std::process::exit(code),
-            // Pid 1 cannot kill itself, and exits with a status that no warden has.
+            // Pid 1 cannot kill itself, and exits with a status that no worker has.
             _ => std::process::exit(raise(Signal::SIGKILL).map_or(126, |()| 127)),
         }
     }

@@ -3,9 +3,9 @@
 use super::signal_numbers::{name_of, number_of};
 use super::signals::Signals;
 use super::tracker::{self, Tracker};
-use super::{ChildEnd, Pid, Waitable, backend, guardian, lineage, procs, spawn, wait};
+use super::{ChildEnd, Pid, Waitable, backend, lineage, procs, spawn, supervisor, wait};
 use crate::model::{SignalName, Status, Target};
-use crate::sys::tree::{Member, Reaped, Spawned, TreeControl, Wakeup, WardenEnd};
+use crate::sys::tree::{Member, Reaped, Spawned, TreeControl, Wakeup, WorkerEnd};
 use std::io;
 use std::os::fd::AsFd;
 use std::process::Command;
@@ -34,8 +34,8 @@ impl TreeControl for Reaper {
         Self::with(Signals::watch()?)
     }
 
-    fn run_warden(&self, warden: impl FnOnce(io::Result<&Self>) -> WardenEnd) -> io::Result<WardenEnd> {
-        guardian::run_warden(self, warden)
+    fn run_worker(&self, worker: impl FnOnce(io::Result<&Self>) -> WorkerEnd) -> io::Result<WorkerEnd> {
+        supervisor::run_worker(self, worker)
     }
 
     fn spawn(

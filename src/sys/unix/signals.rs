@@ -1,4 +1,4 @@
-//! Turns a warden's signals into a descriptor that can be polled.
+//! Turns a worker's signals into a descriptor that can be polled.
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction, signal};
 #[cfg(target_os = "linux")]

@@ -21,14 +21,14 @@ pub fn spawn(command: impl FnOnce(Pid) -> Command, stdio: [ChildEnd; 3], with_ho
     if !with_host {
         return Ok(Spawned { pid: command().spawn()?.id() as Pid, host: None });
     }
-    let (mut from_host, to_warden) = io::pipe()?;
-    // A warden that cannot adopt the server has to be told its status.
-    let (status_from_host, status_to_warden) = (!backend::adopts_orphans()).then(io::pipe).transpose()?.unzip();
+    let (mut from_host, to_worker) = io::pipe()?;
+    // A worker that cannot adopt the server has to be told its status.
+    let (status_from_host, status_to_worker) = (!backend::adopts_orphans()).then(io::pipe).transpose()?.unzip();
     // SAFETY: the caller is single-threaded, so the child may do anything.
     match unsafe { fork() }? {
-        ForkResult::Child => be_the_host(command(), to_warden, status_to_warden),
+        ForkResult::Child => be_the_host(command(), to_worker, status_to_worker),
         ForkResult::Parent { child } => {
-            drop((command, to_warden, status_to_warden));
+            drop((command, to_worker, status_to_worker));
             // The end of this pipe says that the host holds no copy of any stream.
             let mut answer = Vec::new();
             from_host.read_to_end(&mut answer)?;
@@ -57,27 +57,27 @@ pub(super) fn prepare(mut command: Command, stdio: [ChildEnd; 3]) -> Command {
     command
 }
 
-fn be_the_host(mut command: Command, mut to_warden: io::PipeWriter, status_to_warden: Option<io::PipeWriter>) -> ! {
-    // The warden's handlers, if it has any, are not for this process.
+fn be_the_host(mut command: Command, mut to_worker: io::PipeWriter, status_to_worker: Option<io::PipeWriter>) -> ! {
+    // The worker's handlers, if it has any, are not for this process.
     let _ = SigSet::all().thread_block();
     let server = command.spawn();
     let answer = match &server {
         Ok(server) => server.id() as i32,
         Err(error) => -error.raw_os_error().unwrap_or(libc::EINVAL),
     };
-    let kept = [Some(to_warden.as_raw_fd()), status_to_warden.as_ref().map(AsRawFd::as_raw_fd)];
+    let kept = [Some(to_worker.as_raw_fd()), status_to_worker.as_ref().map(AsRawFd::as_raw_fd)];
     // SAFETY: this process ends in `_exit`, so no owner of a closed descriptor is ever dropped.
     unsafe {
         for fd in open_descriptors().filter(|fd| !kept.contains(&Some(*fd))) {
             libc::close(fd);
         }
-        let _ = to_warden.write_all(&answer.to_ne_bytes());
-        drop(to_warden);
-        if let (Ok(mut server), Some(mut pipe)) = (server, status_to_warden) {
+        let _ = to_worker.write_all(&answer.to_ne_bytes());
+        drop(to_worker);
+        if let (Ok(mut server), Some(mut pipe)) = (server, status_to_worker) {
             let _ = server.wait().and_then(|status| pipe.write_all(&status.into_raw().to_ne_bytes()));
             libc::_exit(0)
         }
-        // WNOWAIT leaves the status for the warden, which inherits the zombie.
+        // WNOWAIT leaves the status for the worker, which inherits the zombie.
         let mut info: libc::siginfo_t = std::mem::zeroed();
         while answer > 0
             && libc::waitid(libc::P_PID, answer as libc::id_t, &mut info, libc::WEXITED | libc::WNOWAIT) != 0

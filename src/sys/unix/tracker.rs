@@ -24,7 +24,7 @@ thread_local! {
 
 pub struct Tracker {
     own: Entry,
-    /// The warden's.
+    /// The worker's.
     pub session: Pid,
     pub marker: String,
     /// Where an orphan can land: init, or a subreaper above us.
@@ -40,8 +40,8 @@ pub struct Tracker {
 pub fn install() -> io::Result<()> {
     let own = listing::entry(own_pid()).ok_or_else(|| io::Error::other("processes cannot be listed"))?;
     let ancestors = std::iter::successors(Some(own.parent), |pid| Some(listing::entry(*pid)?.parent));
-    // A warden keeps the marker of the guardian that forked it, so that either can sweep.
-    let marker = TRACKER.take().map_or_else(|| format!("{}-{}", own.pid, own.started), |guardian| guardian.marker);
+    // A worker keeps the marker of the supervisor that forked it, so that either can sweep.
+    let marker = TRACKER.take().map_or_else(|| format!("{}-{}", own.pid, own.started), |supervisor| supervisor.marker);
     TRACKER.set(Some(Tracker {
         own,
         session: own.pid,

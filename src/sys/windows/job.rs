@@ -5,7 +5,7 @@ use super::process::Process;
 use super::spawn::{Prepared, Setting};
 use super::{ChildEnd, Pid, Waitable, console, host, pipes, procs, statuses, threads, wait};
 use crate::model::{SignalName, Status, Target};
-use crate::sys::tree::{Member, Reaped, Spawned, State, Thread, TreeControl, Wakeup, WardenEnd};
+use crate::sys::tree::{Member, Reaped, Spawned, State, Thread, TreeControl, Wakeup, WorkerEnd};
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::io;
@@ -108,10 +108,10 @@ impl TreeControl for Job {
     }
 
     /// There is no second process. If this one is killed, the job ends with it.
-    fn run_warden(&self, warden: impl FnOnce(io::Result<&Self>) -> WardenEnd) -> io::Result<WardenEnd> {
+    fn run_worker(&self, worker: impl FnOnce(io::Result<&Self>) -> WorkerEnd) -> io::Result<WorkerEnd> {
         let job = Self::new()?;
-        let end = catch_unwind(AssertUnwindSafe(|| warden(Ok(&job))));
-        end.or_else(|_| job.sweep().map(|()| WardenEnd::Panicked))
+        let end = catch_unwind(AssertUnwindSafe(|| worker(Ok(&job))));
+        end.or_else(|_| job.sweep().map(|()| WorkerEnd::Panicked))
     }
 
     fn spawn(

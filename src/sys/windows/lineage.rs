@@ -26,10 +26,10 @@ pub struct Lineage {
 }
 
 /// The client gave its child the stdout that this process has, and has another itself.
-pub fn own_lineage(warden: Pid) -> Lineage {
+pub fn own_lineage(worker: Pid) -> Lineage {
     let mut spawn = procs::own_pid();
     let ancestors = std::iter::successors(Process::own().ok(), Process::parent).skip(1);
-    for ancestor in ancestors.take_while(|ancestor| ancestor.pid != warden) {
+    for ancestor in ancestors.take_while(|ancestor| ancestor.pid != worker) {
         if !ancestor.shares_our(1) {
             return Lineage { client: Some(ancestor.pid), spawn };
         }

@@ -5,7 +5,6 @@ mod command_line;
 mod console;
 mod drain;
 pub mod guard;
-mod guardian_process;
 mod handles;
 mod host;
 pub mod inspect;
@@ -21,15 +20,16 @@ pub mod procs;
 mod spawn;
 mod statuses;
 mod stdio;
+mod supervisor_process;
 mod threads;
 mod wait;
 
 use super::Pid;
 
-pub use guardian_process::GuardianProcess;
 pub use job::Job as NativeTree;
 pub use procs::executable;
 pub use stdio::{ChildEnd, Reader, Writer};
+pub use supervisor_process::SupervisorProcess;
 pub use wait::Waitable;
 
 /// A pipe has no place among files here.

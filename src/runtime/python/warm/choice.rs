@@ -57,7 +57,7 @@ mod tests {
     }
 
     #[test]
-    fn the_standard_library_alone_is_not_worth_a_template() {
+    fn the_standard_library_alone_is_not_worth_a_fork_server() {
         assert_eq!(choose(&log("standard json")), Err(None));
         let why = "importing pool starts a thread".to_owned();
         assert_eq!(choose(&log("standard json, installed pool, hazard pool starts a thread")), Err(Some(why)));

@@ -1,4 +1,4 @@
-"""What a fork could not inherit faithfully. The recorder and the template both watch it."""
+"""What a fork could not inherit faithfully. The recorder and the fork server both watch it."""
 
 from __future__ import annotations
 

@@ -67,7 +67,7 @@ def caller() -> str:
 class Recorder:
     def __init__(self, folder: str) -> None:
         self.own_package, self.scratch, *varying = process.fields(f"{folder}/settings")
-        # The variables that differ between trials, or that a template would see with another value.
+        # The variables that differ between trials, or that a fork server would see with another value.
         self.varying = set(varying)
         self.sites = tuple(f"{entry}/" for entry in sys.path if os.path.basename(entry) in SITE_FOLDERS)
         self.log = os.open(f"{folder}/log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
@@ -81,7 +81,7 @@ class Recorder:
         self.hazards = 0
         self.state: dict[str, object] = {}
         self.attributes: dict[str, tuple[dict[str, object], list[object]]] = {}
-        # The modules that code outside the template has patched so far.
+        # The modules that code outside the fork server has patched so far.
         self.patched: set[str] = set()
 
     def write(self, kind: str, module: str, detail: str = "") -> None:
@@ -158,7 +158,7 @@ class Recorder:
         if kind != "own":
             self.dependencies.add(name)
         if is_outermost:
-            # A library that is not preloaded patches others too late for the template, as the server's own code does.
+            # A library that is not preloaded patches others too late for the fork server, as the server's own code does.
             if self.hazards > hazards:
                 self.note_patches()
             self.remember_attributes()

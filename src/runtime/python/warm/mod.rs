@@ -1,6 +1,6 @@
 //! Warm starts: the files through which halfclose talks to its hook in the interpreter.
 //!
-//! The hook first records the imports of a cold run. Given the modules to preload, it makes the process a template.
+//! The hook first records the imports of a cold run. Given the modules to preload, it makes the process a fork server.
 
 mod choice;
 mod command;
@@ -15,7 +15,7 @@ const SOURCES: [(&str, &str); 4] = [
     ("sitecustomize.py", include_str!("sitecustomize.py")),
     ("halfclose_process.py", include_str!("halfclose_process.py")),
     ("halfclose_recorder.py", include_str!("halfclose_recorder.py")),
-    ("halfclose_template.py", include_str!("halfclose_template.py")),
+    ("halfclose_fork_server.py", include_str!("halfclose_fork_server.py")),
 ];
 
 /// The folder that the hook lies in.
@@ -33,7 +33,7 @@ impl Hook {
         Ok(hook)
     }
 
-    /// Makes the next start a template. The inner error says what ruled the dependencies out, if there are any.
+    /// Makes the next start a fork server. The inner error says what ruled the dependencies out, if there are any.
     pub fn choose_modules(&self) -> io::Result<Result<(), Option<String>>> {
         // A log that was cut short could lack a hazard, so it is read whole.
         let Ok(log) = fs::read_to_string(self.0.join("log")) else {
@@ -48,12 +48,12 @@ impl Hook {
         self.write("modules", &choice.modules).map(Ok)
     }
 
-    /// Where the template takes orders, once it does.
+    /// Where the fork server takes orders, once it does.
     pub fn address(&self) -> Option<PathBuf> {
         self.0.join("ready").exists().then(|| self.0.join("socket"))
     }
 
-    /// Why the template has given up.
+    /// Why the fork server has given up.
     pub fn refusal(&self) -> Option<String> {
         files::text(&self.0.join("refusal"))
     }

@@ -1,4 +1,4 @@
-"""Runs before the server's first line, and records its imports or makes the process a template for warm starts.
+"""Runs before the server's first line, and records its imports or makes the process a fork server for warm starts.
 
 Either way it then returns, and the interpreter runs the script or the module as it always does.
 """
@@ -25,7 +25,7 @@ def step_aside() -> None:
 
 
 if os.path.exists(f"{FOLDER}/modules"):
-    from halfclose_template import begin
+    from halfclose_fork_server import begin
 else:
     from halfclose_recorder import begin
 

@@ -1,6 +1,6 @@
-"""Imports a server's dependencies once, and then forks a warden and a waiting copy of itself for each trial.
+"""Imports a server's dependencies once, and then forks a worker and a waiting copy of itself for each trial.
 
-    template ─► warden (runs halfclose) ─► (host) ─► server
+    fork server ─► worker (runs halfclose) ─► (host) ─► server
 
 Only a fork that has become a server returns from `begin`. It imports only modules that are built in or always loaded,
 because the server may have modules of its own with other names of the standard library.
@@ -54,7 +54,7 @@ def preload(folder: str) -> None:
     # Otherwise each fork's collector would copy every page, which costs four times the rest of its life.
     gc.collect()
     gc.freeze()
-    # So that the warden sees any output.
+    # So that the worker sees any output.
     sys.stdout.flush()
     sys.stderr.flush()
 
@@ -84,7 +84,7 @@ def take_as_stdio(streams: list[int]) -> None:
 
 
 def serve(folder: str) -> _socket.socket:
-    """Return only in a fork that is to be a warden, with the connection that has asked for one."""
+    """Return only in a fork that is to be a worker, with the connection that has asked for one."""
     stamps = {path: stamp(path) for path in process.fields(f"{folder}/read")}
     listener = _socket.socket(_socket.AF_UNIX)
     listener.bind(f"{folder}/socket")
@@ -92,7 +92,7 @@ def serve(folder: str) -> _socket.socket:
     listener.settimeout(REAP_SECONDS)
     os.mkdir(f"{folder}/ready")
     while True:
-        tend_wardens()
+        tend_workers()
         try:
             connection = _socket.socket(fileno=listener._accept()[0])  # type: ignore[attr-defined]
         except _socket.timeout:
@@ -104,7 +104,7 @@ def serve(folder: str) -> _socket.socket:
         connection.close()
 
 
-def tend_wardens() -> None:
+def tend_workers() -> None:
     """Reap those that have ended, and wake any that its server has stopped."""
     try:
         while (child := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
@@ -114,17 +114,17 @@ def tend_wardens() -> None:
         return
 
 
-def become_a_warden(connection: _socket.socket) -> _socket.socket:
-    """Return only in the warden's child, with its line to the warden."""
+def become_a_worker(connection: _socket.socket) -> _socket.socket:
+    """Return only in the worker's child, with its line to the worker."""
     streams, (program, *arguments), variables, folder = receive(connection)
     connection.close()
     os.setsid()
-    to_the_child, to_the_warden = _socket.socketpair()
+    to_the_child, to_the_worker = _socket.socketpair()
     if (child := os.fork()) == 0:
         for descriptor in streams:
             os.close(descriptor)
         to_the_child.close()
-        return to_the_warden
+        return to_the_worker
     take_as_stdio(streams)
     os.chdir(folder)
     os.set_inheritable(to_the_child.fileno(), True)
@@ -132,29 +132,29 @@ def become_a_warden(connection: _socket.socket) -> _socket.socket:
     return None
 
 
-def become_the_server(warden: _socket.socket) -> None:
-    with_host = warden.recv(1) == b"h"
-    streams, arguments, variables, folder = receive(warden)
+def become_the_server(worker: _socket.socket) -> None:
+    with_host = worker.recv(1) == b"h"
+    streams, arguments, variables, folder = receive(worker)
     if with_host and (server := os.fork()):
-        be_the_host(server, warden, streams)
+        be_the_host(server, worker, streams)
     os.setpgid(0, 0)
     take_as_stdio(streams)
     os.chdir(folder)
     os.environ.update(variables)
     if own := len(sys.argv) - 1:
         sys.argv[1:] = getattr(sys, "orig_argv", [])[-own:] = arguments[-own:]
-    warden.sendall(str(os.getpid()).encode())
-    warden.close()
+    worker.sendall(str(os.getpid()).encode())
+    worker.close()
 
 
-def be_the_host(server: int, warden: _socket.socket, streams: list[int]) -> NoReturn:
+def be_the_host(server: int, worker: _socket.socket, streams: list[int]) -> NoReturn:
     signals = sys.modules["_signal"]
     signals.pthread_sigmask(signals.SIG_BLOCK, signals.valid_signals())
     for descriptor in streams:
         os.close(descriptor)
     # The end of this line says that the host holds no copy of any stream.
-    warden.close()
-    # WNOWAIT leaves the status for the warden, which inherits the zombie.
+    worker.close()
+    # WNOWAIT leaves the status for the worker, which inherits the zombie.
     os.waitid(os.P_PID, server, os.WEXITED | os.WNOWAIT)
     os._exit(0)
 
@@ -162,7 +162,7 @@ def be_the_host(server: int, warden: _socket.socket, streams: list[int]) -> NoRe
 def begin(folder: str) -> None:
     try:
         preload(folder)
-        become_the_server(become_a_warden(serve(folder)))
+        become_the_server(become_a_worker(serve(folder)))
     except BaseException as error:
         # To return would run the server, with nobody at its streams.
         try:

@@ -1,4 +1,4 @@
-//! The job that makes warm starts possible: it learns a server's imports in one cold run, then keeps a template alive.
+//! The job that makes warm starts possible: it learns a server's imports in one cold run, then keeps a fork server alive.
 
 use super::folders::Folders;
 use crate::driver::Progress;
@@ -20,24 +20,24 @@ const READY_POLL: Duration = Duration::from_millis(10);
 const READ_AT_THE_START: [&str; 5] = ["PYTHON", "LD_", "LC_", "LANG", "TZ"];
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct TemplatePlan {
+pub struct ForkServerPlan {
     /// The cold run whose imports are recorded.
     learning: Plan,
     own_package: String,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Template {
+pub struct ForkServer {
     /// The cold run, if it came to that.
     pub learning: Option<History>,
-    /// Where the template takes orders, if there is one.
+    /// Where the fork server takes orders, if there is one.
     pub address: Option<PathBuf>,
     /// What stands in the way, unless there is just nothing to preload.
     pub obstacle: Option<String>,
 }
 
-impl TemplatePlan {
-    /// Fails with what rules out a template for this command.
+impl ForkServerPlan {
+    /// Fails with what rules out a fork server for this command.
     pub fn new(learning: Plan) -> Result<Self, String> {
         let launch = &learning.launch;
         if !Fork::are_possible() {
@@ -61,7 +61,7 @@ impl TemplatePlan {
     fn install(&self, folder: &Path, folders: &Folders) -> io::Result<(Hook, Plan)> {
         let (unfilled, mut plan) = (&self.learning.launch, folders.fill_in(&self.learning)?);
         let variables = unfilled.env.iter().filter(|(_, value)| varies(value)).map(|(name, _)| name);
-        // This warden is the parent in the run that learns.
+        // This worker is the parent in the run that learns.
         let filled = unfilled.command.iter().zip(&plan.launch.command).filter(|(word, _)| varies(word));
         let arguments = filled.map(|(_, word)| word.replace(HOST_PID, &std::process::id().to_string()));
         let varying: Vec<String> = variables.cloned().chain(arguments).collect();
@@ -80,22 +80,22 @@ fn varies(text: &str) -> bool {
     text.contains(SCRATCH) || text.contains(HOST_PID)
 }
 
-impl TrialPlan for TemplatePlan {
-    type History = Template;
+impl TrialPlan for ForkServerPlan {
+    type History = ForkServer;
 
     fn job(&self) -> Job {
-        Job::Template(Box::new(self.clone()))
+        Job::ForkServer(Box::new(self.clone()))
     }
 
-    fn abandoned(why: Abandoned) -> Template {
-        Template { obstacle: Some(why.to_string()), ..Template::default() }
+    fn abandoned(why: Abandoned) -> ForkServer {
+        ForkServer { obstacle: Some(why.to_string()), ..ForkServer::default() }
     }
 
     fn create_folder(&self) -> io::Result<Option<TempDir>> {
         TempDir::with_prefix("halfclose-").map(Some)
     }
 
-    fn run(&self, tree: &mut ProcessTree, folder: Option<&Path>) -> io::Result<Template> {
+    fn run(&self, tree: &mut ProcessTree, folder: Option<&Path>) -> io::Result<ForkServer> {
         let folders = Folders::create(&self.learning, folder)?;
         let (hook, plan) = self.install(folder.ok_or(io::ErrorKind::NotFound)?, &folders)?;
         let history = super::live(&plan, tree, &folders)?;
@@ -105,24 +105,24 @@ impl TrialPlan for TemplatePlan {
         };
         let learning = Some(history);
         if let Err(obstacle) = chosen {
-            return Ok(Template { learning, address: None, obstacle });
+            return Ok(ForkServer { learning, address: None, obstacle });
         }
         tree.begin_again();
-        let ready = |address| Template { learning: learning.clone(), address: Some(address), obstacle: None };
+        let ready = |address| ForkServer { learning: learning.clone(), address: Some(address), obstacle: None };
         let ended = keep(&plan.launch, plan.startup_timeout, tree, &hook, ready);
         tree.sweep(&[])?;
         let obstacle = plan.redactor.redact(&ended.unwrap_or_else(|why| why.to_string()));
-        Ok(Template { learning, address: None, obstacle: Some(obstacle) })
+        Ok(ForkServer { learning, address: None, obstacle: Some(obstacle) })
     }
 }
 
-/// Starts the template, and keeps it until the checker leaves. Returns early only with what has gone wrong.
+/// Starts the fork server, and keeps it until the checker leaves. Returns early only with what has gone wrong.
 fn keep(
     launch: &Launch,
     timeout: Duration,
     tree: &mut ProcessTree,
     hook: &Hook,
-    ready: impl FnOnce(PathBuf) -> Template,
+    ready: impl FnOnce(PathBuf) -> ForkServer,
 ) -> Progress<String> {
     let (_writer, stdin) = Writer::open(Stdio::Pipe, Endpoint::Host)?;
     let output = || Reader::open(Stdio::Pipe, Endpoint::Host, false);
@@ -132,7 +132,7 @@ fn keep(
     let address = loop {
         match hook.address() {
             Some(address) => break address,
-            None if tree.reap().is_some() => return Ok(hook.refusal().unwrap_or("the template exited".into())),
+            None if tree.reap().is_some() => return Ok(hook.refusal().unwrap_or("the fork server exited".into())),
             None if began.elapsed() > timeout => return Ok("the imports did not finish".into()),
             None => lifeline.wait(tree, &[], READY_POLL)?,
         }

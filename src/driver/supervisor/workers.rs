@@ -1,9 +1,9 @@
-//! The checker's end of its guardians and their wardens.
+//! The checker's end of its supervisors and their workers.
 
-use super::{FORKED_WARDEN_FLAG, Kept, Reply, TrialPlan, WARDEN_FLAG, warden_died};
+use super::{FORKED_WORKER_FLAG, Kept, Reply, SUPERVISOR_FLAG, TrialPlan, worker_died};
 use crate::driver::plan::{Notice, Plan};
 use crate::model::Abandoned;
-use crate::sys::GuardianProcess;
+use crate::sys::SupervisorProcess;
 use crate::sys::forks::{Fork, Forks};
 use std::cell::RefCell;
 use std::io;
@@ -15,13 +15,13 @@ use tokio::process::{ChildStdin, ChildStdout};
 const MOST_KEEPERS: usize = 8;
 
 #[derive(Default)]
-pub struct Wardens {
-    /// Guardians between two trials. Starting a new one costs more than a native server does.
+pub struct Workers {
+    /// Supervisors between two trials. Starting a new one costs more than a native server does.
     idle: RefCell<Vec<Link>>,
-    /// Wardens that keep an excused daemon running until the run ends.
+    /// Workers that keep an excused daemon running until the run ends.
     keepers: RefCell<Vec<Link>>,
-    /// The warden that keeps the template. All forked wardens descend from it.
-    template: RefCell<Option<Link>>,
+    /// The worker that keeps the fork server. All forked workers descend from it.
+    fork_server: RefCell<Option<Link>>,
     /// Those whose lifeline has closed. They may still be sweeping.
     dismissed: RefCell<Vec<Dismissed>>,
 }
@@ -29,60 +29,60 @@ pub struct Wardens {
 type Replies = Lines<BufReader<ChildStdout>>;
 
 struct Link {
-    /// `None` for a warden that a template has forked.
-    guardian: Option<GuardianProcess>,
+    /// `None` for a worker that a fork server has forked.
+    supervisor: Option<SupervisorProcess>,
     lifeline: ChildStdin,
     replies: Replies,
 }
 
 enum Dismissed {
-    Guardian(GuardianProcess),
+    Supervisor(SupervisorProcess),
     /// It is no child of ours, so the end of its replies stands for its exit.
     Forked(Replies),
 }
 
 impl Link {
-    fn new(guardian: Option<GuardianProcess>, lifeline: ChildStdin, replies: ChildStdout) -> Self {
-        Self { guardian, lifeline, replies: BufReader::new(replies).lines() }
+    fn new(supervisor: Option<SupervisorProcess>, lifeline: ChildStdin, replies: ChildStdout) -> Self {
+        Self { supervisor, lifeline, replies: BufReader::new(replies).lines() }
     }
 }
 
-/// A running trial. Dropping it closes the lifeline, at which the warden sweeps and exits. It is never
+/// A running trial. Dropping it closes the lifeline, at which the worker sweeps and exits. It is never
 /// killed, because that would skip the sweep.
-pub struct Warden<'a, P = Plan> {
+pub struct Worker<'a, P = Plan> {
     /// `None` once its trial is done.
     link: Option<Link>,
-    wardens: &'a Wardens,
+    workers: &'a Workers,
     plan: PhantomData<P>,
 }
 
-impl Wardens {
-    pub async fn start<P: TrialPlan>(&self, plan: &P) -> io::Result<Warden<'_, P>> {
-        if let Some(template) = plan.template() {
-            let forked = Fork::order_a_warden(template, FORKED_WARDEN_FLAG)?;
+impl Workers {
+    pub async fn start<P: TrialPlan>(&self, plan: &P) -> io::Result<Worker<'_, P>> {
+        if let Some(fork_server) = plan.fork_server() {
+            let forked = Fork::order_a_worker(fork_server, FORKED_WORKER_FLAG)?;
             let link = Link::new(None, ChildStdin::from_std(forked.lifeline)?, ChildStdout::from_std(forked.replies)?);
             return self.assign(link, plan).await;
         }
         let idle = self.idle.borrow_mut().pop();
         if let Some(link) = idle
-            && let Ok(warden) = self.assign(link, plan).await
+            && let Ok(worker) = self.assign(link, plan).await
         {
-            return Ok(warden);
+            return Ok(worker);
         }
-        let (guardian, lifeline, replies) = GuardianProcess::start(WARDEN_FLAG)?;
-        self.assign(Link::new(Some(guardian), lifeline, replies), plan).await
+        let (supervisor, lifeline, replies) = SupervisorProcess::start(SUPERVISOR_FLAG)?;
+        self.assign(Link::new(Some(supervisor), lifeline, replies), plan).await
     }
 
-    async fn assign<P: TrialPlan>(&self, link: Link, plan: &P) -> io::Result<Warden<'_, P>> {
-        let mut warden = Warden { link: Some(link), wardens: self, plan: PhantomData };
-        warden.write_line(serde_json::to_string(&plan.job())?).await?;
-        Ok(warden)
+    async fn assign<P: TrialPlan>(&self, link: Link, plan: &P) -> io::Result<Worker<'_, P>> {
+        let mut worker = Worker { link: Some(link), workers: self, plan: PhantomData };
+        worker.write_line(serde_json::to_string(&plan.job())?).await?;
+        Ok(worker)
     }
 
     /// Runs a whole trial, and shows `watch` each notice on the way.
     pub async fn run<P: TrialPlan>(&self, plan: &P, watch: impl FnMut(&Notice<P::History>)) -> P::History {
         match self.start(plan).await {
-            Ok(warden) => warden.finish(watch).await,
+            Ok(worker) => worker.finish(watch).await,
             Err(error) => P::abandoned(Abandoned::Harness(format!("cannot start a trial: {error}"))),
         }
     }
@@ -91,40 +91,42 @@ impl Wardens {
     pub async fn wait_for_sweeps(&self) {
         for dismissed in self.dismissed.take() {
             match dismissed {
-                Dismissed::Guardian(guardian) => guardian.wait().await,
+                Dismissed::Supervisor(supervisor) => supervisor.wait().await,
                 Dismissed::Forked(mut replies) => while let Ok(Some(_)) = replies.next_line().await {},
             }
         }
     }
 
-    /// Returns once the template and all its forks have gone.
-    pub async fn dismiss_the_template(&self) {
-        self.dismiss(self.template.take());
+    /// Returns once the fork server and all its forks have gone.
+    pub async fn dismiss_the_fork_server(&self) {
+        self.dismiss(self.fork_server.take());
         self.wait_for_sweeps().await;
     }
 
-    /// Ends the run. Returns once no process of any warden is left, excused daemons included.
+    /// Ends the run. Returns once no process of any worker is left, excused daemons included.
     pub async fn dismiss_all(&self) {
         self.idle.take().into_iter().chain(self.keepers.take()).for_each(|link| self.dismiss(Some(link)));
-        // A warm trial that was dropped gets to end its server in order, before the template's sweep.
+        // A warm trial that was dropped gets to end its server in order, before the fork server's sweep.
         self.wait_for_sweeps().await;
-        self.dismiss_the_template().await;
+        self.dismiss_the_fork_server().await;
     }
 
     fn dismiss(&self, link: Option<Link>) {
         let mut dismissed = self.dismissed.borrow_mut();
-        dismissed.retain_mut(|it| if let Dismissed::Guardian(guardian) = it { guardian.is_running() } else { true });
-        dismissed.extend(link.map(|link| link.guardian.map_or(Dismissed::Forked(link.replies), Dismissed::Guardian)));
+        dismissed
+            .retain_mut(|it| if let Dismissed::Supervisor(supervisor) = it { supervisor.is_running() } else { true });
+        dismissed
+            .extend(link.map(|link| link.supervisor.map_or(Dismissed::Forked(link.replies), Dismissed::Supervisor)));
     }
 
     fn keep(&self, link: Option<Link>) {
         let mut keepers = self.keepers.borrow_mut();
-        keepers.retain_mut(|keeper| keeper.guardian.as_mut().is_none_or(GuardianProcess::is_running));
+        keepers.retain_mut(|keeper| keeper.supervisor.as_mut().is_none_or(SupervisorProcess::is_running));
         if keepers.len() < MOST_KEEPERS { keepers.extend(link) } else { self.dismiss(link) }
     }
 }
 
-impl<P: TrialPlan> Warden<'_, P> {
+impl<P: TrialPlan> Worker<'_, P> {
     async fn write_line(&mut self, line: String) -> io::Result<()> {
         self.link.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.lifeline.write_all((line + "\n").as_bytes()).await
     }
@@ -136,20 +138,20 @@ impl<P: TrialPlan> Warden<'_, P> {
     pub async fn notice(&mut self) -> Notice<P::History> {
         let mut kept = None;
         loop {
-            match self.next_reply().await.unwrap_or_else(|| Reply::Failed(warden_died())) {
+            match self.next_reply().await.unwrap_or_else(|| Reply::Failed(worker_died())) {
                 Reply::Keeps(what) => kept = Some(what),
                 Reply::Notice(done @ Notice::Done(_)) => {
                     let link = self.link.take();
                     match kept {
-                        Some(Kept::Daemon) => self.wardens.keep(link),
-                        Some(Kept::Template) => *self.wardens.template.borrow_mut() = link,
-                        None => self.wardens.idle.borrow_mut().extend(link.filter(|link| link.guardian.is_some())),
+                        Some(Kept::Daemon) => self.workers.keep(link),
+                        Some(Kept::ForkServer) => *self.workers.fork_server.borrow_mut() = link,
+                        None => self.workers.idle.borrow_mut().extend(link.filter(|link| link.supervisor.is_some())),
                     }
                     return done;
                 }
                 Reply::Notice(notice) => return notice,
                 Reply::Failed(why) => {
-                    self.wardens.dismiss(self.link.take());
+                    self.workers.dismiss(self.link.take());
                     return Notice::Done(Box::new(P::abandoned(why)));
                 }
             }
@@ -158,7 +160,7 @@ impl<P: TrialPlan> Warden<'_, P> {
 
     /// Ends the current pause.
     pub async fn wake(&mut self) {
-        // A warden that has gone says so in its next notice.
+        // A worker that has gone says so in its next notice.
         let _ = self.write_line(String::new()).await;
     }
 
@@ -172,8 +174,8 @@ impl<P: TrialPlan> Warden<'_, P> {
     }
 }
 
-impl<P> Drop for Warden<'_, P> {
+impl<P> Drop for Worker<'_, P> {
     fn drop(&mut self) {
-        self.wardens.dismiss(self.link.take());
+        self.workers.dismiss(self.link.take());
     }
 }

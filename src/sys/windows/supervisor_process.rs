@@ -1,4 +1,4 @@
-//! A guardian, as the checker holds it.
+//! A supervisor, as the checker holds it.
 
 use super::handles::is_signalled_within;
 use super::machine;
@@ -9,9 +9,9 @@ use std::io;
 use std::os::windows::io::{AsHandle, AsRawHandle, OwnedHandle};
 use tokio::process::{ChildStdin, ChildStdout};
 
-pub struct GuardianProcess(Process);
+pub struct SupervisorProcess(Process);
 
-impl GuardianProcess {
+impl SupervisorProcess {
     /// Runs this executable with `flag`.
     pub fn start(flag: &str) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         let ((its_stdin, stdin), (stdout, its_stdout)) = (io::pipe()?, io::pipe()?);

@@ -1,13 +1,13 @@
-//! A guardian, as the checker holds it.
+//! A supervisor, as the checker holds it.
 
 use super::machine;
 use std::io;
 use std::process::Stdio;
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
-pub struct GuardianProcess(Child);
+pub struct SupervisorProcess(Child);
 
-impl GuardianProcess {
+impl SupervisorProcess {
     /// Runs this executable with `flag`. It leaves the terminal's session by itself.
     pub fn start(flag: &str) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         let mut command = Command::from(machine::this_executable());
