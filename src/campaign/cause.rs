@@ -3,7 +3,9 @@
 use super::runner::{Run, Subject};
 use super::schedule::Planned;
 use crate::judge::{Identity, named};
-use crate::model::{Diagnosis, Faults, Finding, History, HitRate, Level, Scenario, Shrunk, Step, TrialId, TrialReport};
+use crate::model::{
+    Diagnosis, Faults, Finding, FindingId, History, HitRate, Level, Scenario, Shrunk, Step, TrialId, TrialReport,
+};
 use crate::rules::{self, Topic, Violation};
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
@@ -144,7 +146,7 @@ impl Cause {
         remedy.unwrap_or_else(|| self.violation().fix.clone())
     }
 
-    pub fn id(&self) -> String {
+    pub fn id(&self) -> FindingId {
         self.identity().id()
     }
 

@@ -8,7 +8,7 @@ use super::schedule::Planned;
 use crate::generate::Coverage;
 use crate::judge::suffices;
 use crate::model::{
-    Event, EventKind, Faults, History, HostReport, RuleId, Tally, TrialReport, TrialSource, finding_id, select,
+    Event, EventKind, Faults, FindingId, History, HostReport, RuleId, Tally, TrialReport, TrialSource, select,
 };
 use crate::rules::{self, Violation};
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,7 +33,7 @@ pub struct Ledger {
     pub hosts: BTreeMap<(usize, String), HostReport>,
     pub coverage: Option<Coverage>,
     /// The finding ids that a fixed case could have shown.
-    pub tested: BTreeSet<String>,
+    pub tested: BTreeSet<FindingId>,
     /// What the orderly ends of the control runs broke. Each is one more sighting of what a trial reports.
     pub seen_in_control_runs: Vec<Violation>,
     inconclusive_listed: usize,
@@ -97,7 +97,7 @@ impl Ledger {
             *self.tallies.entry(rule).or_default() += tally;
             *self.chances.entry((rule, faults.clone())).or_default() += 1;
             if planned.id.is_fixed() {
-                self.tested.extend([finding_id(&faults, rule), finding_id(&Faults::new(), rule)]);
+                self.tested.extend([FindingId::new(&faults, rule), FindingId::new(&Faults::new(), rule)]);
             }
         }
     }
@@ -239,7 +239,7 @@ mod tests {
             ledger.add(&planned(), run, false);
         }
         ledger.merge_causes();
-        ledger.causes.iter().map(|cause| (cause.id(), cause.faults.clone(), cause.violation().level)).collect()
+        ledger.causes.iter().map(|cause| (cause.id().into(), cause.faults.clone(), cause.violation().level)).collect()
     }
 
     #[test]

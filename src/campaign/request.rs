@@ -1,7 +1,9 @@
 //! What a campaign is asked to do.
 
 use crate::driver::Launch;
-use crate::model::{Call, Case, DEFAULT_IDLE, Document, Framing, Level, Protocol, Shard, TrialId, Verify};
+use crate::model::{
+    Allowed, Call, Case, DEFAULT_IDLE, Document, FindingId, Framing, Level, Protocol, Shard, TrialId, Verify,
+};
 use crate::sys::machine;
 use crate::wire::redact::Redactor;
 use std::path::PathBuf;
@@ -36,7 +38,7 @@ pub struct Server {
     /// The only trials of a check to run, if there are any: those that failed last time.
     pub reruns: Vec<TrialId>,
     /// The id and signature of each steady finding that those trials failed with.
-    pub failed_before: Vec<(String, String)>,
+    pub failed_before: Vec<(FindingId, String)>,
     /// Whether to rerun a finding that few cases showed, to learn if it is a race.
     pub measure_rates: bool,
     /// Whether every trial starts the server as a host would.
@@ -106,7 +108,7 @@ pub struct Settings {
     pub seed: u64,
     pub fail_on: Level,
     /// Rule ids and finding ids.
-    pub allow: Vec<String>,
+    pub allow: Vec<Allowed>,
     /// Where replay files and logs go; `None` saves nothing.
     pub out: Option<PathBuf>,
 }
@@ -130,5 +132,5 @@ pub enum Progress {
     /// A planned trial has ended.
     Trial { done: usize, planned: Option<usize>, findings: usize },
     /// A finding that fails the run has been confirmed.
-    Finding { id: String, message: String },
+    Finding { id: FindingId, message: String },
 }

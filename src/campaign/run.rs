@@ -12,7 +12,7 @@ use super::triage::{self, Depth, StartOver};
 use super::{Progress, Work, capacity, phase, unjudged};
 use crate::generate::Coverage;
 use crate::judge::Policy;
-use crate::model::{Moment, Recorded, SkippedCase, TrialId, Unjudged};
+use crate::model::{FindingId, Moment, Recorded, SkippedCase, TrialId, Unjudged};
 use crate::rules::Violation;
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -38,7 +38,7 @@ pub struct Campaign<'a> {
     /// The place in the list after the last trial that has run.
     next_place: usize,
     /// The ids of the findings that the user has been told of.
-    announced: BTreeSet<String>,
+    announced: BTreeSet<FindingId>,
     /// How many trials this shard runs, for the progress line.
     trial_count: Option<usize>,
     /// For the progress line. It costs too much to work out after every trial.

@@ -114,7 +114,7 @@ fn tally(campaign: &Campaign, rule: RuleId) -> Tally {
     }
     let is_seen = campaign.ledger.causes.iter().any(|cause| cause.violation().rule == rule);
     let is_untested = !is_seen && (tally.exercised == 0 || tally.blind_spot.is_some());
-    if is_untested && campaign.recorded().is_some_and(|recorded| recorded.is_about(rule)) {
+    if is_untested && campaign.recorded().is_some_and(|recorded| recorded.finding.rule() == rule) {
         let why = format!("no replay put {rule} to the test, so it is not known whether the finding is gone");
         tally.unjudged.get_or_insert(why);
     }
@@ -215,7 +215,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         impact: Some(violation.impact),
         cause: String::new(),
         failing: false,
-        allowed: campaign.policy().allows(violation.rule, &cause.id()),
+        allowed: campaign.policy().allows(&cause.id()),
         incidental: campaign.policy().is_incidental(cause.identity()),
         expected: false,
         unconfirmed: doubt,

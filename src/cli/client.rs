@@ -9,7 +9,7 @@ use super::run::supervised;
 use super::targets::files_named_in;
 use crate::campaign::client::{self, DEFAULT_DEADLINE, Job};
 use crate::config::values;
-use crate::model::{Cell, Level, Report, SERVER_PLACEHOLDER};
+use crate::model::{Allowed, Cell, Level, Report, SERVER_PLACEHOLDER};
 use crate::specimen::client::{PLAYED_FLAG, SPECIMEN_CLIENT, play, specimen_client};
 use crate::sys::{backend, lineage, machine};
 use futures_util::FutureExt;
@@ -58,8 +58,8 @@ pub struct Client {
     #[arg(long, value_name = "LEVEL", default_value = "convention", help_heading = "Judging")]
     fail_on: Level,
     /// Report this rule or finding without failing; repeatable
-    #[arg(long, value_name = "ID", value_parser = values::rule_or_finding, help_heading = "Judging")]
-    allow: Vec<String>,
+    #[arg(long, value_name = "ID", value_parser = values::allowed, help_heading = "Judging")]
+    allow: Vec<Allowed>,
     #[command(flatten)]
     expected: Expected,
     /// How many cells may use a CPU at once; 1 runs one client at a time [default: the cores]

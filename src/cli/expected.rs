@@ -9,7 +9,7 @@ use super::exit::Failure;
 use super::overwrite::Content;
 use crate::config::{self, Entry, ExpectedFailures, Kind, List};
 use crate::judge;
-use crate::model::{Platform, Report, ServerReport, counted};
+use crate::model::{FindingId, Platform, Report, ServerReport, counted};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -64,8 +64,8 @@ impl Checked<'_> {
         on_its_side && on_its_platform && entry.only.as_ref().is_none_or(|name| *name == self.report.name)
     }
 
-    fn is_listed(&self, id: &str, entries: &[Entry]) -> bool {
-        entries.iter().any(|entry| entry.id == id && self.is_meant_by(entry))
+    fn is_listed(&self, id: &FindingId, entries: &[Entry]) -> bool {
+        entries.iter().any(|entry| entry.id == *id && self.is_meant_by(entry))
     }
 
     fn ran_in_full(&self) -> bool {
@@ -119,11 +119,11 @@ impl Known {
         let stale = self.stale(entries, &checked);
         for one in &mut checked {
             let is_its_own = |entry: &&Entry| one.is_meant_by(entry) && evidence::tested(one.report, entry);
-            let mut stale: Vec<String> = stale.iter().filter(is_its_own).map(|entry| entry.id.clone()).collect();
+            let mut stale: Vec<FindingId> = stale.iter().filter(is_its_own).map(|entry| entry.id.clone()).collect();
             stale.sort();
             stale.dedup();
             let ids = one.report.findings.iter().map(|found| found.id.clone());
-            let listed: Vec<String> = ids.filter(|id| one.is_listed(id, entries)).collect();
+            let listed: Vec<FindingId> = ids.filter(|id| one.is_listed(id, entries)).collect();
             judge::expect(one.report, |found| listed.contains(&found.id), stale);
         }
         updated.map(drop)

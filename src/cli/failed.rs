@@ -2,7 +2,7 @@
 
 use super::exit::Failure;
 use super::targets::Target;
-use crate::model::{Case, Finding, Mode, Protocol, Report, ServerReport, TrialId, TrialSource, Verdict};
+use crate::model::{Case, Finding, FindingId, Mode, Protocol, Report, ServerReport, TrialId, TrialSource, Verdict};
 use crate::sys::files;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -34,7 +34,7 @@ struct Entry {
     trials: Vec<TrialId>,
     /// The id and signature of each failing finding. A race is left out, so that a rerun measures it again.
     #[serde(default)]
-    findings: Vec<(String, String)>,
+    findings: Vec<(FindingId, String)>,
 }
 
 impl Record {

@@ -5,7 +5,7 @@ use super::expected::Expected;
 use super::outputs::Outputs;
 use super::values;
 use crate::config::Options;
-use crate::model::{Call, Framing, Level, Protocol, SCRATCH, Verify};
+use crate::model::{Allowed, Call, Framing, Level, Protocol, SCRATCH, Verify};
 use crate::sys::machine;
 use clap::Args;
 use std::num::NonZeroUsize;
@@ -71,8 +71,8 @@ pub struct Flags {
     #[arg(long, value_name = "LEVEL", help_heading = "Judging")]
     fail_on: Option<Level>,
     /// Report this rule or finding without failing; repeatable
-    #[arg(long, value_name = "ID", value_parser = values::rule_or_finding, help_heading = "Judging")]
-    allow: Vec<String>,
+    #[arg(long, value_name = "ID", value_parser = values::allowed, help_heading = "Judging")]
+    allow: Vec<Allowed>,
     /// Let processes whose name or command line matches outlive the server, with * and ? as wildcards; repeatable
     #[arg(long, value_name = "PATTERN", help_heading = "Judging")]
     allow_process: Vec<String>,

@@ -114,11 +114,9 @@ impl Replay {
 /// Whether a commit has the recorded finding. What else it gets wrong is not what git is asked about.
 fn look_for(sought: &Recorded, report: &ServerReport) -> Exit {
     let same_id: Vec<_> = report.findings.iter().filter(|finding| finding.id == sought.finding).collect();
-    let rule = values::rule_of(&sought.finding).ok();
-    let judged = report
-        .rules
-        .iter()
-        .any(|judged| Some(judged.rule) == rule && matches!(judged.verdict, RuleVerdict::Pass | RuleVerdict::Fail));
+    let judged = report.rules.iter().any(|judged| {
+        judged.rule == sought.finding.rule() && matches!(judged.verdict, RuleVerdict::Pass | RuleVerdict::Fail)
+    });
     let mut confirmed = same_id.iter().filter(|finding| finding.unconfirmed.is_none());
     if confirmed.any(|finding| sought.signature.is_empty() || finding.signature == sought.signature) {
         Exit::Failed

@@ -3,7 +3,7 @@
 use super::{CASE_VERSION, FileError, limits, read_text, values, version_problem};
 use crate::generate::{Illegal, check_legal};
 use crate::model::{
-    Call, Capabilities, Case, Endpoint, HitRate, PidNamespace, Protocol, Recorded, Scenario, Stdio, Step,
+    Call, Capabilities, Case, Endpoint, FindingId, HitRate, PidNamespace, Protocol, Recorded, Scenario, Stdio, Step,
 };
 use clap::ValueEnum;
 use serde::Deserialize;
@@ -73,7 +73,7 @@ struct CallEntry {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a `[replay]` table")]
 struct ReplayTable {
-    finding: String,
+    finding: FindingId,
     signature: String,
     revision: String,
     grace: Spanned<String>,

@@ -58,7 +58,7 @@ fn call(call: &Call) -> String {
 fn replay_table(recorded: &Recorded) -> String {
     [
         "\n[replay]\n".into(),
-        assignment("finding", &recorded.finding),
+        assignment("finding", recorded.finding.as_str()),
         assignment("signature", &recorded.signature),
         assignment("revision", &recorded.revision),
         assignment("grace", Pause::Fixed(recorded.grace)),

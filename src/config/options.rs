@@ -1,6 +1,6 @@
 //! What one source, the flags or a file, says about a server.
 
-use crate::model::{Call, Framing, Level, Protocol, Verify};
+use crate::model::{Allowed, Call, Framing, Level, Protocol, Verify};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ pub struct Options {
     pub grace: Option<Duration>,
     pub startup_timeout: Option<Duration>,
     pub fail_on: Option<Level>,
-    pub allow: Vec<String>,
+    pub allow: Vec<Allowed>,
     pub allow_process: Vec<String>,
     pub expected_failures: Option<PathBuf>,
     /// Names and values to redact, whatever they look like.

@@ -57,7 +57,7 @@ fn the_version_1_replay_file_loads_and_is_written_back_unchanged() {
     let bare = Call { method: "resources/list".into(), params: None };
     assert_eq!(case.calls, [Call::tool("sleep", json!({ "ms": 600, "tag": null })), bare]);
     let recorded = Recorded {
-        finding: "sigterm:no-crash".into(),
+        finding: "sigterm:no-crash".parse().unwrap(),
         signature: "ValueError in flush".into(),
         revision: "2025-06-18".into(),
         grace: Duration::from_millis(1500),
@@ -79,7 +79,13 @@ fn hostile_text_and_null_params_survive_a_round_trip() {
         protocols: Vec::new(),
         scenario: Scenario { about: text.into(), ..Scenario::default() },
         calls: vec![Call { method: text.into(), params: Some(json!(null)) }, Call::tool(text, json!([text]))],
-        replay: Some(Recorded { signature: text.into(), grace: Duration::from_secs(7200), ..Recorded::default() }),
+        replay: Some(Recorded {
+            finding: "eof:no-crash".parse().unwrap(),
+            signature: text.into(),
+            revision: String::new(),
+            grace: Duration::from_secs(7200),
+            rate: Default::default(),
+        }),
     };
     assert_eq!(load_bytes(case_to_toml(&case).as_bytes()), Ok(case));
 }

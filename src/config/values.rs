@@ -1,6 +1,6 @@
 //! Parsers for the values of flags, which `halfclose.toml` writes the same way.
 
-use crate::model::{Call, Fault, Faults, Pause, RuleId, Shard, Verify, finding_id};
+use crate::model::{Allowed, Call, Ending, FindingId, Pause, RuleId, Shard, Verify};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -71,20 +71,19 @@ pub fn mcp_revision(text: &str) -> Result<String, String> {
     }
 }
 
-/// A rule id, or a finding id in the one spelling that reports use.
-pub fn rule_or_finding(text: &str) -> Result<String, String> {
-    let rule = rule_of(text)?;
-    if text.split_once(':').is_some_and(|(fault, _)| named::<crate::model::Ending>("fault", fault).is_ok()) {
-        return Ok(text.into());
-    }
-    Ok(if text.contains(':') { finding_id(&faults_of(text)?, rule) } else { text.into() })
+/// A rule id or a finding id.
+pub fn allowed(text: &str) -> Result<Allowed, String> {
+    if text.contains(':') { finding_id(text).map(Allowed::Finding) } else { rule_of(text).map(Allowed::Rule) }
 }
 
-/// The faults that a finding id names.
-pub fn faults_of(id: &str) -> Result<Faults, String> {
-    match id.split_once(':') {
-        None | Some(("none", _)) => Ok(Faults::new()),
-        Some((faults, _)) => faults.split('+').map(|name| named::<Fault>("fault", name)).collect(),
+/// A finding id that a user wrote. Unlike one in a saved report, it has to name a known rule and known faults.
+pub fn finding_id(text: &str) -> Result<FindingId, String> {
+    let (trigger, _) = text.split_once(':').ok_or("a finding id is written `fault:rule`")?;
+    let rule = rule_of(text)?;
+    match (named::<Ending>("fault", trigger), FindingId::parse_faults(trigger)) {
+        (_, Ok(faults)) => Ok(FindingId::new(&faults, rule)),
+        (Ok(ending), _) => Ok(FindingId::of_client(ending, rule)),
+        (_, Err(error)) => Err(unknown("fault", error)),
     }
 }
 
@@ -106,8 +105,11 @@ pub fn rule_of(text: &str) -> Result<RuleId, String> {
 }
 
 pub fn named<T: DeserializeOwned>(noun: &str, name: &str) -> Result<T, String> {
-    T::deserialize(name.into_deserializer())
-        .map_err(|error: value::Error| error.to_string().replacen("variant", noun, 1))
+    T::deserialize(name.into_deserializer()).map_err(|error| unknown(noun, error))
+}
+
+fn unknown(noun: &str, error: value::Error) -> String {
+    error.to_string().replacen("variant", noun, 1)
 }
 
 #[cfg(test)]
@@ -130,6 +132,7 @@ mod tests {
 
     #[test]
     fn finding_ids_are_checked_and_respelled() {
+        let rule_or_finding = |text| allowed(text).map(|it| it.to_string());
         assert_eq!(rule_or_finding("no-crash").unwrap(), "no-crash");
         assert_eq!(rule_or_finding("none:stays-alive").unwrap(), "none:stays-alive");
         assert_eq!(rule_or_finding("sigint+broken-stdout:no-crash").unwrap(), "broken-stdout+sigint:no-crash");

@@ -1,6 +1,6 @@
 //! When two sightings are one cause. A run folds its causes by this, and `report` those of shards.
 
-use crate::model::{Fault, Faults, Finding, Level, RuleId, Trace, finding_id};
+use crate::model::{Fault, Faults, Finding, FindingId, Level, RuleId, Trace};
 use crate::rules::{NO_CRASH, Violation, parent_watch};
 
 #[derive(Clone, Copy)]
@@ -35,8 +35,8 @@ impl<'a> Identity<'a> {
         Self { rule: finding.rule, signature: &finding.signature, faults: &finding.faults, level: finding.level }
     }
 
-    pub fn id(self) -> String {
-        finding_id(self.faults, self.rule)
+    pub fn id(self) -> FindingId {
+        FindingId::new(self.faults, self.rule)
     }
 
     /// A host's death also ends stdin and breaks the outputs, and a crash is nearly always about one of those.
@@ -56,7 +56,7 @@ impl<'a> Identity<'a> {
     }
 
     /// Sorts each cause after all that could explain it.
-    pub fn simplicity(self) -> (bool, usize, bool, String, usize) {
+    pub fn simplicity(self) -> (bool, usize, bool, FindingId, usize) {
         let is_vague = self.is_nameless() || parent_watch::is_explicable(self.signature);
         (is_vague, named(&self.applied()).count(), !self.faults.is_empty(), self.id(), self.faults.len())
     }

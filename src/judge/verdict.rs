@@ -2,8 +2,8 @@
 
 use super::legacy;
 use crate::model::{
-    CellOutcome, CellReport, Finding, Level, Mode, Report, RuleId, RuleReport, RuleVerdict, ServerReport, Tally,
-    TrialId, Verdict, counted, seconds,
+    CellOutcome, CellReport, Finding, FindingId, Level, Mode, Report, RuleId, RuleReport, RuleVerdict, ServerReport,
+    Tally, TrialId, Verdict, counted, seconds,
 };
 use crate::rules::{self, Rule};
 use std::time::Duration;
@@ -36,7 +36,7 @@ pub fn conclude(report: &mut ServerReport) {
 }
 
 /// Judges a report anew by a list of expected failures, in place of any that it was judged by.
-pub fn expect(report: &mut ServerReport, is_listed: impl Fn(&Finding) -> bool, stale: Vec<String>) {
+pub fn expect(report: &mut ServerReport, is_listed: impl Fn(&Finding) -> bool, stale: Vec<FindingId>) {
     if report.stale == stale && report.findings.iter().all(|found| found.expected == is_listed(found)) {
         return;
     }

@@ -1,6 +1,6 @@
 //! A scenario with a name: a built-in case, a user's own, or a saved finding.
 
-use super::{Call, Force, HitRate, NO_SUCH_SIGNAL, Platform, Protocol, RuleId, Scenario, Step};
+use super::{Call, FindingId, Force, HitRate, NO_SUCH_SIGNAL, Platform, Protocol, Scenario, Step};
 use std::time::Duration;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,19 +24,13 @@ pub struct Case {
 }
 
 /// What a saved scenario showed when it was saved.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Recorded {
-    pub finding: String,
+    pub finding: FindingId,
     pub signature: String,
     pub revision: String,
     pub grace: Duration,
     pub rate: HitRate,
-}
-
-impl Recorded {
-    pub fn is_about(&self, rule: RuleId) -> bool {
-        self.finding.rsplit(':').next() == Some(rule.as_str())
-    }
 }
 
 impl Case {

@@ -1,7 +1,7 @@
 //! Faults, rules, levels, and the finding that joins them.
 
 use super::text::{display_as_serialized, is_default};
-use super::{Process, Reason, RuleId, TrialId};
+use super::{FindingId, Process, Reason, RuleId, TrialId};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -75,21 +75,11 @@ pub enum Impact {
 
 display_as_serialized!(Fault, Impact, Level, Language, Lane);
 
-/// `fault:rule`. Nearly every trial ends in EOF, so it is named only when it is the sole fault.
-pub fn finding_id(faults: &Faults, rule: RuleId) -> String {
-    let named: Vec<String> =
-        faults.iter().filter(|fault| **fault != Fault::Eof || faults.len() == 1).map(Fault::to_string).collect();
-    match named.is_empty() {
-        true => format!("none:{rule}"),
-        false => format!("{}:{rule}", named.join("+")),
-    }
-}
-
 /// One cause of misbehaviour, with its evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Finding {
-    pub id: String,
+    pub id: FindingId,
     pub signature: String,
     /// The faults that it needs. Unlike the id, they name EOF beside others.
     #[serde(default)]
@@ -239,17 +229,4 @@ pub enum Lane {
     Stdout,
     Stderr,
     Process,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn eof_is_named_only_alone_and_the_rest_join_alphabetically() {
-        let id = |faults: &[Fault]| finding_id(&faults.iter().copied().collect(), RuleId::new("no-crash"));
-        assert_eq!(id(&[]), "none:no-crash");
-        assert_eq!(id(&[Fault::Eof]), "eof:no-crash");
-        assert_eq!(id(&[Fault::Sigint, Fault::Eof, Fault::BrokenStdout]), "broken-stdout+sigint:no-crash");
-    }
 }

@@ -7,6 +7,7 @@ mod client;
 mod diagnosis;
 mod dialect;
 mod finding;
+mod finding_id;
 mod history;
 mod pause;
 mod platform;
@@ -31,7 +32,8 @@ pub use client::{
 };
 pub use diagnosis::{Diagnosis, Obstacle, Reason, Symptom};
 pub use dialect::{Call, Dialect, Document, Framing, Protocol};
-pub use finding::{Fault, Faults, Finding, HitRate, Impact, Lane, Language, Level, Mark, Moment, Shrunk, finding_id};
+pub use finding::{Fault, Faults, Finding, HitRate, Impact, Lane, Language, Level, Mark, Moment, Shrunk};
+pub use finding_id::{Allowed, FindingId};
 pub(crate) use history::select;
 pub use history::{
     EscalationStep, Event, EventKind, Exit, History, Id, Lingering, Malformed, Process, Request, Response, RpcError,

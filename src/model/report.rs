@@ -1,7 +1,9 @@
 //! The result of a run. Every output is a function of this value, and `--json` writes it as it is.
 
 use super::text::is_default;
-use super::{CellReport, Faults, Finding, Level, Process, Protocol, RuleId, Scenario, Software, Tally, TrialId};
+use super::{
+    CellReport, Faults, Finding, FindingId, Level, Process, Protocol, RuleId, Scenario, Software, Tally, TrialId,
+};
 use serde::{Deserialize, Serialize};
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -111,10 +113,10 @@ pub struct ServerReport {
     pub selection: Vec<String>,
     /// Expected failures that were put to the test and did not appear. Each fails the run.
     #[serde(default)]
-    pub stale: Vec<String>,
+    pub stale: Vec<FindingId>,
     /// The finding ids that a fixed case could have shown.
     #[serde(default)]
-    pub tested: std::collections::BTreeSet<String>,
+    pub tested: std::collections::BTreeSet<FindingId>,
     /// How each real host's way of stopping it ended.
     #[serde(default)]
     pub hosts: Vec<HostReport>,

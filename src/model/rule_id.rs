@@ -3,6 +3,7 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use std::fmt;
+use std::str::FromStr;
 
 const LONGEST: usize = 64;
 
@@ -27,14 +28,21 @@ impl fmt::Display for RuleId {
     }
 }
 
-impl<'de> Deserialize<'de> for RuleId {
-    /// Leaks the name, which keeps the type `Copy`. Only saved reports are read this way, once each.
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
+impl FromStr for RuleId {
+    type Err = String;
+
+    /// Leaks the name, which keeps the type `Copy`. Only saved files are read this way, once each.
+    fn from_str(name: &str) -> Result<Self, String> {
         let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
         match is_plain && (1..=LONGEST).contains(&name.len()) {
-            true => Ok(Self(name.leak())),
-            false => Err(D::Error::custom(format!("a rule's name is 1 to {LONGEST} small letters, digits and dashes"))),
+            true => Ok(Self(name.to_owned().leak())),
+            false => Err(format!("a rule's name is 1 to {LONGEST} small letters, digits and dashes")),
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for RuleId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
     }
 }

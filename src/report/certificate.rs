@@ -167,7 +167,7 @@ fn gaps(entry: &Entry) -> Vec<String> {
 
 fn excuses(server: &ServerReport) -> Vec<String> {
     let ids = |wanted: fn(&Finding) -> bool| {
-        server.findings.iter().filter(move |finding| wanted(finding)).map(|finding| finding.id.clone())
+        server.findings.iter().filter(move |finding| wanted(finding)).map(|finding| finding.id.to_string())
     };
     let otherwise_uncounted = |finding: &Finding| {
         let has_a_reason = finding.failing || finding.allowed || finding.expected || finding.unconfirmed.is_some();

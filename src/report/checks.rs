@@ -63,7 +63,7 @@ fn of_the_run(entry: &Entry) -> Check {
         Verdict::Pass => check(Status::Success),
         Verdict::Fail => {
             let failing = entry.findings().into_iter().filter(|finding| finding.failing);
-            let causes: Vec<String> = failing.map(|finding| finding.id.clone()).chain(entry.staleness()).collect();
+            let causes: Vec<String> = failing.map(|finding| finding.id.to_string()).chain(entry.staleness()).collect();
             Check { error_message: Some(causes.join(", ")), ..check(Status::Failure) }
         }
         Verdict::Inconclusive | Verdict::Error => {
@@ -92,7 +92,7 @@ fn of_a_rule(entry: &Entry, rule: &RuleReport) -> Vec<Check> {
         let check = Check { error_message: Some(entry::finding_headline(finding)), ..check(status(finding)) };
         let check = if finding.why.is_empty() { check } else { check.with("why", &finding.why) };
         check
-            .with("finding", &finding.id)
+            .with("finding", finding.id.as_str())
             .with("level", finding.level)
             .with("standing", entry::finding_word(finding).1.to_lowercase())
             .with("fix", &finding.fix)

@@ -130,7 +130,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn staleness(&self) -> Option<String> {
-        let ids = self.server.stale.join(", ");
+        let ids = self.server.stale.iter().join(", ");
         (!ids.is_empty()).then(|| format!("listed as expected failures, but no longer found: {ids}"))
     }
 }

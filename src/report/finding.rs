@@ -2,7 +2,7 @@
 
 use super::entry;
 use super::page::{BAD, FAINT, PLAIN, Page, STRONG, WIDTH};
-use crate::model::{Finding, Lane, Moment, counted};
+use crate::model::{Finding, FindingId, Lane, Moment, counted};
 
 pub fn in_full(page: &mut Page, finding: &Finding) {
     heading(page, finding);
@@ -50,9 +50,9 @@ pub fn in_brief(page: &mut Page, finding: &Finding) {
 }
 
 /// An expected failure that is gone.
-pub fn stale(page: &mut Page, id: &str) {
+pub fn stale(page: &mut Page, id: &FindingId) {
     page.gap();
-    page.line(&[(BAD, "STALE "), (STRONG, id)]);
+    page.line(&[(BAD, "STALE "), (STRONG, id.as_str())]);
     page.paragraph(2, "It is listed as an expected failure, but the cases that would show it now pass.");
     let fix = "remove the entry, or run with --update-expected-failures. \
                If it comes and goes, or needs --call, move it under `intermittent:` or `needs-call:`";
@@ -80,7 +80,7 @@ fn heading(page: &mut Page, finding: &Finding) {
     let shown = finding.hits;
     let share = format!("{level} in {shown} of {}", counted(finding.chances.max(shown), "trial"));
     page.gap();
-    page.line(&[(tone.style(), &format!("{word} ")), (STRONG, &finding.id), (PLAIN, &share)]);
+    page.line(&[(tone.style(), &format!("{word} ")), (STRONG, finding.id.as_str()), (PLAIN, &share)]);
     account(page, finding, usize::MAX);
 }
 

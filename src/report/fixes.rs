@@ -15,8 +15,8 @@ pub fn for_findings(page: &mut Page, server: &ServerReport) {
         };
         for code in sdk.pieces_for(finding).into_iter().map(|piece| sdk.code(piece)) {
             match pieces.iter_mut().find(|(known, _)| *known == code) {
-                Some((_, ids)) => ids.push(&finding.id),
-                None => pieces.push((code, vec![&finding.id])),
+                Some((_, ids)) => ids.push(finding.id.as_str()),
+                None => pieces.push((code, vec![finding.id.as_str()])),
             }
         }
     }

@@ -39,7 +39,7 @@ fn issue(entry: &Entry, finding: &Finding) -> String {
     let steps = fenced(&entry::plain(|page| finding::timeline(page, &finding.timeline)));
     let output = if finding.excerpt.is_empty() { String::new() } else { quoted(&finding.excerpt) };
     let parts = [
-        Some(format!("# {} {consequence} ({})\n", code(&entry.title), code(&finding.id))),
+        Some(format!("# {} {consequence} ({})\n", code(&entry.title), code(finding.id.as_str()))),
         section(
             "Expected",
             format!(

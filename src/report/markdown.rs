@@ -95,7 +95,12 @@ fn findings(entry: &Entry, is_one_of_many: bool) -> Vec<String> {
     let owner = if is_one_of_many { format!(" in {}", code(&entry.title)) } else { String::new() };
     let heading = (!findings.is_empty()).then(|| format!("### {}{owner}\n", counted(findings.len(), "finding")));
     let each = findings.into_iter().map(|finding| {
-        format!("#### {} {}\n\n{}", marked(finding_word(finding)), code(&finding.id), fenced(&finding_text(finding)))
+        format!(
+            "#### {} {}\n\n{}",
+            marked(finding_word(finding)),
+            code(finding.id.as_str()),
+            fenced(&finding_text(finding))
+        )
     });
     heading.into_iter().chain(each).chain(entry::fixes_text(entry.server).as_deref().map(fenced)).collect()
 }

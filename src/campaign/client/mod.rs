@@ -5,7 +5,7 @@ mod summary;
 mod timeline;
 
 use super::Progress;
-use crate::model::{Cell, Level, ServerReport};
+use crate::model::{Allowed, Cell, Level, ServerReport};
 use course::Course;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -29,7 +29,7 @@ pub struct Job {
     pub jobs: usize,
     pub fail_on: Level,
     /// Rule ids and finding ids.
-    pub allow: Vec<String>,
+    pub allow: Vec<Allowed>,
     /// Where logs go.
     pub out: PathBuf,
     /// The words that repeat the flags which bear on a verdict.

@@ -6,7 +6,7 @@ use crate::campaign::repro::save::{self, Folder};
 use crate::judge::{self, Policy};
 use crate::model::*;
 use crate::rules::client::{self as rules, Breach};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::time::Duration;
 
@@ -32,10 +32,9 @@ pub fn report(course: &Course, ending: Option<Result<(), Unjudged>>, took: Durat
     if let Err(error) = save_logs(course, &mut report, &causes) {
         report.notes.push(format!("Logs could not be saved in {}: {error}.", course.job.out.display()));
     }
-    let tested = |run: &CellRun| -> Vec<String> {
-        run.judgement.exercised.iter().map(|rule| format!("{}:{rule}", run.cell.ending)).collect()
-    };
-    report.tested = runs.iter().flat_map(tested).collect::<BTreeSet<_>>().into_iter().collect();
+    for run in runs.iter() {
+        report.tested.extend(run.judgement.exercised.iter().map(|rule| FindingId::of_client(run.cell.ending, *rule)));
+    }
     report.trials_run = runs.len();
     report.trials = runs.iter().map(trial).collect();
     report.matrix = runs.iter().map(cell).collect();
@@ -77,8 +76,8 @@ fn heading(course: &Course) -> ServerReport {
 fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
     let (example, breach) = sightings[0];
     let (rule, ending) = (breach.rule, example.cell.ending);
-    let id = format!("{ending}:{rule}");
-    let allowed = Policy { fail_on: course.job.fail_on, allow: &course.job.allow, sought: None }.allows(rule, &id);
+    let id = FindingId::of_client(ending, rule);
+    let allowed = Policy { fail_on: course.job.fail_on, allow: &course.job.allow, sought: None }.allows(&id);
     let counts = breach.level >= course.job.fail_on && !allowed;
     let doubt = match course.confirmed.borrow().get(cause) {
         _ if !counts || !breach.needs_confirming() => None,

@@ -38,7 +38,7 @@ impl Folder {
     /// A path without extension. Causes that share an id are numbered, and advice is kept apart so
     /// that it never replaces a failure that an earlier run saved.
     pub fn claim(&mut self, finding: &Finding) -> PathBuf {
-        let name = slug(&finding.id) + if finding.level == Level::Advice { "-advice" } else { "" };
+        let name = slug(finding.id.as_str()) + if finding.level == Level::Advice { "-advice" } else { "" };
         self.used.push(name.clone());
         match self.used.iter().filter(|used| **used == name).count() {
             1 => self.path.join(name),
@@ -82,7 +82,8 @@ pub fn log(cause: &Cause) -> String {
     let example = &cause.example;
     let history = &example.history;
     let moments = timeline::of_example(example);
-    let mut text = log_text(&cause.id(), &example.violation.message, &moments, [&history.stdout, &history.stderr]);
+    let mut text =
+        log_text(cause.id().as_str(), &example.violation.message, &moments, [&history.stdout, &history.stderr]);
     let others = [
         ("stderr of the second copy", history.second_copy.as_ref().map(|copy| &copy.stderr)),
         ("output of --verify", history.verified.as_ref().map(|verified| &verified.output)),

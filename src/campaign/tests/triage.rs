@@ -20,8 +20,8 @@ fn only_the_very_finding_that_failed_before_is_not_attributed_again() {
         let was_attributed = fake.log.borrow().iter().any(|(scenario, _)| lacks_the_fault(scenario));
         (report.findings[0].signature.clone(), was_attributed)
     };
-    let (signature, was_attributed) = rerun(vec![("broken-stdout:no-crash".into(), "another crash".into())]);
-    assert!(was_attributed && !rerun(vec![("broken-stdout:no-crash".into(), signature)]).1);
+    let (signature, was_attributed) = rerun(vec![("broken-stdout:no-crash".parse().unwrap(), "another crash".into())]);
+    assert!(was_attributed && !rerun(vec![("broken-stdout:no-crash".parse().unwrap(), signature)]).1);
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn a_finding_is_told_once_and_before_the_other_trials_have_run() {
     let work = Work::Check { cases: built_in(&["eof-idle", "restart-after-sigterm", "sigterm", "sigint"]), runs: 0 };
     let told = RefCell::new(Vec::new());
     let listen = |progress| match progress {
-        Progress::Finding { id, .. } => told.borrow_mut().push(id),
+        Progress::Finding { id, .. } => told.borrow_mut().push(id.to_string()),
         Progress::Trial { done, .. } => told.borrow_mut().push(done.to_string()),
         Progress::Stage(_) => {}
     };

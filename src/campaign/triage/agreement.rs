@@ -8,7 +8,7 @@ use crate::campaign::cause::{Cause, TriageState};
 use crate::campaign::run::Campaign;
 use crate::campaign::runner::{Isolation, Runner};
 use crate::campaign::warm::Start;
-use crate::model::HitRate;
+use crate::model::{FindingId, HitRate};
 use crate::rules::{self, Topic};
 use futures_util::future::join_all;
 use std::time::Instant;
@@ -20,7 +20,7 @@ const STEADY: HitRate = HitRate { hits: 2, tries: 6 };
 
 /// A cause that one kind of start has not shown, though it was given every try.
 struct Miss {
-    id: String,
+    id: FindingId,
     start: Start,
     is_steady: bool,
 }

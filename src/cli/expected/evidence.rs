@@ -1,8 +1,8 @@
 //! What a run can say about an expected failure.
 
 use crate::campaign::ENOUGH_SIGHTINGS;
-use crate::config::{Entry, List, values};
-use crate::model::{Fault, Finding, Mode, RequestKind, ServerReport, TrialReport, Verdict, finding_id};
+use crate::config::{Entry, List};
+use crate::model::{Fault, Finding, FindingId, Mode, RequestKind, ServerReport, TrialReport, Verdict};
 
 /// Whether every fixed case ran and was judged. Generated runs do not matter: what only they show is intermittent.
 pub fn ran_in_full(report: &ServerReport) -> bool {
@@ -27,10 +27,10 @@ pub fn may_show(report: &ServerReport, entry: &Entry) -> bool {
 }
 
 /// A trial with the entry's faults broke its rule, and was charged to a finding that needs fewer.
-fn hides(report: &ServerReport, found: &Finding, id: &str) -> bool {
-    let (Ok(fewer), Ok(more)) = (values::faults_of(&found.id), values::faults_of(id)) else { return false };
+fn hides(report: &ServerReport, found: &Finding, id: &FindingId) -> bool {
+    let (Some(fewer), Some(more)) = (found.id.faults(), id.faults()) else { return false };
     fewer.iter().all(|fault| *fault == Fault::Eof || more.contains(fault))
-        && fixed_trials(report, found).any(|trial| finding_id(&trial.scenario.faults(), found.rule) == id)
+        && fixed_trials(report, found).any(|trial| FindingId::new(&trial.scenario.faults(), found.rule) == *id)
 }
 
 fn fixed_trials<'a>(report: &'a ServerReport, found: &'a Finding) -> impl Iterator<Item = &'a TrialReport> {
@@ -38,8 +38,8 @@ fn fixed_trials<'a>(report: &'a ServerReport, found: &'a Finding) -> impl Iterat
 }
 
 /// The list for a finding id, unless it shows in any run.
-pub fn fitting_list(report: &ServerReport, id: &str) -> Option<List> {
-    let steady = || report.findings.iter().filter(|found| found.id == id && is_steady(report, found));
+pub fn fitting_list(report: &ServerReport, id: &FindingId) -> Option<List> {
+    let steady = || report.findings.iter().filter(|found| found.id == *id && is_steady(report, found));
     let needs_call = |found: &Finding| {
         let every_one_had_a_call = || fixed_trials(report, found).all(|trial| trial.scenario.sends(RequestKind::Slow));
         found.needs_call.unwrap_or_else(every_one_had_a_call)

@@ -12,7 +12,7 @@ fn report() -> Report {
     server.findings[0].replays = Some(HitRate { hits: 9, tries: 9 });
     let found = server.findings[0].rule;
     server.rules.iter_mut().filter(|rule| rule.rule != found).for_each(|rule| rule.verdict = RuleVerdict::Pass);
-    (server.name, server.tested) = ("a".into(), [FOUND.into(), GONE.into()].into());
+    (server.name, server.tested) = ("a".into(), [FOUND.parse().unwrap(), GONE.parse().unwrap()].into());
     (server.thin, server.skipped) = (None, Vec::new());
     report
 }
@@ -74,7 +74,7 @@ fn an_excuse_does_not_hide_a_trial_that_was_not_judged() {
 fn an_entry_is_stale_only_where_it_was_put_to_the_test() {
     let yaml = format!("server: [{FOUND}]\nneeds-call: [{GONE}]\n");
     let server = judged(&yaml, |report| report.servers[0].selection = vec!["--runs 0".into()]);
-    assert_eq!((server.verdict, server.stale), (Verdict::Fail, vec![GONE.to_owned()]));
+    assert_eq!((server.verdict, server.stale), (Verdict::Fail, vec![GONE.parse().unwrap()]));
     let narrowings: [fn(&mut Report); 8] = [
         |report| report.shard = Some(Shard { index: 1, of: 2 }),
         |report| report.servers[0].selection = vec!["--only eof-*".into()],
@@ -84,8 +84,11 @@ fn an_entry_is_stale_only_where_it_was_put_to_the_test() {
         |report| report.servers[0].trials[0].inconclusive = Some("why".into()),
         |report| report.servers[0].thin = Some(Thin { reason: "no call".into(), suggestion: None }),
         |report| {
-            let advice =
-                crate::model::Finding { id: GONE.into(), failing: false, ..report.servers[0].findings[0].clone() };
+            let advice = crate::model::Finding {
+                id: GONE.parse().unwrap(),
+                failing: false,
+                ..report.servers[0].findings[0].clone()
+            };
             report.servers[0].findings.push(advice);
         },
     ];

@@ -5,7 +5,7 @@ use crate::cli::exit::Failure;
 use crate::cli::flags::Flags;
 use crate::cli::targets::{self, Target};
 use crate::config::{self, Environment, Installed, InstalledHost, Options, State, Written};
-use crate::model::{Impact, Protocol, SkippedCase};
+use crate::model::{Allowed, Impact, Protocol, SkippedCase};
 use crate::rules;
 use std::path::PathBuf;
 
@@ -74,7 +74,7 @@ pub fn find(flags: &Flags) -> Result<Found, Failure> {
 fn for_leaks(flags: &Flags, options: Options) -> Result<Target, Failure> {
     let mut target = targets::target(flags, options, 0)?;
     let other_rules = rules::for_protocol(Protocol::Mcp).into_iter().filter(|rule| rule.impact != Impact::Leak);
-    target.settings.allow.extend(other_rules.map(|rule| rule.id.to_string()));
+    target.settings.allow.extend(other_rules.map(|rule| Allowed::Rule(rule.id)));
     // Only a second copy shows that there is no lock.
     target.settings.jobs = flags.jobs_or_at_least(2);
     target.server.spares_any_lock = true;

@@ -7,7 +7,7 @@ mod tests;
 mod yaml;
 
 use super::{FileError, values, version_problem};
-use crate::model::Platform;
+use crate::model::{FindingId, Platform};
 use outline::{Item, Outline};
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -46,7 +46,7 @@ impl List {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub list: List,
-    pub id: String,
+    pub id: FindingId,
     /// The one server or client that it is limited to.
     pub only: Option<String>,
     /// The one platform that it is limited to.
@@ -67,13 +67,13 @@ impl Entry {
         if only.as_deref() == Some("") {
             return Err("a server's name has to follow `@`".into());
         }
-        Ok(Self { list, id: values::rule_or_finding(id)?, only, platform })
+        Ok(Self { list, id: values::finding_id(id)?, only, platform })
     }
 }
 
 impl Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.id)?;
+        self.id.fmt(f)?;
         self.only.iter().try_for_each(|name| write!(f, "@{name}"))?;
         self.platform.iter().try_for_each(|platform| write!(f, " on {platform}"))
     }
@@ -82,7 +82,7 @@ impl Display for Entry {
 /// Whether an entry that is not a finding id was meant as one.
 fn resembles_ours(text: &str) -> bool {
     let id = text.split('@').next().unwrap_or(text).to_lowercase().replace(['_', ' '], "-");
-    id.split([':', '+']).any(|part| values::rule_of(part).is_ok() || values::faults_of(&format!("{part}:")).is_ok())
+    id.split([':', '+']).any(|part| values::rule_of(part).is_ok() || FindingId::parse_faults(part).is_ok())
 }
 
 pub struct ExpectedFailures {

@@ -105,7 +105,7 @@ impl Reader<'_> {
                 "grace" => options.grace = Some(self.one(key, node, values::duration)?),
                 "startup-timeout" => options.startup_timeout = Some(self.one(key, node, values::duration)?),
                 "fail-on" => options.fail_on = Some(self.one(key, node, |name| values::named("level", name))?),
-                "allow" => options.allow = self.many(key, node, values::rule_or_finding)?,
+                "allow" => options.allow = self.many(key, node, values::allowed)?,
                 "allow-process" => options.allow_process = self.many(key, node, |pattern| Ok(pattern.into()))?,
                 "expected-failures" => options.expected_failures = Some(folder.join(self.expander.path(key, node)?)),
                 _ => {}

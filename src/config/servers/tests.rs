@@ -135,7 +135,7 @@ fn the_version_1_config_loads() {
     let servers = parse_servers(Path::new("ci/halfclose.toml"), SAMPLE, &environment()).unwrap();
     let [State::Ready(search), State::Ready(plain)] = [&servers[0].state, &servers[1].state] else { panic!() };
     assert_eq!([search.grace, plain.grace], [5, 3].map(|seconds| Some(Duration::from_secs(seconds))));
-    assert_eq!(search.allow, ["sigint:no-crash", "no-orphans"]);
+    assert_eq!(Vec::from_iter(search.allow.iter().map(ToString::to_string)), ["sigint:no-crash", "no-orphans"]);
     assert_eq!(search.calls[0].tool_name(), Some("slow"));
     assert_eq!((plain.fail_on, plain.protocol), (Some(Level::Must), Some(Protocol::Jsonrpc)));
     assert_eq!(plain.expected_failures, Some("ci/expected-failures-v1.yml".into()));

@@ -1,6 +1,6 @@
 use super::{clean, sample};
 use crate::model::{
-    Fault, Finding, HostOutcome, HostReport, Level, Reason, Report, RuleId, RuleVerdict, Verdict, finding_id,
+    Fault, Finding, FindingId, HostOutcome, HostReport, Level, Reason, Report, RuleId, RuleVerdict, Verdict,
 };
 use crate::report::page::uncoloured;
 use crate::report::{brief, html, issues};
@@ -8,7 +8,7 @@ use crate::rules;
 
 fn found(fault: Fault, rule: &'static str, signature: &str) -> Finding {
     let (faults, rule) = ([fault].into(), RuleId::new(rule));
-    let (id, impact, signature) = (finding_id(&faults, rule), Some(rules::of(rule).impact), signature.into());
+    let (id, impact, signature) = (FindingId::new(&faults, rule), Some(rules::of(rule).impact), signature.into());
     Finding { id, faults, rule, impact, signature, replays: None, ..sample().servers.remove(0).findings.remove(0) }
 }
 
@@ -96,7 +96,7 @@ fn the_table_of_servers_says_no_more_than_was_seen() {
 #[test]
 fn the_page_puts_new_findings_before_stale_entries() {
     let mut report = report_of(vec![found(Fault::Eof, "no-orphans", "sleep")]);
-    report.servers[0].stale = vec!["sigint:no-crash".into()];
+    report.servers[0].stale = vec!["sigint:no-crash".parse().unwrap()];
     let page = html(&report);
     assert!(page.find("It leaks a process:").unwrap() < page.find("Stale:").unwrap());
 }

@@ -42,7 +42,7 @@ fn the_badge_is_a_plain_pass_only_for_a_full_run_with_no_excuse() {
         ("inconclusive", |it| concluded(it, |server| server.interrupted = true)),
         ("inconclusive", |it| it.servers.clear()),
         ("not judged", |it| it.clients.push(ServerReport::default())),
-        ("failed", |it| concluded(it, |server| server.stale.push("eof:no-crash".into()))),
+        ("failed", |it| concluded(it, |server| server.stale.push("eof:no-crash".parse().unwrap()))),
         ("failed", |it| it.clients = sample().servers),
     ];
     for (index, (word, change)) in changes.into_iter().enumerate() {

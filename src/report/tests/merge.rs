@@ -4,7 +4,7 @@ use crate::report::merge::{Source, merge};
 
 fn found(faults: &[Fault], signature: &str) -> Finding {
     let (faults, rule) = (faults.iter().copied().collect(), crate::rules::NO_CRASH);
-    let (id, signature) = (finding_id(&faults, rule), signature.into());
+    let (id, signature) = (FindingId::new(&faults, rule), signature.into());
     Finding { id, signature, faults, rule, ..sample().servers.remove(0).findings.remove(0) }
 }
 
@@ -52,7 +52,7 @@ fn findings_fold_as_in_one_run() {
     ];
     for (one, other, expected) in pairs {
         for whole in [of_two(vec![one.clone()], vec![other.clone()]), of_two(vec![other], vec![one])] {
-            let short = |found: &Finding| format!("{}×{}", found.id.replace(":no-crash", ""), found.hits);
+            let short = |found: &Finding| format!("{}×{}", found.id.as_str().replace(":no-crash", ""), found.hits);
             assert_eq!(whole.findings.iter().map(short).collect::<Vec<_>>().join(" "), expected);
             assert_eq!(whole.verdict, Verdict::Fail, "{expected}");
         }

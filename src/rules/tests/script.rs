@@ -181,7 +181,7 @@ impl Script {
     #[track_caller]
     pub fn shows(&self, expected: &[&str]) -> Vec<Violation> {
         let violations = self.judged().violations;
-        let line = |it: &Violation| format!("{} {} {}", it.level, finding_id(&it.faults, it.rule), it.signature);
+        let line = |it: &Violation| format!("{} {} {}", it.level, FindingId::new(&it.faults, it.rule), it.signature);
         assert_eq!(violations.iter().map(line).collect::<Vec<_>>(), expected);
         violations
     }
