@@ -96,7 +96,7 @@ def servers(desk: Desk) -> bool:
         server = desk.report("check", "--call", "slow", *FLAGS.get(command[0], []), "--", *command)
         results.append(agrees(command[-1].rpartition("\\")[2], failing(server), expected))
         for finding in (finding for finding in server["findings"] if finding["failing"]):
-            status = desk.start(setup.RUNTIMES / "python.exe", finding["repro"], "--", *command).wait()
+            status = desk.start(setup.RUNTIMES / "python.exe", finding["repro"], "--in-place", "--", *command).wait()
             results.append(agrees(f"  the script for {finding['id']}", status, 1))
     (desk.folder / "verify.py").write_text(NOTES_ARE_SAVED, encoding="ascii")
     for command in (["hardened.exe"], ["node", rf"{node}\hardened.js"], ["python", rf"{python}\hardened.py"]):

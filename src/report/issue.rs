@@ -30,7 +30,9 @@ fn issue(entry: &Entry, finding: &Finding) -> String {
     let python = Platform::of_report(&entry.origin.platform).unwrap_or(Platform::Linux).python();
     let script = finding.repro.as_ref().and_then(|path| Path::new(path).file_name()).map(|name| {
         format!(
-            "The attached script takes these steps, and exits 1 if the defect shows. It needs only Python.\n\n{}\n",
+            "The attached script takes these steps, and exits 1 if the defect shows. It needs only Python.\n\n{}\n\
+             It may kill the server, which can damage the server's files. So unless those are in `{{scratch}}`, which \
+             stands for a new and empty folder, it runs only with `--in-place` before the `--`.\n\n",
             fenced(&format!("{python} {} -- SERVER-COMMAND\n", name.display()))
         )
     });

@@ -20,13 +20,49 @@ fn a_script_reads_its_secrets_from_variables_and_keeps_odd_text_as_text() {
     let script = saved(&desk, "repro");
     let written = desk.read(&script) + &desk.read(&saved(&desk, "issue"));
     assert!(!written.contains("made-up") && !written.contains('\u{202e}'), "{written}");
-    let run = format!("python3 {script} -- sh server.sh");
+    assert!(written.contains("It reads these variables: API_KEY."), "{written}");
+    let run = format!("python3 {script} --in-place -- sh server.sh");
     desk.sh(&run).code(2).stderr(contains("API_KEY"));
     desk.sh(&format!("API_KEY=made-up-0123456789 {run}"))
         .code(1)
         .stdout(contains("Expected:").and(contains("status 9")));
     desk.sh(&format!("API_KEY=another {run}")).code(0);
-    desk.sh(&format!("API_KEY=another python3 {script} -- false")).code(2).stderr(contains("Cannot tell"));
+    desk.sh(&format!("API_KEY=another python3 {script} --in-place -- false")).code(2).stderr(contains("Cannot tell"));
+}
+
+#[test]
+fn a_script_starts_no_server_on_its_real_files_unless_told_to() {
+    let desk = server(r#"echo >> "${1:-.}/starts""#, "", "exit 9");
+    assert_eq!(findings(&desk, "--only eof-idle", 1), ["eof:exit-code!"]);
+    let script = saved(&desk, "repro");
+    desk.sh("rm -f starts").success();
+    for words in ["-- sh server.sh", "-- sh server.sh . --in-place"] {
+        let one_sentence = predicate::function(|text: &str| text.lines().count() == 1);
+        desk.sh(&format!("python3 {script} {words}")).code(2).stderr(contains("--in-place").and(one_sentence));
+    }
+    desk.sh(&format!("python3 {script} -- sh server.sh '{{scratch}}'")).code(1);
+    desk.sh("test ! -e starts").success();
+    desk.sh(&format!("python3 {script} --in-place -- sh server.sh")).code(1);
+    desk.sh("test -e starts").success();
+}
+
+#[test]
+fn a_script_goes_by_the_command_that_it_is_given() {
+    let desk = server("", "", "exit 9");
+    desk.sh("halfclose check --only eof-idle --json r.json -- sh server.sh '{scratch}'").code(1);
+    desk.sh(&format!("python3 {} -- sh server.sh", saved(&desk, "repro"))).code(2).stderr(contains("--in-place"));
+}
+
+#[test]
+fn a_script_moves_the_folders_below_a_scratch_home() {
+    let folders = r#"echo "${XDG_CONFIG_HOME#"$HOME"} ${XDG_DATA_HOME#"$HOME"} $XDG_CACHE_HOME" > folders"#;
+    let desk = server(folders, "", "exit 9");
+    for (flags, launcher) in [("--env 'HOME={scratch}'", ""), ("", "env 'HOME={scratch}'")] {
+        findings(&desk, &format!("--only eof-idle --env XDG_CACHE_HOME=mine {flags}"), 1);
+        let script = saved(&desk, "repro");
+        desk.sh(&format!("rm -f folders; XDG_DATA_HOME=real python3 {script} -- {launcher} sh server.sh")).code(1);
+        assert_eq!(desk.read("folders"), "/.config /.local/share mine\n");
+    }
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn script_tells_it_from_the_correct_specimen(run: &Run, finding: &Value, protoco
     for (specimen, status) in [(name, 1), (correct, 0)] {
         let mut python = assert_cmd::Command::new(&*PYTHON);
         python.args(["-I", "-S"]).arg(&script).current_dir(&run.folder).env_remove("RUST_BACKTRACE");
-        python.args(["--", &SPECIMEN, "specimen", "--protocol", protocol, "--tag", tag, specimen]);
+        python.args(["--in-place", "--", &SPECIMEN, "specimen", "--protocol", protocol, "--tag", tag, specimen]);
         let output = python.output().unwrap();
         assert_eq!(output.status.code(), Some(status), "{specimen}: {output:?}\n{}", finding["id"]);
         leftovers::assert_none(run.folder.path());

@@ -106,7 +106,15 @@ fn an_issue_has_the_diagnosis_steps_clause_and_versions() {
     let hang = held_at(7, found(Fault::Eof, "exit-on-eof", "asleep"));
     let report = report_of(vec![Finding { repro: Some("out/a.py".into()), excerpt: vec!["```\n# a".into()], ..hang }]);
     let issue = issues(&report).remove(0).remove(0);
-    for part in ["- `a.js:7: a repeating", "python3 a.py -- ", "stdin closed", "SHOULD exit", "probe 1.0", "````text"] {
+    for part in [
+        "- `a.js:7: a repeating",
+        "python3 a.py -- ",
+        "`--in-place`",
+        "stdin closed",
+        "SHOULD exit",
+        "probe 1.0",
+        "````text",
+    ] {
         assert!(issue.contains(part), "{part}: {issue}");
     }
 }

@@ -4,6 +4,8 @@ use crate::wire::inert;
 use crate::wire::redact::Redactor;
 use itertools::Itertools;
 use serde_json::Value;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// Stand in a message for what only the running script knows.
@@ -15,18 +17,49 @@ pub const FOLDER: &str = "/halfclose-folder";
 const SECRET: char = '\u{f8fe}';
 const JSON_SECRET: char = '\u{f8ff}';
 
-pub fn value(value: &Value, redactor: &Redactor) -> String {
-    let mark = |name: &str, is_json| format!("{0}{name}{0}", if is_json { JSON_SECRET } else { SECRET });
-    source(&redactor.replace_in_json(value, &mark), expression)
+/// Writes values in which each secret is read from a variable, and remembers those variables.
+pub struct Literals<'a> {
+    redactor: &'a Redactor,
+    secrets: RefCell<BTreeSet<String>>,
 }
 
-pub fn text(text: &str, redactor: &Redactor) -> String {
-    value(&text.into(), redactor)
+impl<'a> Literals<'a> {
+    pub fn new(redactor: &'a Redactor) -> Self {
+        Self { redactor, secrets: RefCell::default() }
+    }
+
+    pub fn value(&self, value: &Value) -> String {
+        let mark = |name: &str, is_json| format!("{0}{name}{0}", if is_json { JSON_SECRET } else { SECRET });
+        source(&self.redactor.replace_in_json(value, &mark), &|text| self.expression(text))
+    }
+
+    /// The names of the variables that the values so far read.
+    pub fn secrets(&self) -> Vec<String> {
+        self.secrets.borrow().iter().cloned().collect()
+    }
+
+    fn secret(&self, name: &str) -> String {
+        self.secrets.borrow_mut().insert(name.into());
+        format!("secret({})", plain_text(name))
+    }
+
+    /// A text as a sum of plain strings, secrets and the script's folder.
+    fn expression(&self, text: &str) -> String {
+        if let Some(name) = text.strip_prefix(JSON_SECRET).and_then(|rest| rest.strip_suffix(JSON_SECRET)) {
+            return format!("json.loads({})", self.secret(name));
+        }
+        let plain = |piece: &str| (!piece.is_empty()).then(|| plain_text(piece));
+        let terms = text.split(SECRET).enumerate().flat_map(|(index, part)| match index % 2 {
+            1 => vec![Some(self.secret(part))],
+            _ => Itertools::intersperse(part.split(FOLDER).map(plain), Some("server.folder".into())).collect(),
+        });
+        terms.flatten().reduce(|sum, term| format!("{sum} + {term}")).unwrap_or_else(|| plain_text(""))
+    }
 }
 
 /// For a place where no server is at hand.
 pub fn constant(value: &Value) -> String {
-    source(value, plain_text)
+    source(value, &plain_text)
 }
 
 /// JSON's escapes are also Python's.
@@ -44,7 +77,7 @@ pub fn docstring(lines: impl Iterator<Item = String>) -> String {
     format!("\"\"\"{}\n\"\"\"", inert::lines(&text).replace('\\', "\\\\").replace("\"\"", "\"\\\""))
 }
 
-fn source(value: &Value, of_text: fn(&str) -> String) -> String {
+fn source(value: &Value, of_text: &dyn Fn(&str) -> String) -> String {
     match value {
         Value::Null => "None".into(),
         Value::Bool(true) => "True".into(),
@@ -59,15 +92,4 @@ fn source(value: &Value, of_text: fn(&str) -> String) -> String {
             format!("{{{}}}", members.join(", "))
         }
     }
-}
-
-fn expression(text: &str) -> String {
-    if let Some(name) = text.strip_prefix(JSON_SECRET).and_then(|rest| rest.strip_suffix(JSON_SECRET)) {
-        return format!("json.loads(secret({}))", plain_text(name));
-    }
-    let parts = text.split(SECRET).enumerate().flat_map(|(index, part)| match index % 2 {
-        1 => vec![format!("secret({})", plain_text(part))],
-        _ => Itertools::intersperse(part.split(FOLDER).map(plain_text), "server.folder".into()).collect(),
-    });
-    Some(parts.filter(|part| part != "\"\"").join(" + ")).filter(|sum| !sum.is_empty()).unwrap_or("\"\"".into())
 }

@@ -1,6 +1,22 @@
 //! Writes a finding as a Python script that needs neither halfclose nor any package.
+//!
+//! A script has two parts. The first is generated: a docstring, a few settings, and `show()`, which takes the trial's
+//! steps (`steps.rs`) and looks for the finding's sign (`check.rs`). The second is `runtime.py`, copied whole, which
+//! defines every function that `show()` calls. A server that ignores EOF gets about this:
+//!
+//! ```python
+//! def show(server: Server) -> str | None:
+//!     use_pipes(server)
+//!     start(server)
+//!     ask(server, "initialize", {...})
+//!     await_the_handshake(server)
+//!     close(server, "stdin")
+//!     return still_running(server, 2.0)
+//! ```
+//!
+//! A script has no private copy of the user's files, and any script kills a server that will not leave. So the runtime
+//! starts a server only with `{scratch}` or `--in-place`.
 
-mod assemble;
 mod check;
 mod literal;
 mod steps;
@@ -11,13 +27,12 @@ use crate::campaign::runner::Runner;
 use crate::campaign::triage;
 use crate::model::{EventKind, Framing, Platform, select};
 use crate::rules;
-use assemble::assemble;
-use itertools::Itertools;
 use literal::{plain_text, seconds};
 use serde_json::json;
 use std::time::Duration;
 use steps::Writer;
 
+const RUNTIME: &str = include_str!("runtime.py");
 /// The script's timing is not the trial's, so even a steady finding gets a few tries.
 const TRIES: (usize, usize) = (3, 30);
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
@@ -36,30 +51,47 @@ pub fn of(runner: &Runner, cause: &Cause) -> Option<String> {
     let slowest = baseline.service.values().max().copied().unwrap_or_default();
     let is_a_race = cause.rate.hits < cause.rate.tries;
     let tries = if is_a_race { triage::tries_for(cause.rate, 0.99).clamp(TRIES.0, TRIES.1) } else { TRIES.0 };
-    let mut settings = vec![
-        ("EXPECTED", plain_text(rules::of(violation.rule).holds_when)),
-        ("TRIES", tries.to_string()),
-        ("GRACE", seconds(runner.settings.grace)),
-        ("PATIENCE", seconds(LEAST_PATIENCE + (baseline.startup + slowest) * 3)),
-        ("ANSWERS", answers(&writer)),
-    ];
-    if dialect.framing != Framing::Lines {
-        settings.extend([("frame", "frame_with_a_header".into()), ("parse", "parse_headers".into())]);
-    }
-    let show = format!("def show(server: Server) -> str | None:{body}");
-    Some(format!("{}\n{}", introduction(runner, cause, &show), assemble(&show, &settings)))
+    Some(format!(
+        "\
+{introduction}
+
+from __future__ import annotations
+
+EXPECTED = {expected}
+TRIES = {tries}  # It may take a race.
+GRACE = {grace}  # Seconds in which to exit.
+PATIENCE = {patience}  # Seconds in which to start, or to answer.
+HAS_HEADERS = {has_headers}  # Whether a message has a Content-Length header, or is one line.
+ANSWERS = {answers}  # For the server's own requests.
+
+
+def show(server: Server) -> str | None:{body}
+
+
+{RUNTIME}",
+        introduction = introduction(runner, cause, &writer.literals.secrets()),
+        expected = plain_text(rules::of(violation.rule).holds_when),
+        grace = seconds(runner.settings.grace),
+        patience = seconds(LEAST_PATIENCE + (baseline.startup + slowest) * 3),
+        has_headers = literal::constant(&json!(dialect.framing != Framing::Lines)),
+        answers = answers(&writer),
+    ))
 }
 
-fn introduction(runner: &Runner, cause: &Cause, show: &str) -> String {
-    let needed = show.split("secret(\"").skip(1).filter_map(|rest| rest.split('"').next()).unique().join(", ");
+/// The script's docstring, which is also its usage text. `secrets` are the variables that it reads.
+fn introduction(runner: &Runner, cause: &Cause, secrets: &[String]) -> String {
     let lines = [
         format!("Shows {}. {}", cause.id(), cause.violation().message),
         String::new(),
         format!("    {} THIS_FILE -- {}", Platform::CURRENT.python(), save::command_line(runner)),
         String::new(),
         "It exits 1 if the defect shows, 0 if it does not, and 2 if it cannot tell.".into(),
+        "It may kill the server, which can damage the server's files. So it runs only if {scratch}, which stands for a \
+         new and empty folder, is in the command or in the call that starts it below. To run it on the real files, put \
+         --in-place before the --."
+            .into(),
     ];
-    let variables = (!needed.is_empty()).then(|| format!("It reads these variables: {needed}."));
+    let variables = (!secrets.is_empty()).then(|| format!("It reads these variables: {}.", secrets.join(", ")));
     literal::docstring(lines.into_iter().chain(variables))
 }
 

@@ -1,6 +1,6 @@
-//! Writes a scenario's steps as calls of the functions in `parts.py`.
+//! Writes a scenario's steps as calls of the functions in `runtime.py`.
 
-use super::literal::{self, FOLDER, HOST_PID, REQUEST_ID, plain_text, seconds};
+use super::literal::{FOLDER, HOST_PID, Literals, REQUEST_ID, plain_text, seconds};
 use crate::campaign::cause::Example;
 use crate::campaign::runner::Runner;
 use crate::driver::{NO_SUCH_PID, NOT_JSON, PADDING};
@@ -12,12 +12,23 @@ use std::time::Duration;
 /// Stands in where a trial waits until the server sleeps.
 const REST: Duration = Duration::from_millis(300);
 
+/// A wait for the server. Two of a kind in a row are written once.
+#[derive(Clone, Copy, PartialEq)]
+enum Wait {
+    Reading,
+    UnreadReply,
+    Answers,
+}
+
 pub struct Writer<'a> {
     pub runner: &'a Runner<'a>,
     pub example: &'a Example,
     pub adapter: Box<dyn ProtocolAdapter>,
     pub client: Client,
+    pub literals: Literals<'a>,
     pub lines: Vec<String>,
+    /// Set if the last line is a wait.
+    last_wait: Option<Wait>,
     /// The ids of the user's calls.
     pub calls: Vec<Id>,
     /// The steps so far, of the copy that is being driven.
@@ -31,19 +42,38 @@ impl<'a> Writer<'a> {
         let pid = if scenario.hidden_host { NO_SUCH_PID } else { HOST_PID };
         let workspace = adapter.needs_a_workspace().then(|| FOLDER.into());
         let client = Client { capabilities: scenario.capabilities, pid, workspace };
-        Self { runner, example, adapter, client, lines: Vec::new(), calls: Vec::new(), taken: Vec::new(), issued: 0 }
+        Self {
+            runner,
+            example,
+            adapter,
+            client,
+            literals: Literals::new(&runner.redactor),
+            lines: Vec::new(),
+            last_wait: None,
+            calls: Vec::new(),
+            taken: Vec::new(),
+            issued: 0,
+        }
     }
 
-    /// Writes a line, unless it is a wait that was just written.
     pub fn line(&mut self, line: impl Into<String>) {
-        let line = line.into();
-        if !(line.starts_with("await_") && self.lines.last() == Some(&line)) {
-            self.lines.push(line);
+        self.lines.push(line.into());
+        self.last_wait = None;
+    }
+
+    fn wait(&mut self, wait: Wait) {
+        if self.last_wait != Some(wait) {
+            self.line(match wait {
+                Wait::Reading => "await_reading(server)",
+                Wait::UnreadReply => "await_a_reply_without_reading(server)",
+                Wait::Answers => "await_answers(server)",
+            });
+            self.last_wait = Some(wait);
         }
     }
 
     pub fn text(&self, text: &str) -> String {
-        literal::text(text, &self.runner.redactor)
+        self.literals.value(&text.into())
     }
 
     /// Starts the server and takes these steps.
@@ -87,10 +117,10 @@ impl<'a> Writer<'a> {
         self.line("use_pipes(server)");
         self.line(self.start("start"));
         self.ask(self.adapter.opening(&self.client), IdStyle::Number, "");
-        self.line("await_answers(server)");
+        self.wait(Wait::Answers);
         self.tell(self.adapter.greeted());
         self.take(Step::request(RequestKind::Cheap));
-        self.line("await_answers(server)");
+        self.wait(Wait::Answers);
     }
 
     /// Sends EOF if no step has told the server to exit.
@@ -105,10 +135,10 @@ impl<'a> Writer<'a> {
     }
 
     fn start(&self, function: &str) -> String {
-        let (server, redactor) = (self.runner.server, &self.runner.redactor);
+        let server = self.runner.server;
         let cwd = server.cwd.iter().map(|cwd| format!(", cwd={}", self.text(&cwd.to_string_lossy())));
         let env = server.env.iter().map(|(name, value)| (name.clone(), Value::from(&**value))).collect();
-        let env = (!server.env.is_empty()).then(|| format!(", env={}", literal::value(&env, redactor)));
+        let env = (!server.env.is_empty()).then(|| format!(", env={}", self.literals.value(&env)));
         format!("{function}(server{})", cwd.chain(env).collect::<String>())
     }
 
@@ -156,7 +186,7 @@ impl<'a> Writer<'a> {
                     if first == NoticedFirst::Parent { 0 } else { lines.len() },
                     "kill_the_host(server)".into(),
                 );
-                self.lines.extend(lines);
+                lines.into_iter().for_each(|line| self.line(line));
             }
             Step::KillParent {} => self.line("kill_the_host(server)  # Its streams stay open."),
             Step::Escalate { after, signal, to, .. } => {
@@ -177,10 +207,10 @@ impl<'a> Writer<'a> {
         let work = self.example.subject.baseline.service.values().max().copied().unwrap_or_default();
         match when {
             When::Now | When::Queued => {}
-            When::Consumed => self.line("await_reading(server)"),
+            When::Consumed => self.wait(Wait::Reading),
             _ if is_unseen => self.pause(Pause::Fixed(work * 2 + REST * 2)),
-            When::Replying => self.line("await_a_reply_without_reading(server)"),
-            _ => self.line("await_answers(server)"),
+            When::Replying => self.wait(Wait::UnreadReply),
+            _ => self.wait(Wait::Answers),
         }
         if when == When::Idle && !is_unseen {
             self.pause(Pause::Fixed(REST));
@@ -218,7 +248,7 @@ impl<'a> Writer<'a> {
         if mode == HandshakeMode::Full {
             // A fault that came first may be the reason for no answer.
             let is_owed = self.example.history.spoke() && self.taken.iter().all(|step| step.fault().is_none());
-            self.line(if is_owed { "await_the_handshake(server)" } else { "await_answers(server)" });
+            if is_owed { self.line("await_the_handshake(server)") } else { self.wait(Wait::Answers) }
         }
         if mode != HandshakeMode::Begun {
             self.tell(self.adapter.greeted());
@@ -299,7 +329,7 @@ impl<'a> Writer<'a> {
     }
 
     fn arguments(&self, call: &Call) -> String {
-        let params = call.params.as_ref().map(|params| format!(", {}", literal::value(params, &self.runner.redactor)));
+        let params = call.params.as_ref().map(|params| format!(", {}", self.literals.value(params)));
         format!("server, {}{}", self.text(&call.method), params.unwrap_or_default())
     }
 }
