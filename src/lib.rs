@@ -9,6 +9,9 @@ mod wire;
 
 mod sys;
 
+#[allow(dead_code, unused_imports, reason = "its callers follow")]
+mod container;
+
 mod protocol;
 
 mod runtime;
