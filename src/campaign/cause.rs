@@ -4,7 +4,7 @@ use super::runner::{Run, Subject};
 use super::schedule::Planned;
 use crate::judge::{Identity, named};
 use crate::model::{
-    Diagnosis, Faults, Finding, FindingId, History, HitRate, Level, Scenario, Shrunk, Step, TrialId, TrialReport,
+    Diagnosis, Faults, Finding, FindingId, Fix, History, HitRate, Level, Scenario, Shrunk, Step, TrialId, TrialReport,
 };
 use crate::rules::{self, Topic, Violation};
 use std::cmp::Ordering;
@@ -141,7 +141,7 @@ impl Cause {
         self.diagnosis = seen.cloned().or(self.diagnosis.take());
     }
 
-    pub fn fix(&self) -> String {
+    pub fn fix(&self) -> Fix {
         let remedy = self.diagnosis.as_ref().and_then(|diagnosis| rules::remedy(self.violation(), diagnosis));
         remedy.unwrap_or_else(|| self.violation().fix.clone())
     }

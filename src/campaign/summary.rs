@@ -96,7 +96,7 @@ fn guard_would_help(report: &ServerReport) -> bool {
     let is_a_leak = |finding: &Finding| finding.impact == Some(Impact::Leak) && finding.failing;
     let leaks =
         report.findings.iter().any(is_a_leak) || report.hosts.iter().any(|it| it.outcome == HostOutcome::Leaked);
-    leaks && !report.is_guarded()
+    leaks && !crate::guard::is_started_by(&report.command)
 }
 
 /// The time given with `--idle`, if a trial stayed silent for it.

@@ -8,7 +8,7 @@ use super::targets::Target;
 use super::values;
 use crate::campaign::Work;
 use crate::config;
-use crate::model::{Case, Protocol, RequestKind, Shard};
+use crate::model::{Case, Protocol, RequestKind, Selection, Shard};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use wildmatch::WildMatch;
@@ -123,9 +123,9 @@ impl Check {
         failed.map_or(Ok(()), |record| record.narrow(target, &mut cases))?;
         cases.iter_mut().try_for_each(|case| target.fit(case, format!("the case {}", case.name)))?;
         let Target { server, selection, .. } = target;
-        selection.extend(self.only.iter().map(|pattern| format!("--only {pattern}")));
-        selection.extend(self.host.iter().map(|host| format!("--host {host}")));
-        selection.extend(self.runs.filter(|runs| *runs < DEFAULT_RUNS).map(|runs| format!("--runs {runs}")));
+        selection.extend(self.only.iter().cloned().map(Selection::Only));
+        selection.extend(self.host.iter().cloned().map(Selection::Host));
+        selection.extend(self.runs.filter(|runs| *runs < DEFAULT_RUNS).map(Selection::Runs));
         for call in cases.iter().flat_map(|case| &case.calls) {
             if !server.calls.contains(call) {
                 server.calls.push(call.clone());

@@ -9,7 +9,7 @@ use super::run::supervised;
 use super::targets::files_named_in;
 use crate::campaign::client::{self, DEFAULT_DEADLINE, Job};
 use crate::config::values;
-use crate::model::{Allowed, Cell, Level, Report, SERVER_PLACEHOLDER};
+use crate::model::{Allowed, Cell, Level, Report, SERVER_PLACEHOLDER, Selection};
 use crate::specimen::client::{PLAYED_FLAG, SPECIMEN_CLIENT, play, specimen_client};
 use crate::sys::{backend, lineage, machine};
 use futures_util::FutureExt;
@@ -125,14 +125,13 @@ impl Client {
         let given = times
             .into_iter()
             .filter_map(|(flag, time)| Some([flag.into(), humantime::format_duration(time?).to_string()]));
-        let longer_deadline = self.deadline.filter(|time| *time > DEFAULT_DEADLINE);
-        let longer_deadline = longer_deadline.map(|time| format!("--deadline {}", humantime::format_duration(time)));
+        let longer_deadline = self.deadline.filter(|time| *time > DEFAULT_DEADLINE).map(Selection::Deadline);
         Ok(Job {
             command: self.command.clone(),
             env: self.env.clone(),
             cwd: working_folder(self.cwd.as_deref())?,
             cells: matching(&self.only)?,
-            selection: self.only.iter().map(|pattern| format!("--only {pattern}")).chain(longer_deadline).collect(),
+            selection: self.only.iter().cloned().map(Selection::Only).chain(longer_deadline).collect(),
             grace: self.grace.unwrap_or(DEFAULT_GRACE),
             deadline: self.deadline.unwrap_or(DEFAULT_DEADLINE),
             startup_timeout: self.startup_timeout.unwrap_or(DEFAULT_STARTUP_TIMEOUT),

@@ -2,7 +2,9 @@
 
 use super::exit::Failure;
 use super::targets::Target;
-use crate::model::{Case, Finding, FindingId, Mode, Protocol, Report, ServerReport, TrialId, TrialSource, Verdict};
+use crate::model::{
+    Case, Finding, FindingId, Mode, Protocol, Report, Selection, ServerReport, TrialId, TrialSource, Verdict,
+};
 use crate::sys::files;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -59,7 +61,7 @@ impl Record {
         }
         (target.server.reruns, target.settings.seed) = (entry.trials.clone(), entry.seed);
         target.server.failed_before = entry.findings.clone();
-        target.selection.push(FLAG.into());
+        target.selection.push(Selection::Failed);
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use super::exit::Failure;
 use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT, Flags, folder_for_logs};
 use crate::campaign::{self, Configured, Server, Settings};
 use crate::config::{self, CONFIG_NAME, Environment, Listed, Options, State};
-use crate::model::{Case, Document, Protocol, SkippedCase, shorten};
+use crate::model::{Case, Document, Protocol, Selection, SkippedCase, shorten};
 use crate::sys::files::resolved;
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -21,7 +21,7 @@ pub struct Target {
     pub server: Server,
     pub settings: Settings,
     /// The flags that leave out part of a full run.
-    pub selection: Vec<String>,
+    pub selection: Vec<Selection>,
 }
 
 impl Target {
@@ -163,7 +163,7 @@ pub fn target(flags: &Flags, options: Options, seed: u64) -> Result<Target, Fail
         allow: options.allow.clone(),
         out: Some(folder_for_logs(&flags.out)?),
     };
-    let selection = options.mcp_version.iter().map(|revision| format!("--mcp-version {revision}")).collect();
+    let selection = options.mcp_version.iter().cloned().map(Selection::McpVersion).collect();
     let server =
         Server { measure_rates: flags.expected.update_expected_failures, is_cold: flags.cold, ..server(options)? };
     Ok(Target { server, settings, selection })

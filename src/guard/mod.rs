@@ -88,3 +88,11 @@ fn rescue(settings: &Settings, tree: &NativeTree, ends: Option<ServerEnds>, why:
     }
     guard::end_as(BROKEN)
 }
+
+/// Whether a server's command already runs it behind `halfclose guard`.
+pub fn is_started_by(command: &[String]) -> bool {
+    let is_ours = |program| {
+        std::path::Path::new(program).file_name().is_some_and(|name| name.to_string_lossy().starts_with("halfclose"))
+    };
+    command.windows(2).any(|words| is_ours(&words[0]) && words[1] == "guard")
+}

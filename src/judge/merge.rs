@@ -1,6 +1,6 @@
 //! Adds up the shards of one run, and judges the sum.
 
-use super::{Identity, conclude, legacy, suffices, unconcluded};
+use super::{Identity, conclude, suffices, unconcluded};
 use crate::model::{Finding, RuleId, ServerReport, Shard, Starts, Tally, TrialId, TrialReport};
 use crate::rules;
 use itertools::Itertools;
@@ -9,8 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Add;
 
 /// `shards` is not empty.
-pub fn add_up(mut shards: Vec<ServerReport>, missing_shards: Vec<Shard>) -> ServerReport {
-    shards.iter_mut().for_each(legacy::restore_evidence);
+pub fn add_up(shards: Vec<ServerReport>, missing_shards: Vec<Shard>) -> ServerReport {
     let started = shards.iter().find(|shard| shard.error.is_none()).unwrap_or(&shards[0]);
     let each = || shards.iter();
     let mut tallies: BTreeMap<(usize, RuleId), Tally> = BTreeMap::new();

@@ -3,7 +3,6 @@
 //! Whoever has evidence fills a report with tallies and findings, and then calls [`conclude`].
 
 mod identity;
-mod legacy;
 mod merge;
 mod policy;
 mod verdict;

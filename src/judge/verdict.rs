@@ -1,6 +1,5 @@
 //! From tallies and findings to the verdict on each finding, rule, cell and server.
 
-use super::legacy;
 use crate::model::{
     CellOutcome, CellReport, Finding, FindingId, Level, Mode, Report, RuleId, RuleReport, RuleVerdict, ServerReport,
     Tally, TrialId, Verdict, counted, seconds,
@@ -16,7 +15,6 @@ pub fn unconcluded(rule: RuleId, tally: Tally) -> RuleReport {
 
 /// Derives every verdict in a report from its evidence, and replaces those that it had.
 pub fn conclude(report: &mut ServerReport) {
-    legacy::restore_evidence(report);
     for found in &mut report.findings {
         let is_excused = found.allowed || found.expected || found.incidental;
         found.failing = found.level >= report.fail_on && !is_excused && found.unconfirmed.is_none();
@@ -40,7 +38,6 @@ pub fn expect(report: &mut ServerReport, is_listed: impl Fn(&Finding) -> bool, s
     if report.stale == stale && report.findings.iter().all(|found| found.expected == is_listed(found)) {
         return;
     }
-    legacy::restore_evidence(report);
     report.findings.iter_mut().for_each(|found| found.expected = is_listed(found));
     report.stale = stale;
     conclude(report);
@@ -97,7 +94,7 @@ fn excuses(rule: &Rule, findings: &[&Finding]) -> String {
     let expected = findings.iter().filter(|found| found.expected).count();
     let others = findings.iter().filter(|found| !found.expected && found.level > Level::Advice).count();
     match (expected, others) {
-        (0, 0) => rule.advice_detail.into(),
+        (0, 0) => rule.advice_detail.unwrap_or("but see the advice").into(),
         (0, _) => format!("but for {} not counted", counted(others, "finding")),
         (_, 0) => format!("but for {}", counted(expected, "expected finding")),
         _ => format!("but for {} and {others} more not counted", counted(expected, "expected finding")),

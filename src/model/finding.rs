@@ -1,7 +1,7 @@
 //! Faults, rules, levels, and the finding that joins them.
 
 use super::text::{display_as_serialized, is_default};
-use super::{FindingId, Process, Reason, RuleId, TrialId};
+use super::{FindingId, Fix, Process, Reason, RuleId, TrialId};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -80,6 +80,7 @@ display_as_serialized!(Fault, Impact, Level, Language, Lane);
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Finding {
     pub id: FindingId,
+    /// Tells causes apart. It is a key that replay files and `diff` match on, so it is never reworded.
     pub signature: String,
     /// The faults that it needs. Unlike the id, they name EOF beside others.
     #[serde(default)]
@@ -119,7 +120,8 @@ pub struct Finding {
     pub timeline: Vec<Moment>,
     /// Lines of the server's own output.
     pub excerpt: Vec<String>,
-    pub fix: String,
+    #[serde(flatten)]
+    pub fix: Fix,
     /// The saved scenario.
     pub replay: String,
     /// The saved timeline and output.

@@ -8,12 +8,14 @@ mod diagnosis;
 mod dialect;
 mod finding;
 mod finding_id;
+mod fix;
 mod history;
 mod pause;
 mod platform;
 mod report;
 mod rule_id;
 mod scenario;
+mod selection;
 mod software;
 mod state;
 mod status;
@@ -34,6 +36,7 @@ pub use diagnosis::{Diagnosis, Obstacle, Reason, Symptom};
 pub use dialect::{Call, Dialect, Document, Framing, Protocol};
 pub use finding::{Fault, Faults, Finding, HitRate, Impact, Lane, Language, Level, Mark, Moment, Shrunk};
 pub use finding_id::{Allowed, FindingId};
+pub use fix::{Fix, FixKind};
 pub(crate) use history::select;
 pub use history::{
     EscalationStep, Event, EventKind, Exit, History, Id, Lingering, Malformed, Process, Request, Response, RpcError,
@@ -47,6 +50,7 @@ pub use report::{
 };
 pub use rule_id::RuleId;
 pub use scenario::{Capabilities, Endpoint, PidNamespace, Scenario, Stdio};
+pub use selection::Selection;
 pub use software::{Package, Software};
 pub use state::{Change, SCRATCH, Verified, Verify};
 pub use status::{SignalName, Status};

@@ -2,7 +2,8 @@
 
 use super::text::is_default;
 use super::{
-    CellReport, Faults, Finding, FindingId, Level, Process, Protocol, RuleId, Scenario, Software, Tally, TrialId,
+    CellReport, Faults, Finding, FindingId, Level, Process, Protocol, RuleId, Scenario, Selection, Software, Tally,
+    TrialId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -110,7 +111,7 @@ pub struct ServerReport {
     pub fail_on: Level,
     /// The flags that left out part of a full run, such as `--only eof-*`. Shards are not among them.
     #[serde(default)]
-    pub selection: Vec<String>,
+    pub selection: Vec<Selection>,
     /// Expected failures that were put to the test and did not appear. Each fails the run.
     #[serde(default)]
     pub stale: Vec<FindingId>,
@@ -262,11 +263,9 @@ pub struct HostReport {
     pub host: String,
     pub outcome: HostOutcome,
     pub detail: String,
-}
-
-impl HostReport {
-    /// The detail of a server that left by crashing.
-    pub const CRASHED: &str = "but it crashed";
+    /// The server left by crashing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub crashed: bool,
 }
 
 /// From the best to the worst.
@@ -320,13 +319,6 @@ pub struct Thin {
     pub reason: String,
     /// A flag to add, built from the server's own tool list.
     pub suggestion: Option<String>,
-}
-
-impl ServerReport {
-    /// Whether its command is `halfclose guard`.
-    pub fn is_guarded(&self) -> bool {
-        self.command.windows(2).any(|words| words[0].contains("halfclose") && words[1] == "guard")
-    }
 }
 
 impl TrialReport {

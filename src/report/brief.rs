@@ -96,7 +96,7 @@ fn tell(page: &mut Page, story: &Story, room: Room) {
     heading(page, story);
     finding::account(page, lead, room.reasons);
     page.quote(4, &lead.excerpt[lead.excerpt.len().saturating_sub(room.excerpt)..]);
-    for (index, fix) in story.findings.iter().map(|it| &it.fix).unique().take(room.fixes).enumerate() {
+    for (index, fix) in story.findings.iter().map(|it| &it.fix.text).unique().take(room.fixes).enumerate() {
         page.wrapped(&[(STRONG, if index == 0 { "  Fix:   " } else { "  And:   " })], fix);
     }
     finding::again(page, lead);
@@ -117,7 +117,7 @@ fn uncounted(page: &mut Page, stories: &[Story], has_failed: bool, room: Room) {
         page.gap();
         page.wrapped(&[(FAINT, "advice ")], &story.ids());
         finding::account(page, story.lead(), 1);
-        page.wrapped(&[(STRONG, "  Fix:   ")], &story.lead().fix);
+        page.wrapped(&[(STRONG, "  Fix:   ")], &story.lead().fix.text);
     }
     page.gap();
     let standing = |story: &&Story| finding_word(story.lead());

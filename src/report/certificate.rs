@@ -153,7 +153,7 @@ fn gaps(entry: &Entry) -> Vec<String> {
     let gaps = [
         (server.mode == Mode::Replay).then(|| "a replay".into()),
         (server.mode == Mode::Fuzz).then(|| "no fixed cases".into()),
-        listed("narrowed by", server.selection.clone()),
+        listed("narrowed by", server.selection.iter().map(ToString::to_string)),
         entry.shard.map(|shard| format!("shard {}/{}", shard.index, shard.of)),
         missing(server),
         server.interrupted.then(|| "interrupted".into()),

@@ -95,7 +95,7 @@ fn of_a_rule(entry: &Entry, rule: &RuleReport) -> Vec<Check> {
             .with("finding", finding.id.as_str())
             .with("level", finding.level)
             .with("standing", entry::finding_word(finding).1.to_lowercase())
-            .with("fix", &finding.fix)
+            .with("fix", &finding.fix.text)
             .with("again", &finding.again)
     });
     own.into_iter().chain(found).collect()

@@ -138,7 +138,7 @@ impl<'a> Entry<'a> {
 /// Whether a rule fails nothing only because what it found is advice. "Pass" would say that the server keeps it.
 pub fn is_only_advice(server: &ServerReport, rule: &RuleReport) -> bool {
     let mut findings = server.findings.iter().filter(|finding| finding.rule == rule.rule).peekable();
-    let says_what_is_amiss = rules::of(rule.rule).advice_detail != rules::Rule::USUAL.advice_detail;
+    let says_what_is_amiss = rules::of(rule.rule).advice_detail.is_some();
     says_what_is_amiss && findings.peek().is_some() && findings.all(|finding| finding.level == Level::Advice)
 }
 

@@ -106,7 +106,7 @@ fn fix(page: &mut Page, finding: &Finding) {
     if LABEL_WIDTH + together.chars().count() <= WIDTH {
         page.wrapped(&label, &together);
     } else {
-        page.wrapped(&label, &finding.fix);
+        page.wrapped(&label, &finding.fix.text);
         page.paragraph(LABEL_WIDTH, &pointer);
     }
 }

@@ -7,17 +7,16 @@ const LONGEST_COMMAND: usize = 70;
 
 /// Hosts with an outcome below `detailed_from` share a row. Without one, the chain of processes is left out too.
 pub fn hosts(page: &mut Page, server: &ServerReport, detailed_from: Option<HostOutcome>) {
-    let in_detail =
-        |row: &HostReport| row.detail == HostReport::CRASHED || detailed_from.is_some_and(|least| row.outcome >= least);
+    let in_detail = |row: &HostReport| row.crashed || detailed_from.is_some_and(|least| row.outcome >= least);
     if !server.hosts.is_empty() {
         page.gap();
         page.line(&[(STRONG, "When a real host stops it")]);
     }
     let mut rows: Vec<&HostReport> = server.hosts.iter().collect();
-    rows.sort_by_key(|row| (row.outcome, without_pids(&row.detail)));
+    rows.sort_by_key(|row| (row.outcome, &row.detail));
     let alike = |one: &&HostReport, other: &&HostReport| {
         let are_brief = !in_detail(one) && !in_detail(other);
-        one.outcome == other.outcome && (are_brief || without_pids(&one.detail) == without_pids(&other.detail))
+        one.outcome == other.outcome && (are_brief || one.detail == other.detail)
     };
     for group in rows.chunk_by(alike) {
         let HostReport { outcome, detail, .. } = group[0];
@@ -49,9 +48,4 @@ fn processes(page: &mut Page, server: &ServerReport) {
             (PLAIN, &shorten(&process.command, LONGEST_COMMAND)),
         ]);
     }
-}
-
-/// Details that differ only in a pid say the same.
-fn without_pids(text: &str) -> String {
-    text.split("(pid ").map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit())).collect()
 }

@@ -55,7 +55,7 @@ fn issue(entry: &Entry, finding: &Finding) -> String {
         section("The server's output", output),
         section("Steps", script.unwrap_or_default() + &steps + &race.unwrap_or_default()),
         section("Why it matters", format!("{}\n\n{}\n", rule.why, rule.clause)),
-        section("Suggested fix", format!("{}\n", text(&finding.fix))),
+        section("Suggested fix", format!("{}\n", text(&finding.fix.text))),
         section("Versions", versions.collect()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n")

@@ -84,7 +84,7 @@ impl Part<'_> {
             ("halfclose version", Some(self.origin.tool_version.clone())),
             ("server version", if_started(server.version.clone().unwrap_or_default())),
             ("protocol revisions", if_started(server.revisions.join(", "))),
-            ("selection of cases", Some(server.selection.join(" "))),
+            ("selection of cases", Some(server.selection.iter().join(" "))),
             ("allowed calls", Some(server.calls.join(", "))),
             ("allowed processes", Some(server.allowed_processes.join(", "))),
             ("grace", Some(super::terminal::time(server.grace_ms))),

@@ -84,7 +84,7 @@ pub(super) fn rules(page: &mut Page, server: &ServerReport, is_shown: impl Fn(Ru
             RuleVerdict::Inconclusive => (DOUBTFUL, "????"),
         };
         let detail = match rule.verdict {
-            RuleVerdict::Inconclusive if !rule.detail.contains("inconclusive") => {
+            RuleVerdict::Inconclusive => {
                 format!("inconclusive: {}", rule.detail)
             }
             _ => rule.detail.clone(),

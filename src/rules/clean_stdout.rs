@@ -23,7 +23,7 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial in which the server writes to stdout",
     topic: Topic::Output,
     impact: Impact::Outage,
-    consequence: "can make a host disconnect",
+    consequence: Some("can make a host disconnect"),
     ..Rule::USUAL
 };
 

@@ -20,9 +20,9 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial with a second-copy step, and --jobs above 1",
     topic: Topic::State,
     at_stake: Scenario::starts_a_second_copy,
-    advice_detail: "a second copy cannot serve, which is only advice",
+    advice_detail: Some("a second copy cannot serve, which is only advice"),
     impact: Impact::Outage,
-    consequence: "breaks beside a second copy",
+    consequence: Some("breaks beside a second copy"),
     ..Rule::USUAL
 };
 

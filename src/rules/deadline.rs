@@ -5,7 +5,9 @@ use super::{
     Outcome, Sign, Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, launcher, parent_watch,
     remedy,
 };
-use crate::model::{EscalationStep, EventKind, Fault, Faults, Level, Lingering, RuleId, seconds, shorten};
+use crate::model::{
+    EscalationStep, EventKind, Fault, Faults, Fix, FixKind, Level, Lingering, RuleId, seconds, shorten,
+};
 
 /// How one rule reports a missed deadline.
 pub struct Hang {
@@ -13,6 +15,15 @@ pub struct Hang {
     pub level: Level,
     pub fix_asleep: &'static str,
     pub fix_spinning: &'static str,
+}
+
+impl Hang {
+    pub fn signature_and_fix(&self, lingering: &Lingering) -> (&'static str, Fix) {
+        match lingering.spinning {
+            true => ("spinning", FixKind::StopSpinning.worded(self.fix_spinning)),
+            false => ("asleep", FixKind::Cleanup.worded(self.fix_asleep)),
+        }
+    }
 }
 
 fn charged_to(trial: &Trial, faults: &Faults) -> Option<RuleId> {
@@ -48,9 +59,9 @@ fn activity(lingering: &Lingering) -> &'static str {
 }
 
 fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> Violation {
-    let (state, fix) = if lingering.spinning { ("spinning", hang.fix_spinning) } else { ("asleep", hang.fix_asleep) };
+    let (state, Fix { text: fix, kind }) = hang.signature_and_fix(lingering);
     let has_a_dead_output = faults.iter().any(Fault::breaks_an_output);
-    let fix = if lingering.spinning && has_a_dead_output { remedy::NEVER_RETRY_A_WRITE } else { fix };
+    let fix = if lingering.spinning && has_a_dead_output { remedy::NEVER_RETRY_A_WRITE } else { &fix };
     let fix = match trial.last_escalation() {
         Some(EscalationStep::CloseStdin) => fix.into(),
         _ if lingering.spinning => {
@@ -86,6 +97,6 @@ fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> V
     Violation {
         level: hang.level,
         needs_confirming: true,
-        ..Violation::convention(hang.rule, faults, state, message, &fix).shown_by(Sign::Stays)
+        ..Violation::convention(hang.rule, faults, state, message, kind.worded(fix)).shown_by(Sign::Stays)
     }
 }

@@ -1,6 +1,6 @@
 use super::trial::{Trial, occasion};
 use super::{Outcome, Rule, Sign, Topic, Violation, no_crash};
-use crate::model::{EventKind, Fault, Faults, Level, Response, RuleId, Signal, SignalName, Status};
+use crate::model::{EventKind, Fault, Faults, FixKind, Level, Response, RuleId, Signal, SignalName, Status};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("exit-code"),
@@ -25,7 +25,7 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial in which the server exits by itself after a fault, without crashing",
     topic: Topic::Status,
     at_stake: |_| true,
-    consequence: "exits with a misleading status",
+    consequence: Some("exits with a misleading status"),
     ..Rule::USUAL
 };
 
@@ -40,7 +40,13 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     } else if exit.status == Status::SUCCESS && faults == Faults::from([Fault::Sigint]) {
         let message = "The server exited 0 after SIGINT, so a shell script that runs it carries on after Ctrl-C.";
         let fix = "after cleaning up, restore SIGINT's default action and raise it again";
-        Some(Violation::advice(RULE.id, faults, exit.status.to_string(), message.into(), fix))
+        Some(Violation::advice(
+            RULE.id,
+            faults,
+            exit.status.to_string(),
+            message.into(),
+            FixKind::StatusAfterSignal.worded(fix),
+        ))
     } else {
         None
     };
@@ -82,24 +88,36 @@ fn misfit(trial: &Trial, faults: Faults, status: Status) -> Violation {
             [1] => "1, as no shutdown came before",
             _ => "0, as shutdown came before",
         };
-        (Level::Should, due, "on exit, use status 0 if shutdown came before and 1 otherwise")
+        (
+            Level::Should,
+            due,
+            FixKind::StatusAfterExitRequest.worded("on exit, use status 0 if shutdown came before and 1 otherwise"),
+        )
     } else if signalled {
         (
             Level::Convention,
             "128 plus the signal's number, death by the signal, or 0",
-            "after cleaning up, exit with 128 plus the signal's number",
+            FixKind::StatusAfterSignal.worded("after cleaning up, exit with 128 plus the signal's number"),
         )
     } else if faults.iter().any(|fault| fits(trial, *fault, Status::Code(2))) {
-        (Level::Convention, "one from 0 to 125", "treat a disconnect as a normal end and exit 0")
+        (
+            Level::Convention,
+            "one from 0 to 125",
+            FixKind::StatusAfterDisconnect.worded("treat a disconnect as a normal end and exit 0"),
+        )
     } else {
-        (Level::Convention, "0", "treat the end of stdin as a normal end and exit 0")
+        (
+            Level::Convention,
+            "0",
+            FixKind::StatusAfterDisconnect.worded("treat the end of stdin as a normal end and exit 0"),
+        )
     };
     let ending = format!("ended with {status} {}", occasion(&faults));
     let violation = match trial.launcher().filter(|_| signalled) {
         Some(launcher) => {
             let message = format!("The launcher {launcher} {ending}, which hides the server's own status.");
             let fix = format!("start the server without {launcher}, or make it exec the server");
-            Violation::advice(RULE.id, faults, status.to_string(), message, &fix)
+            Violation::advice(RULE.id, faults, status.to_string(), message, FixKind::BypassLauncher.worded(fix))
         }
         None => {
             let message = format!("The server {ending}; the status that fits is {due}.");

@@ -38,7 +38,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
             seconds(left.charged),
             launcher::named(server),
         );
-        let (state, fix) = if left.spinning { ("spinning", hang.fix_spinning) } else { ("asleep", hang.fix_asleep) };
+        let (state, fix) = hang.signature_and_fix(left);
         return Some(Outcome::of([Violation {
             needs_confirming: true,
             ..Violation::convention(RULE.id, faults, state, message, fix)
@@ -53,12 +53,12 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     }
     for hang in &mut outcome.violations {
         hang.message += &format!(" The signal went to the launcher {launcher}, which may not have passed it on.");
-        hang.fix = launcher::fix(launcher);
         if trial.last_escalation() == Some(EscalationStep::CloseStdin) {
             hang.level = Level::Advice;
             hang.signature = format!("launcher {launcher}");
+            hang.fix = launcher::fix(launcher);
         } else {
-            hang.fix.insert_str(0, "make the server exit when stdin ends, and ");
+            hang.fix.text = launcher::fix_with_eof(launcher).text;
         }
     }
     Some(outcome)

@@ -2,14 +2,13 @@
 
 use super::{Evidence, Trial, launcher, no_crash};
 use crate::model::*;
+use itertools::Itertools;
 use std::time::Duration;
 
 pub fn host_outcome(host: &str, evidence: Evidence) -> HostReport {
-    let (outcome, mut detail) = outcome(evidence.scenario, evidence.history, evidence.baseline);
-    if outcome == HostOutcome::Left && no_crash::crashed(&Trial::new(evidence)) {
-        detail = HostReport::CRASHED.into();
-    }
-    HostReport { host: host.into(), outcome, detail }
+    let (outcome, detail) = outcome(evidence.scenario, evidence.history, evidence.baseline);
+    let crashed = outcome == HostOutcome::Left && no_crash::crashed(&Trial::new(evidence));
+    HostReport { host: host.into(), outcome, detail: if crashed { "but it crashed".into() } else { detail }, crashed }
 }
 
 fn kill_step(scenario: &Scenario) -> Option<usize> {
@@ -92,24 +91,22 @@ fn how_it_left(history: &History) -> String {
     signal.map(|signal| format!("this host sends {signal} without waiting")).unwrap_or_default()
 }
 
+/// It names no pid, so that the hosts with the same leak get the same text and can share a row.
 fn leak(history: &History, baseline: &Baseline, left: &Lingering) -> String {
     let mut signals = history.events.iter().filter_map(|event| match event.kind {
-        EventKind::Signalled { signal, .. } => Some(signal.to_string()),
-        EventKind::Escalated(EscalationStep::Terminate) => Some("SIGTERM".into()),
-        EventKind::Escalated(EscalationStep::Kill) => Some("SIGKILL".into()),
+        EventKind::Signalled { signal, .. } => Some(signal),
+        EventKind::Escalated(EscalationStep::Terminate) => Some(Signal::Term),
+        EventKind::Escalated(EscalationStep::Kill) => Some(Signal::Kill),
         _ => None,
     });
     let server = left.processes.iter().find(|process| launcher::leads_to_the_server(baseline, process));
     match (server, baseline.launchers.first(), signals.next_back()) {
-        (Some(server), Some(launcher), Some(signal)) if signal == "SIGKILL" => {
-            format!("SIGKILL ended only {launcher}; {} kept running", launcher::named(server))
+        (Some(server), Some(launcher), Some(Signal::Kill)) => {
+            format!("SIGKILL ended only {launcher}; {} kept running", server.name)
         }
         (Some(server), Some(launcher), Some(signal)) => {
-            format!("{launcher} did not pass {signal} on; {} kept running", launcher::named(server))
+            format!("{launcher} did not pass {signal} on; {} kept running", server.name)
         }
-        _ => format!(
-            "{} kept running",
-            shorten(&left.processes.iter().map(launcher::named).collect::<Vec<_>>().join(", "), 120)
-        ),
+        _ => format!("{} kept running", shorten(&left.processes.iter().map(|process| &process.name).join(", "), 120)),
     }
 }

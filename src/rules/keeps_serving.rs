@@ -1,7 +1,7 @@
 use super::trial::{Trial, in_words};
 use super::valid_responses::may_puzzle;
 use super::{Outcome, Rule, Sign, Topic, Violation, no_crash, remedy};
-use crate::model::{EventKind, Fault, Id, Impact, Request, RequestKind, RuleId, StrayKind, seconds, shorten};
+use crate::model::{EventKind, Fault, FixKind, Id, Impact, Request, RequestKind, RuleId, StrayKind, seconds, shorten};
 use std::time::Duration;
 
 pub const RULE: Rule = Rule {
@@ -29,9 +29,6 @@ pub const RULE: Rule = Rule {
     impact: Impact::Outage,
     ..Rule::USUAL
 };
-
-/// The signature of a request that a child has read.
-pub const SWALLOWED: &str = "a child reads stdin";
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let silence = trial.events().find_map(|(position, event)| match event {
@@ -70,8 +67,8 @@ fn swallowed(trial: &Trial) -> Option<Violation> {
         lost.label,
         if trial.was_given_up(call) { " The call had none either by then." } else { "" },
     );
-    let violation =
-        Violation::convention(RULE.id, trial.faults_before(position), SWALLOWED, message, remedy::OWN_STDIN);
+    let fix = FixKind::IsolateChildStdin.worded(remedy::OWN_STDIN);
+    let violation = Violation::convention(RULE.id, trial.faults_before(position), "a child reads stdin", message, fix);
     Some(Violation { needs_confirming: true, ..violation })
 }
 
@@ -106,33 +103,42 @@ fn silent(trial: &Trial, position: usize, request: Option<&Request>, waited: Dur
     let faults = trial.faults_before(position);
     let follows_a_cancellation =
         trial.first(|it| matches!(it, EventKind::Cancelled { .. })).is_some_and(|it| it < position);
-    let (what, fix) = match request.map(|request| (request.kind, &request.label)) {
-        None => ("a request that it did not read".into(), "keep reading stdin while handlers run"),
-        Some((Some(RequestKind::Padded), label)) => {
-            (format!("`{label}` padded to 100 kB"), "raise the limit on a line's length, or answer with an error")
-        }
+    let (signature, what, fix) = match request.map(|request| (request.kind, &request.label)) {
+        None => ("a request that it did not read".into(), None, "keep reading stdin while handlers run"),
+        Some((Some(RequestKind::Padded), label)) => (
+            format!("{label} padded to 100 kB"),
+            Some(format!("`{label}` padded to 100 kB")),
+            "raise the limit on a line's length, or answer with an error",
+        ),
         Some((Some(RequestKind::Unknown), _)) => {
-            ("a request for an unknown method".into(), "answer an unknown method with error -32601")
+            ("a request for an unknown method".into(), None, "answer an unknown method with error -32601")
         }
-        Some((Some(RequestKind::Slow), label)) => {
-            (format!("`{label}`"), "find what the handler waits for. If it is only slow, raise --startup-timeout")
+        Some((kind, label)) => {
+            let fix = match kind {
+                Some(RequestKind::Slow) => {
+                    "find what the handler waits for. If it is only slow, raise --startup-timeout"
+                }
+                _ => "answer every request, with an error if its handler fails",
+            };
+            (label.clone(), Some(format!("`{label}`")), fix)
         }
-        Some((_, label)) => (format!("`{label}`"), "answer every request, with an error if its handler fails"),
     };
+    let what = what.unwrap_or_else(|| signature.clone());
     let (signature, occasion, fix) = match follows_a_cancellation {
         true => {
             let fix = "cancel only the request that is named, and keep the read loop and the writer running";
-            ("silent after a cancellation".into(), " after another request was cancelled".into(), fix)
+            ("silent after a cancellation".into(), " after another request was cancelled".into(), fix.into())
         }
         _ if faults.iter().any(Fault::breaks_an_output) => {
-            let fix = "ignore a failed write to stderr, and never retry it";
+            let fix = FixKind::IgnoreFailedWrites.worded("ignore a failed write to stderr, and never retry it");
             ("silent".into(), format!(" after {}", in_words(faults.iter().copied())), fix)
         }
         _ if faults.contains(&Fault::BadFrame) => {
-            let fix = "answer a frame that does not parse with error -32700, and read on";
+            let fix =
+                FixKind::AnswerBadFrames.worded("answer a frame that does not parse with error -32700, and read on");
             ("silent".into(), " after a frame that is not JSON".into(), fix)
         }
-        false => (what.replace('`', ""), String::new(), fix),
+        false => (signature, String::new(), fix.into()),
     };
     let message = format!("The server kept running but gave no answer to {what} in {}{occasion}.", seconds(waited));
     Violation {

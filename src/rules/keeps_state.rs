@@ -1,6 +1,6 @@
 use super::trial::{Trial, in_words, last_lines, occasion};
 use super::{Evidence, Outcome, Rule, Sign, Topic, Violation, ending};
-use crate::model::{Change, Fault, Impact, Level, OrderlyEnding, RuleId, Status, Verified, counted, shorten};
+use crate::model::{Change, Fault, FixKind, Impact, Level, OrderlyEnding, RuleId, Status, Verified, counted, shorten};
 use itertools::Itertools;
 use std::mem::discriminant;
 
@@ -26,7 +26,7 @@ pub const RULE: Rule = Rule {
         (tally.vacuous == tally.exercised).then(|| "its endings touch the same files; --verify can look inside".into())
     },
     impact: Impact::Loss,
-    consequence: "loses data",
+    consequence: Some("loses data"),
     ..Rule::USUAL
 };
 
@@ -53,8 +53,10 @@ fn lost(trial: &Trial, verified: &Verified) -> Violation {
         verified.status,
     );
     let (level, fix) = match ending.contains(&Fault::Sigkill) {
-        true => (Level::Advice, "no cleanup runs after SIGKILL, so save before you answer"),
-        false => (Level::Convention, FIX),
+        true => {
+            (Level::Advice, FixKind::SurviveSigkill.worded("no cleanup runs after SIGKILL, so save before you answer"))
+        }
+        false => (Level::Convention, FixKind::Cleanup.worded(FIX)),
     };
     let violation = Violation::convention(RULE.id, ending, "verify fails", message, fix).shown_by(Sign::VerifyFails);
     Violation { level, excerpt: last_lines(&verified.output), ..violation }
@@ -80,7 +82,7 @@ fn compare(trial: &Trial) -> Option<Outcome> {
         let nothing = ["does not", "does neither", "does none of that"][undone.len().min(3) - 1];
         let (other, this) = (in_words([other.fault]), in_words([own.fault]));
         let message = format!("In the scratch folder, {other} {}; {this} {nothing}.", described(&undone));
-        Violation::advice(RULE.id, [own.fault].into(), "endings differ", message, FIX)
+        Violation::advice(RULE.id, [own.fault].into(), "endings differ", message, FixKind::Cleanup.worded(FIX))
     });
     Some(Outcome { vacuous: true, ..Outcome::of(advice) })
 }

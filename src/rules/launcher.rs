@@ -1,7 +1,7 @@
 //! Tells the server's part in a finding from that of a launcher that stays as its parent.
 
 use super::Trial;
-use crate::model::{Baseline, EventKind, Fault, Faults, Lingering, Process};
+use crate::model::{Baseline, EventKind, Fault, Faults, Fix, FixKind, Lingering, Process};
 
 /// Whether a process is the server itself, or a launcher on the way down to it.
 pub fn leads_to_the_server(baseline: &Baseline, process: &Process) -> bool {
@@ -23,11 +23,16 @@ pub fn named(process: &Process) -> String {
     format!("{} (pid {})", process.name, process.pid)
 }
 
-pub fn fix(launcher: &str) -> String {
-    match launcher {
+pub fn fix(launcher: &str) -> Fix {
+    FixKind::BypassLauncher.worded(match launcher {
         "cmd" => "start the server without a .cmd file in front of it".into(),
         _ => format!("start the server without {launcher}, or make it exec the server or forward signals"),
-    }
+    })
+}
+
+/// For a server that missed the signal, and then stayed after EOF as well.
+pub fn fix_with_eof(launcher: &str) -> Fix {
+    FixKind::BypassLauncher.worded(format!("make the server exit when stdin ends, and {}", fix(launcher)))
 }
 
 pub fn who_hung(baseline: &Baseline, lingering: &Lingering) -> Option<String> {

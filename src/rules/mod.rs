@@ -43,7 +43,7 @@ pub use trial::failure_of;
 pub use twin::twin;
 
 use crate::model::{
-    Baseline, Dialect, Fault, Faults, History, Impact, Level, Protocol, RuleId, Scenario, Tally, millis,
+    Baseline, Dialect, Fault, Faults, Fix, History, Impact, Level, Protocol, RuleId, Scenario, Tally, millis,
 };
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -77,7 +77,7 @@ pub struct Violation {
     pub message: String,
     /// Lines of the server's own output.
     pub excerpt: Vec<String>,
-    pub fix: String,
+    pub fix: Fix,
     /// It rests on a deadline or an early exit, so other trials could have caused it.
     pub needs_confirming: bool,
     pub impact: Impact,
@@ -132,7 +132,13 @@ const RULES: &[(&Rule, Check)] = &[
 ];
 
 impl Violation {
-    pub fn convention(rule: RuleId, faults: Faults, signature: impl Into<String>, message: String, fix: &str) -> Self {
+    pub fn convention(
+        rule: RuleId,
+        faults: Faults,
+        signature: impl Into<String>,
+        message: String,
+        fix: impl Into<Fix>,
+    ) -> Self {
         Self {
             rule,
             level: Level::Convention,
@@ -151,7 +157,13 @@ impl Violation {
         Self { sign: Some(sign), ..self }
     }
 
-    fn advice(rule: RuleId, faults: Faults, signature: impl Into<String>, message: String, fix: &str) -> Self {
+    fn advice(
+        rule: RuleId,
+        faults: Faults,
+        signature: impl Into<String>,
+        message: String,
+        fix: impl Into<Fix>,
+    ) -> Self {
         Self { level: Level::Advice, ..Self::convention(rule, faults, signature, message, fix) }
     }
 }

@@ -1,7 +1,8 @@
 use super::trial::{Trial, occasion};
 use super::{Outcome, Rule, Sign, Topic, Violation, exit_code};
 use crate::model::{
-    EventKind, Fault, Faults, History, Impact, Level, RuleId, SignalName, Status, Stream, Trace, TraceShape, shorten,
+    EventKind, Fault, Faults, Fix, FixKind, History, Impact, Level, RuleId, SignalName, Status, Stream, Trace,
+    TraceShape, shorten,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,7 +27,7 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial in which stderr stays open or the server exits by itself",
     topic: Topic::Crash,
     at_stake: |_| true,
-    consequence: "crashes noisily",
+    consequence: Some("crashes noisily"),
     ..Rule::USUAL
 };
 
@@ -123,7 +124,7 @@ fn traces(trial: &Trial) -> Vec<Violation> {
         let exit = trial.unforced_exit().filter(|_| !trial.served_after(position));
         let mut violation = traced(reading, trace, trial.faults_before(position), exit.map(|(_, exit)| exit.status));
         if reading > Reading::Logged && violation.faults == Faults::from([Fault::Eof]) {
-            violation.fix = fix_after_eof(trial, position).into();
+            violation.fix = fix_after_eof(trial, position);
         }
         violation
     };
@@ -165,17 +166,15 @@ fn fix_after(faults: &Faults) -> &'static str {
     }
 }
 
-pub const DROP_THE_PART: &str =
-    "if stdin ends inside a message, drop the part that cannot be parsed, and shut down as at any EOF";
-
 /// By what the server was in the middle of when it crashed.
-fn fix_after_eof(trial: &Trial, crash: usize) -> &'static str {
+fn fix_after_eof(trial: &Trial, crash: usize) -> Fix {
     if trial.input_ends_inside_a_frame() {
-        DROP_THE_PART
+        FixKind::DropPartialFrame
+            .worded("if stdin ends inside a message, drop the part that cannot be parsed, and shut down as at any EOF")
     } else if trial.requests().any(|(sent, request)| sent < crash && !trial.is_answered(request)) {
-        "let running handlers finish before the transport closes, and catch the errors of closing"
+        "let running handlers finish before the transport closes, and catch the errors of closing".into()
     } else {
-        "treat the end of stdin as a normal end, and catch the errors of closing"
+        "treat the end of stdin as a normal end, and catch the errors of closing".into()
     }
 }
 

@@ -1,7 +1,7 @@
 use super::trial::{Trial, in_words, occasion};
 use super::{Outcome, Rule, Sign, Violation, launcher};
 use crate::model::{
-    EscalationStep, EventKind, Fault, Faults, Impact, Lingering, Process, RuleId, counted, seconds, shorten,
+    EscalationStep, EventKind, Fault, Faults, FixKind, Impact, Lingering, Process, RuleId, counted, seconds, shorten,
 };
 use std::collections::BTreeMap;
 
@@ -62,7 +62,7 @@ fn orphans(trial: &Trial, (position, lingering): (usize, &Lingering)) -> Outcome
         let (message, fix) = match trial.signalled_launcher().filter(|_| is_the_server) {
             Some(launcher) => (
                 format!("{}, although its stdin was closed too.", not_passed_on(launcher, &faults, processes[0])),
-                format!("make the server exit when stdin ends, and {}", launcher::fix(launcher)),
+                launcher::fix_with_eof(launcher),
             ),
             None => {
                 let message = format!(
@@ -72,14 +72,14 @@ fn orphans(trial: &Trial, (position, lingering): (usize, &Lingering)) -> Outcome
                     counted(processes.len(), "process"),
                     shorten(&processes[0].command, 120),
                 );
-                (message, fix.into())
+                (message, FixKind::Cleanup.worded(fix))
             }
         };
         let sign = match faults.contains(&Fault::Eof) && trial.signalled_launcher().is_some() {
             true => Sign::OutlivesEof(name.into()),
             false => Sign::LeavesBehind(Some(name.into())),
         };
-        let violation = Violation::convention(RULE.id, faults.clone(), name, message, &fix).shown_by(sign);
+        let violation = Violation::convention(RULE.id, faults.clone(), name, message, fix).shown_by(sign);
         Violation { needs_confirming: true, ..violation }
     }))
 }
@@ -92,6 +92,6 @@ fn not_passed_on(launcher: &str, faults: &Faults, left: &Process) -> String {
 fn left_only_at_eof(trial: &Trial, launcher: &str, (position, lingering): (usize, &Lingering)) -> Option<Violation> {
     let faults = trial.faults_before(position);
     let message = format!("{} until stdin closed.", not_passed_on(launcher, &faults, lingering.processes.first()?));
-    let advice = Violation::advice(RULE.id, faults, format!("launcher {launcher}"), message, &launcher::fix(launcher));
+    let advice = Violation::advice(RULE.id, faults, format!("launcher {launcher}"), message, launcher::fix(launcher));
     Some(Violation { needs_confirming: true, ..advice.shown_by(Sign::LeavesBehind(None)) })
 }

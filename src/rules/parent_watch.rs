@@ -25,7 +25,7 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial with a kill-parent step",
     at_stake: |scenario| scenario.steps.contains(&Step::KillParent {}),
     pass_detail: |tally| Some(format!("left after {}", seconds(Duration::from_millis(tally.slowest_ms?.max(1))))),
-    advice_detail: "it can miss its host's death, which is only advice",
+    advice_detail: Some("it can miss its host's death, which is only advice"),
     impact: Impact::Leak,
     ..Rule::USUAL
 };

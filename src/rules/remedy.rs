@@ -1,7 +1,7 @@
 //! The fix for a hang whose cause is known. Each goes through the server's own cleanup, and breaks no other rule.
 
-use super::{Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, keeps_serving, no_crash};
-use crate::model::{Diagnosis, Finding, Obstacle, Symptom};
+use super::{Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, keeps_serving};
+use crate::model::{Diagnosis, Fix, FixKind, Obstacle, Symptom};
 use itertools::Itertools;
 
 /// How every fix ends that has the server handle a signal. Exiting 0 after SIGINT would earn advice.
@@ -9,7 +9,6 @@ const LEAVE_BY_THE_SIGNAL: &str = "then exit with 128 plus the signal's number";
 pub const NEVER_RETRY_A_WRITE: &str = "never retry or log a write that failed. Ignore a failed write to stderr, and treat \
                                        a broken stdout like the end of stdin";
 pub const OWN_STDIN: &str = "give each child process /dev/null or a pipe of its own as stdin";
-const RELEASE_STDIN: &str = "close that process's copy of the server's stdin when the host's input ends";
 
 /// What a diagnosis has to explain. `None` if the violation is no hang, or names its cause already.
 pub fn symptom(violation: &Violation) -> Option<Symptom> {
@@ -17,7 +16,7 @@ pub fn symptom(violation: &Violation) -> Option<Symptom> {
         [exit_on_eof::RULE.id, exit_on_host_death::RULE.id, exit_on_request::RULE.id, exit_on_signal::RULE.id];
     match violation.rule {
         rule if deadlines.contains(&rule) => Some(Symptom::Stays),
-        rule if rule == keeps_serving::RULE.id && violation.signature != keeps_serving::SWALLOWED => {
+        rule if rule == keeps_serving::RULE.id && violation.fix.kind != FixKind::IsolateChildStdin => {
             Some(Symptom::Silent)
         }
         _ => None,
@@ -25,10 +24,10 @@ pub fn symptom(violation: &Violation) -> Option<Symptom> {
 }
 
 /// `None` leaves the rule's own fix in place.
-pub fn remedy(violation: &Violation, diagnosis: &Diagnosis) -> Option<String> {
+pub fn remedy(violation: &Violation, diagnosis: &Diagnosis) -> Option<Fix> {
     let obstacles = || diagnosis.obstacles.iter().copied();
     if let Some(fix) = obstacles().find_map(|obstacle| whole_fix(obstacle, diagnosis.symptom)) {
-        return Some(fix.into());
+        return Some(fix);
     }
     let steps = obstacles().filter_map(cleanup_step).join("; ");
     if diagnosis.symptom == Symptom::Silent || steps.is_empty() {
@@ -43,27 +42,23 @@ pub fn remedy(violation: &Violation, diagnosis: &Diagnosis) -> Option<String> {
         }
         _ => "when stdin ends, finish the replies that are owed and run the server's cleanup".into(),
     };
-    Some(format!("{ending}. In the cleanup, {steps}"))
-}
-
-/// Whether it would remain if every ending ran the server's cleanup.
-pub fn is_beyond_cleanup(finding: &Finding) -> bool {
-    let causes = [RELEASE_STDIN, no_crash::DROP_THE_PART];
-    finding.signature == "spinning" || causes.contains(&finding.fix.as_str())
+    Some(violation.fix.kind.worded(format!("{ending}. In the cleanup, {steps}")))
 }
 
 /// For a cause that no cleanup can mend.
-fn whole_fix(obstacle: Obstacle, symptom: Symptom) -> Option<&'static str> {
+fn whole_fix(obstacle: Obstacle, symptom: Symptom) -> Option<Fix> {
     Some(match obstacle {
-        Obstacle::SpinOnFailedWrite => NEVER_RETRY_A_WRITE,
-        Obstacle::SpinOnEmptyRead => {
+        Obstacle::SpinOnFailedWrite => FixKind::StopSpinning.worded(NEVER_RETRY_A_WRITE),
+        Obstacle::SpinOnEmptyRead => FixKind::StopSpinning.worded(
             "take a read of zero bytes as the end of stdin: leave the read loop, finish the replies that are owed, and \
-             run the server's cleanup"
+             run the server's cleanup",
+        ),
+        Obstacle::ChildOnStdin => FixKind::IsolateChildStdin.worded(OWN_STDIN),
+        Obstacle::HeldStdin => {
+            FixKind::ReleaseStdin.worded("close that process's copy of the server's stdin when the host's input ends")
         }
-        Obstacle::ChildOnStdin => OWN_STDIN,
-        Obstacle::HeldStdin => RELEASE_STDIN,
         Obstacle::Child if symptom == Symptom::Silent => {
-            "give the child a timeout, and answer with an error when it runs out"
+            FixKind::TimeOutChild.worded("give the child a timeout, and answer with an error when it runs out")
         }
         _ => return None,
     })

@@ -1,6 +1,6 @@
 use super::trial::{Trial, failure_of, last_lines, occasion};
 use super::{Outcome, Rule, Sign, Topic, Violation, ending};
-use crate::model::{Fault, History, Impact, RuleId, Scenario};
+use crate::model::{Fault, FixKind, History, Impact, RuleId, Scenario};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("restarts"),
@@ -23,7 +23,7 @@ pub const RULE: Rule = Rule {
     topic: Topic::State,
     at_stake: Scenario::restarts,
     impact: Impact::Outage,
-    consequence: "cannot start again",
+    consequence: Some("cannot start again"),
     ..Rule::USUAL
 };
 
@@ -38,8 +38,12 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     }
     let ending = ending::of(trial);
     let fix = match ending.contains(&Fault::Sigkill) {
-        true => "no cleanup runs after SIGKILL, so take over a lock whose owner has gone, and save state by renaming",
-        false => "run your cleanup on this ending too, and take over a lock whose owner has gone",
+        true => FixKind::SurviveSigkill.worded(
+            "no cleanup runs after SIGKILL, so take over a lock whose owner has gone, and save state by renaming",
+        ),
+        false => {
+            FixKind::Cleanup.worded("run your cleanup on this ending too, and take over a lock whose owner has gone")
+        }
     };
     let message = format!("The server ended {}, and the next copy {}.", occasion(&ending), failure_of(next));
     Some(Outcome::of([Violation {

@@ -33,18 +33,17 @@ fn share_a_root(one: &Finding, other: &Finding) -> bool {
         NO_ORPHANS => true,
         // Two deaths by one signal can have any two causes. Two equal traces cannot.
         NO_CRASH => both(|found| found.timeline.iter().any(|moment| moment.mark == Some(Mark::Trouble))),
-        _ => one.fix == other.fix,
+        _ => one.fix.kind == other.fix.kind,
     }
 }
 
 /// What a finding costs, in words that complete "It".
 pub fn consequence(rule: RuleId, impact: Impact) -> &'static str {
     let rule = super::of(rule);
-    match impact {
-        _ if impact == rule.impact && !rule.consequence.is_empty() => rule.consequence,
+    rule.consequence.filter(|_| impact == rule.impact).unwrap_or(match impact {
         Impact::Loss => "loses replies",
         Impact::Leak => "leaks a process",
         Impact::Outage => "stops serving",
         Impact::Noise => "ends noisily",
-    }
+    })
 }

@@ -21,15 +21,15 @@ pub struct Rule {
     /// What breaking it costs, unless a violation knows better.
     pub impact: Impact,
     /// That cost in words that complete "It", where those of the impact would mislead.
-    pub consequence: &'static str,
+    pub consequence: Option<&'static str>,
     /// Whether a protocol has the rule.
     pub applies: fn(&Facts) -> bool,
     /// Whether the rule is inconclusive when a trial of this scenario cannot be judged.
     pub at_stake: fn(&Scenario) -> bool,
     /// What a pass says, where there is more to say than a number of trials or a time.
     pub pass_detail: fn(&Tally) -> Option<String>,
-    /// What a pass says when the rule has given advice.
-    pub advice_detail: &'static str,
+    /// What a pass says when the rule gave advice. A rule that has this text is then shown as `note`, not as `pass`.
+    pub advice_detail: Option<&'static str>,
 }
 
 /// What a rule looks at. It decides which moments of a timeline are marked, and how a finding is triaged.
@@ -61,10 +61,10 @@ impl Rule {
         exercised_by: "a trial that puts it to the test",
         topic: Topic::Lingering,
         impact: Impact::Noise,
-        consequence: "",
+        consequence: None,
         applies: |_| true,
         at_stake: |_| false,
         pass_detail: |_| None,
-        advice_detail: "but see the advice",
+        advice_detail: None,
     };
 }

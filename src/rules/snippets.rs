@@ -3,9 +3,9 @@
 
 use super::{
     answers_before_eof, exit_code, exit_on_eof, exit_on_host_death, exit_on_signal, keeps_state, no_crash, no_orphans,
-    remedy, restarts,
+    restarts,
 };
-use crate::model::{Fault, Finding, Language, Platform, RuleId, Software};
+use crate::model::{Fault, Finding, FixKind, Language, Platform, RuleId, Software};
 use itertools::Itertools;
 
 /// The SDKs and major versions that one piece of code has been tested on.
@@ -109,8 +109,10 @@ impl Sdk {
     pub fn pieces_for(&self, finding: &Finding) -> Vec<Piece> {
         let has = |fault| finding.faults.contains(&fault);
         let is_an_ending = finding.faults.iter().any(|fault| fault.ends_the_server() || fault.breaks_an_output());
-        let cleanup_helps = is_an_ending && !has(Fault::Sigkill) && !has(Fault::BadFrame);
-        let helps = |piece: &Piece| *piece == Piece::Lock || (cleanup_helps && !remedy::is_beyond_cleanup(finding));
+        let is_beyond_cleanup =
+            matches!(finding.fix.kind, FixKind::StopSpinning | FixKind::ReleaseStdin | FixKind::DropPartialFrame);
+        let cleanup_helps = is_an_ending && !has(Fault::Sigkill) && !has(Fault::BadFrame) && !is_beyond_cleanup;
+        let helps = |piece: &Piece| *piece == Piece::Lock || cleanup_helps;
         self.pieces_for_rule(finding.rule).iter().copied().filter(helps).collect()
     }
 }

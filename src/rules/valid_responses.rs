@@ -25,7 +25,7 @@ pub const RULE: Rule = Rule {
     exercised_by: "a trial in which the server sends a response",
     topic: Topic::Output,
     impact: Impact::Outage,
-    consequence: "sends replies that a host rejects",
+    consequence: Some("sends replies that a host rejects"),
     ..Rule::USUAL
 };
 

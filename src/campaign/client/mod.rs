@@ -5,7 +5,7 @@ mod summary;
 mod timeline;
 
 use super::Progress;
-use crate::model::{Allowed, Cell, Level, ServerReport};
+use crate::model::{Allowed, Cell, Level, Selection, ServerReport};
 use course::Course;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -22,7 +22,7 @@ pub struct Job {
     /// In the order of the grid.
     pub cells: Vec<Cell>,
     /// The flags that make a pass say less than that of a full run.
-    pub selection: Vec<String>,
+    pub selection: Vec<Selection>,
     pub grace: Duration,
     pub deadline: Duration,
     pub startup_timeout: Duration,

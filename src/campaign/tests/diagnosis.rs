@@ -38,7 +38,10 @@ impl Hanging {
         let report = check(self, jobs, &["sigterm"]);
         assert_eq!(failing(&report), ["sigterm:exit-on-signal"]);
         let finding = &report.findings[0];
-        assert_eq!((finding.hits, finding.fix.contains("timer")), (report.trials_run, finding.why[0].what == "inside"));
+        assert_eq!(
+            (finding.hits, finding.fix.text.contains("timer")),
+            (report.trials_run, finding.why[0].what == "inside")
+        );
         (finding.why[0].what.clone(), self.probes.get())
     }
 }

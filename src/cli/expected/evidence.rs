@@ -2,7 +2,7 @@
 
 use crate::campaign::ENOUGH_SIGHTINGS;
 use crate::config::{Entry, List};
-use crate::model::{Fault, Finding, FindingId, Mode, RequestKind, ServerReport, TrialReport, Verdict};
+use crate::model::{Fault, Finding, FindingId, Mode, RequestKind, Selection, ServerReport, TrialReport, Verdict};
 
 /// Whether every fixed case ran and was judged. Generated runs do not matter: what only they show is intermittent.
 pub fn ran_in_full(report: &ServerReport) -> bool {
@@ -11,7 +11,7 @@ pub fn ran_in_full(report: &ServerReport) -> bool {
         && !report.interrupted
         && report.missing_shards.is_empty()
         && report.missing_trials.is_empty()
-        && report.selection.iter().all(|flag| flag.starts_with("--runs"))
+        && report.selection.iter().all(|flag| matches!(flag, Selection::Runs(_)))
         && report.trials.iter().all(|trial| trial.inconclusive.is_none())
 }
 

@@ -1,12 +1,12 @@
 use super::*;
-use crate::model::{HitRate, Mode, RuleVerdict, Shard, Thin, Verdict};
+use crate::model::{HitRate, Mode, RuleVerdict, Selection, Shard, Thin, Verdict};
 
 const FOUND: &str = "eof:answers-before-eof";
 const GONE: &str = "sigint:no-crash";
 
 /// One server, `a`, that showed `FOUND` every time and put `GONE` to the test.
 fn report() -> Report {
-    let mut report: Report = serde_json::from_str(include_str!("../../../tests/samples/report-v1.json")).unwrap();
+    let mut report = crate::report::json::read(include_str!("../../../tests/samples/report-v1.json")).unwrap();
     let server = &mut report.servers[0];
     server.findings.truncate(1);
     server.findings[0].replays = Some(HitRate { hits: 9, tries: 9 });
@@ -66,18 +66,20 @@ fn an_entry_for_one_platform_means_nothing_on_another() {
 
 #[test]
 fn an_excuse_does_not_hide_a_trial_that_was_not_judged() {
-    let server = judged(&format!("server: [{FOUND}]"), |it| it.servers[0].trials[0].inconclusive = Some("why".into()));
+    let server = judged(&format!("server: [{FOUND}]"), |it| {
+        it.servers[0].rules[1].tally.as_mut().unwrap().unjudged = Some("why".into())
+    });
     assert_eq!(server.verdict, Verdict::Inconclusive);
 }
 
 #[test]
 fn an_entry_is_stale_only_where_it_was_put_to_the_test() {
     let yaml = format!("server: [{FOUND}]\nneeds-call: [{GONE}]\n");
-    let server = judged(&yaml, |report| report.servers[0].selection = vec!["--runs 0".into()]);
+    let server = judged(&yaml, |report| report.servers[0].selection = vec![Selection::Runs(0)]);
     assert_eq!((server.verdict, server.stale), (Verdict::Fail, vec![GONE.parse().unwrap()]));
     let narrowings: [fn(&mut Report); 8] = [
         |report| report.shard = Some(Shard { index: 1, of: 2 }),
-        |report| report.servers[0].selection = vec!["--only eof-*".into()],
+        |report| report.servers[0].selection = vec![Selection::Only("eof-*".into())],
         |report| report.servers[0].mode = Mode::Fuzz,
         |report| report.servers[0].interrupted = true,
         |report| report.servers[0].tested.clear(),

@@ -95,7 +95,7 @@ async fn check_each(servers: &[InstalledServer], guard: &[String], stop: Stop) -
         let alone = run::campaign(target, &work, stop.clone()).await.report;
         let uses = entries.iter().map(|entry| use_of(entry, &target.server, guard)).collect();
         let mut checked = Checked { alone, guarded: None, uses };
-        if checked.leaks() && !checked.alone.interrupted && !checked.alone.is_guarded() {
+        if checked.leaks() && !checked.alone.interrupted && !crate::guard::is_started_by(&target.server.command) {
             console::inform(&format!("{}, behind the guard", entries[0].name));
             let report = run::campaign(&guarded(target, guard), &work, stop.clone()).await.report;
             checked.guarded = Some(ServerReport { name: format!("{} (guarded)", report.name), ..report });

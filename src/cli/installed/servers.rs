@@ -5,7 +5,7 @@ use crate::cli::exit::Failure;
 use crate::cli::flags::Flags;
 use crate::cli::targets::{self, Target};
 use crate::config::{self, Environment, Installed, InstalledHost, Options, State, Written};
-use crate::model::{Allowed, Impact, Protocol, SkippedCase};
+use crate::model::{Allowed, Impact, Protocol, Selection, SkippedCase};
 use crate::rules;
 use std::path::PathBuf;
 
@@ -78,6 +78,6 @@ fn for_leaks(flags: &Flags, options: Options) -> Result<Target, Failure> {
     // Only a second copy shows that there is no lock.
     target.settings.jobs = flags.jobs_or_at_least(2);
     target.server.spares_any_lock = true;
-    target.selection.push("--installed".into());
+    target.selection.push(Selection::Installed);
     Ok(target)
 }

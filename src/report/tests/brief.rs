@@ -64,14 +64,19 @@ fn hangs_have_one_root_only_if_the_same_thing_holds_them() {
 fn four_long_causes_fit_70_lines_and_end_with_what_to_do() {
     let long = |line| Finding {
         message: "It was still there. ".repeat(8),
-        fix: "stop the timer. ".repeat(10),
+        fix: "stop the timer. ".repeat(10).as_str().into(),
         excerpt: vec!["a line of a trace".into(); 8],
         repro: Some("a.py".into()),
         ..held_at(line, found(Fault::Eof, "exit-on-eof", &format!("asleep {line}")))
     };
     let advice = Finding { level: Level::Advice, failing: false, ..found(Fault::Sighup, "no-orphans", "sleep") };
     let mut report = report_of((1..=4).map(long).chain([advice]).collect());
-    let host = |number| HostReport { host: format!("host-{number}"), outcome: HostOutcome::Leaked, detail: number };
+    let host = |number| HostReport {
+        host: format!("host-{number}"),
+        outcome: HostOutcome::Leaked,
+        detail: number,
+        crashed: false,
+    };
     report.servers[0].hosts = (0..15).map(|number| host(number.to_string())).collect();
     let text = uncoloured(&brief(&report, &[]));
     assert!(text.lines().count() <= 70 && text.matches("  Why:   a.js:").count() == 4, "{text}");

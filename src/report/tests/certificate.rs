@@ -26,7 +26,7 @@ fn the_badge_is_a_plain_pass_only_for_a_full_run_with_no_excuse() {
     let changes: [(&str, Change); 20] = [
         ("passed", |_| ()),
         ("passed", |it| it.servers[0].findings.push(Finding { level: Level::Advice, ..excused(false, false) })),
-        ("partial pass", |it| it.servers[0].selection.push("--only x".into())),
+        ("partial pass", |it| it.servers[0].selection.push(Selection::Only("x".into()))),
         ("partial pass", |it| it.shard = Some(Shard { index: 1, of: 2 })),
         ("partial pass", |it| it.servers[0].mode = Mode::Replay),
         ("partial pass", |it| it.servers[0].mode = Mode::Fuzz),
@@ -58,7 +58,7 @@ fn every_format_says_what_a_pass_certifies() {
     let mut report =
         Report { seed: "4711".into(), platform: "plan9-mips".into(), tool_version: "7.7.7".into(), ..clean() };
     report.servers[0].findings.push(excused(true, false));
-    report.servers[0].selection.push("--runs 0".into());
+    report.servers[0].selection.push(Selection::Runs(0));
     let formats: [fn(&Report) -> String; 6] =
         [badge, checks, html, junit, |it| markdown(it, usize::MAX), |it| uncoloured(&terminal(it, &[]))];
     for format in formats {

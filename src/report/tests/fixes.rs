@@ -1,7 +1,7 @@
 //! Code is printed only for the SDK that was found, and only where it can mend the cause.
 
 use super::sample;
-use crate::model::{Fault, Language, Package, RuleId, ServerReport, Software};
+use crate::model::{Fault, FixKind, Language, Package, RuleId, ServerReport, Software};
 use crate::report::entry::fixes_text;
 
 fn server(language: Language, name: &str, version: &str) -> ServerReport {
@@ -27,20 +27,20 @@ fn code_is_for_the_sdk_and_the_major_version_that_were_found() {
 
 #[test]
 fn code_is_left_out_where_it_cannot_mend_the_cause() {
-    let pieces = |fault: Option<Fault>, rule: &'static str, signature: &str| {
+    let pieces = |fault: Option<Fault>, rule: &'static str, kind: FixKind| {
         let mut server = server(Language::Python, "mcp", "2.4.1");
         let finding = &mut server.findings[0];
         (finding.faults, finding.rule) = (fault.into_iter().collect(), RuleId::new(rule));
-        finding.signature = signature.into();
+        finding.fix.kind = kind;
         let text = fixes_text(&server).unwrap_or_default();
         (text.contains("orderly_stdio"), text.contains("flock"))
     };
-    assert_eq!(pieces(Some(Fault::Sigint), "exit-on-signal", "asleep"), (true, false));
-    assert_eq!(pieces(Some(Fault::BrokenStdout), "no-crash", "BrokenPipeError"), (true, false));
-    assert_eq!(pieces(Some(Fault::Sigterm), "restarts", ""), (true, true));
-    assert_eq!(pieces(Some(Fault::Sigkill), "restarts", ""), (false, true));
-    assert_eq!(pieces(Some(Fault::Sigint), "exit-on-signal", "spinning"), (false, false));
-    assert_eq!(pieces(Some(Fault::Eof), "exit-on-eof", "asleep"), (false, false));
-    assert_eq!(pieces(Some(Fault::BadFrame), "no-crash", "ValueError"), (false, false));
-    assert_eq!(pieces(None, "no-crash", "ValueError"), (false, false));
+    assert_eq!(pieces(Some(Fault::Sigint), "exit-on-signal", FixKind::Cleanup), (true, false));
+    assert_eq!(pieces(Some(Fault::BrokenStdout), "no-crash", FixKind::Usual), (true, false));
+    assert_eq!(pieces(Some(Fault::Sigterm), "restarts", FixKind::Cleanup), (true, true));
+    assert_eq!(pieces(Some(Fault::Sigkill), "restarts", FixKind::SurviveSigkill), (false, true));
+    assert_eq!(pieces(Some(Fault::Sigint), "exit-on-signal", FixKind::StopSpinning), (false, false));
+    assert_eq!(pieces(Some(Fault::Eof), "exit-on-eof", FixKind::Cleanup), (false, false));
+    assert_eq!(pieces(Some(Fault::BadFrame), "no-crash", FixKind::Usual), (false, false));
+    assert_eq!(pieces(None, "no-crash", FixKind::Usual), (false, false));
 }

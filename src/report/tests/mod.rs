@@ -8,7 +8,7 @@ mod schema;
 mod terminal;
 
 use super::json;
-use crate::model::{Report, RuleVerdict, Verdict};
+use crate::model::{FixKind, Report, RuleVerdict, Verdict};
 
 const SAMPLE: &str = include_str!("../../../tests/samples/report-v1.json");
 
@@ -34,6 +34,23 @@ fn a_report_survives_json() {
 fn fields_from_a_later_release_are_ignored() {
     let extended = SAMPLE.replace("\"seed\"", "\"clients\": [], \"seed\"").replace("\"fix\"", "\"more\": 1, \"fix\"");
     assert_eq!(json::read(&extended).unwrap(), sample());
+}
+
+#[test]
+fn an_old_report_gets_the_typed_fields_that_its_sentences_stood_for() {
+    let mut old: serde_json::Value = serde_json::from_str(SAMPLE).unwrap();
+    let server = &mut old["servers"][0];
+    server["hosts"] = serde_json::json!([
+        { "host": "a", "outcome": "left", "detail": "but it crashed" },
+        { "host": "b", "outcome": "left", "detail": "" },
+    ]);
+    server["findings"][0]["signature"] = "spinning".into();
+    server["findings"][1]["fix"] = "close that process's copy of the server's stdin when the host's input ends".into();
+    let server = json::read(&old.to_string()).unwrap().servers.remove(0);
+    let kinds = Vec::from_iter(server.findings.iter().map(|found| found.fix.kind));
+    assert_eq!(kinds, [FixKind::StopSpinning, FixKind::ReleaseStdin, FixKind::Usual]);
+    assert_eq!((server.hosts[0].crashed, server.hosts[1].crashed), (true, false));
+    assert_eq!(server.rules[0].tally.as_ref().unwrap().slowest_ms, server.rules[0].slowest_ms);
 }
 
 #[test]

@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
     fix: "Close the server's stdin, wait about 2 s for it to exit, and only then send a signal.",
     exercised_by: "a cell that ends with the client's own close",
     impact: Impact::Loss,
-    consequence: "gives a server no chance to save",
+    consequence: Some("gives a server no chance to save"),
     ..Rule::USUAL
 };
 

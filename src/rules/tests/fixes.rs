@@ -5,13 +5,13 @@ use super::*;
 #[test]
 fn a_spin_after_a_broken_output_is_not_told_about_reads() {
     let spin = mcp().close(Stream::Stderr).eof().spin().terminated().judged().violations.remove(0);
-    assert!(spin.fix.contains("never retry or log") && !spin.fix.contains("zero bytes"), "{}", spin.fix);
+    assert!(spin.fix.text.contains("never retry or log") && !spin.fix.text.contains("zero bytes"), "{}", spin.fix);
 }
 
 #[test]
 fn a_crash_at_eof_gets_the_fix_for_what_was_under_way() {
     let fix = |script: Script| {
-        script.eof().trace(TraceShape::Unhandled, "E").exit(1).shows_only("convention eof:no-crash E").fix
+        script.eof().trace(TraceShape::Unhandled, "E").exit(1).shows_only("convention eof:no-crash E").fix.text
     };
     assert!(fix(mcp().then(EventKind::SentPartOfAFrame)).contains("cannot be parsed"));
     assert!(fix(mcp().request(1)).contains("running handlers"));
@@ -20,7 +20,7 @@ fn a_crash_at_eof_gets_the_fix_for_what_was_under_way() {
 
 #[test]
 fn a_server_behind_a_launcher_is_not_told_to_watch_its_parent() {
-    let fix = |script: Script| script.then(EventKind::ParentKilled).hang().judged().violations.remove(0).fix;
+    let fix = |script: Script| script.then(EventKind::ParentKilled).hang().judged().violations.remove(0).fix.text;
     assert!(fix(mcp()).contains("parent's pid") && fix(mcp().behind("npx")).contains("host's pid"));
 }
 
@@ -29,11 +29,11 @@ fn every_fix_for_a_signal_asks_for_a_status_that_earns_no_advice() {
     let interrupted = || mcp().signal(Signal::Int);
     interrupted().exit(130).shows(&[]);
     let broken = [interrupted().exit(1), interrupted().hang(), interrupted().trace(TraceShape::Unhandled, "E").exit(1)];
-    let mut fixes: Vec<String> = broken.iter().map(|script| script.judged().violations.remove(0).fix).collect();
+    let mut fixes: Vec<String> = broken.iter().map(|script| script.judged().violations.remove(0).fix.text).collect();
     let hang = broken[1].judged().violations.remove(0);
     for obstacle in [Obstacle::Timer, Obstacle::StdinRead, Obstacle::Thread] {
         let diagnosis = Diagnosis { symptom: Symptom::Stays, why: Vec::new(), obstacles: vec![obstacle] };
-        fixes.extend(remedy(&hang, &diagnosis));
+        fixes.extend(remedy(&hang, &diagnosis).map(|fix| fix.text));
     }
     assert!(
         fixes.len() == 6 && fixes.iter().all(|fix| fix.contains("128 plus") && fix.contains("clean")),

@@ -1,5 +1,7 @@
 //! The report that a program reads.
 
+mod legacy;
+
 use super::inert;
 use crate::model::{Report, SCHEMA_VERSION};
 use serde::Deserialize;
@@ -8,7 +10,7 @@ pub fn write(report: &Report) -> String {
     inert::json(&serde_json::to_string_pretty(report).expect("a report has only text keys")) + "\n"
 }
 
-/// Fields that a later version added are ignored.
+/// Fields that a later release added are ignored, and those that an earlier one lacked are filled in.
 pub fn read(text: &str) -> Result<Report, String> {
     #[derive(Deserialize)]
     struct Envelope {
@@ -27,5 +29,8 @@ pub fn read(text: &str) -> Result<Report, String> {
             envelope.tool_version, envelope.schema_version
         ));
     }
-    serde_json::from_str(text).map_err(|error| format!("not a report that this halfclose can read: {error}"))
+    let mut report: Report =
+        serde_json::from_str(text).map_err(|error| format!("not a report that this halfclose can read: {error}"))?;
+    report.servers.iter_mut().chain(&mut report.clients).for_each(legacy::upgrade);
+    Ok(report)
 }

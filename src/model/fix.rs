@@ -1,0 +1,65 @@
+//! What to change in a server so that a finding goes away.
+
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// Code reads only the kind, so the text can be reworded freely.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Fix {
+    #[serde(rename = "fix")]
+    pub text: String,
+    #[serde(rename = "fix_kind", default)]
+    pub kind: FixKind,
+}
+
+/// The change that a fix asks for. It decides which findings a report tells together, and which tested code it shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum FixKind {
+    /// Whatever the rule and the signature call for.
+    Usual,
+    /// Run the server's cleanup on this ending.
+    Cleanup,
+    /// Keep locks and saved data usable when no cleanup can run.
+    SurviveSigkill,
+    /// Leave a loop that retries a read or a write.
+    StopSpinning,
+    IgnoreFailedWrites,
+    AnswerBadFrames,
+    /// Ignore a message that EOF cut short.
+    DropPartialFrame,
+    /// Keep child processes from reading the server's stdin.
+    IsolateChildStdin,
+    /// Close the copy of stdin that keeps EOF from the server.
+    ReleaseStdin,
+    TimeOutChild,
+    /// Remove the launcher, or make it pass signals on.
+    BypassLauncher,
+    StatusAfterDisconnect,
+    StatusAfterSignal,
+    StatusAfterExitRequest,
+    /// A kind of a later release.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl FixKind {
+    pub fn worded(self, text: impl Into<String>) -> Fix {
+        Fix { text: text.into(), kind: self }
+    }
+}
+
+impl From<&str> for Fix {
+    fn from(text: &str) -> Self {
+        FixKind::Usual.worded(text)
+    }
+}
+
+impl fmt::Display for Fix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
