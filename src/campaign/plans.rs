@@ -22,6 +22,7 @@ impl Runner<'_> {
             grace: self.settings.grace,
             startup_timeout: self.settings.startup_timeout,
             purpose,
+            signals_after: None,
             probe: None,
             allow_process: self.server.allow_process.clone(),
             known_orphans: BTreeSet::new(),

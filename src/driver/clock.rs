@@ -87,6 +87,11 @@ impl Clock {
     }
 }
 
+/// After this much real time, a wait for `charged_limit` of charged time gives up on a server that gets no CPU.
+pub fn wall_clock_cap(charged_limit: Duration) -> Duration {
+    charged_limit * 10 + Duration::from_secs(10)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

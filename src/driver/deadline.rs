@@ -40,7 +40,7 @@ pub struct Deadlines<'a> {
     /// The handshake has been answered.
     pub greeted: bool,
     /// A request after the handshake has been answered. Many servers finish starting only then.
-    pub warm: bool,
+    pub has_served: bool,
     pub open: &'a [OpenRequest],
     /// The host has neither closed nor stalled stdout.
     pub sees_answers: bool,
@@ -73,9 +73,10 @@ impl Deadlines<'_> {
     /// When the server can have done all that it was asked, by the times of the control run.
     pub fn work_done(&self) -> Duration {
         let startup = if self.greeted { Duration::ZERO } else { self.baseline.startup * 3 / 2 };
-        let warm_up = if self.warm { Duration::ZERO } else { self.baseline.service_time(RequestKind::Cheap) };
+        let late_startup =
+            if self.has_served { Duration::ZERO } else { self.baseline.service_time(RequestKind::Cheap) };
         let kinds = self.open.iter().filter_map(|open| open.kind);
-        self.since.max(startup) + warm_up + kinds.map(|kind| self.baseline.service_time(kind)).sum()
+        self.since.max(startup) + late_startup + kinds.map(|kind| self.baseline.service_time(kind)).sum()
     }
 
     /// Extra time for a server that may still be working on a request. A signal tells it to stop that work.
@@ -148,7 +149,7 @@ mod tests {
         [OpenRequest { id: Id::Number(2), kind, answer }]
     }
 
-    /// A warm server with a grace of 2 s, which met EOF at 10 s.
+    /// A server with a grace of 2 s, which has served a request and met EOF at 10 s.
     fn after_eof(open: &[OpenRequest]) -> Deadlines<'_> {
         Deadlines {
             baseline: &BASELINE,
@@ -157,7 +158,7 @@ mod tests {
             leeway: Duration::ZERO,
             since: secs(10),
             greeted: true,
-            warm: true,
+            has_served: true,
             open,
             sees_answers: true,
             signalled: false,

@@ -1,9 +1,10 @@
 //! A process's stdout and stderr: read, kept in part, and scanned for messages and stack traces.
 
 use super::recorder::Recorder;
+use super::streams::Source;
 use super::traces::Traces;
 use crate::model::{EventKind, StrayKind, Trace};
-use crate::sys::streams::{ReadEnd, Reader, Waitable};
+use crate::sys::streams::{Reader, Waitable};
 use crate::wire::capture::Capture;
 use crate::wire::frames::{Frames, Piece};
 use crate::wire::lines::Lines;
@@ -19,7 +20,7 @@ const MOST_REPEATS: usize = 50;
 
 pub struct Output {
     /// `None` once either side has closed the stream.
-    reader: Option<Reader>,
+    reader: Option<Box<dyn Source>>,
     pub mode: Mode,
     /// Read since the clock last took the count.
     pub new_bytes: usize,
@@ -46,7 +47,7 @@ pub enum Flow {
 }
 
 impl Output {
-    fn new(reader: Reader) -> Self {
+    fn new(reader: Box<dyn Source>) -> Self {
         Self {
             reader: Some(reader),
             mode: Mode::Read,
@@ -61,7 +62,7 @@ impl Output {
     }
 
     pub fn unread_bytes(&self) -> usize {
-        self.reader.as_ref().map_or(0, Reader::unread_bytes)
+        self.reader.as_ref().map_or(0, |reader| reader.unread_bytes())
     }
 
     pub fn waitable(&self) -> Option<Waitable<'_>> {
@@ -69,8 +70,8 @@ impl Output {
     }
 
     /// For bytes that are to be neither kept nor scanned.
-    pub fn reader(&mut self) -> Option<&mut Reader> {
-        self.reader.as_mut()
+    pub fn reader(&mut self) -> Option<&mut dyn Source> {
+        self.reader.as_deref_mut().map(|reader| reader as _)
     }
 
     pub fn into_text(self) -> String {
@@ -108,6 +109,10 @@ pub struct Stderr {
 
 impl Stderr {
     pub fn new(reader: Reader) -> Self {
+        Self::of(Box::new(reader))
+    }
+
+    pub fn of(reader: Box<dyn Source>) -> Self {
         Self { output: Output::new(reader), lines: Lines::new(LONGEST_LOG_LINE) }
     }
 
@@ -134,7 +139,7 @@ pub struct Stdout {
 }
 
 impl Stdout {
-    pub fn new(reader: Reader, frames: Frames) -> Self {
+    pub fn new(reader: Box<dyn Source>, frames: Frames) -> Self {
         Self { output: Output::new(reader), frames }
     }
 

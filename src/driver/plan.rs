@@ -40,6 +40,9 @@ pub struct Plan {
     pub grace: Duration,
     pub startup_timeout: Duration,
     pub purpose: Purpose,
+    /// Set in a trial on the user's real files. No process gets a signal until this much charged time has passed since
+    /// stdin was closed, or SIGKILL until as long after its SIGTERM. The deadlines for verdicts stay as they are.
+    pub signals_after: Option<Duration>,
     /// Set in a diagnostic run, which is no evidence for any verdict.
     pub probe: Option<Probe>,
     pub allow_process: Vec<String>,
@@ -99,6 +102,9 @@ pub enum Notice<H = History> {
     Idle,
     /// The server has read the handshake and sleeps without answering. Sent once.
     Silent,
+    /// A trial with `signals_after` only waits out its time: it has been judged or abandoned, the grace after EOF is
+    /// over, and no process has written for a second. Sent once, and never where the system does not count writes.
+    Settled,
     /// The trial has reached a `second-copy` step, and waits for a line from the checker.
     Paused { scratch: Option<PathBuf> },
     /// The server has been swept, and its folders stay for a warm restart until there is a line from the checker.

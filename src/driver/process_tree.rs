@@ -1,12 +1,12 @@
 //! The processes of a trial and the time that is charged to them.
 
-use super::Progress;
 use super::clock::Clock;
 use super::plan::{HOST_PID, Launch};
+use super::progress::Progress;
 use crate::model::{Abandoned, Footprint, Platform, Process, SignalName, Status, Target};
 use crate::sys::forks::{Fork, Forks};
 use crate::sys::streams::ChildEnd;
-use crate::sys::tree::{Member, NativeTree, Reaped, State, Thread, TreeControl};
+use crate::sys::tree::{Member, NativeTree, Reaped, Spawned, State, Thread, TreeControl};
 use crate::sys::{Pid, machine, procs};
 use std::collections::HashSet;
 use std::io;
@@ -20,8 +20,9 @@ const MOST_LISTED: usize = 20;
 /// What is not dead by then is left to the full sweep, which spares nothing.
 const SPARING_SWEEP_LIMIT: Duration = Duration::from_secs(10);
 
-pub struct ProcessTree<'a> {
-    pub control: &'a NativeTree,
+/// `C` is the operating system's side of it, or a fake in tests.
+pub struct ProcessTree<'a, C = NativeTree> {
+    pub control: &'a C,
     /// The process that the command started. It is `Some` only until it is reaped, when its pid may pass to a stranger.
     pub leader: Option<Pid>,
     /// The leader's parent in a trial with a host death, likewise until it is reaped.
@@ -47,22 +48,7 @@ enum Life {
     Empty,
 }
 
-impl<'a> ProcessTree<'a> {
-    pub fn new(control: &'a NativeTree) -> Self {
-        Self {
-            control,
-            leader: None,
-            host: None,
-            members: Vec::new(),
-            clock: Clock::default(),
-            fork: None,
-            life: Life::NotStarted,
-            sampled: Instant::now(),
-            descendants: HashSet::new(),
-            group: 0,
-        }
-    }
-
+impl ProcessTree<'_> {
     pub fn start(&mut self, launch: &Launch, stdio: [ChildEnd; 3], with_host: bool) -> Progress<Pid> {
         let command = |parent: Pid| {
             let fill = |text: &String| text.replace(HOST_PID, &parent.to_string());
@@ -78,14 +64,36 @@ impl<'a> ProcessTree<'a> {
             Some(fork) => fork.start(command, stdio, with_host)?,
             None => self.control.spawn(command, stdio, with_host).map_err(|error| cannot_spawn(launch, &error))?,
         };
-        (self.leader, self.host, self.group, self.life) = (Some(spawned.pid), spawned.host, spawned.pid, Life::Running);
+        self.take_charge_of(&spawned);
         Ok(spawned.pid)
+    }
+}
+
+impl<'a, C: TreeControl> ProcessTree<'a, C> {
+    pub fn new(control: &'a C) -> Self {
+        Self {
+            control,
+            leader: None,
+            host: None,
+            members: Vec::new(),
+            clock: Clock::default(),
+            fork: None,
+            life: Life::NotStarted,
+            sampled: control.now(),
+            descendants: HashSet::new(),
+            group: 0,
+        }
     }
 
     /// Keeps the daemons that match a pattern out of the leader's group, where they cannot leave it by themselves.
     pub fn excuse(&self, patterns: &[String]) {
         let patterns = patterns.to_vec();
         self.control.excuse(move |pid| !patterns.is_empty() && matches_any(&patterns, &procs::describe(pid)));
+    }
+
+    /// Takes on a server that has just been started, with its host if it has one.
+    pub fn take_charge_of(&mut self, spawned: &Spawned) {
+        (self.leader, self.host, self.group, self.life) = (Some(spawned.pid), spawned.host, spawned.pid, Life::Running);
     }
 
     /// Takes on processes that were started in another way.
@@ -123,7 +131,8 @@ impl<'a> ProcessTree<'a> {
     /// Looks at the tree and advances the clock. With `charges_stops`, a stopped thread counts as asleep.
     pub fn sample(&mut self, charges_stops: bool) {
         self.look();
-        let interval = std::mem::replace(&mut self.sampled, Instant::now()).elapsed();
+        let now = self.control.now();
+        let interval = now - std::mem::replace(&mut self.sampled, now);
         let threads = self.members.iter().flat_map(|member| &member.threads).map(|thread| match thread.state {
             State::Stopped if charges_stops => Thread { state: State::Asleep, ..*thread },
             _ => *thread,
@@ -135,7 +144,7 @@ impl<'a> ProcessTree<'a> {
     }
 
     pub fn since_the_last_sample(&self) -> Duration {
-        self.sampled.elapsed()
+        self.control.now() - self.sampled
     }
 
     pub fn thread_count(&self) -> usize {
@@ -204,14 +213,13 @@ impl<'a> ProcessTree<'a> {
         })
     }
 
-    fn alive(&self) -> impl Iterator<Item = &Member> {
+    pub fn alive(&self) -> impl Iterator<Item = &Member> {
         self.members.iter().filter(|member| member.threads.iter().any(|thread| thread.state != State::Dead))
     }
 
-    /// The leader and all that still descend from it, parents first, without the excused subtrees.
-    pub fn leader_and_descendants(&mut self, excused: &[String]) -> Vec<Pid> {
-        self.look();
-        let is_excused = |pid| !excused.is_empty() && matches_any(excused, &procs::describe(pid));
+    /// The leader and all that still descend from it, parents first, without the excused subtrees, as of the last look.
+    pub fn leader_and_descendants(&self, excused: &[String]) -> Vec<Pid> {
+        let is_excused = |pid| !excused.is_empty() && matches_any(excused, &self.control.describe(pid));
         let mut found = Vec::from_iter(self.leader);
         for member in &self.members {
             if found.contains(&member.parent) && !is_excused(member.pid) {
@@ -221,16 +229,30 @@ impl<'a> ProcessTree<'a> {
         found
     }
 
+    /// Signals every process of the last look, in whichever group it is, but for the excused subtrees.
+    pub fn signal_all_but(&self, excused: &[String], signal: SignalName) {
+        let mut spared = HashSet::new();
+        for member in self.alive() {
+            if spared.contains(&member.parent) || matches_any(excused, &self.control.describe(member.pid)) {
+                spared.insert(member.pid);
+            }
+        }
+        for member in self.alive().filter(|member| !spared.contains(&member.pid)) {
+            // It may have exited by now.
+            let _ = self.control.signal_descendant(member.pid, signal);
+        }
+    }
+
     /// Parents first.
     pub fn everyone(&self) -> Vec<Process> {
-        self.alive().take(MOST_LISTED).map(|member| procs::describe(member.pid)).collect()
+        self.alive().take(MOST_LISTED).map(|member| self.control.describe(member.pid)).collect()
     }
 
     /// The root of each subtree that is still alive, but for those that match a pattern.
     pub fn roots(&self, excused: &[String]) -> Vec<Process> {
         let alive: HashSet<Pid> = self.alive().map(|member| member.pid).collect();
         let roots = self.alive().filter(|member| !alive.contains(&member.parent));
-        let roots = roots.map(|member| procs::describe(member.pid));
+        let roots = roots.map(|member| self.control.describe(member.pid));
         roots.filter(|root| !matches_any(excused, root)).take(MOST_LISTED).collect()
     }
 
@@ -241,14 +263,15 @@ impl<'a> ProcessTree<'a> {
 
     /// Kills every process but the daemons that match a pattern, which other trials may be using.
     pub fn sweep(&mut self, excused: &[String]) -> io::Result<()> {
-        let began = Instant::now();
-        while !excused.is_empty() && self.has_started() && began.elapsed() < SPARING_SWEEP_LIMIT {
+        let began = self.control.now();
+        while !excused.is_empty() && self.has_started() && self.control.now() - began < SPARING_SWEEP_LIMIT {
             self.reap();
             if self.is_empty() {
                 break;
             }
-            let is_doomed =
-                |pid| [self.leader, self.host].contains(&Some(pid)) || !matches_any(excused, &procs::describe(pid));
+            let is_doomed = |pid| {
+                [self.leader, self.host].contains(&Some(pid)) || !matches_any(excused, &self.control.describe(pid))
+            };
             if !self.control.kill_roots(is_doomed) {
                 self.life = Life::Spared;
                 return Ok(());

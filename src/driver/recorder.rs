@@ -9,6 +9,7 @@ const MOST_SORTS: usize = 100;
 const LONGEST_TEXT: usize = 400;
 
 pub struct Recorder<'a> {
+    wall_clock: Box<dyn Fn() -> Instant + 'a>,
     began: Instant,
     events: Vec<Event>,
     sorts: HashMap<String, usize>,
@@ -19,12 +20,24 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(redactor: &'a Redactor) -> Self {
+        Self::with_clock(redactor, Instant::now)
+    }
+
+    pub fn with_clock(redactor: &'a Redactor, wall_clock: impl Fn() -> Instant + 'a) -> Self {
         let (events, sorts, strays) = Default::default();
-        Self { began: Instant::now(), events, sorts, strays, ignores_output_from: None, redactor }
+        Self {
+            began: wall_clock(),
+            wall_clock: Box::new(wall_clock),
+            events,
+            sorts,
+            strays,
+            ignores_output_from: None,
+            redactor,
+        }
     }
 
     pub fn now(&self) -> Duration {
-        self.began.elapsed()
+        (self.wall_clock)() - self.began
     }
 
     pub fn since_the_last_event(&self) -> Duration {
@@ -47,7 +60,7 @@ impl<'a> Recorder<'a> {
 
     /// Drops what the server prints from now on, because what our own signals make it print is no evidence.
     pub fn ignore_output(&mut self) {
-        self.ignores_output_from.get_or_insert(self.began.elapsed());
+        self.ignores_output_from = self.ignores_output_from.or(Some(self.now()));
     }
 
     /// A server can cause some sorts of event without end. Says whether one more is worth keeping.

@@ -19,6 +19,9 @@ pub struct History {
     pub stderr: String,
     /// How many of the user's calls got a result that is no error.
     pub acknowledged: usize,
+    /// The charged time from the start to the handshake's answer, or zero if none came.
+    #[serde(skip_serializing_if = "Duration::is_zero")]
+    pub charged_start: Duration,
     /// How many pieces of stray output there were. Only the first of them are events.
     pub strays: BTreeMap<StrayKind, usize>,
     /// What the ending did to the scratch folder. Only a trial that restarts looks.

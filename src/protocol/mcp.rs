@@ -144,7 +144,7 @@ impl ProtocolAdapter for Modern {
         Some(call("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } })))
     }
 
-    fn dress(&self, mut call: Call, client: &Client) -> Call {
+    fn with_metadata(&self, mut call: Call, client: &Client) -> Call {
         let params = call.params.get_or_insert_with(|| json!({})).as_object_mut();
         if let Some(Value::Object(meta)) = params.map(|params| params.entry("_meta").or_insert_with(|| json!({}))) {
             let required = [

@@ -88,7 +88,7 @@ pub trait ProtocolAdapter {
     }
 
     /// Adds what the protocol wants on every request.
-    fn dress(&self, call: Call, _client: &Client) -> Call {
+    fn with_metadata(&self, call: Call, _client: &Client) -> Call {
         call
     }
 

@@ -8,6 +8,7 @@ pub use super::platform::inspect::{can_write_to, catches, ignores, io_counts, pr
 
 /// Names one pipe or socket, whichever process holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(test, derive(Default))]
 pub struct ChannelId(pub(super) u64);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,6 +93,12 @@ impl Activity {
             _ => false,
         }
     }
+}
+
+/// How many calls to write a process has made, to files and streams alike. `None` if that cannot be read.
+pub fn write_calls(pid: Pid) -> Option<u64> {
+    // `io_counts` gives zeros for counters that it may not read, and `intake` comes from the same file.
+    (cfg!(target_os = "linux") && super::procs::intake(pid).is_some()).then(|| io_counts(pid).writes)
 }
 
 pub fn awaits_input_from(pid: Pid, channel: ChannelId) -> bool {

@@ -2,10 +2,10 @@
 
 use super::Pid;
 use super::streams::{ChildEnd, Waitable};
-use crate::model::{SignalName, Status, Target};
+use crate::model::{Process, SignalName, Status, Target};
 use std::io;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use super::platform::NativeTree;
 
@@ -31,6 +31,21 @@ pub trait TreeControl: Sized {
 
     /// A snapshot of the tree, parents first. It races with fork and exit.
     fn members(&self) -> Vec<Member>;
+
+    /// The name and command line of a process.
+    fn describe(&self, pid: Pid) -> Process {
+        super::procs::describe(pid)
+    }
+
+    /// How many calls to write a process has made, if the system tells.
+    fn write_calls(&self, pid: Pid) -> Option<u64> {
+        super::activity::write_calls(pid)
+    }
+
+    /// The wall clock, which a fake tree replaces together with its processes.
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
 
     /// The CPU time of all the processes that [`Self::reap`] has returned.
     fn reaped_time(&self) -> Duration;

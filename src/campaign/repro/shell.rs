@@ -44,7 +44,7 @@ fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
     let notify = |call: Call| format!("printf '%s\\n' {}", word(&protocol::message(None, &call)));
     let last_id = std::cell::Cell::new(0);
     let ask = |call: &Call, count: u16| {
-        let (first, call) = (last_id.get() + 1, adapter.dress(call.clone(), &client));
+        let (first, call) = (last_id.get() + 1, adapter.with_metadata(call.clone(), &client));
         let issued = last_id.get() + i64::from(count);
         last_id.set(issued);
         let json = protocol::message(Some(&Id::Number(first)), &call);

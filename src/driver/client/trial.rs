@@ -1,6 +1,6 @@
 //! One cell from the client's spawn to the sweep.
 
-use super::ClientPlan;
+use super::plan::ClientPlan;
 use super::played::PlayedProcesses;
 use super::stub::Stub;
 use crate::driver::output::Stderr as Log;

@@ -24,7 +24,7 @@ pub struct Conversation {
     /// The reply to the handshake; `None` while there is none.
     pub greeting: Option<Result<(), Abandoned>>,
     /// Whether a request after the handshake was answered. Many servers start up until then.
-    pub warm: bool,
+    pub has_served: bool,
     /// The charged time of the last response to an open request.
     pub last_answer: Duration,
     /// How many of the user's calls got a result that is no error.
@@ -42,7 +42,7 @@ impl Conversation {
             client,
             open: Vec::new(),
             greeting: None,
-            warm: false,
+            has_served: false,
             last_answer: Duration::ZERO,
             acknowledged: 0,
             issued: Vec::new(),
@@ -55,7 +55,7 @@ impl Conversation {
         let id = Id::nth(self.issued.len() as i64 + 1, style);
         self.issued.push(id.clone());
         let label = call.label();
-        let mut json = protocol::message(Some(&id), &self.adapter.dress(call, &self.client));
+        let mut json = protocol::message(Some(&id), &self.adapter.with_metadata(call, &self.client));
         if kind == Some(RequestKind::Padded) {
             json.insert_str(1, &" ".repeat(PADDING));
         }
@@ -136,7 +136,7 @@ impl Conversation {
             self.acknowledged += 1;
         }
         self.last_answer = charged;
-        self.warm |= !is_handshake;
+        self.has_served |= !is_handshake;
         if is_handshake {
             self.greeting = Some(self.greet(outcome));
         }

@@ -1,6 +1,7 @@
 //! A trial of a server: an interpreter takes the scenario's steps on a session, which then awaits the exit.
 
 mod conversation;
+mod decisions;
 mod diagnosis;
 mod ending;
 mod faults;
@@ -10,16 +11,20 @@ mod interpreter;
 mod messages;
 mod orderings;
 mod outbox;
-mod phase;
 mod scene;
+mod sender;
 mod session;
 mod survey;
 mod swallowed;
+mod system;
+#[cfg(test)]
+mod tests;
 mod verify;
+mod writes;
 
 pub use conversation::PADDING;
 pub use fork_server::{ForkServer, ForkServerPlan};
-pub use messages::NOT_JSON;
+pub use sender::NOT_JSON;
 pub use session::NO_SUCH_PID;
 
 use super::Progress;
@@ -29,11 +34,10 @@ use super::supervisor::{Job, Lifeline, TrialPlan};
 use crate::model::{Abandoned, History};
 use crate::sys::{files, namespace};
 use folders::Folders;
-use interpreter::Interpreter;
-use session::Session;
 use std::io;
 use std::path::Path;
 use std::time::Duration;
+use system::Native;
 use tempfile::TempDir;
 
 impl TrialPlan for Plan {
@@ -41,6 +45,10 @@ impl TrialPlan for Plan {
 
     fn job(&self) -> Job {
         Job::Server(Box::new(self.clone()))
+    }
+
+    fn signals_after(&self) -> Option<Duration> {
+        self.signals_after
     }
 
     fn abandoned(why: Abandoned) -> History {
@@ -102,10 +110,5 @@ fn lend_the_folders(tree: &ProcessTree, folders: &Folders) -> Progress {
 
 /// One life of the server, from its start to the sweep.
 fn live(plan: &Plan, tree: &mut ProcessTree, folders: &Folders) -> io::Result<History> {
-    let mut session = Session::new(plan, tree, folders)?;
-    let ran = Interpreter::new(&mut session).run(&plan.scenario.steps).and_then(|()| session.await_exit());
-    if let Err(why) = ran {
-        session.abandon(why);
-    }
-    Ok(session.finish())
+    interpreter::run(plan, tree, folders, Native::open(&plan.scenario)?)
 }

@@ -1,9 +1,10 @@
 //! The server's stdin, written without ever blocking.
 
 use crate::driver::recorder::Recorder;
+use crate::driver::streams::Sink;
 use crate::model::EventKind;
 use crate::sys::activity::ChannelId;
-use crate::sys::streams::{Waitable, WriteEnd, Writer};
+use crate::sys::streams::Waitable;
 use std::collections::VecDeque;
 use std::io;
 
@@ -12,9 +13,9 @@ const MOST_ANSWER_BYTES: usize = 1 << 20;
 
 pub struct Outbox {
     pub channel: ChannelId,
-    writer: Option<Writer>,
+    writer: Option<Box<dyn Sink>>,
     /// A socket after its EOF, which a real host keeps open too.
-    half_closed: Option<Writer>,
+    half_closed: Option<Box<dyn Sink>>,
     /// EOF is to follow as soon as what is queued has been written.
     closing: bool,
     bytes: VecDeque<u8>,
@@ -26,7 +27,7 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(writer: Writer) -> Self {
+    pub fn new(writer: Box<dyn Sink>) -> Self {
         Self {
             channel: writer.channel(),
             writer: Some(writer),
@@ -57,7 +58,7 @@ impl Outbox {
 
     /// Whether the server has read everything, or never will.
     pub fn is_consumed(&self) -> bool {
-        self.is_flushed() && self.writer.as_ref().is_none_or(Writer::is_consumed)
+        self.is_flushed() && self.writer.as_ref().is_none_or(|writer| writer.is_consumed())
     }
 
     pub fn is_between_frames(&self) -> bool {
@@ -71,7 +72,7 @@ impl Outbox {
 
     /// Ready when more can be written.
     pub fn waitable(&self) -> Option<Waitable<'_>> {
-        self.writer.as_ref().filter(|_| !self.is_flushed()).map(Writer::waitable)
+        self.writer.as_ref().filter(|_| !self.is_flushed())?.waitable()
     }
 
     /// Queues a whole frame, or the rest of one.

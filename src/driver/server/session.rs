@@ -1,101 +1,123 @@
 //! One life of a server: its processes and streams, and the loop that writes, reads, reaps and samples.
+//!
+//! A session decides nothing about what to do next. It offers the smallest things that a host can do, keeps the phase
+//! and the grace in step with them, and records what it sees. Every wait goes through [`Session::pump`], so whoever
+//! waits for one thing still answers the server's requests, drains its output and notices its exit.
 
 use super::conversation::Conversation;
-use super::diagnosis::Examiner;
+use super::decisions::Phase;
 use super::folders::{Folders, Snapshot};
 use super::outbox::Outbox;
-use super::phase::Phase;
+use super::sender::Sender;
 use super::survey::ReadCounts;
-use super::swallowed::StdinWatch;
-use crate::driver::Progress;
-use crate::driver::deadline::Deadlines;
-use crate::driver::output::{Flow, Mode, Stderr, Stdout};
-use crate::driver::plan::{Notice, Plan, Purpose};
+use super::system::{Streams, System};
+use super::writes::WriteWatch;
+use crate::driver::clock::wall_clock_cap;
+use crate::driver::deadline::{Answer, Deadlines, OpenRequest};
+use crate::driver::output::{Flow, Mode, Output, Stderr, Stdout};
+use crate::driver::plan::{Launch, Notice, Plan, Purpose};
 use crate::driver::process_tree::ProcessTree;
+use crate::driver::progress::Progress;
 use crate::driver::recorder::Recorder;
-use crate::driver::supervisor::Lifeline;
-use crate::model::{Abandoned, Endpoint, EventKind, Fault, History, SignalName, Step, Stream};
+use crate::driver::streams::Source;
+use crate::model::{Abandoned, Endpoint, EventKind, Fault, History, SignalName, Stream};
 use crate::protocol::Client;
 use crate::sys::procs;
-use crate::sys::streams::{ChildEnd, ReadEnd, Reader, WriteEnd, Writer};
+use crate::sys::tree::TreeControl;
 use crate::wire::frames::Frames;
 use std::io;
-use std::mem::take;
+use std::mem::{Discriminant, discriminant, take};
 use std::time::{Duration, Instant};
 
 const SAMPLE_PERIOD: Duration = Duration::from_millis(10);
 const LONGEST_SAMPLE_PERIOD: Duration = Duration::from_millis(100);
 const IDLE_AFTER: Duration = Duration::from_millis(30);
+const FREEZE_LIMIT: Duration = Duration::from_secs(2);
+/// A server that has slept for this long has done what it can.
+pub const AT_REST: Duration = Duration::from_millis(50);
+/// Processes that have written nothing for this long are taken to have finished with their files.
+const SETTLED_AFTER: Duration = Duration::from_secs(1);
 /// Above the highest pid that any system gives out.
 pub const NO_SUCH_PID: i32 = 1 << 30;
 
-pub struct Session<'a, 'os> {
-    pub plan: &'a Plan,
-    pub phase: Phase,
-    pub tree: &'a mut ProcessTree<'os>,
-    pub stdin: Outbox,
-    pub stdout: Stdout,
-    pub stderr: Stderr,
-    pub conversation: Conversation,
-    pub recorder: Recorder<'a>,
-    pub lifeline: Lifeline,
-    pub read_counts: ReadCounts,
-    pub stdin_watch: StdinWatch,
-    pub folders: &'a Folders,
-    /// The scratch folder just before the first fault, if the plan watches it.
-    pub before_the_fault: Option<Snapshot>,
-    pub examiner: Examiner,
+pub struct Session<'a, 'os, S: System> {
+    plan: &'a Plan,
+    folders: &'a Folders,
+    system: S,
+    tree: &'a mut ProcessTree<'os, S::Control>,
+    stdin: Outbox,
+    stdout: Stdout,
+    stderr: Stderr,
+    conversation: Conversation,
+    recorder: Recorder<'a>,
+    phase: Phase,
     /// The charged time at which the server last had a reason or a chance to exit, or did exit.
-    pub anchor: Duration,
+    grace_began: Duration,
     /// Added to the grace where only a watchdog that polls can notice the fault.
-    pub leeway: Duration,
-    /// The server's ends of its stdio, until it starts.
-    child_ends: Option<[ChildEnd; 3]>,
+    leeway: Duration,
+    /// In charged time.
+    stdin_closed_at: Option<Duration>,
+    /// The charged time at which the handshake was answered.
+    charged_start: Duration,
+    records_exits: bool,
+    reports_settling: bool,
+    writes: WriteWatch,
+    read_counts: ReadCounts,
+    /// The scratch folder just before the first fault, if the plan watches it.
+    before_the_fault: Option<Snapshot>,
+    /// The kinds of notice that `tell_once` has sent.
+    told: Vec<Discriminant<Notice>>,
 }
 
-impl<'a, 'os> Session<'a, 'os> {
-    pub fn new(plan: &'a Plan, tree: &'a mut ProcessTree<'os>, folders: &'a Folders) -> io::Result<Self> {
-        let scenario = &plan.scenario;
-        let stalls = |stream| scenario.steps.contains(&Step::Stall { stream });
-        let (writer, stdin) = Writer::open(scenario.stdio, scenario.stdin)?;
-        let (out_reader, stdout) = Reader::open(scenario.stdio, scenario.stdout, stalls(Stream::Stdout))?;
-        let (err_reader, stderr) = Reader::open(scenario.stdio, Endpoint::Host, stalls(Stream::Stderr))?;
+impl<'a, 'os, S: System> Session<'a, 'os, S> {
+    pub fn new(
+        plan: &'a Plan,
+        tree: &'a mut ProcessTree<'os, S::Control>,
+        folders: &'a Folders,
+        (system, streams): (S, Streams),
+    ) -> Self {
         let frames = Frames::new(plan.catalog.dialect.framing, plan.catalog.adapter().allows_batches());
-        let examiner = Examiner::new(plan, folders.preload.as_deref())?;
         let workspace = folders.workspace.clone();
-        let client = Client { capabilities: scenario.capabilities, pid: procs::own_pid(), workspace };
-        Ok(Self {
+        let client = Client { capabilities: plan.scenario.capabilities, pid: procs::own_pid(), workspace };
+        let control: &'a S::Control = tree.control;
+        Self {
             plan,
-            phase: Phase::Serving,
-            tree,
-            stdin: Outbox::new(writer),
-            stdout: Stdout::new(out_reader, frames),
-            stderr: Stderr::new(err_reader),
-            conversation: Conversation::new(plan.catalog.clone(), client, plan.purpose != Purpose::Trial),
-            recorder: Recorder::new(&plan.redactor),
-            lifeline: Lifeline::default(),
-            read_counts: ReadCounts::default(),
-            stdin_watch: StdinWatch::default(),
             folders,
-            before_the_fault: None,
-            examiner,
-            anchor: Duration::ZERO,
+            system,
+            tree,
+            stdin: Outbox::new(streams.stdin),
+            stdout: Stdout::new(streams.stdout, frames),
+            stderr: Stderr::of(streams.stderr),
+            conversation: Conversation::new(plan.catalog.clone(), client, plan.purpose != Purpose::Trial),
+            recorder: Recorder::with_clock(&plan.redactor, move || control.now()),
+            phase: Phase::Serving,
+            grace_began: Duration::ZERO,
             leeway: Duration::ZERO,
-            child_ends: Some([stdin, stdout, stderr]),
-        })
+            stdin_closed_at: None,
+            charged_start: Duration::ZERO,
+            records_exits: true,
+            reports_settling: false,
+            writes: WriteWatch::default(),
+            read_counts: ReadCounts::default(),
+            before_the_fault: None,
+            told: Vec::new(),
+        }
     }
 
-    pub fn start(&mut self) -> Progress {
-        if self.plan.scenario.stdin != Endpoint::Host {
+    /// Starts the server, unless it has been started.
+    pub fn start(&mut self, launch: &Launch) -> Progress {
+        let scenario = &self.plan.scenario;
+        if scenario.stdin != Endpoint::Host {
             self.close_stdin_now()?;
         }
-        let Some(stdio) = self.child_ends.take() else { return Ok(()) };
+        if self.tree.has_started() {
+            return Ok(());
+        }
         // In a pid namespace the worker may be pid 1, and a server that it started would look adopted.
-        let scenario = &self.plan.scenario;
         let with_host = scenario.pid_namespace.is_some() || scenario.faults().contains(&Fault::HostDeath);
         self.tree.excuse(&self.plan.allow_process);
-        let pid = self.tree.start(&self.examiner.prepare(&self.plan.launch), stdio, with_host)?;
-        if let Some(host) = self.plan.scenario.hidden_host.then_some(NO_SUCH_PID).or(self.tree.host) {
+        let pid = self.system.start(self.tree, launch, with_host)?;
+        if let Some(host) = scenario.hidden_host.then_some(NO_SUCH_PID).or(self.tree.host) {
             self.conversation.client.pid = host;
         }
         self.recorder.record(EventKind::Started { pid });
@@ -116,9 +138,40 @@ impl<'a, 'os> Session<'a, 'os> {
         let [stdout, stderr] =
             [self.stdout.output, self.stderr.output].map(|output| self.plan.redactor.redact(&output.into_text()));
         let changes = self.before_the_fault.and_then(|before| Some(before.changes_to(&self.folders.snapshot()?)));
-        let strays = std::mem::take(&mut self.recorder.strays);
+        let strays = take(&mut self.recorder.strays);
         let (events, acknowledged) = (self.recorder.into_events(), self.conversation.acknowledged);
-        History { events, stdout, stderr, acknowledged, strays, changes, ..History::default() }
+        let charged_start = self.charged_start;
+        History { events, stdout, stderr, acknowledged, charged_start, strays, changes, ..History::default() }
+    }
+
+    // What can be looked at.
+
+    pub fn plan(&self) -> &'a Plan {
+        self.plan
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    pub fn tree(&self) -> &ProcessTree<'os, S::Control> {
+        self.tree
+    }
+
+    pub fn stdin(&self) -> &Outbox {
+        &self.stdin
+    }
+
+    pub fn output(&self, stream: Stream) -> &Output {
+        if stream == Stream::Stderr { &self.stderr.output } else { &self.stdout.output }
+    }
+
+    pub fn conversation(&self) -> &Conversation {
+        &self.conversation
+    }
+
+    pub fn recorder(&self) -> &Recorder<'a> {
+        &self.recorder
     }
 
     pub fn is_control_run(&self) -> bool {
@@ -134,6 +187,32 @@ impl<'a, 'os> Session<'a, 'os> {
         self.tree.is_empty() || (self.tree.has_started() && self.has_exited() && self.phase == Phase::Serving)
     }
 
+    pub fn is_down_to_excused(&self) -> bool {
+        self.tree.is_down_to(&self.plan.allow_process)
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.stdout.output.mode == Mode::Stalled || self.stderr.output.mode == Mode::Stalled
+    }
+
+    /// Whether the server sleeps behind output that the host does not take.
+    pub fn is_stuck(&self) -> bool {
+        let backed_up = [&self.stdout.output, &self.stderr.output]
+            .iter()
+            .any(|output| output.mode == Mode::Stalled && output.unread_bytes() > 0);
+        backed_up && self.quiet() >= AT_REST
+    }
+
+    // Time. It is charged time, but for `now` and `since`.
+
+    pub fn now(&self) -> Instant {
+        self.tree.control.now()
+    }
+
+    pub fn since(&self, earlier: Instant) -> Duration {
+        self.now() - earlier
+    }
+
     /// The charged time as of the last sample.
     pub fn charged(&self) -> Duration {
         self.tree.clock.charged
@@ -144,6 +223,33 @@ impl<'a, 'os> Session<'a, 'os> {
         self.charged() + self.tree.since_the_last_sample().min(LONGEST_SAMPLE_PERIOD)
     }
 
+    /// For how long the server has been asleep.
+    pub fn quiet(&self) -> Duration {
+        self.tree.clock.quiet
+    }
+
+    /// Counts the server's sleep from now, after something that should wake it.
+    pub fn reset_quiet(&mut self) {
+        self.tree.clock.quiet = Duration::ZERO;
+    }
+
+    pub fn grace_began(&self) -> Duration {
+        self.grace_began
+    }
+
+    pub fn stdin_closed_at(&self) -> Option<Duration> {
+        self.stdin_closed_at
+    }
+
+    pub fn restart_the_grace(&mut self) {
+        self.grace_began = self.charged_at_most();
+        self.tree.clock.forget_the_load();
+    }
+
+    pub fn set_leeway(&mut self, leeway: Duration) {
+        self.leeway = leeway;
+    }
+
     pub fn deadlines(&self) -> Deadlines<'_> {
         let conversation = &self.conversation;
         Deadlines {
@@ -151,9 +257,9 @@ impl<'a, 'os> Session<'a, 'os> {
             grace: self.plan.grace,
             startup_timeout: self.plan.startup_timeout,
             leeway: self.leeway,
-            since: self.anchor.max(conversation.last_answer),
+            since: self.grace_began.max(conversation.last_answer),
             greeted: conversation.greeting.is_some(),
-            warm: conversation.warm,
+            has_served: conversation.has_served,
             open: &conversation.open,
             sees_answers: matches!(self.stdout.output.mode, Mode::Read | Mode::Held),
             signalled: self.phase >= Phase::Signalled,
@@ -165,43 +271,45 @@ impl<'a, 'os> Session<'a, 'os> {
         self.deadlines().exit()
     }
 
+    // The loop.
+
     /// Pumps until `done`, or until the charged time passes `deadline`. Says whether it was done.
     pub fn wait(
         &mut self,
         deadline: impl Fn(&Self) -> Duration,
         mut done: impl FnMut(&mut Self) -> bool,
     ) -> Progress<bool> {
-        let (began, charged_before) = (Instant::now(), self.charged());
+        let (began, charged_before) = (self.now(), self.charged());
         while !done(self) {
             let deadline = deadline(self);
             if self.charged() >= deadline {
                 self.catch_up()?;
                 return Ok(done(self));
             }
-            if began.elapsed() > wall_clock_cap(deadline.saturating_sub(charged_before)) {
+            if self.since(began) > wall_clock_cap(deadline.saturating_sub(charged_before)) {
                 return Err(Abandoned::Starved);
             }
             // Some orderings wake no descriptor. Most come about at once, so look often at first.
-            self.pump((began.elapsed() / 8).max(Duration::from_micros(100)))?;
+            self.pump((self.since(began) / 8).max(Duration::from_micros(100)))?;
         }
         Ok(true)
     }
 
     /// Pumps until `done`, or for `limit` on the wall clock.
     pub fn pump_for(&mut self, limit: Duration, mut done: impl FnMut(&mut Self) -> bool) -> Progress {
-        let began = Instant::now();
-        while let Some(left) = limit.checked_sub(began.elapsed()).filter(|_| !done(self)) {
+        let began = self.now();
+        while let Some(left) = limit.checked_sub(self.since(began)).filter(|_| !done(self)) {
             self.pump(left)?;
         }
         Ok(())
     }
 
     /// Waits for at most `timeout`, then deals with whatever has happened.
-    pub fn pump(&mut self, timeout: Duration) -> Progress {
+    fn pump(&mut self, timeout: Duration) -> Progress {
         let period = self.sample_period();
         let streams = [self.stdin.waitable(), self.stdout.output.waitable(), self.stderr.output.waitable()];
         let timeout = timeout.min(period.saturating_sub(self.tree.since_the_last_sample()));
-        self.lifeline.wait(self.tree, &streams, timeout)?;
+        self.system.wait(self.tree, &streams, timeout)?;
         if self.tree.since_the_last_sample() >= period {
             self.sample();
         }
@@ -212,14 +320,21 @@ impl<'a, 'os> Session<'a, 'os> {
     pub fn catch_up(&mut self) -> Progress {
         // Reaping first means that all the server ever wrote is read before its exit is recorded.
         let (was_empty, exited) = (self.tree.is_empty(), self.tree.reap());
+        let was_greeted = self.conversation.greeting.is_some();
         while self.read_outputs()? && self.tree.is_empty() {}
+        if !was_greeted && self.conversation.greeting.is_some() {
+            self.sample();
+            self.charged_start = self.charged();
+        }
         if let Some(status) = exited {
             self.sample();
             let after = self.deadlines().exit_time(self.charged(), self.phase == Phase::Overdue);
-            self.recorder.record(EventKind::Exited { status, after });
-            self.anchor = self.charged();
+            if self.records_exits {
+                self.recorder.record(EventKind::Exited { status, after });
+            }
+            self.grace_began = self.charged();
         }
-        if self.tree.is_empty() && !was_empty {
+        if self.tree.is_empty() && !was_empty && self.records_exits {
             self.recorder.record(EventKind::Emptied);
         }
         self.flush()?;
@@ -248,21 +363,208 @@ impl<'a, 'os> Session<'a, 'os> {
         let is_starting = self.conversation.greeting.is_none() && self.phase == Phase::Serving;
         let uneventful = self.recorder.since_the_last_event() / if is_starting { 1 } else { 6 };
         let for_threads = SAMPLE_PERIOD * self.tree.thread_count() as u32 / 10;
-        (SAMPLE_PERIOD + for_threads + uneventful.max(self.tree.clock.quiet / 2)).min(LONGEST_SAMPLE_PERIOD)
+        (SAMPLE_PERIOD + for_threads + uneventful.max(self.quiet() / 2)).min(LONGEST_SAMPLE_PERIOD)
     }
 
+    /// Lists the processes anew, and advances the charged clock.
     pub fn sample(&mut self) {
         let new_bytes = take(&mut self.stdout.output.new_bytes) + take(&mut self.stderr.output.new_bytes);
         self.tree.clock.output_bytes = new_bytes;
         // Only a stop of our own making is free.
         self.tree.sample(!self.tree.is_frozen());
         // A CPU slot that is held for longer than a whole start takes is better spent on the next trial.
-        if self.tree.clock.quiet > IDLE_AFTER.min(self.plan.baseline.startup) {
-            self.lifeline.tell_once(Notice::Idle);
+        if self.quiet() > IDLE_AFTER.min(self.plan.baseline.startup) {
+            self.tell_once(Notice::Idle);
+        }
+        if let Some(eof) = self.stdin_closed_at.filter(|_| self.plan.signals_after.is_some()) {
+            let is_quiet = self.writes.quiet_for(self.tree) >= SETTLED_AFTER;
+            if is_quiet && self.reports_settling && self.charged() >= eof + self.plan.grace {
+                self.tell_once(Notice::Settled);
+            }
         }
     }
-}
 
-fn wall_clock_cap(charged_limit: Duration) -> Duration {
-    charged_limit * 10 + Duration::from_secs(10)
+    /// Lists the processes anew, and leaves the clock alone.
+    pub fn look(&mut self) {
+        self.tree.look();
+    }
+
+    // The record.
+
+    pub fn record(&mut self, event: EventKind) {
+        self.recorder.record(event);
+    }
+
+    pub fn ignore_output(&mut self) {
+        self.recorder.ignore_output();
+    }
+
+    pub fn set_records_exits(&mut self, records_exits: bool) {
+        self.records_exits = records_exits;
+    }
+
+    /// Stops awaiting the `wanted` requests. If their silence is evidence, `waited` is for how long it has lasted.
+    pub fn give_up_on(&mut self, wanted: impl Fn(&OpenRequest) -> bool, waited: Option<Duration>) {
+        for open in self.conversation.open.iter_mut().filter(|open| open.is_awaited() && wanted(open)) {
+            open.answer = Answer::GivenUp;
+            if let Some(waited) = waited.filter(|_| self.recorder.has_room_for("unanswered")) {
+                self.recorder.record(EventKind::Unanswered { id: open.id.clone(), waited });
+            }
+        }
+    }
+
+    /// Notes how much each process has read, so that a control run's survey can tell which one reads the requests.
+    pub fn start_counting_reads(&mut self) {
+        self.tree.look();
+        self.read_counts = ReadCounts::take(&self.tree.members, self.stdin.written);
+    }
+
+    // Faults and phases.
+
+    /// Records all that has happened so far. Says whether there is still a server to apply a fault to.
+    pub fn prepare_fault(&mut self) -> Progress<bool> {
+        if self.plan.watches_scratch && self.phase == Phase::Serving {
+            self.before_the_fault = self.folders.snapshot();
+        }
+        self.catch_up().map(|()| !self.is_over())
+    }
+
+    pub fn record_fault(&mut self, event: EventKind) {
+        let phase = event.fault().map_or(self.phase, Phase::after);
+        self.enter(phase);
+        self.recorder.record(event);
+        self.recorder.make_room();
+    }
+
+    /// Moves to the phase that a fault brings about. A control run surveys the tree just before its first.
+    pub fn enter(&mut self, phase: Phase) {
+        if self.phase == Phase::Serving && self.is_control_run() {
+            self.sample();
+            let survey = self.read_counts.survey(self.tree, self.stdin.written, &self.plan.launch, &self.recorder);
+            self.recorder.record(EventKind::Surveyed(survey));
+        }
+        self.phase.advance(phase);
+        self.reset_quiet();
+        if phase.is_ending() {
+            self.restart_the_grace();
+        }
+    }
+
+    /// Moves to a phase that no fault has brought about, so the grace stays as it is.
+    pub fn advance(&mut self, phase: Phase) {
+        self.phase.advance(phase);
+    }
+
+    pub fn set_frozen(&mut self, frozen: bool) -> Progress {
+        if frozen != self.tree.is_frozen() {
+            self.tree.set_frozen(frozen);
+            let began = self.now();
+            while self.tree.is_frozen() && !self.tree.is_still() && self.since(began) < FREEZE_LIMIT {
+                self.pump(self.since(began) / 4)?;
+            }
+        }
+        Ok(())
+    }
+
+    // Stdin.
+
+    pub fn sender(&mut self) -> Sender<'_> {
+        Sender::new(&mut self.conversation, &mut self.stdin)
+    }
+
+    /// Gives up what is not written yet.
+    pub fn discard_unwritten(&mut self) {
+        self.stdin.discard(&mut self.recorder);
+    }
+
+    pub fn close_stdin_when_flushed(&mut self) {
+        self.stdin.close_when_flushed();
+    }
+
+    /// Sends EOF as a fault.
+    pub fn close_stdin_now(&mut self) -> Progress {
+        if self.stdin.is_open() {
+            self.discard_unwritten();
+            self.record_fault(EventKind::Closed(Stream::Stdin));
+            self.end_stdin()?;
+        }
+        Ok(())
+    }
+
+    /// Sends EOF, as a living host does, and records no fault.
+    pub fn end_stdin(&mut self) -> io::Result<()> {
+        self.stdin_closed_at = self.stdin_closed_at.or(Some(self.charged_at_most()));
+        self.stdin.end(&mut self.recorder)
+    }
+
+    /// Closes stdin outright, as the kernel does for a dead host.
+    pub fn sever_stdin(&mut self) {
+        self.stdin_closed_at = self.stdin_closed_at.or(Some(self.charged_at_most()));
+        self.stdin.sever(&mut self.recorder);
+    }
+
+    // The outputs.
+
+    fn output_mut(&mut self, stream: Stream) -> &mut Output {
+        if stream == Stream::Stderr { &mut self.stderr.output } else { &mut self.stdout.output }
+    }
+
+    /// Does `work` without reading an output, so that what arrives meanwhile stays unread.
+    pub fn holding<T>(&mut self, stream: Stream, work: impl FnOnce(&mut Self) -> T) -> T {
+        let mode = self.output(stream).mode;
+        self.output_mut(stream).mode = if mode == Mode::Read { Mode::Held } else { mode };
+        let result = work(self);
+        self.output_mut(stream).mode = mode;
+        result
+    }
+
+    /// For bytes that are to be neither kept nor scanned.
+    pub fn raw_reader(&mut self, stream: Stream) -> Option<&mut dyn Source> {
+        self.output_mut(stream).reader()
+    }
+
+    pub fn close_output(&mut self, stream: Stream) {
+        match stream {
+            Stream::Stderr => self.stderr.close(&mut self.recorder),
+            _ => self.stdout.close(&mut self.recorder),
+        }
+        self.output_mut(stream).mode = Mode::Closed;
+    }
+
+    pub fn set_stalled(&mut self, stream: Stream, stalled: bool) {
+        let (from, to, event) = match stalled {
+            true => (Mode::Read, Mode::Stalled, EventKind::Stalled(stream)),
+            false => (Mode::Stalled, Mode::Read, EventKind::Resumed(stream)),
+        };
+        if self.output(stream).mode == from {
+            self.output_mut(stream).mode = to;
+            self.recorder.record(event);
+            self.restart_the_grace();
+            self.reset_quiet();
+        }
+    }
+
+    // The checker.
+
+    pub fn tell_once(&mut self, notice: Notice) {
+        if !self.told.contains(&discriminant(&notice)) {
+            self.told.push(discriminant(&notice));
+            self.system.tell(notice);
+        }
+    }
+
+    /// Keeps serving while the checker runs a second copy, which may use this one's scratch folder.
+    pub fn pause_for_the_checker(&mut self) -> Progress {
+        self.system.tell(Notice::Paused { scratch: self.folders.scratch.clone() });
+        self.pump_for(Duration::MAX, |session| session.system.take_wakeup())
+    }
+
+    /// Lets a later sample send [`Notice::Settled`].
+    pub fn report_when_settled(&mut self) {
+        self.reports_settling = true;
+    }
+
+    pub fn ignore_the_checker(&mut self) {
+        self.system.ignore_the_checker();
+    }
 }

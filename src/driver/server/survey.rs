@@ -1,10 +1,12 @@
 //! Finds the process that really speaks, by looking at which one reads stdin.
 
-use super::session::Session;
-use crate::model::{EventKind, Language, Process, Software, Survey};
+use crate::driver::plan::Launch;
+use crate::driver::process_tree::ProcessTree;
+use crate::driver::recorder::Recorder;
+use crate::model::{Language, Software, Survey};
 use crate::runtime;
 use crate::sys::activity::{self, Program};
-use crate::sys::tree::Member;
+use crate::sys::tree::{Member, TreeControl};
 use crate::sys::{Pid, procs};
 use std::collections::HashMap;
 use std::time::Duration;
@@ -20,64 +22,65 @@ pub struct ReadCounts {
 }
 
 impl ReadCounts {
+    pub fn take(members: &[Member], written: usize) -> Self {
+        let read = members.iter().filter_map(|member| Some((member.pid, procs::intake(member.pid)?)));
+        Self { read: read.collect(), written }
+    }
+
     /// The highest process that has since read as much as was written.
     fn reader<'a>(&self, members: &'a [Member], written: usize) -> Option<&'a Member> {
         let grown = |pid| procs::intake(pid)?.checked_sub(*self.read.get(&pid)?);
         let due = procs::intake_of(written - self.written);
         members.iter().find(|member| grown(member.pid).is_some_and(|grown| grown >= due))
     }
-}
 
-impl Session<'_, '_> {
-    pub fn start_counting_reads(&mut self) {
-        self.tree.look();
-        let read = self.tree.members.iter().filter_map(|member| Some((member.pid, procs::intake(member.pid)?)));
-        self.read_counts = ReadCounts { read: read.collect(), written: self.stdin.written };
-    }
-
-    pub fn survey(&mut self) {
-        self.sample();
-        let members = &self.tree.members;
+    /// Describes a tree that has just been sampled. `written` is how much the host has written by now.
+    pub fn survey(
+        &self,
+        tree: &ProcessTree<impl TreeControl>,
+        written: usize,
+        launch: &Launch,
+        recorder: &Recorder,
+    ) -> Survey {
+        let members = &tree.members;
         let highest = || members.iter().find(|member| !procs::is_never_a_server(member.pid)).or(members.first());
-        let reader = self.read_counts.reader(members, self.stdin.written).or_else(highest);
+        let reader = self.reader(members, written).or_else(highest);
         let parent = |child: &&Member| members.iter().find(|member| member.pid == child.parent);
-        let mut chain: Vec<_> = std::iter::successors(reader, parent).map(|member| self.describe(member.pid)).collect();
+        let describe = |member: &Member| recorder.quote_process(tree.control.describe(member.pid));
+        let mut chain: Vec<_> = std::iter::successors(reader, parent).map(describe).collect();
         chain.reverse();
         let language = reader.and_then(|member| runtime::language(member.pid));
-        let software = reader.zip(language).and_then(|(member, language)| self.software(member.pid, language));
-        let survey = Survey {
-            descendants: self.tree.descendants_seen(),
+        let software =
+            reader.zip(language).and_then(|(member, language)| software(member.pid, language, launch, recorder));
+        Survey {
+            descendants: tree.descendants_seen(),
             chain,
             language,
             software: software.unwrap_or_default().into(),
             stderr_diverted: reader.is_some_and(|member| procs::has_a_file_as_stderr(member.pid)),
-            held_up: self.tree.clock.longest_gap > HELD_UP,
-            footprint: self.tree.footprint(),
-        };
-        self.recorder.record(EventKind::Surveyed(survey));
-    }
-
-    pub fn program(&self, pid: Pid) -> Option<Program> {
-        let started_in = std::env::current_dir().ok()?.join(self.plan.launch.cwd.clone().unwrap_or_default());
-        activity::program(pid, &started_in)
-    }
-
-    fn software(&self, pid: Pid, language: Language) -> Option<Software> {
-        let mut software = runtime::software(language, &self.program(pid)?);
-        for package in [&mut software.package, &mut software.sdk, &mut software.runtime].into_iter().flatten() {
-            for text in [&mut package.name].into_iter().chain(&mut package.version) {
-                *text = self.recorder.quote(text);
-            }
+            held_up: tree.clock.longest_gap > HELD_UP,
+            footprint: tree.footprint(),
         }
-        Some(software)
     }
+}
 
-    fn describe(&self, pid: Pid) -> Process {
-        self.recorder.quote_process(procs::describe(pid))
-    }
+/// A survey that holds only the number of descendants that were ever seen.
+pub fn of_descendants(tree: &ProcessTree<impl TreeControl>) -> Survey {
+    Survey { descendants: tree.descendants_seen(), ..Survey::default() }
+}
 
-    pub fn survey_descendants(&mut self) {
-        let survey = Survey { descendants: self.tree.descendants_seen(), ..Survey::default() };
-        self.recorder.record(EventKind::Surveyed(survey));
+/// What a process of this launch runs.
+pub fn program(pid: Pid, launch: &Launch) -> Option<Program> {
+    let started_in = std::env::current_dir().ok()?.join(launch.cwd.clone().unwrap_or_default());
+    activity::program(pid, &started_in)
+}
+
+fn software(pid: Pid, language: Language, launch: &Launch, recorder: &Recorder) -> Option<Software> {
+    let mut software = runtime::software(language, &program(pid, launch)?);
+    for package in [&mut software.package, &mut software.sdk, &mut software.runtime].into_iter().flatten() {
+        for text in [&mut package.name].into_iter().chain(&mut package.version) {
+            *text = recorder.quote(text);
+        }
     }
+    Some(software)
 }

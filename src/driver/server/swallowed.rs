@@ -4,7 +4,8 @@
 //! will lose the next too, and need not be waited for.
 
 use super::session::Session;
-use crate::model::{EventKind, Id, IdStyle, Process, RequestKind};
+use super::system::System;
+use crate::model::{EventKind, Id, IdStyle, Process, RequestKind, Stream};
 use crate::sys::{Pid, activity, backend, procs};
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -19,7 +20,7 @@ const LEAST_SILENCE: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub struct StdinWatch {
     /// The processes that were there at the handshake. Any of them may read stdin by design.
-    founders: Option<HashSet<Pid>>,
+    original_processes: Option<HashSet<Pid>>,
     next_look: Duration,
     offers: usize,
     /// The last offer, until it is answered.
@@ -31,7 +32,7 @@ struct Offer {
     id: Id,
     child: Process,
     bytes: u64,
-    /// How much the child and each founder had read before.
+    /// How much the child and each of the original processes had read before.
     intakes: HashMap<Pid, u64>,
 }
 
@@ -44,68 +45,69 @@ impl Offer {
     }
 }
 
-impl Session<'_, '_> {
-    pub fn note_the_founders(&mut self) {
-        if backend::sees_reads() && !self.conversation.catalog.calls(RequestKind::Slow).is_empty() {
-            self.tree.look();
-            self.stdin_watch.founders = Some(self.tree.members.iter().map(|member| member.pid).collect());
+impl StdinWatch {
+    /// Notes which processes are there when the handshake has been answered. Until then nothing is watched.
+    pub fn begin(&mut self, session: &mut Session<impl System>) {
+        if backend::sees_reads() && !session.conversation().catalog.calls(RequestKind::Slow).is_empty() {
+            session.look();
+            self.original_processes = Some(session.tree().members.iter().map(|member| member.pid).collect());
         }
     }
 
     /// Called again and again while an answer is awaited. Says whether a child has plainly swallowed a request.
-    pub fn watch_stdin(&mut self) -> bool {
-        let open = &self.conversation.open;
-        self.stdin_watch.offer.take_if(|offer| !open.iter().any(|open| open.id == offer.id && open.is_awaited()));
-        match &self.stdin_watch.offer {
+    pub fn sees_a_lost_request(&mut self, session: &mut Session<impl System>) -> bool {
+        let open = &session.conversation().open;
+        self.offer.take_if(|offer| !open.iter().any(|open| open.id == offer.id && open.is_awaited()));
+        match &self.offer {
             Some(offer) => {
-                self.tree.clock.quiet >= LEAST_SILENCE.max(self.plan.grace)
-                    && self.stdin.is_consumed()
+                session.quiet() >= LEAST_SILENCE.max(session.plan().grace)
+                    && session.stdin().is_consumed()
                     && offer.was_taken() == Some(true)
             }
             None => {
-                self.offer_a_request();
+                self.offer_a_request(session);
                 false
             }
         }
     }
 
     /// Called when the host gives up on its requests.
-    pub fn record_what_was_swallowed(&mut self) {
-        let Some(offer) = self.stdin_watch.offer.take() else { return };
+    pub fn record_what_was_swallowed(&mut self, session: &mut Session<impl System>) {
+        let Some(offer) = self.offer.take() else { return };
         // A child that has gone is to blame only if the server has answered everything else.
-        let mut awaited = self.conversation.open.iter().filter(|open| open.is_awaited());
+        let mut awaited = session.conversation().open.iter().filter(|open| open.is_awaited());
         if offer.was_taken().unwrap_or_else(|| awaited.all(|open| open.id == offer.id)) {
-            let by = self.recorder.quote_process(offer.child);
-            self.recorder.record(EventKind::Swallowed { id: offer.id, by });
+            let by = session.recorder().quote_process(offer.child);
+            session.record(EventKind::Swallowed { id: offer.id, by });
         }
     }
 
-    fn offer_a_request(&mut self) -> Option<()> {
-        let child = self.child_on_stdin()?;
-        let readers = self.stdin_watch.founders.iter().flatten().chain([&child]);
+    fn offer_a_request(&mut self, session: &mut Session<impl System>) -> Option<()> {
+        let child = self.child_on_stdin(session)?;
+        let readers = self.original_processes.iter().flatten().chain([&child]);
         let intakes = readers.filter_map(|pid| Some((*pid, procs::intake(*pid)?))).collect();
-        let kind = self.conversation.catalog.stand_in(RequestKind::Cheap)?;
-        let call = self.conversation.catalog.calls(kind).first()?.clone();
-        let (frame, request) = self.conversation.request(call, Some(kind), IdStyle::Number);
-        self.stdin_watch.offers += 1;
-        self.stdin_watch.offer =
-            Some(Offer { id: request.id.clone(), child: procs::describe(child), bytes: frame.len() as u64, intakes });
-        self.stdin.push(&frame, Some(EventKind::Sent(request)));
-        self.tree.clock.quiet = Duration::ZERO;
+        let kind = session.conversation().catalog.stand_in(RequestKind::Cheap)?;
+        let call = session.conversation().catalog.calls(kind).first()?.clone();
+        let (id, bytes) = session.sender().request(call, Some(kind), IdStyle::Number);
+        self.offers += 1;
+        self.offer = Some(Offer { id, child: procs::describe(child), bytes: bytes as u64, intakes });
+        session.reset_quiet();
         Some(())
     }
 
     /// A process that has come since the handshake and waits on stdin, while a call sleeps.
-    fn child_on_stdin(&mut self) -> Option<Pid> {
-        let is_calling = self.conversation.open.iter().any(|it| it.kind == Some(RequestKind::Slow) && it.is_awaited());
-        let is_due = self.tree.clock.quiet >= LOOK_EVERY && self.charged() >= self.stdin_watch.next_look;
-        let may_write = self.stdin.is_open() && self.stdin.is_between_frames() && self.stdout.output.is_read();
-        if !(is_calling && is_due && may_write && self.stdin_watch.offers < MOST_OFFERS && self.stdin.is_consumed()) {
+    fn child_on_stdin(&mut self, session: &Session<impl System>) -> Option<Pid> {
+        let (stdin, open) = (session.stdin(), &session.conversation().open);
+        let is_calling = open.iter().any(|it| it.kind == Some(RequestKind::Slow) && it.is_awaited());
+        let is_due = session.quiet() >= LOOK_EVERY && session.charged() >= self.next_look;
+        let may_write = stdin.is_open() && stdin.is_between_frames() && session.output(Stream::Stdout).is_read();
+        if !(is_calling && is_due && may_write && self.offers < MOST_OFFERS && stdin.is_consumed()) {
             return None;
         }
-        self.stdin_watch.next_look = self.charged() + LOOK_EVERY;
-        let founders = self.stdin_watch.founders.as_ref()?;
-        let mut newcomers = self.tree.members.iter().map(|member| member.pid).filter(|pid| !founders.contains(pid));
-        newcomers.find(|pid| activity::awaits_input_from(*pid, self.stdin.channel))
+        self.next_look = session.charged() + LOOK_EVERY;
+        let original = self.original_processes.as_ref()?;
+        let mut newcomers =
+            session.tree().members.iter().map(|member| member.pid).filter(|pid| !original.contains(pid));
+        newcomers.find(|pid| activity::awaits_input_from(*pid, stdin.channel))
     }
 }

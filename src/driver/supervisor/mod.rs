@@ -17,6 +17,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 use tempfile::TempDir;
 
 const SUPERVISOR_FLAG: &str = "--internal-supervisor";
@@ -27,6 +28,11 @@ pub trait TrialPlan {
     type History: Serialize + DeserializeOwned;
 
     fn job(&self) -> Job;
+
+    /// The time that a daemon which the trial has spared gets before each signal, if it works on real files.
+    fn signals_after(&self) -> Option<Duration> {
+        None
+    }
 
     /// The history of a trial that could not run, or whose worker died.
     fn abandoned(why: Abandoned) -> Self::History;

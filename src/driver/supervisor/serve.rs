@@ -4,6 +4,7 @@
 use super::lifeline::{self, Lifeline};
 use super::{FORKED_WORKER_FLAG, Job, Kept, Reply, SUPERVISOR_FLAG, TrialPlan, worker_died};
 use crate::driver::Progress;
+use crate::driver::daemons;
 use crate::driver::plan::Notice;
 use crate::driver::process_tree::ProcessTree;
 use crate::model::Abandoned;
@@ -14,11 +15,7 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::Duration;
 use tempfile::TempDir;
-
-/// The portable back end is not woken when a daemon exits.
-const DAEMON_POLL: Duration = Duration::from_secs(1);
 
 /// `None` unless this process was started as one of the two.
 pub fn serve_if_supervisor() -> Option<ExitCode> {
@@ -89,8 +86,6 @@ fn run_trial<P: TrialPlan>(mut tree: ProcessTree, plan: &P, folder: Option<&Path
     }
     lifeline::send(&Reply::<()>::Keeps(Kept::Daemon));
     lifeline::send(&done);
-    while !tree.is_empty() && Lifeline::default().wait(&tree, &[], DAEMON_POLL).is_ok() {
-        tree.reap();
-    }
-    tree.control.sweep().map(|()| WorkerEnd::Retired)
+    let is_needed = |tree: &ProcessTree, timeout| Lifeline::default().wait(tree, &[], timeout).is_ok();
+    daemons::keep(&mut tree, plan.signals_after(), is_needed).map(|()| WorkerEnd::Retired)
 }

@@ -325,7 +325,7 @@ impl<'a> Writer<'a> {
 
     fn request_arguments(&self, call: Call, id: IdStyle, more: &str) -> String {
         let style = if id == IdStyle::String { ", text_id=True" } else { "" };
-        format!("{}{style}{more}", self.arguments(&self.adapter.dress(call, &self.client)))
+        format!("{}{style}{more}", self.arguments(&self.adapter.with_metadata(call, &self.client)))
     }
 
     fn arguments(&self, call: &Call) -> String {

@@ -1,0 +1,31 @@
+//! Makes a client's trial a job that a worker can run.
+
+use super::plan::ClientPlan;
+use super::stub;
+use super::trial::{self, ClientTrial};
+use crate::driver::process_tree::ProcessTree;
+use crate::driver::supervisor::{Job, TrialPlan};
+use crate::model::{Abandoned, ClientHistory};
+use std::io;
+use std::path::Path;
+use tempfile::TempDir;
+
+impl TrialPlan for ClientPlan {
+    type History = ClientHistory;
+
+    fn job(&self) -> Job {
+        Job::Client(Box::new(self.clone()))
+    }
+
+    fn abandoned(why: Abandoned) -> ClientHistory {
+        ClientHistory::only(trial::Stopped::from(why).0)
+    }
+
+    fn create_folder(&self) -> io::Result<Option<TempDir>> {
+        stub::create_folder().map(Some)
+    }
+
+    fn run(&self, tree: &mut ProcessTree, folder: Option<&Path>) -> io::Result<ClientHistory> {
+        ClientTrial::run(self, tree, folder.expect("a client's trial has a folder"))
+    }
+}

@@ -1,0 +1,18 @@
+//! What the checker asks of a client's trial.
+
+use crate::driver::plan::Launch;
+use crate::model::Cell;
+use crate::wire::redact::Redactor;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClientPlan {
+    /// With `{server}` still in it.
+    pub launch: Launch,
+    pub cell: Cell,
+    pub grace: Duration,
+    pub deadline: Duration,
+    pub startup_timeout: Duration,
+    pub redactor: Redactor,
+}
