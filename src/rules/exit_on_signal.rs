@@ -41,8 +41,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         let (state, fix) = hang.signature_and_fix(left);
         return Some(Outcome::of([Violation {
             needs_confirming: true,
-            ..Violation::convention(RULE.id, faults, state, message, fix)
-                .shown_by(Sign::LeavesBehind(Some(server.name.clone())))
+            ..Violation::convention(RULE.id, faults, state, message, fix).shown_by(Sign::LeavesBehind)
         }]));
     }
     let mut outcome = deadline::check(trial, hang)?;

@@ -76,8 +76,8 @@ fn orphans(trial: &Trial, (position, lingering): (usize, &Lingering)) -> Outcome
             }
         };
         let sign = match faults.contains(&Fault::Eof) && trial.signalled_launcher().is_some() {
-            true => Sign::OutlivesEof(name.into()),
-            false => Sign::LeavesBehind(Some(name.into())),
+            true => Sign::OutlivesEof,
+            false => Sign::LeavesBehind,
         };
         let violation = Violation::convention(RULE.id, faults.clone(), name, message, fix).shown_by(sign);
         Violation { needs_confirming: true, ..violation }
@@ -93,5 +93,5 @@ fn left_only_at_eof(trial: &Trial, launcher: &str, (position, lingering): (usize
     let faults = trial.faults_before(position);
     let message = format!("{} until stdin closed.", not_passed_on(launcher, &faults, lingering.processes.first()?));
     let advice = Violation::advice(RULE.id, faults, format!("launcher {launcher}"), message, launcher::fix(launcher));
-    Some(Violation { needs_confirming: true, ..advice.shown_by(Sign::LeavesBehind(None)) })
+    Some(Violation { needs_confirming: true, ..advice.shown_by(Sign::LeavesBehind) })
 }

@@ -7,10 +7,10 @@ use crate::model::Status;
 pub enum Sign {
     /// The server is still running after its deadline.
     Stays,
-    /// A process outlives the server. It has this name, if only one name counts.
-    LeavesBehind(Option<String>),
+    /// A process outlives the server.
+    LeavesBehind,
     /// A process outlives both a launcher and the EOF that follows.
-    OutlivesEof(String),
+    OutlivesEof,
     /// The server has exited, and a request is unanswered.
     LosesReplies,
     /// The server is running, and a request is unanswered.

@@ -66,6 +66,23 @@ fn a_script_moves_the_folders_below_a_scratch_home() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_script_finds_an_orphan_under_any_name_but_not_an_excused_one() {
+    // The server answers only once each of its arguments is the `argv[0]` of a child.
+    let children = r#"for name in "$@"; do
+  bash -c 'exec -a "$0" sleep 60' "$name" </dev/null >/dev/null 2>&1 &
+  until [ "$(cat /proc/$!/comm)" = sleep ]; do :; done
+done"#;
+    let desk = server(children, "", "");
+    let flags = "--only eof-idle --grace 500ms --allow-process 'shared[1] *' --json r.json";
+    desk.sh(&format!("halfclose check {flags} -- sh server.sh renamed")).code(1);
+    let run = |names| desk.sh(&format!("python3 {} --in-place -- sh server.sh {names}", saved(&desk, "repro")));
+    run("renamed").code(1).stdout(contains("still ran: renamed\n"));
+    run("another 'shared[1]'").code(1).stdout(contains("still ran: another\n"));
+    run("'shared[1]'").code(0);
+}
+
+#[test]
 fn all_stray_lines_are_counted() {
     let desk = server("seq 500", "", "");
     assert_eq!(findings(&desk, "--only eof-idle", 1), ["none:clean-stdout!"]);

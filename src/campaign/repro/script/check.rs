@@ -16,14 +16,14 @@ pub fn write(writer: &mut Writer, sign: &Sign) {
             writer.ask_it_to_leave();
             format!("still_running(server, {})", seconds(time_given(writer)))
         }
-        Sign::LeavesBehind(name) => {
+        Sign::LeavesBehind => {
             writer.ask_it_to_leave();
-            format!("left_behind(server, {})", literal::constant(&json!(name)))
+            left_behind(writer)
         }
-        Sign::OutlivesEof(name) => {
+        Sign::OutlivesEof => {
             writer.line("await_exit(server, GRACE)");
             writer.take(Step::Close { stream: Stream::Stdin, when: When::Now });
-            format!("left_behind(server, {})", plain_text(name))
+            left_behind(writer)
         }
         Sign::LosesReplies => after_the_exit(writer, "unanswered(server)".into()),
         Sign::ErrorReply(code) => after_the_exit(writer, format!("answered_with(server, {code})")),
@@ -94,6 +94,11 @@ fn after_the_exit(writer: &mut Writer, check: String) -> String {
         writer.line("await_exit(server, GRACE)");
     }
     check
+}
+
+fn left_behind(writer: &Writer) -> String {
+    let excused = writer.runner.server.allow_process.iter().map(|pattern| format!(", {}", writer.text(pattern)));
+    format!("left_behind(server{})", excused.collect::<String>())
 }
 
 fn silence(writer: &mut Writer) -> String {

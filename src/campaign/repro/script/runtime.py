@@ -6,6 +6,7 @@
 
 import contextlib
 import ctypes
+import fnmatch
 import json
 import os
 import re
@@ -88,6 +89,10 @@ def launch(server: Server, cwd: str | None, env: dict[str, str] | None) -> dict[
     home = next((word.removeprefix("HOME=") for word in command if word.startswith("HOME=")), given.get("HOME", ""))
     if home.startswith("{scratch}"):
         given = {**{name: str(Path(home, place)) for name, place in BELOW_HOME.items()}, **given}
+        # Windows programs expect these folders to exist.
+        for name in given.keys() & {"APPDATA", "LOCALAPPDATA"}:
+            if given[name].startswith("{scratch}"):
+                Path(fill(given[name])).mkdir(parents=True, exist_ok=True)
     return {
         "args": [fill(word) for word in command],
         "cwd": cwd and fill(cwd),
@@ -226,10 +231,16 @@ def still_running(server: Server, seconds: float) -> str | None:
     return None if await_exit(server, seconds) else f"the server was still running {seconds} s later"
 
 
-def left_behind(server: Server, name: str | None) -> str | None:
-    if not await_exit(server, GRACE + PATIENCE) or pump(server, GRACE, lambda: not leftovers(server, name)):
+def left_behind(server: Server, *excused: str) -> str | None:
+    """Every descendant counts, whatever it calls itself, unless it matches a pattern of --allow-process."""
+    if not await_exit(server, GRACE + PATIENCE) or pump(server, GRACE, lambda: not leftovers(server, excused)):
         return None
-    return f"the server exited, and {GRACE} s later this still ran: {', '.join(leftovers(server, name))}"
+    return f"the server exited, and {GRACE} s later this still ran: {', '.join(leftovers(server, excused))}"
+
+
+def matches(text: str, patterns: tuple[str, ...]) -> bool:
+    """Only * and ? are special in a pattern."""
+    return any(fnmatch.fnmatchcase(text, pattern.replace("[", "[[]")) for pattern in patterns)
 
 
 def unanswered(server: Server) -> str | None:
@@ -414,14 +425,15 @@ if sys.platform != "win32":
         server.host = os.getpid()
 
     def orphans() -> dict[int, str]:
-        """The name of each process that has lost its parent to us. Only Linux shows them."""
+        """The command line of each process that has lost its parent to us. Only Linux shows them."""
         found = {}
         for path in Path("/proc").glob("[0-9]*/stat"):
             with contextlib.suppress(OSError):
                 head, tail = path.read_text(errors="replace").rsplit(")", 1)
                 (pid, name), (state, parent) = head.split(" (", 1), tail.split()[:2]
                 if int(parent) == os.getpid() and state != "Z":
-                    found[int(pid)] = name
+                    words = path.with_name("cmdline").read_text(errors="replace")
+                    found[int(pid)] = words.replace("\0", " ").strip() or name
         return found
 
     def end(server: Server) -> None:
@@ -441,10 +453,12 @@ if sys.platform != "win32":
             os.waitpid(-server.pid, os.WNOHANG)
         return not send_signal(-server.pid, 0)
 
-    def leftovers(server: Server, name: str | None) -> list[str]:
+    def leftovers(server: Server, excused: tuple[str, ...]) -> list[str]:
         if sys.platform != "linux":
             return [] if has_no_group(server) else ["a process of its group"]
-        return [it for pid, it in orphans().items() if pid != server.host and (name is None or name[:15] == it)]
+        commands = [command for pid, command in orphans().items() if pid != server.host]
+        names = {command: command.split(" ")[0].rpartition("/")[2] for command in commands}
+        return [name for command, name in names.items() if not (matches(name, excused) or matches(command, excused))]
 
     def ended_with(server: Server, status: int) -> str | None:
         how = f"status {status}" if status >= 0 else signal.Signals(-status).name
@@ -666,8 +680,8 @@ if sys.platform == "win32":
         await_exit(server, GRACE)
         server.pid = 0
 
-    def leftovers(server: Server, name: str | None) -> list[str]:
-        return [it for it in members().values() if name in (None, it)]
+    def leftovers(server: Server, excused: tuple[str, ...]) -> list[str]:
+        return [name for name in members().values() if not matches(name, excused)]
 
     def ended_with(server: Server, status: int) -> str | None:
         return f"the server ended with status {status:#x}" if server.status == status else None
