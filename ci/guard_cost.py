@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +25,6 @@ ANSWER_IN_BULK = [ANSWER[0], ANSWER[2]]
 
 @dataclass(frozen=True)
 class Peer:
-    pid: int
     stdin: int
     stdout: int
 
@@ -34,7 +33,7 @@ class Peer:
 def started(command: list[str]) -> Iterator[Peer]:
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin is not None and process.stdout is not None
-        yield Peer(process.pid, process.stdin.fileno(), process.stdout.fileno())
+        yield Peer(process.stdin.fileno(), process.stdout.fileno())
 
 
 def ping(number: int) -> bytes:
@@ -53,12 +52,17 @@ def round_trip(peer: Peer) -> float:
     return statistics.median(times)
 
 
+def keeper_of(guard: Peer) -> Path:
+    """The process that has the far end of the guard's stdin. A reply must have come, so that it exists."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if os.path.samestat((process / "fd/0").stat(), os.fstat(guard.stdin)):
+                return process
+    sys.exit("the guard has no keeper")
+
+
 def status_sum(guard: Peer, *fields: str, file: str = "status") -> int:
-    """Over the guard's two processes."""
-    keeper = Path(f"/proc/{guard.pid}/task/{guard.pid}/children").read_text().strip()
-    lines = [
-        line.split() for pid in (guard.pid, keeper) for line in Path(f"/proc/{pid}/{file}").read_text().splitlines()
-    ]
+    lines = [line.split() for line in (keeper_of(guard) / file).read_text().splitlines()]
     return sum(int(words[1]) for words in lines if words[0].rstrip(":") in fields)
 
 
@@ -96,7 +100,7 @@ def measure(halfclose: str) -> None:
         time.sleep(IDLE_SECONDS)
         wakes, resident = status_sum(guard, *switches) - before, status_sum(guard, "VmRSS")
         shared_out = status_sum(guard, "Pss", file="smaps_rollup")
-        print(f"an idle guard: {resident * 1024 / 1e6:.1f} MB as the sum of RSS,", end=" ")
+        print(f"an idle guard: {resident * 1024 / 1e6:.1f} MB of RSS,", end=" ")
         print(f"{shared_out * 1024 / 1e6:.1f} MB of PSS, {wakes} wake-ups in {IDLE_SECONDS} s")
 
     with started([*guarded, *ANSWER_IN_BULK]) as guard:

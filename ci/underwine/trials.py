@@ -22,6 +22,8 @@ KILLS = 50
 EARLY_KILLS = 5
 START_SECONDS = 120
 SWEEP_SECONDS = 5
+# So that it has ended everything within a check's grace, and within the time above.
+GUARD = ("guard", "--grace=400ms", "--end-detached")
 NOTES_ARE_SAVED = (
     "import os, sys; path = os.path.join(os.environ['HALFCLOSE_SCRATCH'], 'notes')\n"
     "sys.exit((len(open(path).readlines()) if os.path.exists(path) else 0) < int(os.environ['HALFCLOSE_ANSWERED']))\n"
@@ -114,7 +116,7 @@ def guard(desk: Desk) -> bool:
         [host] = desk.report("check", "--host", "typescript-sdk", "--", *command)["hosts"]
         return bool(host["outcome"] == "leaked")
 
-    bare, guarded = leaks(r".\shim.cmd"), leaks(desk.itself, "guard", "--", r".\shim.cmd")
+    bare, guarded = leaks(r".\shim.cmd"), leaks(desk.itself, *GUARD, "--", r".\shim.cmd")
     return agrees("leaks without and with the guard", [bare, guarded], [True, False])
 
 
@@ -183,7 +185,7 @@ def guard_kills(desk: Desk) -> bool:
     """Kills a guard at a random moment after it has started its keeper."""
     dice, clean = random.Random(0), 0
     for _ in range(KILLS):
-        words = ["guard", *specimen_words(desk, dice.choice(("leaks-daemon", "ignores-eof")))]
+        words = [*GUARD, *specimen_words(desk, dice.choice(("leaks-daemon", "ignores-eof")))]
         clean += is_clean_after_a_kill(desk, words, has_a_helper, dice.uniform(0, 2))
     return agrees(f"kills of {KILLS} guards that left nothing", clean, KILLS)
 
@@ -195,8 +197,8 @@ def has_a_helper(commands: list[bytes]) -> bool:
 def early_kills(desk: Desk) -> bool:
     """Kills a checker and a guard while each starts its first helper, which is suspended until then."""
     results = []
-    for command in ("fuzz", "guard"):
-        words = [command, *specimen_words(desk, "ignores-eof")]
+    for command, *flags in (("fuzz",), GUARD):
+        words = [command, *flags, *specimen_words(desk, "ignores-eof")]
         clean = sum(is_clean_after_a_kill(desk, words, has_a_helper, 0) for _ in range(EARLY_KILLS))
         results.append(agrees(f"early kills of {command}, of {EARLY_KILLS}, that left nothing", clean, EARLY_KILLS))
     return all(results)

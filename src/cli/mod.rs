@@ -140,7 +140,7 @@ fn safe_to_print(mut error: clap::Error) -> clap::Error {
 fn refuse(error: &clap::Error, args: &[String]) -> Exit {
     // With the stream gone there is nobody left to tell.
     let _ = error.print();
-    let launches = args.iter().find(|arg| ["check", "fuzz", "guard", "init", "replay"].contains(&arg.as_str()));
+    let launches = args.iter().find(|arg| ["check", "fuzz", "init", "replay"].contains(&arg.as_str()));
     let misplaced = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::MissingRequiredArgument);
     if let Some(command) = launches.filter(|_| misplaced && !args.iter().any(|arg| arg == "--")) {
         let file = if command == "replay" { " FILE" } else { "" };

@@ -43,8 +43,9 @@ mod streams;
 mod supervisor;
 mod traces;
 
+pub use clock::Clock;
 pub use plan::{HOST_PID, Launch, Notice, Plan, Probe, Purpose, SecondCopy};
-pub use process_tree::{ProcessTree, cannot_spawn, matches_any};
+pub use process_tree::{cannot_spawn, matches_any};
 pub use server::{ForkServer, ForkServerPlan, NO_SUCH_PID, NOT_JSON, PADDING};
 pub use supervisor::{Workers, serve_if_supervisor};
 

@@ -96,11 +96,6 @@ impl<'a, C: TreeControl> ProcessTree<'a, C> {
         (self.leader, self.host, self.group, self.life) = (Some(spawned.pid), spawned.host, spawned.pid, Life::Running);
     }
 
-    /// Takes on processes that were started in another way.
-    pub fn adopt(&mut self, leader: Option<Pid>) {
-        (self.leader, self.life) = (leader, Life::Running);
-    }
-
     /// Makes a swept tree ready for another command.
     pub fn begin_again(&mut self) {
         *self = Self::new(self.control);

@@ -1,23 +1,15 @@
 //! Which requests are still open, in each direction.
 
-use crate::model::Framing;
 use crate::protocol::Intent;
 use crate::wire::skim::Envelope;
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hasher};
-use std::time::Instant;
 
 /// Beyond this the oldest is forgotten, so that requests which are never answered cannot fill the memory.
 const MOST_OPEN: usize = 4096;
 
-/// Oldest first, in a ring of a fixed size.
-pub struct OpenRequests(VecDeque<Open>);
-
-struct Open {
-    /// A hash, so that a request takes no memory of its own. The ids 2 and "2" have the same hash.
-    id: u64,
-    since: Instant,
-}
+/// The hashes of their ids, oldest first, in a ring of a fixed size. The ids 2 and "2" have the same hash.
+pub struct OpenRequests(VecDeque<u64>);
 
 impl Default for OpenRequests {
     fn default() -> Self {
@@ -30,7 +22,7 @@ impl OpenRequests {
         if self.0.len() == MOST_OPEN {
             self.0.pop_front();
         }
-        self.0.push_back(Open { id: hash(id), since: Instant::now() });
+        self.0.push_back(hash(id));
     }
 
     /// Says whether it was open.
@@ -42,14 +34,13 @@ impl OpenRequests {
         self.position(id).is_some()
     }
 
-    /// When the latest was sent. `None` if none is open.
-    pub fn newest(&self) -> Option<Instant> {
-        self.0.back().map(|open| open.since)
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     fn position(&self, id: &str) -> Option<usize> {
         let id = hash(id);
-        self.0.iter().position(|open| open.id == id)
+        self.0.iter().position(|open| *open == id)
     }
 }
 
@@ -67,22 +58,17 @@ pub struct Conversation {
     pub asked: OpenRequests,
     /// How many of the host's requests have been answered.
     pub answers: u64,
-    pub has_shutdown: bool,
-    pub has_exit_request: bool,
 }
 
 impl Conversation {
-    pub fn hear_the_host(&mut self, envelope: Envelope, framing: Framing) {
+    pub fn hear_the_host(&mut self, envelope: Envelope) {
         let Envelope { id, method, named_id, .. } = envelope;
         let Some(method) = method else {
             self.asked.close(id.as_deref());
             return;
         };
-        let intent = Intent::of(&method, Some(framing));
-        self.has_shutdown |= intent == Intent::Shutdown;
-        match (intent, id) {
+        match (Intent::of(&method), id) {
             (Intent::Cancel, None) => drop(self.owed.close(named_id.as_deref())),
-            (Intent::Exit, None) => self.has_exit_request = true,
             (Intent::Subscribe, _) | (_, None) => {}
             (_, Some(id)) => self.owed.open(&id),
         }
@@ -93,7 +79,7 @@ impl Conversation {
         match (method, id) {
             (None, id) => self.answers += u64::from(self.owed.close(id.as_deref())),
             (Some(_), Some(id)) => self.asked.open(&id),
-            (Some(method), None) if Intent::of(&method, None) == Intent::Cancel => {
+            (Some(method), None) if Intent::of(&method) == Intent::Cancel => {
                 self.asked.close(named_id.as_deref());
             }
             (Some(_), None) => {}
@@ -114,11 +100,11 @@ mod tests {
             skimmer.feed(&line.as_bytes()[1..]);
             let envelope = skimmer.finish().remove(0);
             match line.starts_with('>') {
-                true => conversation.hear_the_host(envelope, Framing::Lines),
+                true => conversation.hear_the_host(envelope),
                 false => conversation.hear_the_server(envelope),
             }
         }
-        let id_of = |open: &Open| ["1", "2", "3"].into_iter().find(|id| hash(id) == open.id).unwrap();
+        let id_of = |open: &u64| ["1", "2", "3"].into_iter().find(|id| hash(id) == *open).unwrap();
         [conversation.owed, conversation.asked].map(|open| open.0.iter().map(id_of).collect())
     }
 

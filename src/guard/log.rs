@@ -1,4 +1,7 @@
-//! The guard's stderr. A slow reader gets every byte, and one that has stopped loses the oldest.
+//! What the guard itself writes to stderr: the server's stray text, and its own lines.
+//!
+//! A slow reader gets every byte, and one that has stopped loses the oldest. Without the guard that text would have gone
+//! to stdout, so a host that never reads stderr must not hold the server up with it.
 
 use super::backlog::Backlog;
 use crate::sys::guard::Outlet;
@@ -69,9 +72,14 @@ impl Log {
         PATIENCE.checked_sub(self.moved.elapsed()).filter(|_| !self.backlog.is_empty())
     }
 
-    /// For how long the server's stderr should be left unread.
+    /// For how long the server's stdout should be left unread.
     pub fn back_pressure(&self) -> Option<Duration> {
         self.patience().filter(|_| self.backlog.len() >= FULL)
+    }
+
+    /// Whether the server, which shares this stream, would have to wait for the host to read it.
+    pub fn is_full(&self) -> bool {
+        self.outlet.as_ref().is_some_and(Outlet::is_full)
     }
 
     pub fn waitable(&self) -> Option<Waitable<'_>> {
@@ -80,12 +88,5 @@ impl Log {
 
     pub fn close(&mut self) {
         (self.outlet, self.backlog) = (None, Backlog::default());
-    }
-}
-
-impl Drop for Log {
-    /// Stderr stays open, for whoever has to report why this log ended.
-    fn drop(&mut self) {
-        std::mem::forget(self.outlet.take());
     }
 }

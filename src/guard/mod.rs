@@ -1,92 +1,87 @@
-//! Runs a server so that it cannot leak. `docs/guard.md` says what a user sees.
+//! Runs a server so that it cannot leak, and takes nothing away from it. `docs/guard.md` says what a user sees.
 //!
 //! ```text
-//! host ─► front ─► keeper ─► server ─► its descendants
+//! host ──── starts, signals, waits for ───► server ─► its descendants
+//!   └── stdin, stdout ──► keeper ◄── pipes ───┘
 //! ```
 //!
-//! The keeper relays the streams and ends the server. The front only passes on signals and the status.
+//! The process that the host starts forks the *keeper* and becomes the server. So signals, stderr and the status need
+//! no passing on, and cannot be passed on wrongly. The keeper relays stdin and stdout, to learn when the host has
+//! finished. Only a whole grace after that does it signal anything: a leak that lasts a minute costs nothing, and a
+//! save that was cut short cannot be undone.
+//!
+//! [`ending`] decides when, [`processes`] decides who, and [`watch`] joins them to the [`relay`]. A container
+//! is out of a signal's reach, so the [`stopper`] has its engine stop it. What had to be ended goes in the [`journal`].
 
+#[expect(dead_code, reason = "no command ends a running server yet")]
+mod abandoned;
 mod backlog;
 mod conversation;
 mod ending;
+pub mod journal;
 mod log;
 mod processes;
 mod relay;
 mod speaker;
-mod verdict;
+mod stopper;
+mod stopwatch;
 mod watch;
 
+#[expect(unused_imports, reason = "no command ends a running server yet")]
+pub use abandoned::Abandoned;
 pub use ending::Limits;
+pub use processes::Spared;
 
-use crate::model::Status;
-use crate::sys::guard::{self, Half, Host, Inlet, Keeper, Outcome, Outlet};
-use crate::sys::tree::NativeTree;
-use processes::Processes;
-use relay::{HostEnds, Relay, ServerEnds};
-use std::convert::Infallible;
+use crate::container::Container;
+use crate::driver::{Launch, cannot_spawn};
+use crate::sys::guard::{self, Starter, Unstarted};
 use std::ffi::OsString;
-use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::io::{self, IsTerminal, Write};
+use std::process::{Command, exit};
 use watch::Watch;
 
 /// As in a shell.
-const CANNOT_START: Status = Status::Code(127);
-/// As for every command that cannot do its work.
-const BROKEN: Status = Status::Code(3);
+const CANNOT_START: i32 = 127;
 
 pub struct Settings {
     pub command: Vec<OsString>,
     pub limits: Limits,
-    pub excused: Vec<String>,
-    pub watches_the_host: bool,
+    pub spared: Spared,
+    pub watches_the_starter: bool,
 }
 
-/// Returns only if the guard cannot be set up. No server has been started then.
-pub fn run(settings: &Settings) -> io::Result<Infallible> {
-    let host = settings.watches_the_host.then(Host::find).flatten();
-    let (ends, stdio) = ServerEnds::open()?;
-    match guard::split()? {
-        Half::Front(front) => {
-            // It keeps the server's outputs open, so that even the keeper's death is no EPIPE.
-            let ends = ends.without_stdin();
-            drop((stdio, host, Inlet::stdin(), Outlet::stdout()));
-            match front.attend() {
-                Ok(Outcome::EndAs(status)) => guard::end_as(status),
-                Ok(Outcome::KeeperDied) | Err(_) => rescue(settings, &front.tree, Some(ends), "its keeper has died"),
-            }
-        }
-        Half::Keeper(keeper) => {
-            let mut processes = Processes::new(&keeper.tree, &settings.excused);
-            if let Err(message) = processes.start(&settings.command, stdio, ends.stdin_channel()) {
-                relay::say(&message);
-                leave(&keeper, CANNOT_START);
-            }
-            let relay = Relay::new(HostEnds::all(), Some(ends));
-            let watch = Watch::new(settings.limits, processes, relay, Some(&keeper), host);
-            match catch_unwind(AssertUnwindSafe(|| watch.run())) {
-                Ok(Ok(status)) => leave(&keeper, status),
-                Ok(Err(error)) => rescue(settings, &keeper.tree, None, &error.to_string()),
-                Err(_) => rescue(settings, &keeper.tree, None, "it has a bug"),
-            }
+pub fn run(settings: &Settings) -> ! {
+    let command = |words: &[OsString]| {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
+        command
+    };
+    // A person is there, as in an agent's login, and no host.
+    if io::stdin().is_terminal() {
+        cannot_start(settings, &guard::step_aside(command(&settings.command)));
+    }
+    let starter = settings.watches_the_starter.then(Starter::find).flatten();
+    let mut marked = settings.command.clone();
+    let container = Container::mark(&mut marked);
+    match guard::start(command(&marked)) {
+        Ok(started) => exit(Watch::new(settings, started, starter, container).run().is_err().into()),
+        Err(Unstarted::Server(error)) => cannot_start(settings, &error),
+        Err(Unstarted::Guard(error)) => {
+            say(&format!("the server runs unguarded: {error}"));
+            cannot_start(settings, &guard::step_aside(command(&settings.command)))
         }
     }
 }
 
-fn leave(keeper: &Keeper, status: Status) -> ! {
-    keeper.release_the_front(status, true);
-    guard::end_as(Status::SUCCESS)
+fn cannot_start(settings: &Settings, error: &io::Error) -> ! {
+    let program = settings.command[0].to_string_lossy().into_owned();
+    say(&cannot_spawn(&Launch { command: vec![program], env: Vec::new(), cwd: None }, error).to_string());
+    exit(CANNOT_START)
 }
 
-/// Ends the processes that a failure of the guard's own has left, with the same chances to clean up.
-fn rescue(settings: &Settings, tree: &NativeTree, ends: Option<ServerEnds>, why: &str) -> ! {
-    let mut relay = Relay::new(HostEnds::only_stderr(), ends);
-    relay.say(&format!("ending the server, because {why}"));
-    let mut processes = Processes::new(tree, &settings.excused);
-    processes.inherit();
-    if Watch::new(settings.limits, processes, relay, None, None).run().is_err() {
-        let _ = crate::sys::tree::TreeControl::sweep(tree);
-    }
-    guard::end_as(BROKEN)
+fn say(text: &str) {
+    // With the stream gone there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "halfclose guard: {text}");
 }
 
 /// Whether a server's command already runs it behind `halfclose guard`.

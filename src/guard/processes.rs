@@ -1,215 +1,185 @@
-//! The server's processes: which of them a signal goes to, whether the server is still there, and its clock.
+//! The server's processes: which of them are the guard's to end, and which gets SIGTERM first.
+//!
+//! A process that is *detached* means to stay: it has left the server's session, as tmux and a browser do, or runs under
+//! `nohup`. It is spared, unless it is a *helper*: one that takes its orders through a *tether*, which is an unnamed pipe
+//! or a socket pair from the server. A helper is of no use without the server. In any doubt a process is spared.
 
+use super::ending::Action;
 use super::speaker::Speaker;
-use crate::driver::{Launch, ProcessTree, cannot_spawn, matches_any};
-use crate::model::{SignalName, Status};
-use crate::sys::activity::ChannelId;
-use crate::sys::streams::ChildEnd;
-use crate::sys::tree::{NativeTree, Reaped, State, TreeControl};
-use crate::sys::{Pid, backend, guard, procs};
+use crate::driver::matches_any;
+use crate::model::{Platform, SignalName};
+use crate::sys::activity::{self, ChannelId};
+use crate::sys::guard::{self, Family, Relative};
+use crate::sys::tree::{Member, State, Thread};
+use crate::sys::{Pid, procs};
+use itertools::Itertools;
 use std::collections::HashSet;
-use std::ffi::OsString;
-use std::io;
-use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-const SAMPLE_PERIOD: Duration = Duration::from_millis(20);
-/// The clock runs at least this fraction of the wall clock's pace, so that even a starved server is ended.
-const SLOWEST_PACE: u32 = 10;
+/// A process in uninterruptible sleep, or one of another user, can outlast SIGKILL.
+const KILL_LIMIT: Duration = Duration::from_secs(10);
+const KILL_PERIOD: Duration = Duration::from_millis(2);
 
-pub struct Processes<'a> {
-    tree: ProcessTree<'a>,
-    excused: &'a [String],
-    speaker: Speaker,
-    /// That of the process that was started, or of the server if it outlived that one.
-    pub status: Option<Status>,
-    is_empty: bool,
-    /// Those that have had SIGTERM from the guard or through it.
-    terminated: HashSet<Pid>,
-    /// Charged time, counted from the first sample.
-    now: Option<Duration>,
+/// Which processes may outlive the server.
+#[derive(Clone)]
+pub struct Spared {
+    /// Those whose name or command line matches, with their children.
+    pub patterns: Vec<String>,
+    /// Those that are detached, but for the server's helpers.
+    pub detached: bool,
 }
 
-impl<'a> Processes<'a> {
-    pub fn new(control: &'a NativeTree, excused: &'a [String]) -> Self {
-        let (tree, speaker) = (ProcessTree::new(control), Speaker::default());
-        Self { tree, excused, speaker, status: None, is_empty: false, terminated: HashSet::new(), now: None }
+pub struct Processes {
+    family: Family,
+    spared: Spared,
+    leader: Option<Pid>,
+    speaker: Speaker,
+    /// The sessions that the server has been in.
+    sessions: HashSet<Pid>,
+    /// The server was seen not to ignore SIGHUP, so a process that does has not merely inherited that.
+    heeds_hangups: bool,
+    tethers: HashSet<ChannelId>,
+    /// Those that match a pattern, and their children, which stay excused once they are orphans.
+    excused: HashSet<Pid>,
+    /// Those that are not spared, as of the last look. Parents come first.
+    own: Vec<Member>,
+    terminated: HashSet<Pid>,
+}
+
+impl Processes {
+    pub fn new(family: Family, spared: Spared, leader: Option<Pid>, speaker: Speaker) -> Self {
+        let sessions = family.first_sessions().into_iter().collect();
+        let (heeds_hangups, tethers, excused, own, terminated) = Default::default();
+        Self { family, spared, leader, speaker, sessions, heeds_hangups, tethers, excused, own, terminated }
     }
 
-    pub fn start(&mut self, words: &[OsString], stdio: [ChildEnd; 3], stdin: Option<ChannelId>) -> Result<(), String> {
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]);
-        let leader = guard::spawn(self.tree.control, command, stdio).map_err(|error| {
-            let launch = Launch { command: vec![words[0].to_string_lossy().into_owned()], env: Vec::new(), cwd: None };
-            cannot_spawn(&launch, &error).to_string()
-        })?;
-        self.tree.adopt(Some(leader));
-        self.speaker = Speaker::reading(stdin);
-        Ok(())
-    }
-
-    /// Takes over processes of which none is known to be the server.
-    pub fn inherit(&mut self) {
-        self.tree.adopt(None);
-        self.status = Some(Status::Unknown);
-    }
-
-    pub fn reap(&mut self) {
-        while !self.is_empty {
-            match self.tree.control.reap() {
-                Reaped::Child(pid, status) if Some(pid) == self.tree.leader => {
-                    (self.tree.leader, self.status) = (None, Some(status));
-                }
-                Reaped::Child(pid, status) if Some(pid) == self.speaker.pid && self.has_lost_its_leader() => {
-                    self.status = Some(status);
-                }
-                Reaped::Child(..) => {}
-                Reaped::OthersAlive => break,
-                Reaped::NoneLeft => self.is_empty = true,
-            }
-        }
-    }
-
-    pub fn has_lost_its_leader(&self) -> bool {
-        self.tree.leader.is_none()
-    }
-
-    /// Whether the server has gone. It can outlive a launcher, which may even exit before the server has spoken.
-    pub fn has_no_server(&mut self, may_yet_speak: bool) -> bool {
-        if !self.has_lost_its_leader() || self.is_empty {
-            return self.is_empty;
-        }
-        self.tree.look();
-        match self.speaker.pid {
-            Some(speaker) => !self.is_alive(speaker),
-            None => !(may_yet_speak && self.status == Some(Status::SUCCESS)),
-        }
-    }
-
-    /// Whether only excused daemons are left, as of the last sample.
+    /// Whether only spared processes were left at the last look.
     pub fn is_clear(&self) -> bool {
-        self.is_empty || (self.has_lost_its_leader() && self.tree.is_down_to(self.excused))
+        self.own.is_empty()
     }
 
-    pub fn look_for_the_speaker(&mut self, consumed: impl FnOnce() -> Option<u64>) {
-        if self.speaker.is_worth_a_look() {
-            self.tree.look();
-            self.speaker.look(&self.tree.members, consumed());
+    pub fn threads(&self) -> impl Iterator<Item = Thread> {
+        self.own.iter().flat_map(|member| &member.threads).copied()
+    }
+
+    pub fn look(&mut self) {
+        let relatives = self.family.look();
+        self.sort(relatives);
+    }
+
+    /// A look that also learns what only a working server shows: which process it is, and which are its helpers.
+    /// `consumed` is how much it has been given, if it has answered and has read all of that.
+    pub fn study(&mut self, consumed: Option<u64>) {
+        let relatives = self.family.look();
+        // A shared daemon, such as ssh's master, may read a stdin that it was only lent, and is not the server.
+        let may_speak = |it: &&Relative| self.sessions.contains(&it.session) || self.speaker.may_be(it.member.pid);
+        let candidates = relatives.iter().filter(may_speak).map(|it| it.member.pid).collect_vec();
+        self.speaker.look(&candidates, consumed);
+        if let Some(server) = self.speaker.pid {
+            self.heeds_hangups = !activity::ignores(server, SignalName::Hup);
         }
+        self.follow_the_server(&relatives);
+        self.find_tethers(&relatives);
+        self.sort(relatives);
     }
 
-    /// Call it before stdin closes, after which nobody reads it.
-    pub fn settle_the_speaker(&mut self, consumed: Option<u64>) {
-        if self.speaker.pid.is_none() {
-            self.tree.look();
-            self.speaker.settle(&self.tree.members, consumed);
+    /// Sends the action's signal, if it has one. Returns that, and the names of the processes that it reached.
+    pub fn take(&mut self, action: Action) -> Option<(SignalName, Vec<String>)> {
+        self.look();
+        let (signal, names) = match action {
+            Action::CloseStdin => return None,
+            // A launcher might pass the signal on a second time, and a helper may be needed for the cleanup. If the
+            // server is not known, or has gone, every process gets it.
+            Action::TerminateTheServer => {
+                let speaker = self.speaker.pid.filter(|pid| self.own.iter().any(|member| member.pid == *pid));
+                self.terminate(|pid| speaker.is_none_or(|speaker| speaker == pid))
+            }
+            Action::TerminateAll => self.terminate(|_| true),
+            Action::KillAll => (SignalName::Kill, self.kill_all()),
+        };
+        (!names.is_empty()).then_some((signal, names))
+    }
+
+    /// Goes on until none is left, since one may fork meanwhile. Returns the names of those that it ended.
+    fn kill_all(&mut self) -> Vec<String> {
+        let (mut killed, began) = (Vec::new(), Instant::now());
+        while !self.is_clear() && began.elapsed() < KILL_LIMIT {
+            let named = self.own.iter().map(|member| (member.pid, name_of(member))).collect_vec();
+            killed.extend(named.into_iter().filter(|(pid, _)| self.family.signal(*pid, SignalName::Kill)));
+            std::thread::sleep(KILL_PERIOD);
+            self.look();
         }
+        killed.retain(|(pid, _)| self.own.iter().all(|member| member.pid != *pid));
+        killed.into_iter().unique().map(|(_, name)| name).collect()
     }
 
-    /// The charged time. The tree is sampled if that is due.
-    pub fn now(&mut self) -> Duration {
-        let (before, wall) = (self.tree.clock.charged, self.tree.since_the_last_sample());
-        match self.now {
-            Some(now) if wall < self.sample_period() => return now,
-            _ => self.tree.sample(true),
-        }
-        let passed = (self.tree.clock.charged - before).max(wall / SLOWEST_PACE);
-        *self.now.insert(self.now.map_or(Duration::ZERO, |now| now + passed))
-    }
-
-    pub fn until_the_next_sample(&self) -> Duration {
-        self.sample_period().saturating_sub(self.tree.since_the_last_sample())
-    }
-
-    fn sample_period(&self) -> Duration {
-        (SAMPLE_PERIOD + SAMPLE_PERIOD * self.tree.thread_count() as u32 / 50).min(SAMPLE_PERIOD * 10)
-    }
-
-    /// How many bytes the processes have read, where the system tells.
-    pub fn bytes_read(&self) -> u64 {
-        let members = self.tree.members.iter().filter(|_| backend::sees_reads());
-        members.filter_map(|member| procs::intake(member.pid)).sum()
-    }
-
-    /// Signals the server alone: a launcher might pass the signal on a second time, and a helper may be needed
-    /// for the cleanup.
-    pub fn forward(&mut self, signal: SignalName) {
-        self.server().into_iter().for_each(|pid| self.send(pid, signal));
-    }
-
-    /// Says whether the server had not had SIGTERM yet.
-    pub fn terminate_the_server(&mut self) -> bool {
-        let server = self.server();
-        self.terminate(server)
-    }
-
-    /// Says whether there was a process that had not had SIGTERM yet.
-    pub fn terminate_all(&mut self) -> bool {
-        self.tree.look();
-        self.terminate(self.unexcused())
-    }
-
-    /// Kills and reaps all but the excused daemons.
-    pub fn sweep(&mut self) -> io::Result<()> {
-        if self.is_empty {
-            return Ok(());
-        }
-        self.tree.look();
-        // The sweep would spare a server that happens to match a pattern.
-        self.chain().into_iter().for_each(|pid| self.send(pid, SignalName::Kill));
-        let swept = self.tree.sweep(self.excused);
-        (self.tree.leader, self.is_empty) = (None, true);
-        swept
-    }
-
-    fn terminate(&mut self, mut pids: Vec<Pid>) -> bool {
-        pids.retain(|pid| !self.terminated.contains(pid));
-        pids.iter().for_each(|pid| self.send(*pid, SignalName::Term));
-        !pids.is_empty()
-    }
-
-    fn send(&mut self, pid: Pid, signal: SignalName) {
-        if signal == SignalName::Term {
-            self.terminated.insert(pid);
-        }
-        let is_stopped = self.has_a_thread(pid, |state| state == State::Stopped);
-        for signal in [Some(signal), is_stopped.then_some(SignalName::Cont)].into_iter().flatten() {
-            // It may have exited by now.
-            let _ = self.tree.control.signal_descendant(pid, signal);
-        }
-    }
-
-    /// The speaker. While that is not known, or only its launcher is left, it is every process.
-    fn server(&mut self) -> Vec<Pid> {
-        self.tree.look();
-        self.speaker.pid.filter(|pid| self.is_alive(*pid)).map_or_else(|| self.unexcused(), |speaker| vec![speaker])
-    }
-
-    /// The speaker and the launchers above it.
-    fn chain(&self) -> Vec<Pid> {
-        let member = |pid: Pid| self.tree.members.iter().find(|member| member.pid == pid);
-        let chain = std::iter::successors(self.speaker.pid.and_then(member), |child| member(child.parent));
-        chain.map(|member| member.pid).chain(self.tree.leader).collect()
-    }
-
-    /// Parents first.
-    fn unexcused(&self) -> Vec<Pid> {
-        let (chain, mut spared) = (self.chain(), HashSet::new());
-        let matches = |pid| !self.excused.is_empty() && matches_any(self.excused, &procs::describe(pid));
-        for member in &self.tree.members {
-            if !chain.contains(&member.pid) && (spared.contains(&member.parent) || matches(member.pid)) {
-                spared.insert(member.pid);
+    /// No process gets it twice, because many take the second as "skip the cleanup".
+    fn terminate(&mut self, is_wanted: impl Fn(Pid) -> bool) -> (SignalName, Vec<String>) {
+        let chosen = self.own.iter().filter(|it| is_wanted(it.pid) && self.terminated.insert(it.pid));
+        let mut named = chosen.map(|member| (member, name_of(member))).collect_vec();
+        named.retain(|(member, _)| self.family.signal(member.pid, SignalName::Term));
+        for (member, _) in &named {
+            if member.threads.iter().any(|thread| thread.state == State::Stopped) {
+                self.family.signal(member.pid, SignalName::Cont);
             }
         }
-        self.tree.members.iter().map(|member| member.pid).filter(|pid| !spared.contains(pid)).collect()
+        (Platform::CURRENT.stop_signal().name(), named.into_iter().map(|(_, name)| name).collect())
     }
 
-    fn is_alive(&self, pid: Pid) -> bool {
-        self.has_a_thread(pid, |state| state != State::Dead)
+    /// A server may start a session of its own, and what it then starts has not left it.
+    fn follow_the_server(&mut self, relatives: &[Relative]) {
+        let is_the_server = |it: &&Relative| [self.leader, self.speaker.pid].contains(&Some(it.member.pid));
+        self.sessions.extend(relatives.iter().filter(is_the_server).map(|it| it.session));
     }
 
-    fn has_a_thread(&self, pid: Pid, wanted: impl Fn(State) -> bool) -> bool {
-        let member = self.tree.members.iter().find(|member| member.pid == pid);
-        member.is_some_and(|member| member.threads.iter().any(|thread| wanted(thread.state)))
+    /// A tether stays known after the server has gone. An end that a process in the server's session holds as well is
+    /// none: that is how a client of tmux or ssh lends its stdin to a daemon that others share.
+    fn find_tethers(&mut self, relatives: &[Relative]) {
+        let (near, far): (Vec<_>, Vec<_>) = relatives.iter().partition(|it| self.sessions.contains(&it.session));
+        if !self.spared.detached || far.is_empty() {
+            return;
+        }
+        let inputs = |those: &[&Relative]| -> HashSet<ChannelId> {
+            those.iter().flat_map(|it| guard::inputs_of(it.member.pid)).collect()
+        };
+        self.tethers.extend(near.iter().flat_map(|it| guard::inputs_fed_by(it.member.pid)));
+        let private = &inputs(&far) - &inputs(&near);
+        self.tethers.retain(|tether| private.contains(tether));
     }
+
+    fn sessions_of_helpers(&self, relatives: &[Relative]) -> HashSet<Pid> {
+        let is_in_doubt = |it: &&Relative| !self.tethers.is_empty() && !self.sessions.contains(&it.session);
+        let is_tethered = |it: &&Relative| guard::inputs_of(it.member.pid).iter().any(|end| self.tethers.contains(end));
+        relatives.iter().filter(is_in_doubt).filter(is_tethered).map(|it| it.session).collect()
+    }
+
+    fn sort(&mut self, relatives: Vec<Relative>) {
+        let member = |pid: Pid| relatives.iter().map(|it| &it.member).find(|member| member.pid == pid);
+        self.leader = self.leader.filter(|leader| member(*leader).is_some());
+        self.excused.retain(|pid| member(*pid).is_some());
+        // The server and the launchers above it are never spared, whatever they are called.
+        let chain = std::iter::successors(self.speaker.pid.and_then(member), |child| member(child.parent));
+        let chain: Vec<Pid> = chain.take(relatives.len()).map(|member| member.pid).chain(self.leader).collect();
+        self.follow_the_server(&relatives);
+        let sessions = &self.sessions | &self.sessions_of_helpers(&relatives);
+        let Spared { patterns, detached } = &self.spared;
+        let matches = |pid| !patterns.is_empty() && matches_any(patterns, &procs::describe(pid));
+        let is_under_nohup = |pid| self.heeds_hangups && activity::ignores(pid, SignalName::Hup);
+        self.own.clear();
+        for Relative { member, session } in relatives {
+            let pid = member.pid;
+            if chain.contains(&pid) {
+                self.excused.remove(&pid);
+                self.own.push(member);
+            } else if self.excused.contains(&pid) || self.excused.contains(&member.parent) || matches(pid) {
+                self.excused.insert(pid);
+            } else if !detached || (sessions.contains(&session) && !is_under_nohup(pid)) {
+                self.own.push(member);
+            }
+        }
+    }
+}
+
+fn name_of(member: &Member) -> String {
+    procs::describe(member.pid).name
 }

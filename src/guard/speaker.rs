@@ -1,56 +1,45 @@
 //! Finds the server proper, below any launchers and above its own helpers: the highest process that reads stdin.
 
 use crate::sys::activity::{self, ChannelId};
-use crate::sys::tree::Member;
 use crate::sys::{Pid, procs};
 use std::collections::HashMap;
-
-/// Each look reads a file for every process, so a search that keeps failing is left until a signal needs it.
-const MOST_LOOKS: usize = 16;
 
 #[derive(Default)]
 pub struct Speaker {
     pub pid: Option<Pid>,
     channel: Option<ChannelId>,
-    /// What each process had read at the first answer, and how much had been delivered.
+    /// What each process had read after the first answer, and how much had been delivered.
     counts: Option<(HashMap<Pid, u64>, u64)>,
-    looks: usize,
 }
 
 impl Speaker {
-    pub fn reading(channel: Option<ChannelId>) -> Self {
-        Self { channel, ..Self::default() }
+    pub fn reading(channel: ChannelId) -> Self {
+        Self { channel: Some(channel), ..Self::default() }
     }
 
-    pub fn is_worth_a_look(&self) -> bool {
-        self.pid.is_none() && self.looks < MOST_LOOKS
+    pub fn known(pid: Pid) -> Self {
+        Self { pid: Some(pid), ..Self::default() }
     }
 
-    /// Call it after an answer. `consumed` is how much the server has been given, if it has read all of that.
-    pub fn look(&mut self, members: &[Member], consumed: Option<u64>) {
-        self.looks += 1;
-        let Some(consumed) = consumed else { return };
-        match &self.counts {
-            Some((before, then)) if consumed > *then => {
-                let due = procs::intake_of((consumed - then) as usize);
-                let has_read = |pid: &Pid| Some(procs::intake(*pid)? >= before.get(pid)? + due);
-                self.pid = members.iter().map(|member| member.pid).find(|pid| has_read(pid) == Some(true));
-            }
-            Some(_) => {}
-            None => {
-                let counts = members.iter().filter_map(|member| Some((member.pid, procs::intake(member.pid)?)));
-                self.counts = Some((counts.collect(), consumed));
-            }
-        }
+    /// Whether the process is known to be the server, or was started with its stdin.
+    pub fn may_be(&self, pid: Pid) -> bool {
+        self.pid == Some(pid) || (self.channel.is_some() && activity::stdin_of(pid) == self.channel)
     }
 
-    /// The last try, before a signal has to go somewhere.
-    pub fn settle(&mut self, members: &[Member], consumed: Option<u64>) {
-        if self.pid.is_none() && self.counts.is_some() {
-            self.look(members, consumed);
-        }
-        if let (None, Some(channel)) = (self.pid, self.channel) {
-            self.pid = members.iter().map(|member| member.pid).find(|pid| activity::awaits_input_from(*pid, channel));
-        }
+    /// Parents come first in `pids`. `consumed` is how much the server has been given, if it has answered and has read
+    /// all of that. Before an answer, a launcher may still be reading files of its own.
+    pub fn look(&mut self, pids: &[Pid], consumed: Option<u64>) {
+        let is_waiting = |pid: &Pid| self.channel.is_some_and(|channel| activity::awaits_input_from(*pid, channel));
+        self.pid = self.pid.filter(|pid| pids.contains(pid)).or_else(|| pids.iter().copied().find(is_waiting));
+        self.pid = self.pid.or_else(|| self.find_by_intake(pids, consumed?));
+    }
+
+    /// For a server that is busy, or whose way of waiting does not show what for.
+    fn find_by_intake(&mut self, pids: &[Pid], consumed: u64) -> Option<Pid> {
+        let counts = || pids.iter().filter_map(|pid| Some((*pid, procs::intake(*pid)?))).collect();
+        let (before, then) = self.counts.get_or_insert_with(|| (counts(), consumed));
+        let due = (consumed > *then).then(|| procs::intake_of((consumed - *then) as usize))?;
+        let has_read = |pid: &Pid| Some(procs::intake(*pid)? >= before.get(pid)? + due);
+        pids.iter().copied().find(|pid| has_read(pid) == Some(true))
     }
 }

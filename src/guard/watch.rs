@@ -1,283 +1,217 @@
-//! The keeper's loop: it relays until there is a reason to end the server, and then takes the ending's actions.
+//! The keeper's loop: it relays, tells the ending what it sees, and takes the ending's actions.
 
+use super::Settings;
 use super::ending::{Action, Cause, Ending, Limits, Situation};
+use super::journal::{Note, Sent};
 use super::processes::Processes;
 use super::relay::{Relay, STREAMS};
-use super::verdict::Record;
-use crate::model::Status;
-use crate::sys::guard::{self, FOR_EVER, Host, Keeper, News};
+use super::speaker::Speaker;
+use super::stopper::Stopper;
+use super::stopwatch::{Stopwatch, TICK};
+use crate::container::Container;
+use crate::sys::guard::{self, FOR_EVER, Leader, Started, Starter};
+use crate::sys::streams::WriteEnd;
 use std::io;
 use std::time::{Duration, Instant};
 
-/// Where nothing wakes the keeper when the host or an orphan dies.
+/// Where nothing wakes the keeper when a process dies.
 const POLL_PERIOD: Duration = Duration::from_secs(1);
-/// A server that reads this much before its first answer is still loading, and not hanging.
-const LOADING_BYTES: u64 = 64 << 10;
+/// While messages flow, the processes are studied this often, and once more after the last.
+const STUDY_PERIOD: Duration = Duration::from_millis(200);
 
 pub struct Watch<'a> {
-    limits: Limits,
-    processes: Processes<'a>,
+    settings: &'a Settings,
     relay: Relay,
-    /// `None` once the front has its status, and in a rescue.
-    front: Option<&'a Keeper>,
-    /// `None` once it has died.
-    host: Option<Host>,
-    host_polled: Instant,
-    ending: Option<Underway>,
-    record: Record,
-    has_no_server: bool,
-    /// The server's last output has been taken, and only the host's reading of it is left.
-    is_parting: bool,
-    /// The keeper itself, which goes on hearing of its children after the front has gone.
-    keeper: Option<&'a Keeper>,
-}
-
-struct Underway {
+    processes: Processes,
+    stopper: Stopper,
     ending: Ending,
-    began: Instant,
-    /// When the server last moved on, and the counts that showed it.
-    progress: Duration,
-    counts: (u64, u64),
-    loaded: u64,
-    /// The last wait was for the host to read, which is not the server's time.
-    was_paused: bool,
+    stopwatch: Stopwatch,
+    leader: Leader,
+    has_leader: bool,
+    /// `None` once it has died.
+    starter: Option<Starter>,
+    has_eof: bool,
+    polled: Instant,
+    /// When the processes were last studied, and the traffic until then.
+    studied: (Instant, u64),
 }
 
 impl<'a> Watch<'a> {
     pub fn new(
-        limits: Limits,
-        processes: Processes<'a>,
-        relay: Relay,
-        keeper: Option<&'a Keeper>,
-        host: Option<Host>,
+        settings: &'a Settings,
+        started: Started,
+        starter: Option<Starter>,
+        container: Option<Container>,
     ) -> Self {
+        let Started { leader, family, stdin, stdout } = started;
+        // A job ends without warning, and an EOF that was being held back would never arrive.
+        let hold = if leader.takes_the_keeper_with_it() { Duration::ZERO } else { settings.limits.hold };
+        let speaker = Speaker::reading(stdin.channel());
         Self {
-            limits,
-            processes,
-            relay,
-            front: keeper,
-            host,
-            host_polled: Instant::now(),
-            ending: None,
-            record: Record::default(),
-            has_no_server: false,
-            is_parting: false,
-            keeper,
+            settings,
+            processes: Processes::new(family, settings.spared.clone(), Some(leader.pid()), speaker),
+            relay: Relay::new(stdin, stdout),
+            ending: Ending::new(Limits { hold, ..settings.limits }),
+            stopper: Stopper::new(container),
+            stopwatch: Stopwatch::new(),
+            leader,
+            has_leader: true,
+            starter,
+            has_eof: false,
+            polled: Instant::now(),
+            studied: (Instant::now(), 0),
         }
     }
 
-    /// Returns the status for the front, once no process is left and the host has had all output.
-    pub fn run(mut self) -> io::Result<Status> {
-        self.check_the_server();
+    /// Returns once no process is left to end, and none can write to the host any more.
+    pub fn run(mut self) -> io::Result<()> {
         loop {
             self.wait()?;
-            if self.ending.is_some() {
-                self.advance();
-                if let Some(status) = self.part() {
-                    return Ok(status);
+            if let Some((sent, to)) = self.stopper.finish(self.ending.is_over() || !self.has_processes()) {
+                self.report(sent, to);
+            }
+            let situation = self.situation();
+            while let Some(action) = self.ending.next(situation) {
+                self.take(action);
+            }
+            if !self.has_leader && self.relay.is_flushed() {
+                self.leader.report_its_status();
+                let is_silent = self.relay.leave_if_silent();
+                if is_silent && self.relay.conversation.answers > 0 {
+                    self.stopper.forget_if_stopped();
+                }
+                if is_silent && !self.has_work() {
+                    return Ok(());
                 }
             }
         }
     }
 
-    /// Waits for one thing to happen, and deals with it.
-    fn wait(&mut self) -> io::Result<()> {
-        let [link, signals] = self.keeper.map(Keeper::waitables).unwrap_or_default();
-        let [a, b, c, d, e, f] = self.relay.waitables();
-        let sources = [a, b, c, d, e, f, link, signals, self.host.as_ref().and_then(Host::waitable)];
-        let ready = guard::wait_for_any(&sources, self.timeout())?;
-        let (has_news, has_host_died) = (ready[STREAMS] || ready[STREAMS + 1], ready[STREAMS + 2]);
+    fn has_processes(&self) -> bool {
+        self.has_leader || !(self.processes.is_clear() || self.ending.is_over())
+    }
 
-        let answers = self.relay.conversation.answers;
+    fn has_work(&self) -> bool {
+        self.has_processes() || self.stopper.may_be_running()
+    }
+
+    /// Waits for one thing to happen, and takes note of it.
+    fn wait(&mut self) -> io::Result<()> {
+        let [a, b, c, d, e] = self.relay.waitables();
+        let leader = self.leader.waitable().filter(|_| self.has_leader);
+        let sources = [a, b, c, d, e, leader, self.starter.as_ref().and_then(Starter::waitable)];
+        let ready = guard::wait_for_any(&sources, self.timeout())?;
+        let was_silent = self.relay.is_silent();
         self.relay.pump(std::array::from_fn(|index| ready[index]));
-        if self.relay.conversation.answers > answers {
-            let relay = &self.relay;
-            self.processes.look_for_the_speaker(|| relay.is_consumed().then_some(relay.delivered));
-        }
-        let has_host_died = has_host_died || self.poll_the_host();
-        let has_eof = self.relay.has_eof && !self.record.has(Cause::Eof);
-        if let Some(keeper) = self.keeper.filter(|_| has_news || has_eof || has_host_died) {
-            let news = if has_eof || has_host_died { keeper.all_news()? } else { keeper.news()? };
-            news.into_iter().for_each(|news| self.hear(news));
-        }
-        if self.relay.conversation.has_exit_request && !self.record.has(Cause::ExitRequest) {
-            self.add(Cause::ExitRequest);
-        }
-        if has_eof {
+
+        let is_ticking = self.ending.is_underway() && self.stopwatch.until_the_next_tick().is_zero();
+        let is_polling = self.polled.elapsed() >= POLL_PERIOD || is_ticking || was_silent != self.relay.is_silent();
+        if self.relay.has_eof && !std::mem::replace(&mut self.has_eof, true) {
             self.add(Cause::Eof);
         }
-        if has_host_died {
-            self.host = None;
-            self.add(Cause::HostDeath);
-            self.relay.lose_the_host();
+        if self.has_leader && (ready[STREAMS] || is_polling) && self.leader.is_dead() {
+            self.has_leader = false;
+            self.add(Cause::LeaderGone);
         }
-        // Taking the news also takes the sign that a child has ended.
-        if has_news || self.ending.is_some() || (self.processes.has_lost_its_leader() && !ready.contains(&true)) {
-            self.check_the_server();
+        if self.starter.take_if(|starter| ready[STREAMS + 1] || (is_polling && starter.is_dead())).is_some() {
+            self.add(Cause::StarterGone);
+        }
+        if is_polling {
+            self.polled = Instant::now();
+            if is_ticking || !self.has_leader {
+                self.tick();
+            }
+        }
+        if self.until_the_next_study().is_some_and(|time| time.is_zero()) {
+            self.study();
         }
         Ok(())
     }
 
     fn timeout(&self) -> Duration {
-        let is_polling =
-            self.processes.has_lost_its_leader() || self.host.as_ref().is_some_and(|host| host.waitable().is_none());
-        let is_timed = self.ending.as_ref().is_some_and(|underway| !underway.was_paused);
+        let is_blind = self.starter.as_ref().is_some_and(|starter| starter.waitable().is_none())
+            || self.leader.waitable().is_none()
+            || !self.has_leader;
         let timeouts = [
-            is_polling.then_some(POLL_PERIOD),
-            is_timed.then(|| self.processes.until_the_next_sample()),
-            self.relay.log.back_pressure(),
+            (self.has_work() && is_blind).then(|| POLL_PERIOD.saturating_sub(self.polled.elapsed())),
+            (self.has_work() && self.ending.is_underway()).then(|| self.stopwatch.until_the_next_tick()),
+            self.stopper.is_busy().then_some(TICK),
+            self.until_the_next_study(),
+            self.relay.log.patience(),
         ];
         timeouts.into_iter().flatten().min().unwrap_or(FOR_EVER)
     }
 
-    /// Says whether a host that cannot be waited for has died.
-    fn poll_the_host(&mut self) -> bool {
-        let Some(host) = self.host.as_ref().filter(|host| host.waitable().is_none()) else { return false };
-        self.host_polled.elapsed() >= POLL_PERIOD / 2 && {
-            self.host_polled = Instant::now();
-            host.is_dead()
-        }
+    fn until_the_next_study(&self) -> Option<Duration> {
+        let (time, traffic) = self.studied;
+        (traffic != self.relay.traffic).then(|| STUDY_PERIOD.saturating_sub(time.elapsed()))
     }
 
-    fn hear(&mut self, news: News) {
-        match news {
-            News::Signal(signal) if guard::ends_a_process(signal) => self.add(Cause::Signal(signal)),
-            News::Signal(signal) => {
-                self.settle_the_speaker();
-                self.processes.forward(signal);
-            }
-            News::Broadcast(signal) if guard::ends_a_process(signal) => self.add(Cause::Broadcast(signal)),
-            News::Broadcast(_) => {}
-            News::FrontKilled => {
-                self.add(Cause::GuardKilled);
-                self.relay.lose_the_host();
-            }
-        }
+    fn study(&mut self) {
+        let has_read_all = self.relay.conversation.answers > 0 && self.relay.is_consumed();
+        self.processes.study(has_read_all.then_some(self.relay.delivered));
+        self.studied = (Instant::now(), self.relay.traffic);
     }
 
-    fn settle_the_speaker(&mut self) {
-        self.processes.settle_the_speaker(self.relay.is_consumed().then_some(self.relay.delivered));
-    }
-
-    fn check_the_server(&mut self) {
-        self.processes.reap();
-        if self.has_no_server || !self.processes.has_lost_its_leader() {
-            return;
-        }
-        self.settle_the_speaker();
-        let may_yet_speak = self.relay.conversation.answers == 0 && self.relay.can_hear_the_server();
-        if self.processes.has_no_server(may_yet_speak) {
-            // It may have ended in this instant, with a status that has to come through.
-            self.processes.reap();
-            self.has_no_server = true;
-            self.begin_the_ending();
-        }
-    }
-
-    fn begin_the_ending(&mut self) -> &mut Underway {
-        let now = self.processes.now();
-        self.ending.get_or_insert_with(|| Underway {
-            ending: Ending::new(self.limits, now),
-            began: Instant::now(),
-            progress: now,
-            counts: (self.relay.conversation.answers, self.relay.delivered),
-            loaded: self.processes.bytes_read(),
-            was_paused: false,
-        })
+    fn tick(&mut self) {
+        self.processes.look();
+        let is_held_up = self.relay.awaits_a_reader() || self.stopper.is_busy();
+        let is_running = self.ending.is_underway() && self.has_work() && !is_held_up;
+        self.stopwatch.advance(self.processes.threads(), is_running);
     }
 
     fn add(&mut self, cause: Cause) {
-        self.settle_the_speaker();
-        self.record.add(cause);
-        let now = self.processes.now();
-        self.begin_the_ending().ending.add(cause, now);
+        // What was written before a death is no sign of life.
+        if cause != Cause::Eof {
+            self.relay.catch_up();
+            self.tick();
+        }
+        self.ending.add(cause, self.situation());
     }
 
-    /// Takes every action that is due.
-    fn advance(&mut self) {
-        let Some(situation) = self.situation() else { return };
-        while let Some(action) = self.ending.as_mut().and_then(|underway| underway.ending.next(situation)) {
-            let had_effect = match action {
-                Action::Forward(signal) => {
-                    self.processes.forward(signal);
-                    true
-                }
-                Action::CloseStdin => {
-                    self.settle_the_speaker();
-                    self.relay.close_stdin();
-                    true
-                }
-                Action::TerminateTheServer => self.processes.terminate_the_server(),
-                Action::TerminateAll => self.processes.terminate_all(),
-                Action::KillAll => self.sweep(),
-            };
-            if had_effect {
-                self.record.note(action, !self.has_no_server);
-            }
+    fn situation(&self) -> Situation {
+        let (relay, conversation) = (&self.relay, &self.relay.conversation);
+        Situation {
+            now: self.stopwatch.now,
+            traffic: relay.traffic,
+            progress: conversation.answers + relay.delivered + relay.written_past_us(),
+            owes_answers: relay.is_heard() && (!conversation.owed.is_empty() || relay.has_undelivered_input()),
+            awaits_the_host: !conversation.asked.is_empty(),
         }
     }
 
-    /// Says whether there was anything to kill.
-    fn sweep(&mut self) -> bool {
-        let was_clear = self.processes.is_clear();
-        if let Err(error) = self.processes.sweep() {
-            self.relay.say(&error.to_string());
+    fn take(&mut self, action: Action) {
+        let grace = self.settings.limits.grace;
+        if action == Action::CloseStdin {
+            return self.close_stdin();
         }
-        !was_clear
+        // The engine's client would pass a SIGTERM on, as a second one.
+        if action == Action::TerminateTheServer && self.stopper.begin(grace) {
+            return;
+        }
+        if let Some((signal, names)) = self.processes.take(action) {
+            self.report(Sent::Signal(signal.to_string()), names);
+        }
+        if action == Action::KillAll {
+            self.stopper.begin(grace);
+        }
     }
 
-    fn situation(&mut self) -> Option<Situation> {
-        let (now, relay, conversation) = (self.processes.now(), &self.relay, &self.relay.conversation);
-        let underway = self.ending.as_mut()?;
-        let counts = (conversation.answers, relay.delivered);
-        let may_be_loading = conversation.answers == 0 && now < self.limits.patience();
-        let loaded = if may_be_loading { self.processes.bytes_read() } else { 0 };
-        if underway.was_paused || counts != underway.counts || loaded > underway.loaded + LOADING_BYTES {
-            (underway.progress, underway.counts, underway.loaded) = (now, counts, loaded);
+    fn close_stdin(&mut self) {
+        // The last chance: after EOF nobody reads stdin, and the server may soon have gone.
+        self.study();
+        self.relay.close_stdin();
+        if self.ending.cause != Cause::Eof && self.has_processes() {
+            self.report(Sent::Eof, Vec::new());
         }
-        let newest = conversation.owed.newest();
-        let has_work = newest.is_some() || relay.has_undelivered_input();
-        let is_fresh = |sent| underway.began.saturating_duration_since(sent) < self.limits.hold;
-        underway.was_paused = has_work && relay.is_stalled() && underway.ending.may_wait_for_answers();
-        Some(Situation {
-            now,
-            progress: underway.progress,
-            owes_answers: has_work,
-            has_fresh_work: newest.is_some_and(is_fresh) || relay.has_undelivered_input(),
-            awaits_the_host: conversation.asked.newest().is_some(),
-            is_heard: relay.is_heard(),
-            has_no_server: self.has_no_server,
-        })
+        self.tick();
     }
 
-    /// Takes leave of the host once the server has gone. Returns the status when nothing is left to do.
-    ///
-    /// The front stays for the server's descendants too, but no longer than a host would wait for the server.
-    fn part(&mut self) -> Option<Status> {
-        let is_clear = self.processes.is_clear();
-        let now = self.processes.now();
-        let underway = self.ending.as_mut().filter(|_| self.has_no_server)?;
-        if !self.is_parting && (is_clear || now >= self.limits.grace) {
-            self.is_parting = true;
-            self.relay.take_last_output();
-            self.record.explanation().inspect(|line| self.relay.say(line));
-        }
-        let awaits_a_reader = self.relay.is_stalled() && !underway.ending.is_urgent();
-        underway.was_paused = awaits_a_reader && is_clear;
-        if !self.is_parting || awaits_a_reader || self.relay.log.patience().is_some() {
-            return None;
-        }
-        let has_shutdown = self.relay.conversation.has_shutdown;
-        let status = self.record.status(self.processes.status, has_shutdown);
-        if is_clear {
-            // A look at the tree races with fork. Only a sweep proves that nothing is left.
-            self.sweep();
-            return Some(status);
-        }
-        if let Some(front) = self.front.take() {
-            self.relay.leave_the_host();
-            front.release_the_front(status, false);
-        }
-        None
+    fn report(&mut self, sent: Sent, names: Vec<String>) {
+        let note = Note::new(&self.settings.command, self.ending.cause, sent, names);
+        // A home that cannot be written to is no reason to let a server leak.
+        let _ = note.append();
+        self.relay.log.say(&note.sentence());
+        self.relay.log.flush();
     }
 }

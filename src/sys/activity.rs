@@ -7,7 +7,7 @@ use std::path::PathBuf;
 pub use super::platform::inspect::{can_write_to, catches, ignores, io_counts, program, sockets, stdin_of, threads};
 
 /// Names one pipe or socket, whichever process holds it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(Default))]
 pub struct ChannelId(pub(super) u64);
 

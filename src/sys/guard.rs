@@ -1,32 +1,43 @@
-//! The interface to what a guard needs beyond a trial: its own streams, its host, and a second process.
+//! The interface to what a guard needs: a start that leaves the server in its place, the server's processes, and the
+//! guard's own streams.
 //!
-//! The *front* is the process that the host started, and so may kill. The *keeper* is out of the host's reach, and
-//! is the server's parent. Each takes over the server's processes if the other dies.
+//! The *leader* is the process that the server's command starts. The *keeper* is the guard's own process, which is out
+//! of the host's reach. On Unix the leader has the very pid that the host started. Windows cannot replace a running
+//! program, so there a *front* stays in that place and stands in for the leader.
 
-use crate::model::{SignalName, Status};
+use super::Pid;
+use super::streams::{Reader, Writer};
+use super::tree::Member;
+use std::io;
 
 pub use super::platform::guard::{
-    FOR_EVER, Front, Host, Inlet, Keeper, Outlet, end_as, ends_a_process, spawn, split, wait_for_any,
+    FOR_EVER, Family, Inlet, Leader, Outlet, Starter, inputs_fed_by, inputs_of, start, step_aside, wait_for_any,
 };
 
-pub enum Half {
-    Front(Front),
-    Keeper(Keeper),
+/// What the keeper has of a server that has been started.
+pub struct Started {
+    pub leader: Leader,
+    pub family: Family,
+    pub stdin: Writer,
+    /// `None` if the server writes straight to a file or a terminal.
+    pub stdout: Option<Reader>,
 }
 
-/// What the keeper hears of the front.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum News {
-    /// Only the guard got it, so the server still has to.
-    Signal(SignalName),
-    /// It was sent to every process of the tree, as far as the keeper can tell.
-    #[cfg_attr(windows, expect(dead_code, reason = "only the front is on the host's console"))]
-    Broadcast(SignalName),
-    FrontKilled,
+/// Whose failure kept the server from starting.
+pub enum Unstarted {
+    Server(io::Error),
+    Guard(io::Error),
 }
 
-/// How the front's wait ended.
-pub enum Outcome {
-    EndAs(Status),
-    KeeperDied,
+impl From<io::Error> for Unstarted {
+    fn from(error: io::Error) -> Self {
+        Self::Guard(error)
+    }
+}
+
+/// One living process of a server's.
+pub struct Relative {
+    pub member: Member,
+    /// On Windows, the processes on the server's console share one, and every other has its own.
+    pub session: Pid,
 }

@@ -15,6 +15,7 @@ pub struct Envelope {
     pub named_id: Option<String>,
     versioned: bool,
     has_outcome: bool,
+    has_params: bool,
     has_foreign_members: bool,
 }
 
@@ -23,7 +24,7 @@ impl Envelope {
     fn is_message(&self) -> bool {
         self.versioned
             || (self.id.is_some() && self.has_outcome)
-            || (self.method.is_some() && !self.has_foreign_members)
+            || (self.method.is_some() && (self.has_params || !self.has_foreign_members))
     }
 }
 
@@ -55,6 +56,9 @@ pub struct Skimmer {
     depth: usize,
     in_string: bool,
     escaped: bool,
+    /// The last byte outside a string that is no white space.
+    last: u8,
+    has_a_name: bool,
     token: Vec<u8>,
     member: Member,
     names_an_id: bool,
@@ -88,6 +92,22 @@ impl Skimmer {
         self.current.versioned || !self.finished.is_empty()
     }
 
+    /// Whether an object or a batch has been opened and not closed, as at the end of a line of pretty-printed JSON.
+    pub fn is_open(&self) -> bool {
+        !self.in_string
+            && (self.depth > 0 || self.shape == Shape::Bracket || (self.shape == Shape::Batch && self.last != b']'))
+    }
+
+    /// Whether a member with a quoted name has come, which a language's own way of printing an object seldom has.
+    pub fn has_a_name(&self) -> bool {
+        self.has_a_name
+    }
+
+    /// Whether a value may come next.
+    pub fn awaits_a_value(&self) -> bool {
+        matches!(self.last, b'[' | b',' | b':')
+    }
+
     /// The whole messages of the frame. The skimmer is then ready for the next.
     pub fn finish(&mut self) -> Vec<Envelope> {
         std::mem::take(self).finished
@@ -104,8 +124,12 @@ impl Skimmer {
     }
 
     fn take(&mut self, byte: u8) {
+        if byte.is_ascii_whitespace() {
+            return;
+        }
+        self.has_a_name |= (self.last, byte) == (b'"', b':');
+        self.last = byte;
         match (self.shape, byte) {
-            _ if byte.is_ascii_whitespace() => {}
             (Shape::Blank, _) if BYTE_ORDER_MARK.contains(&byte) => {}
             (Shape::Blank, b'[') => self.shape = Shape::Bracket,
             (Shape::Blank, b'{') => (self.shape, self.depth) = (Shape::Object, 1),
@@ -143,6 +167,7 @@ impl Skimmer {
             };
             match name {
                 b"\"jsonrpc\"" => self.current.versioned = true,
+                b"\"params\"" => self.current.has_params = true,
                 b"\"result\"" | b"\"error\"" => self.current.has_outcome = true,
                 _ => self.current.has_foreign_members |= self.member == Member::Other,
             }
@@ -211,6 +236,7 @@ mod tests {
             (r#"{"jsonrpc":"2.0","id":7.0,"error":{"code":1}}"#, &["7 - -"]),
             (r#"{"jsonrpc":"2.0","id":null,"error":{"code":1}}"#, &["- - -"]),
             (r#"{"params":{"a":{"id":1},"requestId":"x,y","b":2},"method":"cancel"}"#, &["- cancel x,y"]),
+            (r#"{"method":"m","params":{},"sentAt":1}"#, &["- m -"]),
             (r#"{"method":"m","params":[{"id":1},2]}"#, &["- m -"]),
             (r#"[{"id":1,"method":"a"}, 5, {"id":2,"result":[]}]"#, &["1 a -", "2 - -"]),
             ("\u{feff}{\"id\":1,\"result\":null}", &["1 - -"]),

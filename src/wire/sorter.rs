@@ -1,6 +1,7 @@
 //! Sorts a stream's bytes into frames and stray text as they come. Each byte is passed on once, unchanged.
 //!
 //! [`super::frames`] judges whole messages. This holds only the start of a line, so a message may have any size.
+//! JSON that runs over several lines counts as a frame from its first quoted name, since it is not plainly no message.
 
 use super::skim::{Envelope, Skimmer};
 use crate::model::Framing;
@@ -15,7 +16,7 @@ pub trait Sink {
     fn frame(&mut self, bytes: &[u8]);
     fn stray(&mut self, bytes: &[u8]);
     /// Called after the last byte of the message's frame.
-    fn message(&mut self, envelope: Envelope, framing: Framing);
+    fn message(&mut self, envelope: Envelope);
     /// Whether a response with this id is due.
     fn awaits(&self, id: &str) -> bool;
 }
@@ -25,6 +26,8 @@ enum State {
     #[default]
     Undecided,
     InMessageLine,
+    /// Between two lines of one message.
+    InMessage,
     InStrayLine,
     InBody {
         left: usize,
@@ -89,10 +92,13 @@ impl Sorter {
     }
 
     fn take_line(&mut self, part: &[u8], sink: &mut impl Sink) {
+        self.check_the_start_of_a_line(part[0], sink);
         self.skimmer.feed(part);
+        let runs_on = part.ends_with(b"\n") && self.skimmer.is_open() && self.takes(Framing::Lines);
         if matches!(self.state, State::Undecided) {
             let is_long = self.line.len() + part.len() > LOOKAHEAD;
-            let is_message = self.skimmer.is_message() || (is_long && self.skimmer.begins_as_json());
+            let is_json = (is_long && self.skimmer.begins_as_json()) || (runs_on && self.skimmer.has_a_name());
+            let is_message = self.skimmer.is_message() || is_json;
             if is_message && self.takes(Framing::Lines) {
                 self.give_up_the_headers(sink);
                 sink.frame(&take(&mut self.line));
@@ -109,9 +115,26 @@ impl Sorter {
         }
         match self.state {
             _ if !part.ends_with(b"\n") => {}
+            State::InMessageLine if runs_on => self.state = State::InMessage,
             State::InMessageLine => self.end_frame(Framing::Lines, sink),
+            // Only the next line can tell what these brackets open.
+            State::Undecided if runs_on && self.line.iter().all(|byte| b"[{ \t\r\n".contains(byte)) => {}
             State::InStrayLine => (self.state, self.skimmer) = Default::default(),
             _ => self.sort_other_line(sink),
+        }
+    }
+
+    /// JSON that was left open must not swallow the message after it.
+    fn check_the_start_of_a_line(&mut self, first: u8, sink: &mut impl Sink) {
+        let begins_anew = first == b'{' && !self.skimmer.awaits_a_value();
+        match self.state {
+            State::InMessage if begins_anew => self.end_frame(Framing::Lines, sink),
+            State::InMessage => self.state = State::InMessageLine,
+            State::Undecided if self.line.ends_with(b"\n") && (begins_anew || !b"{\" \t\r\n".contains(&first)) => {
+                sink.stray(&take(&mut self.line));
+                self.skimmer = Skimmer::default();
+            }
+            _ => {}
         }
     }
 
@@ -119,7 +142,7 @@ impl Sorter {
         self.state = State::Undecided;
         for envelope in self.skimmer.finish() {
             self.first_framing.get_or_insert(framing);
-            sink.message(envelope, framing);
+            sink.message(envelope);
         }
     }
 
@@ -204,7 +227,7 @@ mod tests {
             self.strays += str::from_utf8(bytes).unwrap();
         }
 
-        fn message(&mut self, _: Envelope, _: Framing) {
+        fn message(&mut self, _: Envelope) {
             self.messages += 1;
         }
 
@@ -239,6 +262,17 @@ mod tests {
         assert_sorts(lines, &[&reply, &noise, &reply, "bye"], 2);
         assert_sorts(lines, &[&REPLY[..9]], 0);
         assert_sorts(None, &["", "ready\n", &reply], 1);
+    }
+
+    #[test]
+    fn pretty_printed_json_is_a_frame_and_other_text_in_braces_is_not() {
+        let reply: serde_json::Value = serde_json::from_str(REPLY).unwrap();
+        let (one, batch) = (format!("{reply:#}\n"), format!("{:#}\n", serde_json::json!([reply, reply])));
+        let (flat, line) = (batch.replace(' ', ""), format!("{REPLY}\n"));
+        let wrapped = line.replace(',', ",\n");
+        assert_sorts(None, &[&one, "ready\n", &batch, "{\n  port: 80\n}\n", &flat, "[\n  1\n]\n", &wrapped], 6);
+        assert_sorts(None, &["", "{\n", &line, "{ open\n", &line], 2);
+        assert_sorts(None, &[&format!("{{\"jsonrpc\": \"2.0\"\n{line}"), "ready\n"], 1);
     }
 
     #[test]

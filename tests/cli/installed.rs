@@ -79,6 +79,9 @@ fn a_secret_is_not_printed_and_a_broken_file_hides_no_other() {
     desk.write(DESKTOP, config("leaky", &["sh", "-c", script, "--api-key=hunter2hunter2"]));
     desk.write(".cursor/mcp.json", "{");
     let text = stdout(&desk.sh(&format!("{CHECK} --yes 2>&1")).code(1));
-    assert!(!text.contains("hunter2") && text.contains(r#"["guard", "--grace=750ms", "--", "sh", "…"]"#), "{text}");
+    assert!(
+        !text.contains("hunter2") && text.contains(r#"["guard", "--grace=750ms", "--end-detached", "--", "sh", "…"]"#),
+        "{text}"
+    );
     assert!(text.contains("not checked:") && text.contains("this is not JSON"), "{text}");
 }

@@ -5,12 +5,11 @@ mod servers;
 
 use super::console::{self, Console};
 use super::exit::{Exit, Failure};
-use super::flags::{DEFAULT_GRACE, Flags};
+use super::flags::Flags;
 use super::run::{self, Stop};
 use super::targets::Target;
 use crate::campaign::{Server, Settings, Work};
 use crate::config::InstalledHost;
-use crate::guard::Limits;
 use crate::model::{Report, ServerReport, counted};
 use crate::report::leaks::{self, Checked, Paste, Use};
 use crate::report::page::{PLAIN, Page, STRONG};
@@ -77,9 +76,8 @@ fn guard_words(Target { server, settings, .. }: &Target) -> Result<Vec<String>, 
     let program = std::env::current_exe().map_err(|error| Failure::broken(format!("cannot find itself: {error}")))?;
     let excused = server.allow_process.iter().map(|pattern| format!("--allow-process={pattern}"));
     // The guard has to act inside the grace that it is judged by, and to leave a slow server most of that.
-    let grace = Limits::USUAL.grace.mul_f64(settings.grace.div_duration_f64(DEFAULT_GRACE));
-    let grace = (settings.grace != DEFAULT_GRACE).then(|| format!("--grace={}ms", grace.as_millis()));
-    let flags = grace.into_iter().chain(excused);
+    let grace = format!("--grace={}ms", (settings.grace * 3 / 4).as_millis());
+    let flags = [grace, "--end-detached".into()].into_iter().chain(excused);
     Ok([program.display().to_string(), "guard".into()].into_iter().chain(flags).chain(["--".into()]).collect())
 }
 

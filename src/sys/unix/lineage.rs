@@ -70,7 +70,7 @@ pub(super) fn open_pidfd(pid: Pid) -> Option<std::os::fd::OwnedFd> {
 }
 
 #[cfg(target_os = "linux")]
-fn signal_pidfd(handle: &std::os::fd::OwnedFd, number: i32) -> io::Result<()> {
+pub(super) fn signal_pidfd(handle: &std::os::fd::OwnedFd, number: i32) -> io::Result<()> {
     use std::os::fd::AsRawFd;
     let no_info = std::ptr::null::<libc::siginfo_t>();
     // SAFETY: with a null `siginfo` the call touches no memory.

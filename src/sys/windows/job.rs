@@ -264,6 +264,11 @@ impl Job {
         self.limit(0)
     }
 
+    /// Like [`Self::release`], and a process that asks to leave the job may, as it could without one.
+    pub(super) fn only_watch(&self) -> io::Result<()> {
+        self.limit(JOB_OBJECT_LIMIT_BREAKAWAY_OK)
+    }
+
     pub(super) fn unreaped_handles(&self, most: usize) -> Vec<HANDLE> {
         self.tracked.borrow().iter().filter(|it| it.is_a_member()).map(|it| it.process.raw()).take(most).collect()
     }

@@ -3,7 +3,7 @@
 use super::handles::{Event, millis};
 use super::job::Job;
 use std::io;
-use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle};
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
 use std::time::Duration;
 use windows_sys::Win32::Foundation::{HANDLE, WAIT_FAILED, WAIT_TIMEOUT};
 use windows_sys::Win32::System::Threading::WaitForMultipleObjects;
@@ -19,7 +19,7 @@ pub struct Waitable<'a>(Source<'a>);
 #[derive(Clone, Copy)]
 enum Source<'a> {
     Object(BorrowedHandle<'a>),
-    Either([BorrowedHandle<'a>; 2]),
+    Any([BorrowedHandle<'a>; 3]),
     Exits(&'a Job),
     Never,
 }
@@ -35,8 +35,8 @@ impl<'a> Waitable<'a> {
         Self(Source::Object(object.as_handle()))
     }
 
-    pub(super) fn either(one: &'a impl AsHandle, other: &'a impl AsHandle) -> Self {
-        Self(Source::Either([one.as_handle(), other.as_handle()]))
+    pub(super) fn any(objects: [&'a OwnedHandle; 3]) -> Self {
+        Self(Source::Any(objects.map(AsHandle::as_handle)))
     }
 
     /// Ready while one of the job's oldest processes has ended and is not reaped.
@@ -47,7 +47,7 @@ impl<'a> Waitable<'a> {
     fn handles(self) -> Vec<HANDLE> {
         match self.0 {
             Source::Object(handle) => vec![handle.as_raw_handle()],
-            Source::Either(handles) => handles.map(|handle| handle.as_raw_handle()).into(),
+            Source::Any(handles) => handles.map(|handle| handle.as_raw_handle()).into(),
             Source::Exits(job) => job.unreaped_handles(MOST_OBJECTS / 2),
             Source::Never => Vec::new(),
         }

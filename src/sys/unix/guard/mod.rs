@@ -1,19 +1,27 @@
 //! The Unix side of [`crate::sys::guard`].
 
-mod halves;
-mod host;
+#[cfg(target_os = "linux")]
+mod channels;
+mod family;
+mod mark;
+mod start;
 mod streams;
+mod watched;
 
 pub use super::wait::{FOR_EVER, for_any as wait_for_any};
-pub use halves::{Front, Keeper, end_as, ends_a_process, split};
-pub use host::Host;
+#[cfg(target_os = "linux")]
+pub use channels::{inputs_fed_by, inputs_of};
+pub use family::Family;
+pub use start::{start, step_aside};
 pub use streams::{Inlet, Outlet};
+pub use watched::{Leader, Starter};
 
-use super::{ChildEnd, NativeTree, Pid, spawn::prepare};
-use std::io;
-use std::process::Command;
+#[cfg(not(target_os = "linux"))]
+pub use unseen::{inputs_of, inputs_of as inputs_fed_by};
 
-/// Starts the leader of a new group. Unlike a trial's server, it keeps its inherited descriptors and its core dumps.
-pub fn spawn(_: &NativeTree, command: Command, stdio: [ChildEnd; 3]) -> io::Result<Pid> {
-    Ok(prepare(command, stdio).spawn()?.id() as Pid)
+#[cfg(not(target_os = "linux"))]
+mod unseen {
+    pub fn inputs_of(_: crate::sys::Pid) -> Vec<crate::sys::activity::ChannelId> {
+        Vec::new()
+    }
 }

@@ -123,6 +123,16 @@ impl Outlet {
         written.map_or_else(|error| is_passing(&error).then_some(0), Some)
     }
 
+    /// Zero unless it is a file.
+    pub fn file_size(&self) -> u64 {
+        self.stream.0.metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    /// Whether a write would have to wait for the host to read.
+    pub fn is_full(&self) -> bool {
+        !is_ready(self.writable())
+    }
+
     pub fn writable(&self) -> Waitable<'_> {
         Waitable::write(self.stream.fd())
     }

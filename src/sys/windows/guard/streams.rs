@@ -212,6 +212,16 @@ impl Outlet {
         (!shared.slot().has_ended).then(|| std::mem::take(&mut self.handed_over).min(bytes.len()))
     }
 
+    /// Zero unless it is a file.
+    pub fn file_size(&self) -> u64 {
+        self.served.shared.stream.file().metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    /// Whether a write would have to wait for the host to read. Only one of this process's own shows that.
+    pub fn is_full(&self) -> bool {
+        !self.served.shared.is_ready.is_set_within(Duration::ZERO)
+    }
+
     pub fn writable(&self) -> Waitable<'_> {
         Waitable::event(&self.served.shared.is_ready)
     }

@@ -1,11 +1,12 @@
-//! Finds the host among this process's ancestors, and notices its death.
+//! Finds the guard's starter among this process's ancestors, and notices its death.
 
 use crate::sys::windows::Waitable;
 use crate::sys::windows::process::Process;
 
-pub struct Host(Process);
+/// The process that made the guard's streams. It is the host, unless it has handed their other ends on.
+pub struct Starter(Process);
 
-impl Host {
+impl Starter {
     /// The nearest ancestor that is no launcher: a launcher hands on its own stdin or stdout, where a host makes new
     /// ones. Call it while this process and the front still have theirs.
     pub fn find() -> Option<Self> {
@@ -18,7 +19,7 @@ impl Host {
         self.0.has_ended()
     }
 
-    /// Ready once the host has died.
+    /// Ready once it has died.
     pub fn waitable(&self) -> Option<Waitable<'_>> {
         Some(Waitable::object(&self.0.handle))
     }
