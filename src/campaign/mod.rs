@@ -29,7 +29,6 @@ mod warm;
 pub use repro::save::slug;
 pub use request::{Configured, Progress, Server, Settings, Share, Work};
 pub use self_test::self_test;
-pub use triage::ENOUGH_SIGHTINGS;
 
 use crate::driver::Workers;
 use crate::model::{Moment, ServerReport};

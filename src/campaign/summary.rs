@@ -93,10 +93,7 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
 
 /// Nothing tells for certain whose code a server is, so every report of a leak mentions the guard.
 fn guard_would_help(report: &ServerReport) -> bool {
-    let is_a_leak = |finding: &Finding| finding.impact == Some(Impact::Leak) && finding.failing;
-    let leaks =
-        report.findings.iter().any(is_a_leak) || report.hosts.iter().any(|it| it.outcome == HostOutcome::Leaked);
-    leaks && !crate::guard::is_started_by(&report.command)
+    judge::leaks(report) && !crate::guard::is_started_by(&report.command)
 }
 
 /// The time given with `--idle`, if a trial stayed silent for it.

@@ -3,7 +3,8 @@
 use super::console::Console;
 use super::exit::{Exit, Failure};
 use super::report::load;
-use crate::report::{self, comparison::Comparison};
+use crate::judge::Comparison;
+use crate::report;
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
@@ -30,10 +31,6 @@ impl Diff {
         let (old, new) = (load(&self.old)?, load(&self.new)?);
         let comparison = Comparison::of(&old, &new);
         Console::Stdout.print(&report::diff(&comparison))?;
-        Ok(match comparison.has_new_failure() {
-            true => Exit::Failed,
-            false if comparison.may_hide_a_failure() => Exit::Unjudged,
-            false => Exit::Passed,
-        })
+        Ok(comparison.verdict().into())
     }
 }

@@ -8,7 +8,7 @@ use super::targets::{Target, Targets};
 use super::values;
 use crate::campaign::Work;
 use crate::config;
-use crate::model::{Call, Case, Protocol, Recorded, RequestKind, RuleVerdict, ServerReport, Verdict, shorten};
+use crate::model::{Call, Case, Protocol, RequestKind, shorten};
 use crate::wire::redact::Redactor;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -65,7 +65,7 @@ impl Replay {
         let sought = case.replay.as_ref().filter(|_| self.bisect);
         run.carry_out(
             |target| self.plan(target, &case, &named),
-            |report| sought.map_or(report.verdict.into(), |sought| look_for(sought, report)),
+            |report| sought.map_or(report.verdict, |sought| crate::judge::look_for(sought, report)).into(),
         )
     }
 
@@ -108,22 +108,5 @@ impl Replay {
             "{file} would send:\n{}Add --allow-calls to send that, or name your own with --call or --request.",
             lines.collect::<String>()
         ))
-    }
-}
-
-/// Whether a commit has the recorded finding. What else it gets wrong is not what git is asked about.
-fn look_for(sought: &Recorded, report: &ServerReport) -> Exit {
-    let same_id: Vec<_> = report.findings.iter().filter(|finding| finding.id == sought.finding).collect();
-    let judged = report.rules.iter().any(|judged| {
-        judged.rule == sought.finding.rule() && matches!(judged.verdict, RuleVerdict::Pass | RuleVerdict::Fail)
-    });
-    let mut confirmed = same_id.iter().filter(|finding| finding.unconfirmed.is_none());
-    if confirmed.any(|finding| sought.signature.is_empty() || finding.signature == sought.signature) {
-        Exit::Failed
-    } else if judged && same_id.is_empty() && report.verdict != Verdict::Error {
-        Exit::Passed
-    } else {
-        // Another signature may be another cause, or the same one in a renamed function.
-        Exit::Unjudged
     }
 }

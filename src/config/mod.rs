@@ -18,7 +18,7 @@ pub use built_in::built_in_cases;
 pub use call_secrets::{fill_in_secrets, without_secrets};
 pub use case_reader::{load_case, load_cases, parse_case};
 pub use case_writer::case_to_toml;
-pub use expected::{Entry, ExpectedFailures, List};
+pub use expected::ExpectedFailures;
 pub use file::{FileError, check_writable, read_head, read_text, replace};
 pub use kind::Kind;
 pub use limits::traffic_problem;

@@ -1,6 +1,7 @@
 //! Adds up the shards of one run, and judges the sum.
 
-use super::{Identity, conclude, suffices, unconcluded};
+use super::identity::{Identity, suffices};
+use super::verdict::{conclude, unconcluded};
 use crate::model::{Finding, RuleId, ServerReport, Shard, Starts, Tally, TrialId, TrialReport};
 use crate::rules;
 use itertools::Itertools;

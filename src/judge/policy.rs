@@ -1,6 +1,6 @@
 //! Which findings fail a run.
 
-use super::Identity;
+use super::identity::Identity;
 use crate::model::{Allowed, FindingId, Level, Recorded};
 
 #[derive(Clone, Copy)]

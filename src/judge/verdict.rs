@@ -1,8 +1,8 @@
 //! From tallies and findings to the verdict on each finding, rule, cell and server.
 
 use crate::model::{
-    CellOutcome, CellReport, Finding, FindingId, Level, Mode, Report, RuleId, RuleReport, RuleVerdict, ServerReport,
-    Tally, TrialId, Verdict, counted, seconds,
+    CellOutcome, CellReport, Finding, FindingId, Level, Mode, Recorded, Report, RuleId, RuleReport, RuleVerdict,
+    ServerReport, Tally, TrialId, Verdict, counted, seconds,
 };
 use crate::rules::{self, Rule};
 use std::time::Duration;
@@ -50,14 +50,42 @@ pub fn overall(report: &Report) -> Verdict {
     ranked.into_iter().find(has).unwrap_or(Verdict::Inconclusive)
 }
 
+/// The answer for `git bisect`: `Fail` if a replay showed the recorded finding, whatever else the server gets wrong.
+pub fn look_for(sought: &Recorded, report: &ServerReport) -> Verdict {
+    let same_id: Vec<_> = report.findings.iter().filter(|finding| finding.id == sought.finding).collect();
+    let judged = report.rules.iter().any(|judged| {
+        judged.rule == sought.finding.rule() && matches!(judged.verdict, RuleVerdict::Pass | RuleVerdict::Fail)
+    });
+    let mut confirmed = same_id.iter().filter(|finding| finding.unconfirmed.is_none());
+    if confirmed.any(|finding| sought.signature.is_empty() || finding.signature == sought.signature) {
+        Verdict::Fail
+    } else if judged && same_id.is_empty() && report.verdict != Verdict::Error {
+        Verdict::Pass
+    } else {
+        // Another signature may be another cause, or the same one in a renamed function.
+        Verdict::Inconclusive
+    }
+}
+
+/// Whether some of the planned trials never ran.
+pub fn is_cut_short(report: &ServerReport) -> bool {
+    report.interrupted || !report.missing_shards.is_empty() || !report.missing_trials.is_empty()
+}
+
+/// Whether the run as a whole could not be judged, and not just one of its rules.
+pub fn is_unjudged(report: &ServerReport) -> bool {
+    let has_an_open_rule = report.rules.iter().any(|rule| rule.verdict == RuleVerdict::Inconclusive);
+    let lacks_evidence = matches!(report.verdict, Verdict::Inconclusive | Verdict::Error) && !has_an_open_rule;
+    report.error.is_some() || is_cut_short(report) || lacks_evidence
+}
+
 fn on_server(report: &ServerReport) -> Verdict {
     let any = |verdict| report.rules.iter().any(|rule| rule.verdict == verdict);
-    let is_cut_short = report.interrupted || !report.missing_shards.is_empty() || !report.missing_trials.is_empty();
     let has_evidence = any(RuleVerdict::Pass) && report.trials.iter().any(|trial| trial.reached);
     match report.error {
         _ if any(RuleVerdict::Fail) || !report.stale.is_empty() => Verdict::Fail,
         Some(_) => Verdict::Error,
-        None if is_cut_short || any(RuleVerdict::Inconclusive) || !has_evidence => Verdict::Inconclusive,
+        None if is_cut_short(report) || any(RuleVerdict::Inconclusive) || !has_evidence => Verdict::Inconclusive,
         None => Verdict::Pass,
     }
 }

@@ -6,6 +6,7 @@ mod case;
 mod client;
 mod diagnosis;
 mod dialect;
+mod expected;
 mod finding;
 mod finding_id;
 mod fix;
@@ -34,6 +35,7 @@ pub use client::{
 };
 pub use diagnosis::{Diagnosis, Obstacle, Reason, Symptom};
 pub use dialect::{Call, Dialect, Document, Framing, Protocol};
+pub use expected::{ExpectedFailure, List};
 pub use finding::{Fault, Faults, Finding, HitRate, Impact, Lane, Language, Level, Mark, Moment, Shrunk};
 pub use finding_id::{Allowed, FindingId};
 pub use fix::{Fix, FixKind};

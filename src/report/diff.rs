@@ -1,9 +1,9 @@
 //! A comparison of two reports, for a person to read.
 
-use super::comparison::{Change, Comparison, Pair, calls};
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
 use super::terminal::{name, time};
-use crate::model::{Finding, counted};
+use crate::judge::{Change, Comparison, Pair};
+use crate::model::{Finding, Verdict, counted};
 
 const MARK_WIDTH: usize = "  not compared  ".len();
 
@@ -89,7 +89,7 @@ fn notes(pair: &Pair) -> Vec<String> {
     if old.grace_ms != new.grace_ms {
         notes.push(format!("The grace was {} in OLD and {} in NEW.", time(old.grace_ms), time(new.grace_ms)));
     }
-    if calls(old) != calls(new) {
+    if !pair.has_same_calls {
         notes.push("The two runs allowed different requests, so their slow trials are not compared.".into());
     }
     if pair.findings.iter().any(|(change, finding)| *change == Change::OnlyNewLooked && finding.failing) {
@@ -109,11 +109,13 @@ fn summary(page: &mut Page, comparison: &Comparison) {
         count(&[Change::Unchanged]),
         count(&[Change::OnlyNewLooked, Change::OnlyOldLooked]),
     );
-    let verdict = match comparison.has_new_failure() {
-        true => (BAD, "NEW FAILURE "),
-        false if comparison.may_hide_a_failure() => (DOUBTFUL, "NOT JUDGED "),
-        false if comparison.pairs.iter().all(|pair| pair.shared_trials == 0) => (DOUBTFUL, "NO TRIAL IN COMMON "),
-        false => (GOOD.bold(), "NO NEW FAILURE "),
+    let verdict = match comparison.verdict() {
+        Verdict::Fail => (BAD, "NEW FAILURE "),
+        Verdict::Inconclusive | Verdict::Error => (DOUBTFUL, "NOT JUDGED "),
+        Verdict::Pass if comparison.pairs.iter().all(|pair| pair.shared_trials == 0) => {
+            (DOUBTFUL, "NO TRIAL IN COMMON ")
+        }
+        Verdict::Pass => (GOOD.bold(), "NO NEW FAILURE "),
     };
     page.gap();
     page.wrapped(&[verdict], &text);

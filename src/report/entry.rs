@@ -117,16 +117,11 @@ impl<'a> Entry<'a> {
     /// Why the run as a whole gives no verdict, whatever its rules say.
     pub fn obstacle(&self) -> Option<String> {
         let server = self.server;
-        let a_rule_says_why = server.rules.iter().any(|rule| rule.verdict == RuleVerdict::Inconclusive);
-        match &server.error {
-            Some(unjudged) => Some(unjudged.message.clone()),
-            None if server.interrupted => Some("the run was interrupted".into()),
-            None if missing(server).is_some() => missing(server),
-            None if matches!(server.verdict, Verdict::Inconclusive | Verdict::Error) && !a_rule_says_why => {
-                Some("the run did not put the rules in question to the test".into())
-            }
-            None => None,
-        }
+        crate::judge::is_unjudged(server).then(|| match &server.error {
+            Some(unjudged) => unjudged.message.clone(),
+            None if server.interrupted => "the run was interrupted".into(),
+            None => missing(server).unwrap_or("the run did not put the rules in question to the test".into()),
+        })
     }
 
     pub fn staleness(&self) -> Option<String> {

@@ -15,7 +15,7 @@ pub fn issues(report: &Report) -> Vec<Vec<String>> {
 
 fn issue(entry: &Entry, finding: &Finding) -> String {
     let (server, rule) = (entry.server, rules::of(finding.rule));
-    let consequence = rules::consequence(finding.rule, finding.impact.unwrap_or(rule.impact));
+    let consequence = rules::consequence(finding.rule, rules::impact(finding));
     let quoted = |lines: &[String]| fenced(&lines.iter().map(|line| inert::lines(line) + "\n").collect::<String>());
     let section = |title: &str, body: String| (!body.is_empty()).then(|| format!("## {title}\n\n{body}"));
     let versions = [

@@ -3,11 +3,10 @@
 use super::entry::Tone;
 use super::inert;
 use super::page::{BAD, FAINT, PLAIN, Page, STRONG};
-use crate::model::{HostOutcome, HostReport, ServerReport, SkippedCase, shorten};
+use crate::judge::{self, Answer, HOST_DEATH};
+use crate::model::{HostOutcome, ServerReport, SkippedCase, Verdict, shorten};
 use itertools::Itertools;
 
-/// A host's death is listed among the hosts' ways of stopping a server, under its case's name.
-pub const HOST_DEATH: &str = "host-death";
 const TITLES: [&str; 5] = ["Server", "Host", "When the host stops it", "When the host dies", "Behind the guard"];
 const LONGEST_NAME: usize = 24;
 
@@ -36,79 +35,44 @@ pub struct Paste {
     pub is_whole: bool,
 }
 
-/// From the best to the worst.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Answer {
-    /// It could have stranded a lock.
-    NotTried,
-    NoLeak,
-    Unknown,
-    Leaks,
-}
-
-impl Answer {
-    fn of(report: &ServerReport, way: &str) -> Self {
-        let is_cut_short = report.error.is_some() || report.interrupted;
-        match row(report, way) {
-            Some(row) if row.outcome == HostOutcome::Leaked => Self::Leaks,
-            Some(_) => Self::NoLeak,
-            None if is_cut_short || report.trials.iter().any(|it| !it.reached || it.inconclusive.is_some()) => {
-                Self::Unknown
-            }
-            None => Self::NotTried,
-        }
+fn word(answer: Answer) -> (Tone, &'static str) {
+    match answer {
+        Answer::NotTried => (Tone::Faint, "not tried"),
+        Answer::NotSeen => (Tone::Good, "no leak seen"),
+        Answer::Unknown => (Tone::Doubtful, "unknown"),
+        Answer::Yes => (Tone::Bad, "LEAKS"),
     }
-
-    fn worst(report: &ServerReport, entry: &Use) -> Self {
-        Self::of(report, entry.way).max(Self::of(report, HOST_DEATH))
-    }
-
-    fn cell(self) -> (Tone, &'static str) {
-        match self {
-            Self::NotTried => (Tone::Faint, "not tried"),
-            Self::NoLeak => (Tone::Good, "no leak seen"),
-            Self::Unknown => (Tone::Doubtful, "unknown"),
-            Self::Leaks => (Tone::Bad, "LEAKS"),
-        }
-    }
-}
-
-fn row<'a>(report: &'a ServerReport, way: &str) -> Option<&'a HostReport> {
-    report.hosts.iter().find(|row| row.host == way)
 }
 
 impl Checked {
-    /// Every host's way may have been too harsh to try, so a leak after a plain EOF counts as well.
+    fn verdict(&self) -> Verdict {
+        judge::on_installed(&self.alone, self.uses.iter().map(|entry| entry.way))
+    }
+
     pub fn leaks(&self) -> bool {
-        let is_untried = |entry| Answer::worst(&self.alone, entry) == Answer::NotTried;
-        let leaks_at_all = self.alone.hosts.iter().any(|row| row.outcome == HostOutcome::Leaked);
-        self.uses.iter().any(|it| Answer::worst(&self.alone, it) == Answer::Leaks || (is_untried(it) && leaks_at_all))
+        self.verdict() == Verdict::Fail
     }
 
     pub fn was_judged(&self) -> bool {
-        self.uses.iter().all(|entry| Answer::worst(&self.alone, entry) != Answer::Unknown)
+        self.verdict() != Verdict::Inconclusive
     }
 
-    /// The guard has to have stopped every leak, and to have broken nothing.
     fn is_mended(&self) -> bool {
-        self.guarded.as_ref().is_some_and(|guarded| {
-            let mut ways = self.alone.hosts.iter().map(|row| Answer::of(guarded, &row.host));
-            guarded.error.is_none() && ways.all(|answer| answer == Answer::NoLeak)
-        })
+        self.guarded.as_ref().is_some_and(|guarded| judge::guard_mends(&self.alone, guarded))
     }
 
     fn cells(&self, entry: &Use) -> [(Tone, String); 5] {
-        let cell = |answer: Answer| (answer.cell().0, answer.cell().1.to_owned());
+        let cell = |answer: Answer| (word(answer).0, word(answer).1.to_owned());
         let guarded = match &self.guarded {
-            Some(_) if self.is_mended() => cell(Answer::NoLeak),
-            Some(guarded) => cell(Answer::worst(guarded, entry).max(Answer::Unknown)),
+            Some(_) if self.is_mended() => cell(Answer::NotSeen),
+            Some(guarded) => cell(judge::leaks_under(guarded, entry.way).max(Answer::Unknown)),
             None => (Tone::Faint, String::new()),
         };
         [
             (Tone::Faint, shorten(&inert::text(&entry.name), LONGEST_NAME)),
             (Tone::Faint, format!("{}{}", entry.host, if entry.is_assumed { "*" } else { "" })),
-            cell(Answer::of(&self.alone, entry.way)),
-            cell(Answer::of(&self.alone, HOST_DEATH)),
+            cell(judge::leaks_when(&self.alone, entry.way)),
+            cell(judge::leaks_when(&self.alone, HOST_DEATH)),
             guarded,
         ]
     }
@@ -131,7 +95,8 @@ pub fn table(checked: &[Checked], skipped: &[SkippedCase]) -> String {
     if uses().any(|(_, entry)| entry.is_assumed) {
         page.wrapped(&[(FAINT, "* ")], "How this host stops a server is not known. The TypeScript SDK's way was used.");
     }
-    if rows.iter().flatten().any(|(_, text)| text == Answer::NotTried.cell().1) {
+    let is_untried = |server: &Checked, way| judge::leaks_when(&server.alone, way) == Answer::NotTried;
+    if uses().any(|(server, entry)| is_untried(server, entry.way) || is_untried(server, HOST_DEATH)) {
         let why = "the host kills every server outright, or this server seems to hold a lock, which that could strand.";
         page.wrapped(&[(FAINT, "not tried: ")], why);
     }

@@ -42,7 +42,7 @@ fn fitted(blocks: &[String], room: usize) -> String {
 fn costs(entries: &[Entry]) -> String {
     let header = [""].into_iter().chain(story::IMPACTS.map(story::column)).map(String::from);
     let row = |entry: &Entry| {
-        let answers = story::IMPACTS.map(|impact| marked(story::answer(entry, impact)));
+        let answers = story::IMPACTS.map(|impact| marked(story::answer(entry.server, impact)));
         [code(&entry.title)].into_iter().chain(answers).collect()
     };
     table(header.collect(), entries.iter().map(row))

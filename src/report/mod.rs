@@ -4,7 +4,6 @@ mod badge;
 mod brief;
 mod certificate;
 mod checks;
-pub mod comparison;
 mod diff;
 mod entry;
 mod escaper;

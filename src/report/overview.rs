@@ -28,7 +28,7 @@ pub fn costs(page: &mut Page, report: &Report) {
     page.gap();
     page.line(&[(PLAIN, &" ".repeat(names[0].chars().count())), (STRONG, &titles), (STRONG, "verdict")]);
     for (entry, name) in entries.iter().zip(&names) {
-        let answers = story::IMPACTS.map(|impact| (story::answer(entry, impact), impact));
+        let answers = story::IMPACTS.map(|impact| (story::answer(entry.server, impact), impact));
         let answers = answers.map(|((tone, word), impact)| (tone.style(), padded(impact, word)));
         let (tone, verdict) = Certificate::of(entry).word();
         let cells = answers.iter().map(|(style, text)| (*style, text.as_str()));

@@ -1,8 +1,9 @@
 //! Findings by their root, and what each root costs.
 
-use super::entry::{Entry, Tone, finding_word};
-use crate::model::{Finding, HostOutcome, Impact, Level, RuleVerdict, ServerReport};
-use crate::rules;
+use super::entry::{Tone, finding_word};
+use crate::judge::{self, Answer};
+use crate::model::{Finding, Impact, Level, ServerReport};
+use crate::rules::{self, impact};
 use itertools::Itertools;
 
 pub const IMPACTS: [Impact; 4] = [Impact::Leak, Impact::Loss, Impact::Outage, Impact::Noise];
@@ -31,10 +32,6 @@ impl<'a> Story<'a> {
     pub fn consequence(&self) -> &'static str {
         rules::consequence(self.lead().rule, self.impact)
     }
-}
-
-fn impact(finding: &Finding) -> Impact {
-    finding.impact.unwrap_or(rules::of(finding.rule).impact)
 }
 
 /// Those that fail come first, the worst of them first, and advice last.
@@ -78,20 +75,11 @@ pub fn column(impact: Impact) -> &'static str {
     }
 }
 
-/// Whether an entry has this impact. An excuse for a finding does not change the answer.
-pub fn answer(entry: &Entry, wanted: Impact) -> (Tone, &'static str) {
-    let server = entry.server;
-    let mut found =
-        server.findings.iter().filter(|it| impact(it) == wanted && (it.failing || it.level > Level::Advice));
-    let leaks_under_a_host = wanted == Impact::Leak && server.hosts.iter().any(|it| it.outcome == HostOutcome::Leaked);
-    let verdicts =
-        server.rules.iter().filter(|it| rules::of(it.rule).impact == wanted).map(|it| it.verdict).collect_vec();
-    let was_looked_for = verdicts.contains(&RuleVerdict::Pass) && !verdicts.contains(&RuleVerdict::Inconclusive);
-    if leaks_under_a_host || found.clone().any(|finding| finding.unconfirmed.is_none()) {
-        (if wanted == Impact::Noise { Tone::Doubtful } else { Tone::Bad }, "yes")
-    } else if was_looked_for && found.next().is_none() && entry.obstacle().is_none() {
-        (Tone::Good, "not seen")
-    } else {
-        (Tone::Doubtful, "unknown")
+/// The cell of a server in the column of an impact.
+pub fn answer(server: &ServerReport, impact: Impact) -> (Tone, &'static str) {
+    match judge::has_impact(server, impact) {
+        Answer::Yes => (if impact == Impact::Noise { Tone::Doubtful } else { Tone::Bad }, "yes"),
+        Answer::NotSeen => (Tone::Good, "not seen"),
+        Answer::Unknown | Answer::NotTried => (Tone::Doubtful, "unknown"),
     }
 }

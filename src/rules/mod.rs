@@ -43,7 +43,7 @@ pub use trial::failure_of;
 pub use twin::twin;
 
 use crate::model::{
-    Baseline, Dialect, Fault, Faults, Fix, History, Impact, Level, Protocol, RuleId, Scenario, Tally, millis,
+    Baseline, Dialect, Fault, Faults, Finding, Fix, History, Impact, Level, Protocol, RuleId, Scenario, Tally, millis,
 };
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -191,6 +191,11 @@ pub fn all() -> Vec<&'static Rule> {
 /// The server's rule with this id, or else the client's.
 pub fn of(id: RuleId) -> &'static Rule {
     all().into_iter().chain(client::all()).find(|rule| rule.id == id).unwrap_or(&Rule::USUAL)
+}
+
+/// What a finding costs. One from an old report does not say, and gets its rule's impact.
+pub fn impact(finding: &Finding) -> Impact {
+    finding.impact.unwrap_or(of(finding.rule).impact)
 }
 
 pub fn topic(id: RuleId) -> Topic {

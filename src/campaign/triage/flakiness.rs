@@ -4,11 +4,10 @@ use super::rerun;
 use crate::campaign::cause::Cause;
 use crate::campaign::runner::{Isolation, Runner};
 use crate::campaign::warm::Start;
+use crate::judge::ENOUGH_SIGHTINGS;
 use crate::model::{HitRate, RequestKind, Scenario};
 use futures_util::{StreamExt, stream};
 
-/// What this many fixed cases showed in one run, one of them shows in the next.
-pub const ENOUGH_SIGHTINGS: usize = 8;
 /// Shared out among the sightings, since each is a chance of its own in the next run.
 const RERUNS: usize = 24;
 const FEWEST_RERUNS: usize = 6;

@@ -7,7 +7,6 @@ mod diagnose;
 mod flakiness;
 mod shrink;
 
-pub use flakiness::ENOUGH_SIGHTINGS;
 pub use shrink::tries_for;
 
 use super::Work;

@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::{HitRate, Mode, RuleVerdict, Selection, Shard, Thin, Verdict};
+use crate::model::{HitRate, Mode, RuleVerdict, Selection, ServerReport, Shard, Thin, Verdict};
 
 const FOUND: &str = "eof:answers-before-eof";
 const GONE: &str = "sigint:no-crash";

@@ -1,8 +1,8 @@
 //! The few cases that show a leak under a user's own hosts.
 
 use crate::config::{self, InstalledHost};
+use crate::judge::HOST_DEATH;
 use crate::model::{Case, Force, Pause, Step};
-use crate::report::leaks::HOST_DEATH;
 use crate::rules;
 use std::time::Duration;
 

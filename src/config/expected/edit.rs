@@ -2,11 +2,12 @@
 //! Writing the tree back with `serde-saphyr` would lose the comments and the layout.
 
 use super::outline::{Item, Outline, Section};
-use super::{Entry, VERSION, VERSION_KEY};
+use super::{VERSION, VERSION_KEY, parse_entry};
+use crate::model::ExpectedFailure;
 use std::ops::Range;
 
 /// `None` if an edit broke the YAML, or a list to be changed has an alias.
-pub fn apply(text: &str, remove: &[Entry], add: &[Entry]) -> Option<String> {
+pub fn apply(text: &str, remove: &[ExpectedFailure], add: &[ExpectedFailure]) -> Option<String> {
     let mut text = text.to_owned();
     if !(text.is_empty() || text.ends_with('\n')) {
         text.push('\n');
@@ -26,8 +27,7 @@ pub fn apply(text: &str, remove: &[Entry], add: &[Entry]) -> Option<String> {
     loop {
         let outline = Outline::read(&text).ok()?;
         let unwanted = outline.sections.iter().find_map(|section| {
-            let is_unwanted =
-                |item: &&Item| Entry::parse(section.list, &item.text).is_ok_and(|it| remove.contains(&it));
+            let is_unwanted = |item: &&Item| parse_entry(section.list, &item.text).is_ok_and(|it| remove.contains(&it));
             Some((section, section.items.iter().find(is_unwanted)?))
         });
         let Some((section, item)) = unwanted else { return Some(text) };
@@ -60,7 +60,7 @@ fn add_key(text: &mut String, outline: &Outline, key: &str, value: &str) {
     text.insert_str(end, &format!("{indent}{key}: {value}\n"));
 }
 
-fn add_item(text: &mut String, outline: &Outline, section: &Section, entry: &Entry) {
+fn add_item(text: &mut String, outline: &Outline, section: &Section, entry: &ExpectedFailure) {
     let name = entry.to_string();
     let quoted = serde_json::Value::from(name.as_str()).to_string();
     let is_a_word = |word: &str| {

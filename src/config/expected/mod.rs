@@ -7,76 +7,30 @@ mod tests;
 mod yaml;
 
 use super::{FileError, values, version_problem};
-use crate::model::{FindingId, Platform};
+use crate::model::{ExpectedFailure, FindingId, List};
 use outline::{Item, Outline};
-use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 /// That suite ignores keys that it does not know.
 const VERSION_KEY: &str = "halfclose-version";
 const VERSION: i64 = 1;
+const SHARED_WITH_THE_SUITE: [List; 2] = [List::Server, List::Client];
 const MOST_WARNINGS: usize = 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum List {
-    Server,
-    Client,
-    /// Shows only while a slow request is in flight.
-    NeedsCall,
-    Intermittent,
-}
-
-impl List {
-    const ALL: [Self; 4] = [Self::Server, Self::Client, Self::NeedsCall, Self::Intermittent];
-
-    fn key(self) -> &'static str {
-        match self {
-            Self::Server => "server",
-            Self::Client => "client",
-            Self::NeedsCall => "needs-call",
-            Self::Intermittent => "intermittent",
-        }
+fn parse_entry(list: List, text: &str) -> Result<ExpectedFailure, String> {
+    let limit = text.rsplit_once(" on ").and_then(|(rest, platform)| Some((rest, Some(platform.parse().ok()?))));
+    let (text, platform) = limit.unwrap_or((text, None));
+    let (id, only) = text.split_once('@').map_or((text, None), |(id, name)| (id, Some(name.to_owned())));
+    if !id.contains(':') {
+        return Err("a finding id is written `fault:rule`".into());
     }
-
-    fn is_shared_with_the_suite(self) -> bool {
-        matches!(self, Self::Server | Self::Client)
+    if id.contains(" on ") {
+        return Err("`linux`, `macos` or `windows` has to follow `on`".into());
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    pub list: List,
-    pub id: FindingId,
-    /// The one server or client that it is limited to.
-    pub only: Option<String>,
-    /// The one platform that it is limited to.
-    pub platform: Option<Platform>,
-}
-
-impl Entry {
-    fn parse(list: List, text: &str) -> Result<Self, String> {
-        let limit = text.rsplit_once(" on ").and_then(|(rest, platform)| Some((rest, Some(platform.parse().ok()?))));
-        let (text, platform) = limit.unwrap_or((text, None));
-        let (id, only) = text.split_once('@').map_or((text, None), |(id, name)| (id, Some(name.to_owned())));
-        if !id.contains(':') {
-            return Err("a finding id is written `fault:rule`".into());
-        }
-        if id.contains(" on ") {
-            return Err("`linux`, `macos` or `windows` has to follow `on`".into());
-        }
-        if only.as_deref() == Some("") {
-            return Err("a server's name has to follow `@`".into());
-        }
-        Ok(Self { list, id: values::finding_id(id)?, only, platform })
+    if only.as_deref() == Some("") {
+        return Err("a server's name has to follow `@`".into());
     }
-}
-
-impl Display for Entry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.id.fmt(f)?;
-        self.only.iter().try_for_each(|name| write!(f, "@{name}"))?;
-        self.platform.iter().try_for_each(|platform| write!(f, " on {platform}"))
-    }
+    Ok(ExpectedFailure { list, id: values::finding_id(id)?, only, platform })
 }
 
 /// Whether an entry that is not a finding id was meant as one.
@@ -90,7 +44,7 @@ pub struct ExpectedFailures {
     /// With `\n` for every line ending.
     text: String,
     uses_crlf: bool,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ExpectedFailure>,
     /// Entries that look like mistyped finding ids.
     pub warnings: Vec<FileError>,
     /// Whether it has a list or a version. Without, it could be any YAML.
@@ -111,9 +65,9 @@ impl ExpectedFailures {
         let (mut entries, mut warnings) = (Vec::new(), Vec::new());
         for section in &outline.sections {
             for Item { text, span } in &section.items {
-                match Entry::parse(section.list, text) {
+                match parse_entry(section.list, text) {
                     Ok(entry) => entries.push(entry),
-                    Err(why) if !section.list.is_shared_with_the_suite() => return Err(at(span.start, why)),
+                    Err(why) if !SHARED_WITH_THE_SUITE.contains(&section.list) => return Err(at(span.start, why)),
                     Err(why) if resembles_ours(text) && warnings.len() < MOST_WARNINGS => {
                         warnings.push(at(span.start, format!("`{text}` excuses nothing: {why}")));
                     }
@@ -130,8 +84,8 @@ impl ExpectedFailures {
     }
 
     /// The file's text with these changes and no other, but for a version where it has none.
-    pub fn changed(&self, remove: &[Entry], add: &[Entry]) -> Result<String, FileError> {
-        let mut wanted: Vec<&Entry> = self.entries.iter().filter(|entry| !remove.contains(entry)).collect();
+    pub fn changed(&self, remove: &[ExpectedFailure], add: &[ExpectedFailure]) -> Result<String, FileError> {
+        let mut wanted: Vec<&ExpectedFailure> = self.entries.iter().filter(|entry| !remove.contains(entry)).collect();
         wanted.extend(add);
         let holds_what_is_wanted = |text: &String| {
             Self::parse(&self.path, text).is_ok_and(|new| {

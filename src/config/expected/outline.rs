@@ -1,7 +1,8 @@
 //! Finds the lists in the YAML, and where each entry stands in the text.
 
 use super::yaml::{self, Node, Problem, Value};
-use super::{Entry, List, VERSION_KEY};
+use super::{VERSION_KEY, parse_entry};
+use crate::model::List;
 use std::ops::Range;
 
 pub struct Item {
@@ -50,7 +51,7 @@ impl Section {
 fn holds_an_id(node: &Node) -> bool {
     match &node.value {
         Value::Null => false,
-        Value::Text(text) => Entry::parse(List::Server, text).is_ok(),
+        Value::Text(text) => parse_entry(List::Server, text).is_ok(),
         Value::List(items) => items.iter().any(holds_an_id),
         Value::Mapping(entries) => entries.iter().any(|(key, value)| holds_an_id(key) || holds_an_id(value)),
     }

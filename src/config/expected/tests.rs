@@ -4,8 +4,8 @@ fn parse(text: &str) -> Result<ExpectedFailures, FileError> {
     ExpectedFailures::parse(Path::new("x.yml"), text)
 }
 
-fn entries(list: List, texts: &[&str]) -> Vec<Entry> {
-    texts.iter().map(|text| Entry::parse(list, text).unwrap()).collect()
+fn entries(list: List, texts: &[&str]) -> Vec<ExpectedFailure> {
+    texts.iter().map(|text| parse_entry(list, text).unwrap()).collect()
 }
 
 fn changed(text: &str, remove: &[&str], add: &[&str]) -> String {

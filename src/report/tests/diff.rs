@@ -1,6 +1,6 @@
 use super::sample;
-use crate::model::{Level, Report, RequestKind, RuleVerdict, ServerReport, Step};
-use crate::report::comparison::{Change, Comparison};
+use crate::judge::{Change, Comparison};
+use crate::model::{Level, Report, RequestKind, RuleVerdict, ServerReport, Step, Verdict};
 use crate::report::diff;
 use crate::report::page::uncoloured;
 
@@ -35,7 +35,7 @@ fn findings_pair_by_id_and_signature() {
 
 #[test]
 fn only_a_new_failing_finding_fails() {
-    let fails = |old: &Report, new: &Report| Comparison::of(old, new).has_new_failure();
+    let fails = |old: &Report, new: &Report| Comparison::of(old, new).verdict() == Verdict::Fail;
     let (bad, good) = (failing(|_| ()), passing(|_| ()));
     let allowed = failing(|server| (server.findings[0].failing, server.findings[0].allowed) = (false, true));
     let advice = failing(|server| (server.findings[0].failing, server.findings[0].level) = (false, Level::Advice));
@@ -55,7 +55,7 @@ fn what_one_side_did_not_judge_is_not_compared() {
     for other in &blind {
         assert_eq!(changes(&bad, other), [Change::OnlyOldLooked]);
         assert_eq!(changes(other, &bad), [Change::OnlyNewLooked]);
-        assert!(!Comparison::of(other, &bad).has_new_failure());
+        assert!(Comparison::of(other, &bad).verdict() != Verdict::Fail);
     }
     let unexercised = passing(|server| server.rules[1].verdict = RuleVerdict::Skip);
     assert_eq!(changes(&bad, &unexercised), [Change::OnlyOldLooked]);
@@ -69,7 +69,7 @@ fn what_one_side_did_not_judge_is_not_compared() {
 
 #[test]
 fn a_side_that_was_not_judged_may_hide_a_failure() {
-    let hides = |old: &Report, new: &Report| Comparison::of(old, new).may_hide_a_failure();
+    let hides = |old: &Report, new: &Report| Comparison::of(old, new).verdict() == Verdict::Inconclusive;
     let (bad, good) = (failing(|_| ()), passing(|_| ()));
     let dead = passing(|server| (server.error, server.trials) = (Some(Default::default()), Vec::new()));
     assert!(hides(&good, &dead) && hides(&dead, &bad) && hides(&good, &passing(|server| server.interrupted = true)));

@@ -2,6 +2,7 @@
 
 use crate::model::{
     Finding, Mode, Protocol, Report, RequestKind, RuleId, RuleVerdict, Scenario, ServerReport, TrialId, TrialReport,
+    Verdict,
 };
 use std::collections::{BTreeSet, HashSet};
 
@@ -21,6 +22,7 @@ pub struct Pair<'a> {
     /// How many of the new side's trials both sides judged.
     pub shared_trials: usize,
     pub findings: Vec<(Change, &'a Finding)>,
+    pub has_same_calls: bool,
     pub moved: Vec<Moved>,
 }
 
@@ -64,12 +66,20 @@ impl<'a> Comparison<'a> {
         self.pairs.iter().flat_map(|pair| &pair.findings)
     }
 
-    pub fn has_new_failure(&self) -> bool {
+    pub fn verdict(&self) -> Verdict {
+        match self.has_new_failure() {
+            true => Verdict::Fail,
+            false if self.may_hide_a_failure() => Verdict::Inconclusive,
+            false => Verdict::Pass,
+        }
+    }
+
+    fn has_new_failure(&self) -> bool {
         self.findings().any(|(change, finding)| *change == Change::New && finding.failing)
     }
 
     /// Whether the new side did not get to the end, or has a failure that the old side never got to look for.
-    pub fn may_hide_a_failure(&self) -> bool {
+    fn may_hide_a_failure(&self) -> bool {
         let is_unjudged = |server: &ServerReport| server.error.is_some() || server.interrupted;
         let may_be_new = |(change, finding): &(Change, &Finding)| *change == Change::OnlyNewLooked && finding.failing;
         let hides =
@@ -102,8 +112,9 @@ impl<'a> Pair<'a> {
         let shared =
             |trial: &&TrialReport| trial.inconclusive.is_none() && judged_by_old.contains(&question(new, trial));
         let shared_trials = new.trials.iter().filter(shared).count();
-        let moved = if shared_trials > 0 && calls(old) == calls(new) { moved(old, new) } else { Vec::new() };
-        Self { old, new, shared_trials, findings, moved }
+        let has_same_calls = calls(old) == calls(new);
+        let moved = if shared_trials > 0 && has_same_calls { moved(old, new) } else { Vec::new() };
+        Self { old, new, shared_trials, findings, has_same_calls, moved }
     }
 }
 
@@ -141,7 +152,7 @@ fn question<'a>(server: &'a ServerReport, trial: &'a TrialReport) -> Question<'a
     }
 }
 
-pub(super) fn calls(server: &ServerReport) -> BTreeSet<&String> {
+fn calls(server: &ServerReport) -> BTreeSet<&String> {
     server.calls.iter().collect()
 }
 
