@@ -221,7 +221,7 @@ mod tests {
     use proptest::test_runner::TestRunner;
 
     fn crash(signature: &str, faults: Faults) -> Run {
-        let violations = vec![Violation::convention(rules::NO_CRASH, faults, signature, String::new(), "")];
+        let violations = vec![Violation::convention(rules::of(rules::NO_CRASH), faults, signature, String::new(), "")];
         Run { history: History::default(), judgement: Judgement { violations, ..Judgement::default() } }
     }
 

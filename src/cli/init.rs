@@ -6,7 +6,7 @@ use super::targets::listed_in;
 use super::values;
 use crate::config::{self, CONFIG_NAME, Environment, FirstConfig, Listed, Options, State, verbatim};
 use crate::model::Protocol;
-use crate::report::inert;
+use crate::wire::inert;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{ErrorKind, Write};

@@ -32,7 +32,7 @@ mod targets;
 pub use suite::{Suite, test_main};
 
 use crate::config::values;
-use crate::report::inert;
+use crate::wire::inert;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use console::Console;

@@ -3,7 +3,7 @@
 use super::console::{self, Console};
 use crate::campaign::Progress;
 use crate::model::counted;
-use crate::report::inert;
+use crate::wire::inert;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::time::{Duration, Instant};
 

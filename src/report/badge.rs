@@ -1,9 +1,10 @@
 //! An SVG badge. It is green only for a full run with nothing excused.
 
 use super::certificate::{self, Certificate};
-use super::entry::{self, Tone};
-use super::inert::markup;
+use super::page::Tone;
+use super::section;
 use crate::model::Report;
+use crate::wire::inert::markup;
 
 const LABEL: &str = "halfclose";
 const PADDING: usize = 6;
@@ -15,7 +16,8 @@ pub fn badge(report: &Report) -> String {
         Tone::Bad => "#cf222e",
         Tone::Doubtful | Tone::Faint => "#9a6700",
     };
-    let mut details: Vec<_> = entry::entries(report).iter().map(|entry| Certificate::of(entry).in_one_line()).collect();
+    let mut details: Vec<_> =
+        section::sections(report).iter().map(|section| Certificate::of(section).in_one_line()).collect();
     details.extend(report.skipped_servers.iter().map(|server| format!("Skipped {}: {}", server.id, server.reason)));
     let details = markup(&details.join(". "));
     let [left, right] = [LABEL, word].map(|text| width(text) + 2 * PADDING);

@@ -1,10 +1,10 @@
 //! The terminal report for someone with 30 seconds: what it costs, why, and what to do first.
 
 use super::certificate::Certificate;
-use super::entry::{self, finding_word};
 use super::page::{BAD, FAINT, Page, STRONG};
 use super::story::{self, Story};
-use super::{finding, hosts, matrix, overview, terminal};
+use super::words::Standing;
+use super::{finding, fixes, hosts, matrix, overview, section, terminal};
 use crate::model::{HostOutcome, Level, Mode, Moment, Report, RuleVerdict, ServerReport, Verdict, counted};
 use itertools::Itertools;
 
@@ -31,14 +31,14 @@ const ROOMS: [Room; 4] = [
 /// `replayed` is the timeline of a replay's last trial, shown where no finding brings its own.
 pub fn brief(report: &Report, replayed: &[Moment]) -> String {
     let mut page = Page::default();
-    for entry in entry::entries(report) {
+    for section in section::sections(report) {
         // A replay is run to see its timeline.
-        if entry.server.mode == Mode::Replay {
-            terminal::server_report(&mut page, entry.server, &entry.origin.seed, replayed);
+        if section.server.mode == Mode::Replay {
+            terminal::server_report(&mut page, section.server, &section.origin.seed, replayed);
         } else {
-            brief_server_report(&mut page, entry.server, &entry.origin.seed);
+            brief_server_report(&mut page, section.server, &section.origin.seed);
         }
-        Certificate::of(&entry).show(&mut page);
+        Certificate::of(&section).show(&mut page);
     }
     overview::costs(&mut page, report);
     page.finish()
@@ -84,7 +84,7 @@ fn write(page: &mut Page, server: &ServerReport, seed: &str, room: Room) {
 }
 
 fn heading(page: &mut Page, story: &Story) {
-    let (tone, word) = finding_word(story.lead());
+    let (tone, word) = Standing::of(story.lead()).word();
     let hedge = if story.lead().unconfirmed.is_some() { "Perhaps it" } else { "It" };
     let consequence = format!("{hedge} {}: ", story.consequence());
     page.wrapped(&[(STRONG, &consequence), (tone.style(), &format!("{word} "))], &story.ids());
@@ -120,9 +120,9 @@ fn uncounted(page: &mut Page, stories: &[Story], has_failed: bool, room: Room) {
         page.wrapped(&[(STRONG, "  Fix:   ")], &story.lead().fix.text);
     }
     page.gap();
-    let standing = |story: &&Story| finding_word(story.lead());
-    for (tone, word) in named.iter().map(standing).unique_by(|(_, word)| *word) {
-        let findings = named.iter().filter(|story| standing(story).1 == word).flat_map(|story| &story.findings);
+    for standing in named.iter().map(|story| Standing::of(story.lead())).unique() {
+        let (tone, word) = standing.word();
+        let findings = named.iter().flat_map(|story| &story.findings).filter(|it| Standing::of(it) == standing);
         page.wrapped(&[(tone.style(), &format!("{word} "))], &findings.map(|it| &it.id).unique().join(", "));
     }
 }
@@ -130,7 +130,7 @@ fn uncounted(page: &mut Page, stories: &[Story], has_failed: bool, room: Room) {
 fn what_to_do_first(page: &mut Page, server: &ServerReport) {
     let failing = story::failing(server);
     let Some(worst) = failing.first() else { return };
-    let has_code = || entry::fixes_text(server).is_some();
+    let has_code = || fixes::fixes_text(server).is_some();
     let code = match &server.fix_file {
         Some(file) => format!(" Tested code for your SDK is in {file}."),
         None if has_code() => " --verbose has tested code for your SDK.".into(),

@@ -1,8 +1,8 @@
 //! What a run covered, and all that keeps its pass from being a plain one.
 
-use super::entry::{Entry, Tone, missing};
-use super::page::{PLAIN, Page, STRONG};
-use super::terminal::time;
+use super::page::{PLAIN, Page, STRONG, Tone};
+use super::section::{self, Section};
+use super::words::{missing, time};
 use crate::judge;
 use crate::model::{
     Finding, Level, Mode, Report, RuleVerdict, ServerReport, Software, Starts, TrialReport, TrialSource, Verdict,
@@ -13,12 +13,19 @@ use std::collections::BTreeSet;
 /// The shortest grace among real hosts. A pass that took a longer one says less.
 const USUAL_GRACE_MS: u64 = 2000;
 
+struct Fact {
+    name: &'static str,
+    value: String,
+    /// The value means nothing without its name, as with a seed.
+    needs_name: bool,
+}
+
 pub struct Certificate {
     verdict: Verdict,
     interrupted: bool,
     /// It is of a whole `check`, and not of a part, a replay or generated runs alone.
     is_whole_check: bool,
-    facts: Vec<(&'static str, String)>,
+    facts: Vec<Fact>,
     /// What a full `check` would have covered, and this run did not.
     pub gaps: Vec<String>,
     /// What was let pass that fails by default.
@@ -26,29 +33,31 @@ pub struct Certificate {
 }
 
 impl Certificate {
-    pub fn of(entry: &Entry) -> Self {
-        let (server, origin) = (entry.server, &entry.origin);
+    pub fn of(section: &Section) -> Self {
+        let (server, origin) = (section.server, &section.origin);
+        let bare = |name, value| Fact { name, value, needs_name: false };
+        let named = |name, value| Fact { name, value, needs_name: true };
         let facts = [
-            (entry.role(), entry.title.clone()),
-            ("software", server.software.as_ref().and_then(Software::in_words).unwrap_or_default()),
-            ("protocol", entry.protocol()),
-            ("halfclose", origin.tool_version.clone()),
-            ("cases", cases(server)),
-            ("starts", starts(server)),
-            ("calls", server.calls.join(", ")),
-            ("grace", time(server.grace_ms)),
-            ("idle", server.idle_ms.map(time).unwrap_or_default()),
-            ("seed", if entry.is_client { String::new() } else { origin.seed.clone() }),
-            ("platform", origin.platform.clone()),
+            bare(section.role(), section.title.clone()),
+            bare("software", server.software.as_ref().and_then(Software::in_words).unwrap_or_default()),
+            bare("protocol", section.protocol()),
+            named("halfclose", origin.tool_version.clone()),
+            bare("cases", cases(server)),
+            named("starts", starts(server)),
+            named("calls", server.calls.join(", ")),
+            named("grace", time(server.grace_ms)),
+            named("idle", server.idle_ms.map(time).unwrap_or_default()),
+            named("seed", if section.is_client { String::new() } else { origin.seed.clone() }),
+            bare("platform", origin.platform.clone()),
         ];
         Self {
-            verdict: entry.verdict(),
+            verdict: section.verdict(),
             interrupted: server.interrupted,
             is_whole_check: server.mode == Mode::Check
                 && server.selection.is_empty()
-                && entry.shard.is_none_or(|shard| shard.of == 1),
-            facts: facts.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
-            gaps: gaps(entry),
+                && section.shard.is_none_or(|shard| shard.of == 1),
+            facts: facts.into_iter().filter(|fact| !fact.value.is_empty()).collect(),
+            gaps: gaps(section),
             excuses: excuses(server),
         }
     }
@@ -60,7 +69,8 @@ impl Certificate {
     /// Names and values. A run that did not pass has the same facts, and certifies nothing.
     pub fn fields(&self) -> Vec<(&'static str, String)> {
         let limits = [("partial", self.gaps.join("; ")), ("excused", self.excuses.join("; "))];
-        self.facts.iter().cloned().chain(limits.into_iter().filter(|(_, text)| !text.is_empty())).collect()
+        let facts = self.facts.iter().map(|fact| (fact.name, fact.value.clone()));
+        facts.chain(limits.into_iter().filter(|(_, text)| !text.is_empty())).collect()
     }
 
     pub fn heading(&self) -> &'static str {
@@ -84,9 +94,8 @@ impl Certificate {
         if !self.is_pass() {
             return;
         }
-        let fact = |(name, value): &(&str, String)| match *name {
-            "server" | "client" | "software" | "protocol" | "cases" | "platform" => value.clone(),
-            _ => format!("{name} {value}"),
+        let fact = |Fact { name, value, needs_name }: &Fact| {
+            if *needs_name { format!("{name} {value}") } else { value.clone() }
         };
         let facts: Vec<String> = self.facts.iter().map(fact).collect();
         let heading = format!("{:<11}", format!("{}:", self.heading()));
@@ -110,7 +119,7 @@ fn starts(server: &ServerReport) -> String {
 
 /// The verdict on a whole report. One that left out a server is partial.
 pub fn overall(report: &Report) -> (Tone, &'static str) {
-    let certificates: Vec<Certificate> = super::entry::entries(report).iter().map(Certificate::of).collect();
+    let certificates: Vec<Certificate> = section::sections(report).iter().map(Certificate::of).collect();
     let is_partial = !report.skipped_servers.is_empty() || certificates.iter().any(|one| !one.gaps.is_empty());
     word(judge::overall(report), is_partial, certificates.iter().any(|one| !one.excuses.is_empty()))
 }
@@ -144,17 +153,17 @@ fn listed(label: &str, items: impl IntoIterator<Item = String>) -> Option<String
     (!items.is_empty()).then(|| format!("{label} {}", items.join(", ")))
 }
 
-fn gaps(entry: &Entry) -> Vec<String> {
-    let server = entry.server;
+fn gaps(section: &Section) -> Vec<String> {
+    let server = section.server;
     let idle_rules = server.rules.iter().filter(|rule| rule.verdict == RuleVerdict::Skip).count();
     let is_unreached = |trial: &&TrialReport| !trial.reached && trial.id.source != TrialSource::Control;
-    let unreached = if entry.is_client { 0 } else { server.trials.iter().filter(is_unreached).count() };
+    let unreached = if section.is_client { 0 } else { server.trials.iter().filter(is_unreached).count() };
     let skipped = server.skipped.iter().filter(|case| !case.unsupported).count();
     let gaps = [
         (server.mode == Mode::Replay).then(|| "a replay".into()),
         (server.mode == Mode::Fuzz).then(|| "no fixed cases".into()),
         listed("narrowed by", server.selection.iter().map(ToString::to_string)),
-        entry.shard.map(|shard| format!("shard {}/{}", shard.index, shard.of)),
+        section.shard.map(|shard| format!("shard {}/{}", shard.index, shard.of)),
         missing(server),
         server.interrupted.then(|| "interrupted".into()),
         server.thin.as_ref().map(|_| "thin, with no slow request in flight".into()),

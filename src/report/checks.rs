@@ -1,10 +1,12 @@
 //! The `checks.json` of the official MCP conformance suite.
 
 use super::certificate::Certificate;
-use super::entry::{self, Entry};
-use super::inert;
+use super::finding;
+use super::section::{self, Section};
+use super::words::Standing;
 use crate::model::{Finding, Level, Report, RuleReport, RuleVerdict, Verdict};
 use crate::rules;
+use crate::wire::inert;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -37,7 +39,7 @@ struct Check {
 }
 
 pub fn checks(report: &Report) -> String {
-    let mut checks: Vec<Check> = entry::entries(report).iter().flat_map(of_an_entry).collect();
+    let mut checks: Vec<Check> = section::sections(report).iter().flat_map(of_a_section).collect();
     if checks.is_empty() {
         checks.push(Check::new(RUN, RUN_DESCRIPTION, Status::Failure).untestable("nothing was checked"));
     }
@@ -50,36 +52,37 @@ pub fn checks(report: &Report) -> String {
     inert::json(&serde_json::to_string_pretty(&checks).expect("a check has only text keys")) + "\n"
 }
 
-fn of_an_entry(entry: &Entry) -> Vec<Check> {
-    let rules = entry.server.rules.iter().flat_map(|rule| of_a_rule(entry, rule));
-    [of_the_run(entry)].into_iter().chain(rules).map(|check| check.with(entry.role(), &entry.key)).collect()
+fn of_a_section(section: &Section) -> Vec<Check> {
+    let rules = section.server.rules.iter().flat_map(|rule| of_a_rule(section, rule));
+    [of_the_run(section)].into_iter().chain(rules).map(|check| check.with(section.role(), &section.key)).collect()
 }
 
 /// The suite fails a run only on `FAILURE`, which a broken convention is not. This check carries the verdict.
-fn of_the_run(entry: &Entry) -> Check {
-    let certificate = Certificate::of(entry);
+fn of_the_run(section: &Section) -> Check {
+    let certificate = Certificate::of(section);
     let check = |status| Check::new(RUN, RUN_DESCRIPTION, status).with("verdict", certificate.word().1);
-    let check = match entry.verdict() {
+    let check = match section.verdict() {
         Verdict::Pass => check(Status::Success),
         Verdict::Fail => {
-            let failing = entry.findings().into_iter().filter(|finding| finding.failing);
-            let causes: Vec<String> = failing.map(|finding| finding.id.to_string()).chain(entry.staleness()).collect();
+            let failing = section.findings().into_iter().filter(|finding| finding.failing);
+            let causes: Vec<String> =
+                failing.map(|finding| finding.id.to_string()).chain(section.staleness()).collect();
             Check { error_message: Some(causes.join(", ")), ..check(Status::Failure) }
         }
         Verdict::Inconclusive | Verdict::Error => {
-            check(Status::Failure).untestable(entry.obstacle().as_deref().unwrap_or("a rule stayed inconclusive"))
+            check(Status::Failure).untestable(section.obstacle().as_deref().unwrap_or("a rule stayed inconclusive"))
         }
     };
     let fields: Map<_, _> = certificate.fields().into_iter().map(|(name, value)| (name.into(), value.into())).collect();
     check.with(&certificate.heading().to_lowercase(), fields)
 }
 
-fn of_a_rule(entry: &Entry, rule: &RuleReport) -> Vec<Check> {
+fn of_a_rule(section: &Section, rule: &RuleReport) -> Vec<Check> {
     let id = rule.rule.to_string();
-    let known = if entry.is_client { rules::client::all() } else { rules::all() };
+    let known = if section.is_client { rules::client::all() } else { rules::all() };
     let description = known.iter().find(|known| known.id == rule.rule).map_or(id.as_str(), |known| known.holds_when);
     let check = |status| Check::new(&id, description, status);
-    let findings = entry.findings_of(rule.rule);
+    let findings = section.findings_of(rule.rule);
     let is_broken = findings.iter().any(|finding| finding.level > Level::Advice || finding.failing);
     let own = match rule.verdict {
         RuleVerdict::Inconclusive => Some(check(Status::Failure).untestable(&rule.detail)),
@@ -89,12 +92,12 @@ fn of_a_rule(entry: &Entry, rule: &RuleReport) -> Vec<Check> {
         RuleVerdict::Skip => Some(check(Status::Skipped).with("reason", &rule.detail)),
     };
     let found = findings.into_iter().map(|finding| {
-        let check = Check { error_message: Some(entry::finding_headline(finding)), ..check(status(finding)) };
+        let check = Check { error_message: Some(finding::headline(finding)), ..check(status(finding)) };
         let check = if finding.why.is_empty() { check } else { check.with("why", &finding.why) };
         check
             .with("finding", finding.id.as_str())
             .with("level", finding.level)
-            .with("standing", entry::finding_word(finding).1.to_lowercase())
+            .with("standing", Standing::of(finding).word().1.to_lowercase())
             .with("fix", &finding.fix.text)
             .with("again", &finding.again)
     });

@@ -1,7 +1,7 @@
 //! A comparison of two reports, for a person to read.
 
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
-use super::terminal::{name, time};
+use super::words::{name, time};
 use crate::judge::{Change, Comparison, Pair};
 use crate::model::{Finding, Verdict, counted};
 

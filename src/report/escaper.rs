@@ -1,6 +1,6 @@
 //! The escaper of every template, as `askama.toml` sets it.
 
-use super::inert;
+use crate::wire::inert;
 use std::fmt::{self, Write};
 
 /// Escapes a value as one line of HTML or XML.

@@ -1,7 +1,7 @@
 //! One finding, with its evidence and its fix.
 
-use super::entry;
-use super::page::{BAD, FAINT, PLAIN, Page, STRONG, WIDTH};
+use super::page::{BAD, FAINT, PLAIN, Page, STRONG, WIDTH, plain};
+use super::words::Standing;
 use crate::model::{Finding, FindingId, Lane, Moment, counted};
 
 pub fn in_full(page: &mut Page, finding: &Finding) {
@@ -75,8 +75,9 @@ pub fn timeline(page: &mut Page, moments: &[Moment]) {
 const LABEL_WIDTH: usize = "  Again: ".len();
 
 fn heading(page: &mut Page, finding: &Finding) {
-    let (tone, word) = entry::finding_word(finding);
-    let level = if word == "advice" { String::new() } else { format!(" ({})", finding.level) };
+    let standing = Standing::of(finding);
+    let (tone, word) = standing.word();
+    let level = if standing == Standing::Advice { String::new() } else { format!(" ({})", finding.level) };
     let shown = finding.hits;
     let share = format!("{level} in {shown} of {}", counted(finding.chances.max(shown), "trial"));
     page.gap();
@@ -115,4 +116,17 @@ pub fn again(page: &mut Page, finding: &Finding) {
     if !finding.again.is_empty() {
         page.command("  Again: ", &finding.again);
     }
+}
+
+/// For a format that shows one line of a finding: the first reason, then the message.
+pub fn headline(finding: &Finding) -> String {
+    match finding.why.first() {
+        Some(reason) => format!("{reason}. {}", finding.message),
+        None => finding.message.clone(),
+    }
+}
+
+/// A finding as the terminal shows it, without colour.
+pub fn as_text(finding: &Finding) -> String {
+    plain(|page| in_full(page, finding))
 }

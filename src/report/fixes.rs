@@ -1,6 +1,6 @@
 //! Shows the tested code that fixes findings on an MCP SDK.
 
-use super::page::{PLAIN, Page, STRONG};
+use super::page::{PLAIN, Page, STRONG, plain};
 use crate::model::{Language, RuleId, ServerReport};
 use crate::rules::snippets;
 
@@ -48,4 +48,9 @@ pub fn for_rule(rule: RuleId, language: Language) -> String {
 
 fn show(page: &mut Page, code: &str) {
     code.lines().for_each(|line| page.line(&[(PLAIN, "    "), (PLAIN, line)]));
+}
+
+/// The tested lines that mend the failing findings, if there are any.
+pub fn fixes_text(server: &ServerReport) -> Option<String> {
+    Some(plain(|page| for_findings(page, server))).filter(|text| !text.is_empty())
 }

@@ -1,33 +1,35 @@
 //! A finding as a bug report in Markdown, for a maintainer who has no halfclose.
 
-use super::entry::{self, Entry};
 use super::markdown::{code, fenced, text};
-use super::{finding, inert, terminal};
+use super::section::{self, Section};
+use super::{finding, page, words};
 use crate::model::{Finding, Platform, Report, Software};
 use crate::rules;
+use crate::wire::inert;
 use std::path::Path;
 
 /// For each server, the text of each of its findings.
 pub fn issues(report: &Report) -> Vec<Vec<String>> {
-    let of_an_entry = |entry: &Entry| entry.server.findings.iter().map(|finding| issue(entry, finding)).collect();
-    entry::entries(report).iter().map(of_an_entry).collect()
+    let of_a_section =
+        |section: &Section| section.server.findings.iter().map(|finding| issue(section, finding)).collect();
+    section::sections(report).iter().map(of_a_section).collect()
 }
 
-fn issue(entry: &Entry, finding: &Finding) -> String {
-    let (server, rule) = (entry.server, rules::of(finding.rule));
+fn issue(section: &Section, finding: &Finding) -> String {
+    let (server, rule) = (section.server, rules::of(finding.rule));
     let consequence = rules::consequence(finding.rule, rules::impact(finding));
     let quoted = |lines: &[String]| fenced(&lines.iter().map(|line| inert::lines(line) + "\n").collect::<String>());
-    let section = |title: &str, body: String| (!body.is_empty()).then(|| format!("## {title}\n\n{body}"));
+    let part = |title: &str, body: String| (!body.is_empty()).then(|| format!("## {title}\n\n{body}"));
     let versions = [
-        ("Server", Some(entry.title.clone())),
+        ("Server", Some(section.title.clone())),
         ("Built with", server.software.as_ref().and_then(Software::in_words)),
-        ("Protocol", Some(entry.protocol())),
+        ("Protocol", Some(section.protocol())),
         ("Command", Some(server.command.join(" "))),
-        ("Platform", Some(entry.origin.platform.clone())),
-        ("Found by", Some(format!("halfclose {}, as {}", entry.origin.tool_version, finding.id))),
+        ("Platform", Some(section.origin.platform.clone())),
+        ("Found by", Some(format!("halfclose {}, as {}", section.origin.tool_version, finding.id))),
     ];
     let versions = versions.into_iter().filter_map(|(name, value)| Some(format!("- {name}: {}\n", text(&value?))));
-    let python = Platform::of_report(&entry.origin.platform).unwrap_or(Platform::Linux).python();
+    let python = Platform::of_report(&section.origin.platform).unwrap_or(Platform::Linux).python();
     let script = finding.repro.as_ref().and_then(|path| Path::new(path).file_name()).map(|name| {
         format!(
             "The attached script takes these steps, and exits 1 if the defect shows. It needs only Python.\n\n{}\n\
@@ -38,25 +40,21 @@ fn issue(entry: &Entry, finding: &Finding) -> String {
     });
     let race =
         finding.race().map(|rate| format!("\nIt is a race, and showed in {} of {} tries.\n", rate.hits, rate.tries));
-    let steps = fenced(&entry::plain(|page| finding::timeline(page, &finding.timeline)));
+    let steps = fenced(&page::plain(|page| finding::timeline(page, &finding.timeline)));
     let output = if finding.excerpt.is_empty() { String::new() } else { quoted(&finding.excerpt) };
     let parts = [
-        Some(format!("# {} {consequence} ({})\n", code(&entry.title), code(finding.id.as_str()))),
-        section(
+        Some(format!("# {} {consequence} ({})\n", code(&section.title), code(finding.id.as_str()))),
+        part(
             "Expected",
-            format!(
-                "A host expects that {}. Its grace here is {}.\n",
-                rule.holds_when,
-                terminal::time(server.grace_ms)
-            ),
+            format!("A host expects that {}. Its grace here is {}.\n", rule.holds_when, words::time(server.grace_ms)),
         ),
-        section("Actual", format!("{}\n", code(&finding.message))),
-        section("Diagnosis", finding.why.iter().map(|reason| format!("- {}\n", code(&reason.to_string()))).collect()),
-        section("The server's output", output),
-        section("Steps", script.unwrap_or_default() + &steps + &race.unwrap_or_default()),
-        section("Why it matters", format!("{}\n\n{}\n", rule.why, rule.clause)),
-        section("Suggested fix", format!("{}\n", text(&finding.fix.text))),
-        section("Versions", versions.collect()),
+        part("Actual", format!("{}\n", code(&finding.message))),
+        part("Diagnosis", finding.why.iter().map(|reason| format!("- {}\n", code(&reason.to_string()))).collect()),
+        part("The server's output", output),
+        part("Steps", script.unwrap_or_default() + &steps + &race.unwrap_or_default()),
+        part("Why it matters", format!("{}\n\n{}\n", rule.why, rule.clause)),
+        part("Suggested fix", format!("{}\n", text(&finding.fix.text))),
+        part("Versions", versions.collect()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }

@@ -4,7 +4,8 @@
 //! Jenkins refuses, and cannot escape the `::` that makes a line of a printed file a command to GitHub Actions.
 
 use super::certificate::Certificate;
-use super::entry::{self, Entry, finding_text};
+use super::finding;
+use super::section::{self, Section};
 use crate::model::{Finding, Report, RuleReport, RuleVerdict, SkippedCase, shorten};
 use askama::Template;
 use std::borrow::Borrow;
@@ -53,7 +54,7 @@ struct Totals {
 }
 
 pub fn junit(report: &Report) -> String {
-    let mut suites: Vec<Suite> = entry::entries(report).iter().map(Suite::of).collect();
+    let mut suites: Vec<Suite> = section::sections(report).iter().map(Suite::of).collect();
     if suites.is_empty() {
         suites.push(Suite::alone("halfclose", Test::new("run", Outcome::Error, "nothing was checked")));
     }
@@ -85,16 +86,16 @@ impl Suite {
         Self { name: name.into(), properties: Vec::new(), tests: vec![test] }
     }
 
-    fn of(entry: &Entry) -> Self {
-        let (server, certificate) = (entry.server, Certificate::of(entry));
+    fn of(section: &Section) -> Self {
+        let (server, certificate) = (section.server, Certificate::of(section));
         let mut tests =
-            vec![Test { output: certificate.in_one_line(), millis: server.duration_ms, ..Test::of_the_run(entry) }];
-        tests.extend(server.rules.iter().map(|rule| Test::of_a_rule(entry, rule)));
-        tests.extend(entry.staleness().map(|why| Test::new("expected-failures", Outcome::Failure, &why)));
+            vec![Test { output: certificate.in_one_line(), millis: server.duration_ms, ..Test::of_the_run(section) }];
+        tests.extend(server.rules.iter().map(|rule| Test::of_a_rule(section, rule)));
+        tests.extend(section.staleness().map(|why| Test::new("expected-failures", Outcome::Failure, &why)));
         let skipped = |case: &SkippedCase| Test::new(&format!("case {}", case.id), Outcome::Skipped, &case.reason);
         tests.extend(server.skipped.iter().map(skipped));
         let properties = [("verdict", certificate.word().1.into())].into_iter().chain(certificate.fields()).collect();
-        Self { name: entry.key.clone(), properties, tests }
+        Self { name: section.key.clone(), properties, tests }
     }
 
     /// The name without dots, because Jenkins takes what stands before one for a package.
@@ -116,17 +117,18 @@ impl Test {
         }
     }
 
-    fn of_the_run(entry: &Entry) -> Self {
-        let Some(why) = entry.obstacle() else { return Self::new("run", Outcome::Passed, "") };
-        let printed = entry.server.error.iter().flat_map(|error| error.stdout.iter().chain(&error.stderr));
+    fn of_the_run(section: &Section) -> Self {
+        let Some(why) = section.obstacle() else { return Self::new("run", Outcome::Passed, "") };
+        let printed = section.server.error.iter().flat_map(|error| error.stdout.iter().chain(&error.stderr));
         let printed: String = printed.map(|line| format!("\n| {line}")).collect();
         Self { body: format!("{why}{printed}"), ..Self::new("run", Outcome::Error, &why) }
     }
 
-    fn of_a_rule(entry: &Entry, rule: &RuleReport) -> Self {
+    fn of_a_rule(section: &Section, rule: &RuleReport) -> Self {
         let (failing, others): (Vec<_>, Vec<_>) =
-            entry.findings_of(rule.rule).into_iter().partition(|finding| finding.failing);
-        let in_full = |findings: Vec<&Finding>| findings.into_iter().map(finding_text).collect::<Vec<_>>().join("\n");
+            section.findings_of(rule.rule).into_iter().partition(|finding| finding.failing);
+        let in_full =
+            |findings: Vec<&Finding>| findings.into_iter().map(finding::as_text).collect::<Vec<_>>().join("\n");
         let test = |outcome, message: &str| Self::new(&rule.rule.to_string(), outcome, message);
         let test = match rule.verdict {
             RuleVerdict::Pass => test(Outcome::Passed, ""),
@@ -135,7 +137,7 @@ impl Test {
             RuleVerdict::Fail if failing.is_empty() => test(Outcome::Failure, &rule.detail),
             RuleVerdict::Fail => {
                 let headlines: Vec<_> =
-                    failing.iter().map(|found| format!("{}: {}", found.id, entry::finding_headline(found))).collect();
+                    failing.iter().map(|found| format!("{}: {}", found.id, finding::headline(found))).collect();
                 Self { body: in_full(failing), ..test(Outcome::Failure, &shorten(&headlines.join(" "), 1000)) }
             }
         };

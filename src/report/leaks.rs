@@ -1,10 +1,9 @@
 //! The table of `check --installed`: which servers leak under which hosts, and what to paste to stop that.
 
-use super::entry::Tone;
-use super::inert;
-use super::page::{BAD, FAINT, PLAIN, Page, STRONG};
+use super::page::{BAD, FAINT, PLAIN, Page, STRONG, Tone};
 use crate::judge::{self, Answer, HOST_DEATH};
 use crate::model::{HostOutcome, ServerReport, SkippedCase, Verdict, shorten};
+use crate::wire::inert;
 use itertools::Itertools;
 
 const TITLES: [&str; 5] = ["Server", "Host", "When the host stops it", "When the host dies", "Behind the guard"];

@@ -1,24 +1,28 @@
 //! GitHub's Markdown. Text from a server stands in code spans and fences, where it cannot link or mention.
 
 use super::certificate::{self, Certificate};
-use super::entry::{self, Entry, Tone, finding_text, finding_word};
-use super::{inert, story};
+use super::matrix::grid_text;
+use super::page::Tone;
+use super::section::{self, Section};
+use super::words::Standing;
+use super::{finding, fixes, story};
 use crate::model::{Report, counted, shorten};
+use crate::wire::inert;
 
 const CUT: &str = "_The rest did not fit. The JSON and HTML reports hold everything._\n";
 const LONGEST_CELL: usize = 600;
 
 /// At most `room` bytes. Summaries come before findings, so that a cut costs the least.
 pub fn markdown(report: &Report, room: usize) -> String {
-    let entries = entry::entries(report);
+    let sections = section::sections(report);
     let mut blocks = vec![format!("## halfclose: {}\n", marked(certificate::overall(report)))];
-    if entries.len() > 1 {
-        blocks.extend([costs(&entries), matrix(&entries)]);
+    if sections.len() > 1 {
+        blocks.extend([costs(&sections), matrix(&sections)]);
     }
     let skipped = report.skipped_servers.iter();
     blocks.extend(skipped.map(|server| format!("Skipped {}: {}\n", code(&server.id), text(&server.reason))));
-    blocks.extend(entries.iter().flat_map(summary));
-    blocks.extend(entries.iter().flat_map(|entry| findings(entry, entries.len() > 1)));
+    blocks.extend(sections.iter().flat_map(summary));
+    blocks.extend(sections.iter().flat_map(|section| findings(section, sections.len() > 1)));
     fitted(&blocks, room)
 }
 
@@ -39,44 +43,44 @@ fn fitted(blocks: &[String], room: usize) -> String {
     kept + CUT
 }
 
-fn costs(entries: &[Entry]) -> String {
+fn costs(sections: &[Section]) -> String {
     let header = [""].into_iter().chain(story::IMPACTS.map(story::column)).map(String::from);
-    let row = |entry: &Entry| {
-        let answers = story::IMPACTS.map(|impact| marked(story::answer(entry.server, impact)));
-        [code(&entry.title)].into_iter().chain(answers).collect()
+    let row = |section: &Section| {
+        let answers = story::IMPACTS.map(|impact| marked(story::answer(section.server, impact)));
+        [code(&section.title)].into_iter().chain(answers).collect()
     };
-    table(header.collect(), entries.iter().map(row))
+    table(header.collect(), sections.iter().map(row))
 }
 
-fn matrix(entries: &[Entry]) -> String {
-    let rules = entry::rules_of(entries);
+fn matrix(sections: &[Section]) -> String {
+    let rules = section::rules_of(sections);
     let header = ["".into(), "verdict".into()].into_iter().chain(rules.iter().map(ToString::to_string));
-    let rows = entries.iter().map(|entry| {
-        let cell = |rule| entry.rule(rule).map(|rule| marked(entry.rule_word(rule))).unwrap_or_default();
-        let start = [code(&entry.title), marked(Certificate::of(entry).word())];
+    let rows = sections.iter().map(|section| {
+        let cell = |rule| section.rule(rule).map(|rule| marked(section.rule_word(rule))).unwrap_or_default();
+        let start = [code(&section.title), marked(Certificate::of(section).word())];
         start.into_iter().chain(rules.iter().copied().map(cell)).collect()
     });
     table(header.collect(), rows)
 }
 
-fn summary(entry: &Entry) -> Vec<String> {
-    let (server, certificate) = (entry.server, Certificate::of(entry));
+fn summary(section: &Section) -> Vec<String> {
+    let (server, certificate) = (section.server, Certificate::of(section));
     let header = |names: [&str; 3]| names.map(String::from).to_vec();
-    let mut blocks = vec![format!("### {}: {}\n", code(&entry.title), marked(certificate.word()))];
+    let mut blocks = vec![format!("### {}: {}\n", code(&section.title), marked(certificate.word()))];
     let causes =
         story::failing(server).into_iter().map(|it| format!("- **It {}:** {}\n", it.consequence(), code(&it.ids())));
     blocks.extend(Some(causes.collect::<String>()).filter(|list| !list.is_empty()));
-    blocks.extend(entry.obstacle().map(|why| format!("**No verdict:** {}\n", text(&why))));
-    blocks.extend(entry.staleness().map(|why| format!("**Stale:** {}\n", text(&why))));
+    blocks.extend(section.obstacle().map(|why| format!("**No verdict:** {}\n", text(&why))));
+    blocks.extend(section.staleness().map(|why| format!("**Stale:** {}\n", text(&why))));
     let printed = server.error.iter().flat_map(|error| error.stdout.iter().chain(&error.stderr));
     let printed: String = printed.map(|line| format!("| {}\n", inert::text(line))).collect();
     blocks.extend((!printed.is_empty()).then(|| fenced(&printed)));
     if !server.rules.is_empty() {
         let rows = server.rules.iter();
-        let rows = rows.map(|rule| vec![rule.rule.to_string(), marked(entry.rule_word(rule)), text(&rule.detail)]);
+        let rows = rows.map(|rule| vec![rule.rule.to_string(), marked(section.rule_word(rule)), text(&rule.detail)]);
         blocks.push(table(header(["rule", "verdict", "detail"]), rows));
     }
-    blocks.extend(entry::grid_text(server).as_deref().map(fenced));
+    blocks.extend(grid_text(server).as_deref().map(fenced));
     if !server.hosts.is_empty() {
         let rows = server.hosts.iter();
         let rows = rows.map(|host| vec![text(&host.host), host.outcome.in_words().into(), text(&host.detail)]);
@@ -90,19 +94,19 @@ fn summary(entry: &Entry) -> Vec<String> {
     blocks
 }
 
-fn findings(entry: &Entry, is_one_of_many: bool) -> Vec<String> {
-    let findings = entry.findings();
-    let owner = if is_one_of_many { format!(" in {}", code(&entry.title)) } else { String::new() };
+fn findings(section: &Section, is_one_of_many: bool) -> Vec<String> {
+    let findings = section.findings();
+    let owner = if is_one_of_many { format!(" in {}", code(&section.title)) } else { String::new() };
     let heading = (!findings.is_empty()).then(|| format!("### {}{owner}\n", counted(findings.len(), "finding")));
     let each = findings.into_iter().map(|finding| {
         format!(
             "#### {} {}\n\n{}",
-            marked(finding_word(finding)),
+            marked(Standing::of(finding).word()),
             code(finding.id.as_str()),
-            fenced(&finding_text(finding))
+            fenced(&finding::as_text(finding))
         )
     });
-    heading.into_iter().chain(each).chain(entry::fixes_text(entry.server).as_deref().map(fenced)).collect()
+    heading.into_iter().chain(each).chain(fixes::fixes_text(section.server).as_deref().map(fenced)).collect()
 }
 
 fn table(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {

@@ -1,7 +1,7 @@
 //! A client's cells as a grid: a row for each spawn shape and server, a column for each ending.
 
-use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
-use crate::model::{CellOutcome, CellReport, Ending, RuleId};
+use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG, plain};
+use crate::model::{CellOutcome, CellReport, Ending, RuleId, ServerReport};
 use crate::rules::client;
 
 const LABEL_WIDTH: usize = "direct/ignores-eof  ".len();
@@ -65,4 +65,9 @@ fn style(outcome: CellOutcome) -> anstyle::Style {
         CellOutcome::Skip => FAINT,
         CellOutcome::Noted | CellOutcome::Inconclusive => DOUBTFUL,
     }
+}
+
+/// A client's grid of cells, as the terminal shows it.
+pub fn grid_text(client: &ServerReport) -> Option<String> {
+    Some(plain(|page| grid(page, &client.matrix))).filter(|text| !text.is_empty())
 }

@@ -1,6 +1,6 @@
 //! Joins saved reports. The shards of one server become one run, and everything else sits side by side.
 
-use super::entry;
+use super::{section, words};
 use crate::generate::{Coverage, Palette};
 use crate::judge;
 use crate::model::{Covered, Origin, Report, SCHEMA_VERSION, ServerReport, Shard, TrialSource, shorten};
@@ -45,7 +45,7 @@ fn side(sources: &[Source], list: fn(&Report) -> &[ServerReport]) -> Result<Vec<
             return Err(format!("{name}: its shard is not K/N with K from 1 to N, and N at most {MOST_SHARDS}"));
         }
         for server in list(report) {
-            let origin = server.origin.clone().unwrap_or_else(|| entry::origin(report));
+            let origin = server.origin.clone().unwrap_or_else(|| section::origin(report));
             let part = Part { file: name, origin, shard: report.shard, server };
             match runs.iter_mut().find(|run| run.iter().all(|other| other.is_a_shard_beside(&part))) {
                 Some(run) => run.push(part),
@@ -53,7 +53,7 @@ fn side(sources: &[Source], list: fn(&Report) -> &[ServerReport]) -> Result<Vec<
             }
         }
     }
-    let usual = entry::origin(&sources[0].report);
+    let usual = section::origin(&sources[0].report);
     let whole = |mut run: Vec<Part>| {
         run.sort_by_key(|part| part.shard.map(|shard| shard.index));
         let server = if run[0].shard.is_some() { join(&run)? } else { run[0].server.clone() };
@@ -87,7 +87,7 @@ impl Part<'_> {
             ("selection of cases", Some(server.selection.iter().join(" "))),
             ("allowed calls", Some(server.calls.join(", "))),
             ("allowed processes", Some(server.allowed_processes.join(", "))),
-            ("grace", Some(super::terminal::time(server.grace_ms))),
+            ("grace", Some(words::time(server.grace_ms))),
             ("--fail-on", Some(server.fail_on.to_string())),
         ]
     }
@@ -125,7 +125,7 @@ fn join(run: &[Part]) -> Result<ServerReport, String> {
     let mut whole = judge::add_up(run.iter().map(|part| part.server.clone()).collect(), missing);
     let best_shard = run.iter().filter_map(|part| part.server.coverage).max_by_key(|covered| covered.pairs);
     whole.coverage = best_shard.map(|best_shard| coverage(&whole, best_shard));
-    whole.notes.extend(entry::missing(&whole).map(|missing| format!("This is not the whole run, with {missing}.")));
+    whole.notes.extend(words::missing(&whole).map(|missing| format!("This is not the whole run, with {missing}.")));
     Ok(whole)
 }
 

@@ -1,6 +1,6 @@
 //! Lays out coloured text for a terminal. Everything that is put on a page is made inert.
 
-use super::inert;
+use crate::wire::inert;
 use anstyle::{AnsiColor, Style};
 use std::fmt::Write;
 
@@ -14,6 +14,27 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 
 pub type Span<'a> = (Style, &'a str);
+
+/// How good a thing is, for whatever has colours. Its name is its CSS class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Tone {
+    Good,
+    Bad,
+    Doubtful,
+    Faint,
+}
+
+impl Tone {
+    pub fn style(self) -> Style {
+        match self {
+            Self::Good => GOOD,
+            Self::Bad => BAD,
+            Self::Doubtful => DOUBTFUL,
+            Self::Faint => FAINT,
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Page {
@@ -81,7 +102,13 @@ impl Page {
     }
 }
 
-#[cfg(test)]
+/// What `write` puts on a page, without colour, for a format that quotes the terminal.
+pub fn plain(write: impl FnOnce(&mut Page)) -> String {
+    let mut page = Page::default();
+    write(&mut page);
+    uncoloured(&page.finish())
+}
+
 pub fn uncoloured(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
 }

@@ -1,6 +1,7 @@
 //! Findings by their root, and what each root costs.
 
-use super::entry::{Tone, finding_word};
+use super::page::Tone;
+use super::words::Standing;
 use crate::judge::{self, Answer};
 use crate::model::{Finding, Impact, Level, ServerReport};
 use crate::rules::{self, impact};
@@ -40,7 +41,7 @@ pub fn stories(server: &ServerReport) -> Vec<Story<'_>> {
     for finding in &server.findings {
         let is_its_story = |story: &&mut Story| {
             let lead = story.lead();
-            !lead.cause.is_empty() && lead.cause == finding.cause && finding_word(lead) == finding_word(finding)
+            !lead.cause.is_empty() && lead.cause == finding.cause && Standing::of(lead) == Standing::of(finding)
         };
         match stories.iter_mut().find(is_its_story) {
             Some(story) => story.findings.push(finding),

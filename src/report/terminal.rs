@@ -1,26 +1,25 @@
 //! The whole report for a terminal, which `--verbose` shows.
 
+use super::certificate::Certificate;
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
-use super::{entry, finding};
+use super::words::{self, name, time};
+use super::{finding, fixes, hosts, matrix, overview, section};
 use crate::model::{
     Finding, HostOutcome, Mode, Moment, Report, RuleVerdict, ServerReport, Software, Unjudged, Verdict, counted,
-    seconds, shorten,
 };
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-const LONGEST_NAME: usize = 40;
 const CASES_NAMED_PER_REASON: usize = 3;
 
 /// `replayed` is the timeline of a replay's last trial, shown where no finding brings its own.
 pub fn terminal(report: &Report, replayed: &[Moment]) -> String {
     let mut page = Page::default();
-    for entry in super::entry::entries(report) {
-        server_report(&mut page, entry.server, &entry.origin.seed, replayed);
-        super::certificate::Certificate::of(&entry).show(&mut page);
+    for section in section::sections(report) {
+        server_report(&mut page, section.server, &section.origin.seed, replayed);
+        Certificate::of(&section).show(&mut page);
     }
-    super::overview::rules(&mut page, report);
-    super::overview::costs(&mut page, report);
+    overview::rules(&mut page, report);
+    overview::costs(&mut page, report);
     page.finish()
 }
 
@@ -31,8 +30,8 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
         // One scenario leaves most rules untouched, and saying so of each would bury the rest.
         rules(page, server, |verdict| server.mode != Mode::Replay || verdict != RuleVerdict::Skip);
     }
-    super::hosts::hosts(page, server, Some(HostOutcome::Left));
-    super::matrix::grid(page, &server.matrix);
+    hosts::hosts(page, server, Some(HostOutcome::Left));
+    matrix::grid(page, &server.matrix);
     let is_shown_in_full = |finding: &&Finding| finding.failing || finding.allowed || finding.unconfirmed.is_some();
     let (mut full, brief): (Vec<_>, Vec<_>) = server.findings.iter().partition(is_shown_in_full);
     if full.is_empty() {
@@ -43,7 +42,7 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
     full.into_iter().for_each(|found| finding::in_full(page, found));
     brief.into_iter().for_each(|found| finding::in_brief(page, found));
     server.stale.iter().for_each(|id| finding::stale(page, id));
-    super::fixes::for_findings(page, server);
+    fixes::for_findings(page, server);
     remarks(page, server);
     if let Some(unjudged) = &server.error {
         error(page, unjudged);
@@ -51,18 +50,9 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
     summary(page, server);
 }
 
-pub(super) fn name(server: &ServerReport) -> String {
-    let parts = [Some(&server.name), server.version.as_ref()];
-    parts.into_iter().flatten().map(|part| shorten(part, LONGEST_NAME)).collect::<Vec<_>>().join(" ")
-}
-
-pub(super) fn time(millis: u64) -> String {
-    seconds(Duration::from_millis(millis))
-}
-
 pub(super) fn header(page: &mut Page, server: &ServerReport, seed: &str) {
     let facts = [
-        Some(entry::protocol(server)),
+        Some(words::protocol(server)),
         server.startup_ms.map(|ms| format!("starts in {}", time(ms.max(1)))),
         (server.trials_run > 0)
             .then(|| format!("{} in {}", counted(server.trials_run, "trial"), time(server.duration_ms))),
@@ -77,7 +67,7 @@ pub(super) fn rules(page: &mut Page, server: &ServerReport, is_shown: impl Fn(Ru
     page.gap();
     for rule in server.rules.iter().filter(|rule| is_shown(rule.verdict)) {
         let mark = match rule.verdict {
-            RuleVerdict::Pass if entry::is_only_advice(server, rule) => (FAINT, "note"),
+            RuleVerdict::Pass if words::is_only_advice(server, rule) => (FAINT, "note"),
             RuleVerdict::Pass => (GOOD, "pass"),
             RuleVerdict::Fail => (BAD, "FAIL"),
             RuleVerdict::Skip => (FAINT, "skip"),

@@ -1,4 +1,8 @@
-use super::{Outcome, Rule, Sign, Topic, Trial, Violation, no_crash};
+use super::no_crash;
+use super::rule::{Rule, Topic};
+use super::sign::Sign;
+use super::trial::Trial;
+use super::violation::{Outcome, Violation};
 use crate::model::{
     EventKind, Fault, Faults, Id, Impact, Request, RequestKind, Response, RpcError, RuleId, StrayKind, Stream, counted,
     shorten,
@@ -100,7 +104,7 @@ fn lost(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
     let level = trial.protocol.lost_reply_level;
     Some(Violation {
         level,
-        ..Violation::convention(RULE.id, trial.faults(), "lost replies", message, fix).shown_by(Sign::LosesReplies)
+        ..Violation::convention(&RULE, trial.faults(), "lost replies", message, fix).shown_by(Sign::LosesReplies)
     })
 }
 
@@ -110,7 +114,7 @@ fn lost_last_line(trial: &Trial, owed: &[&Request]) -> Option<Violation> {
     let message = format!("The last request ({}) had no newline before EOF and was never answered.", request.label);
     let fix = "parse what is left in the read buffer when stdin ends";
     (!refused).then(|| {
-        Violation::advice(RULE.id, trial.faults(), "unterminated request", message, fix).shown_by(Sign::LosesReplies)
+        Violation::advice(&RULE, trial.faults(), "unterminated request", message, fix).shown_by(Sign::LosesReplies)
     })
 }
 
@@ -128,7 +132,7 @@ fn aborted(trial: &Trial, eof: usize, wanted: &HashSet<&Id>) -> Option<Violation
         shorten(&aborts.first()?.to_string(), 160),
     );
     let fix = "let running handlers finish at EOF instead of cancelling them";
-    Some(Violation::advice(RULE.id, trial.faults(), "aborted", message, fix).shown_by(Sign::ErrorReply(aborts[0].code)))
+    Some(Violation::advice(&RULE, trial.faults(), "aborted", message, fix).shown_by(Sign::ErrorReply(aborts[0].code)))
 }
 
 fn says_aborted(error: &RpcError) -> bool {

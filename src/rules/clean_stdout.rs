@@ -1,5 +1,8 @@
+use super::no_crash;
+use super::rule::{Rule, Topic};
+use super::sign::Sign;
 use super::trial::{Trial, excerpt};
-use super::{Outcome, Rule, Sign, Topic, Violation, no_crash};
+use super::violation::{Outcome, Violation};
 use crate::model::{EventKind, Fault, Impact, Level, RuleId, StrayKind, counted, shorten};
 use crate::wire::frames::{MAX_DEPTH, MAX_FRAME_BYTES};
 
@@ -49,8 +52,8 @@ fn forbidden_request(trial: &Trial) -> Option<Violation> {
     })?;
     let message = format!("The server sent a request of its own (`{method}`), which this revision does not allow.");
     let fix = "in this revision, ask for the client's input in a result, and send no ping";
-    let violation = Violation::convention(RULE.id, trial.faults_before(position), "request", message, fix)
-        .shown_by(Sign::OwnRequest);
+    let violation =
+        Violation::convention(&RULE, trial.faults_before(position), "request", message, fix).shown_by(Sign::OwnRequest);
     Some(Violation { level: trial.protocol.stray_output_level, ..violation })
 }
 
@@ -79,7 +82,7 @@ fn stray(trial: &Trial, kind: StrayKind, position: usize, lines: &[&str]) -> Vio
         // Only halfclose has these limits.
         sign: (![StrayKind::TooLarge, StrayKind::TooDeep].contains(&kind)).then_some(Sign::StrayOutput),
         excerpt: excerpt(lines.iter().copied().filter(|line| !line.trim().is_empty())),
-        ..Violation::convention(RULE.id, faults, signature, message, fix)
+        ..Violation::convention(&RULE, faults, signature, message, fix)
     }
 }
 

@@ -1,5 +1,8 @@
+use super::no_crash;
+use super::rule::{Rule, Topic};
+use super::sign::Sign;
 use super::trial::{Trial, failure_of, last_lines};
-use super::{Outcome, Rule, Sign, Topic, Violation, no_crash};
+use super::violation::{Outcome, Violation};
 use crate::model::{EventKind, Fault, Faults, History, Impact, RuleId, Scenario, select};
 
 pub const RULE: Rule = Rule {
@@ -31,7 +34,7 @@ const FIX: &str = "give each copy its own port and files, or let the new one exi
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let second = trial.history.second_copy.as_deref()?;
     let faults = Faults::from([Fault::SecondCopy]);
-    let failure = |signature, message| Violation::convention(RULE.id, faults.clone(), signature, message, FIX);
+    let failure = |signature, message| Violation::convention(&RULE, faults.clone(), signature, message, FIX);
     let violation = if let Some(how) = how_the_first_stopped(trial.history) {
         let message = format!("When a second copy started, the first {how}.");
         Violation {
@@ -47,7 +50,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         let how = if second.served() { "answered your calls with errors".into() } else { failure_of(second) };
         let message = format!("A second copy {how}, so only one window of a host can use this server.");
         let fix = "give each copy its own port and files, and lock shared files only while writing them";
-        let advice = Violation::advice(RULE.id, faults.clone(), "one at a time", message, fix);
+        let advice = Violation::advice(&RULE, faults.clone(), "one at a time", message, fix);
         let sign = (!second.served()).then_some(Sign::SecondCopyFails(None));
         Violation { excerpt: last_lines(&second.stderr), sign, ..advice }
     } else {

@@ -1,17 +1,30 @@
 //! What `parent-watch` and the four `exit-on-…` rules share: one deadline, charged to one of them.
 
+use super::launcher;
+use super::rule::Rule;
+use super::sign::Sign;
 use super::trial::{Trial, in_words};
-use super::{
-    Outcome, Sign, Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, launcher, parent_watch,
-    remedy,
-};
-use crate::model::{
-    EscalationStep, EventKind, Fault, Faults, Fix, FixKind, Level, Lingering, RuleId, seconds, shorten,
-};
+use super::violation::{Outcome, Violation};
+use crate::model::{EscalationStep, EventKind, Fault, Faults, Fix, FixKind, Level, Lingering, seconds, shorten};
+
+pub const NEVER_RETRY_A_WRITE: &str = "never retry or log a write that failed. Ignore a failed write to stderr, and treat \
+                                       a broken stdout like the end of stdin";
+
+/// What told the server to exit. Each cue has one rule.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cue {
+    /// The host died, and every stream stayed open.
+    ParentDeath,
+    HostDeath,
+    Eof,
+    ExitRequest,
+    Signal,
+}
 
 /// How one rule reports a missed deadline.
 pub struct Hang {
-    pub rule: RuleId,
+    pub rule: &'static Rule,
+    pub cue: Cue,
     pub level: Level,
     pub fix_asleep: &'static str,
     pub fix_spinning: &'static str,
@@ -26,31 +39,32 @@ impl Hang {
     }
 }
 
-fn charged_to(trial: &Trial, faults: &Faults) -> Option<RuleId> {
+/// Where a trial gave several cues, the deadline is charged to the first one in this order.
+fn cue(trial: &Trial, faults: &Faults) -> Option<Cue> {
     if trial.has(|event| *event == EventKind::ParentKilled) && *faults == Faults::from([Fault::HostDeath]) {
-        Some(parent_watch::RULE.id)
+        Some(Cue::ParentDeath)
     } else if faults.contains(&Fault::HostDeath) {
-        Some(exit_on_host_death::RULE.id)
+        Some(Cue::HostDeath)
     } else if faults.contains(&Fault::Eof) {
-        Some(exit_on_eof::RULE.id)
+        Some(Cue::Eof)
     } else if faults.contains(&Fault::ExitRequest) {
-        Some(exit_on_request::RULE.id)
+        Some(Cue::ExitRequest)
     } else {
-        faults.iter().any(Fault::is_signal).then_some(exit_on_signal::RULE.id)
+        faults.iter().any(Fault::is_signal).then_some(Cue::Signal)
     }
 }
 
 pub fn check(trial: &Trial, hang: Hang) -> Option<Outcome> {
     if let Some((position, exit)) = trial.own_exit {
         let faults = trial.faults_before(position);
-        let met = charged_to(trial, &faults) == Some(hang.rule) && !faults.iter().any(Fault::permits_an_exit);
+        let met = cue(trial, &faults) == Some(hang.cue) && !faults.iter().any(Fault::permits_an_exit);
         return met.then(|| Outcome { took: Some(exit.after), ..Outcome::default() });
     }
     let (faults, lingering) = trial.events().find_map(|(position, event)| match event {
         EventKind::Overdue(lingering) => Some((trial.faults_before(position), lingering)),
         _ => None,
     })?;
-    (charged_to(trial, &faults) == Some(hang.rule)).then(|| Outcome::of([missed(trial, hang, faults, lingering)]))
+    (cue(trial, &faults) == Some(hang.cue)).then(|| Outcome::of([missed(trial, hang, faults, lingering)]))
 }
 
 /// A loop without end and a long piece of work look alike from outside.
@@ -61,7 +75,7 @@ fn activity(lingering: &Lingering) -> &'static str {
 fn missed(trial: &Trial, hang: Hang, faults: Faults, lingering: &Lingering) -> Violation {
     let (state, Fix { text: fix, kind }) = hang.signature_and_fix(lingering);
     let has_a_dead_output = faults.iter().any(Fault::breaks_an_output);
-    let fix = if lingering.spinning && has_a_dead_output { remedy::NEVER_RETRY_A_WRITE } else { &fix };
+    let fix = if lingering.spinning && has_a_dead_output { NEVER_RETRY_A_WRITE } else { &fix };
     let fix = match trial.last_escalation() {
         Some(EscalationStep::CloseStdin) => fix.into(),
         _ if lingering.spinning => {

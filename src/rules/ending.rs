@@ -1,6 +1,7 @@
 //! Which ending a server's files are owed to, which the rules about state share.
 
-use super::{Trial, launcher};
+use super::launcher;
+use super::trial::Trial;
 use crate::model::{EscalationStep, EventKind, Fault, Faults, Platform, Signal};
 
 /// The faults that ended the server. Where halfclose or a host had to end it, that signal alone is its ending.

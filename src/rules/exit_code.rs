@@ -1,6 +1,9 @@
+use super::no_crash;
+use super::rule::{Rule, Topic};
+use super::sign::Sign;
 use super::trial::{Trial, occasion};
-use super::{Outcome, Rule, Sign, Topic, Violation, no_crash};
-use crate::model::{EventKind, Fault, Faults, FixKind, Level, Response, RuleId, Signal, SignalName, Status};
+use super::violation::{Outcome, Violation};
+use crate::model::{Fault, Faults, FixKind, Level, RuleId, Signal, SignalName, Status};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("exit-code"),
@@ -41,7 +44,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         let message = "The server exited 0 after SIGINT, so a shell script that runs it carries on after Ctrl-C.";
         let fix = "after cleaning up, restore SIGINT's default action and raise it again";
         Some(Violation::advice(
-            RULE.id,
+            &RULE,
             faults,
             exit.status.to_string(),
             message.into(),
@@ -64,27 +67,14 @@ fn fits(trial: &Trial, fault: Fault, status: Status) -> bool {
         Fault::Sigterm => by_signal(Signal::Term),
         Fault::BadFrame => status.is_ordinary(),
         Fault::HostDeath | Fault::SecondCopy | Fault::Sigkill => true,
-        Fault::ExitRequest => matches!(status, Status::Code(code) if codes_due_on_exit(trial).contains(&code)),
+        Fault::ExitRequest => matches!(status, Status::Code(code) if trial.codes_due_on_exit().contains(&code)),
     }
-}
-
-/// A server that had not accepted `shutdown` when `exit` was written may go either way.
-pub fn codes_due_on_exit(trial: &Trial) -> &'static [i32] {
-    let Some(exit) = trial.first(|event| *event == EventKind::ExitRequested { after_shutdown: true }) else {
-        return &[1];
-    };
-    let accepted = trial.shutdown().and_then(|(_, shutdown)| {
-        trial.first(
-            |event| matches!(event, EventKind::Answered(Response { id: Some(id), error: None, .. }) if *id == shutdown.id),
-        )
-    });
-    if accepted.is_some_and(|accepted| accepted < exit) { &[0] } else { &[0, 1] }
 }
 
 fn misfit(trial: &Trial, faults: Faults, status: Status) -> Violation {
     let signalled = faults.iter().any(Fault::is_signal);
     let (level, due, fix) = if faults == Faults::from([Fault::ExitRequest]) {
-        let due = match codes_due_on_exit(trial) {
+        let due = match trial.codes_due_on_exit() {
             [1] => "1, as no shutdown came before",
             _ => "0, as shutdown came before",
         };
@@ -117,11 +107,11 @@ fn misfit(trial: &Trial, faults: Faults, status: Status) -> Violation {
         Some(launcher) => {
             let message = format!("The launcher {launcher} {ending}, which hides the server's own status.");
             let fix = format!("start the server without {launcher}, or make it exec the server");
-            Violation::advice(RULE.id, faults, status.to_string(), message, FixKind::BypassLauncher.worded(fix))
+            Violation::advice(&RULE, faults, status.to_string(), message, FixKind::BypassLauncher.worded(fix))
         }
         None => {
             let message = format!("The server {ending}; the status that fits is {due}.");
-            Violation { level, ..Violation::convention(RULE.id, faults, status.to_string(), message, fix) }
+            Violation { level, ..Violation::convention(&RULE, faults, status.to_string(), message, fix) }
         }
     };
     Violation { excerpt: trial.last_stderr_lines(), ..violation }

@@ -1,5 +1,7 @@
-use super::deadline::{self, Hang};
-use super::{Outcome, Rule, Trial};
+use super::deadline::{self, Cue, Hang};
+use super::rule::Rule;
+use super::trial::Trial;
+use super::violation::Outcome;
 use crate::model::{Fault, Impact, RuleId};
 
 pub const RULE: Rule = Rule {
@@ -27,7 +29,8 @@ pub const RULE: Rule = Rule {
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let hang = Hang {
-        rule: RULE.id,
+        rule: &RULE,
+        cue: Cue::Eof,
         level: trial.protocol.exit_on_eof_level,
         fix_asleep: "when stdin ends, finish the replies that are owed, run the server's cleanup, and exit",
         fix_spinning: "leave the read loop on a read of zero bytes, and never retry a write that failed",

@@ -1,5 +1,7 @@
-use super::deadline::{self, Hang};
-use super::{Outcome, Rule, Trial};
+use super::deadline::{self, Cue, Hang};
+use super::rule::Rule;
+use super::trial::Trial;
+use super::violation::Outcome;
 use crate::model::{Impact, Level, RuleId, Step};
 
 pub const RULE: Rule = Rule {
@@ -25,7 +27,8 @@ pub const RULE: Rule = Rule {
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let hang = Hang {
-        rule: RULE.id,
+        rule: &RULE,
+        cue: Cue::HostDeath,
         level: Level::Convention,
         fix_asleep: "shut down when stdin ends, even if stdout and stderr can no longer be written",
         fix_spinning: "exit on EOF or EPIPE without logging to the dead stream",

@@ -1,5 +1,7 @@
-use super::deadline::{self, Hang};
-use super::{Outcome, Rule, Trial};
+use super::deadline::{self, Cue, Hang};
+use super::rule::Rule;
+use super::trial::Trial;
+use super::violation::Outcome;
 use crate::model::{Fault, Impact, Level, RuleId};
 
 pub const RULE: Rule = Rule {
@@ -24,7 +26,8 @@ pub const RULE: Rule = Rule {
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let hang = Hang {
-        rule: RULE.id,
+        rule: &RULE,
+        cue: Cue::ExitRequest,
         level: Level::Should,
         fix_asleep: "on the exit notification, exit without waiting for stdin to end: 0 after shutdown, otherwise 1",
         fix_spinning: "leave the message loop when the exit notification arrives",

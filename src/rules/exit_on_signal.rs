@@ -1,6 +1,9 @@
-use super::deadline::{self, Hang};
-use super::trial::in_words;
-use super::{Outcome, Rule, Sign, Trial, Violation, launcher};
+use super::deadline::{self, Cue, Hang};
+use super::launcher;
+use super::rule::Rule;
+use super::sign::Sign;
+use super::trial::{Trial, in_words};
+use super::violation::{Outcome, Violation};
 use crate::model::{EscalationStep, EventKind, Fault, Impact, Level, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
@@ -26,7 +29,8 @@ pub const RULE: Rule = Rule {
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let hang = Hang {
-        rule: RULE.id,
+        rule: &RULE,
+        cue: Cue::Signal,
         level: Level::Convention,
         fix_asleep: "on the signal, run the server's cleanup, then exit with 128 plus the signal's number",
         fix_spinning: "on the signal, leave the main loop, clean up, then exit with 128 plus the signal's number",
@@ -41,7 +45,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         let (state, fix) = hang.signature_and_fix(left);
         return Some(Outcome::of([Violation {
             needs_confirming: true,
-            ..Violation::convention(RULE.id, faults, state, message, fix).shown_by(Sign::LeavesBehind)
+            ..Violation::convention(&RULE, faults, state, message, fix).shown_by(Sign::LeavesBehind)
         }]));
     }
     let mut outcome = deadline::check(trial, hang)?;

@@ -1,6 +1,7 @@
 //! What it took a real host to be rid of the server. It is reported, and fails nothing by itself.
 
-use super::{Evidence, Trial, launcher, no_crash};
+use super::trial::{Evidence, Trial};
+use super::{launcher, no_crash};
 use crate::model::*;
 use itertools::Itertools;
 use std::time::Duration;

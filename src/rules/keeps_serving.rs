@@ -1,6 +1,9 @@
+use super::no_crash;
+use super::rule::{Rule, Topic};
+use super::sign::Sign;
 use super::trial::{Trial, in_words};
 use super::valid_responses::may_puzzle;
-use super::{Outcome, Rule, Sign, Topic, Violation, no_crash, remedy};
+use super::violation::{Outcome, Violation};
 use crate::model::{EventKind, Fault, FixKind, Id, Impact, Request, RequestKind, RuleId, StrayKind, seconds, shorten};
 use std::time::Duration;
 
@@ -29,6 +32,8 @@ pub const RULE: Rule = Rule {
     impact: Impact::Outage,
     ..Rule::USUAL
 };
+
+pub const OWN_STDIN: &str = "give each child process /dev/null or a pipe of its own as stdin";
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let silence = trial.events().find_map(|(position, event)| match event {
@@ -67,8 +72,8 @@ fn swallowed(trial: &Trial) -> Option<Violation> {
         lost.label,
         if trial.was_given_up(call) { " The call had none either by then." } else { "" },
     );
-    let fix = FixKind::IsolateChildStdin.worded(remedy::OWN_STDIN);
-    let violation = Violation::convention(RULE.id, trial.faults_before(position), "a child reads stdin", message, fix);
+    let fix = FixKind::IsolateChildStdin.worded(OWN_STDIN);
+    let violation = Violation::convention(&RULE, trial.faults_before(position), "a child reads stdin", message, fix);
     Some(Violation { needs_confirming: true, ..violation })
 }
 
@@ -78,7 +83,7 @@ fn blocked_on_stderr(trial: &Trial) -> Option<Violation> {
     let message = "The server stopped answering while its host did not read stderr, and went on once it did. \
                    Some hosts never read it.";
     let fix = "log less by default, or from a thread that drops lines when stderr is full";
-    Some(Violation::advice(RULE.id, trial.faults_before(blocked), "blocks on stderr", message.into(), fix))
+    Some(Violation::advice(&RULE, trial.faults_before(blocked), "blocks on stderr", message.into(), fix))
 }
 
 /// Whether a request after the handshake was answered before the server was told to leave.
@@ -144,6 +149,6 @@ fn silent(trial: &Trial, position: usize, request: Option<&Request>, waited: Dur
     Violation {
         excerpt: trial.last_stderr_lines(),
         needs_confirming: true,
-        ..Violation::convention(RULE.id, faults, signature, message, fix)
+        ..Violation::convention(&RULE, faults, signature, message, fix)
     }
 }

@@ -1,5 +1,8 @@
-use super::trial::{Trial, in_words, last_lines, occasion};
-use super::{Evidence, Outcome, Rule, Sign, Topic, Violation, ending};
+use super::ending;
+use super::rule::{Rule, Topic};
+use super::sign::Sign;
+use super::trial::{Evidence, Trial, in_words, last_lines, occasion};
+use super::violation::{Outcome, Violation};
 use crate::model::{Change, Fault, FixKind, Impact, Level, OrderlyEnding, RuleId, Status, Verified, counted, shorten};
 use itertools::Itertools;
 use std::mem::discriminant;
@@ -58,7 +61,7 @@ fn lost(trial: &Trial, verified: &Verified) -> Violation {
         }
         false => (Level::Convention, FixKind::Cleanup.worded(FIX)),
     };
-    let violation = Violation::convention(RULE.id, ending, "verify fails", message, fix).shown_by(Sign::VerifyFails);
+    let violation = Violation::convention(&RULE, ending, "verify fails", message, fix).shown_by(Sign::VerifyFails);
     Violation { level, excerpt: last_lines(&verified.output), ..violation }
 }
 
@@ -82,7 +85,7 @@ fn compare(trial: &Trial) -> Option<Outcome> {
         let nothing = ["does not", "does neither", "does none of that"][undone.len().min(3) - 1];
         let (other, this) = (in_words([other.fault]), in_words([own.fault]));
         let message = format!("In the scratch folder, {other} {}; {this} {nothing}.", described(&undone));
-        Violation::advice(RULE.id, [own.fault].into(), "endings differ", message, FixKind::Cleanup.worded(FIX))
+        Violation::advice(&RULE, [own.fault].into(), "endings differ", message, FixKind::Cleanup.worded(FIX))
     });
     Some(Outcome { vacuous: true, ..Outcome::of(advice) })
 }

@@ -1,6 +1,6 @@
 //! Tells the server's part in a finding from that of a launcher that stays as its parent.
 
-use super::Trial;
+use super::trial::Trial;
 use crate::model::{Baseline, EventKind, Fault, Faults, Fix, FixKind, Lingering, Process};
 
 /// Whether a process is the server itself, or a launcher on the way down to it.

@@ -1,4 +1,15 @@
-//! Pure functions from a history to a verdict, one file for each rule.
+//! The rules that a server has to keep, one file for each.
+//!
+//! A rule is a [`Rule`], which holds its id and its explanation, and a `check`. A check is a pure function of one
+//! trial's history: it reads no clock and starts no process, so the tests here build their histories by hand. It
+//! returns `None` if the trial never reached the situation that the rule is about, and otherwise the violations that
+//! it saw, which may be none. Only the second kind counts as evidence for a pass. [`apply`] runs every check.
+//!
+//! For example, take a history in which stdin was closed and the server was still asleep 2 s later. `exit-on-eof`
+//! returns a violation with the signature `asleep`. `exit-code` returns `None`, because there is no status to judge.
+//!
+//! One defect should break one rule, so a rule stays silent about what another explains: a reply that was lost to a
+//! crash is reported by `no-crash` alone. Whether a violation fails the run is for `judge` to say.
 
 mod answers_before_eof;
 mod clean_stdout;
@@ -30,25 +41,26 @@ mod tests;
 mod trial;
 mod twin;
 mod valid_responses;
+mod violation;
 
 pub use coexists::was_displaced;
 pub use hosts::{host_outcome, kills_outright};
 pub use keeps_state::orderly_ending;
 pub use no_crash::usual_traces;
 pub use remedy::{remedy, symptom};
-pub use roots::{consequence, name_causes};
+pub use roots::name_causes;
 pub use rule::{Rule, Topic};
 pub use sign::Sign;
-pub use trial::failure_of;
+pub use trial::{Evidence, failure_of};
 pub use twin::twin;
+pub use violation::Violation;
 
-use crate::model::{
-    Baseline, Dialect, Fault, Faults, Finding, Fix, History, Impact, Level, Protocol, RuleId, Scenario, Tally, millis,
-};
+use crate::model::{Fault, Faults, Finding, Impact, Level, Protocol, RuleId, Tally};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::time::Duration;
 use trial::Trial;
+use violation::Outcome;
 
 pub const COEXISTS: RuleId = coexists::RULE.id;
 pub const KEEPS_STATE: RuleId = keeps_state::RULE.id;
@@ -56,56 +68,11 @@ pub const NO_CRASH: RuleId = no_crash::RULE.id;
 pub const NO_ORPHANS: RuleId = no_orphans::RULE.id;
 pub const RESTARTS: RuleId = restarts::RULE.id;
 
-/// What the rules are given. Each sees it through a [`Trial`].
-#[derive(Clone, Copy)]
-pub struct Evidence<'a> {
-    pub scenario: &'a Scenario,
-    pub history: &'a History,
-    pub baseline: &'a Baseline,
-    pub dialect: &'a Dialect,
-    pub grace: Duration,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Violation {
-    pub rule: RuleId,
-    pub level: Level,
-    /// The faults that may have caused it.
-    pub faults: Faults,
-    /// Tells causes apart. It holds no pid, time, count or line number.
-    pub signature: String,
-    pub message: String,
-    /// Lines of the server's own output.
-    pub excerpt: Vec<String>,
-    pub fix: Fix,
-    /// It rests on a deadline or an early exit, so other trials could have caused it.
-    pub needs_confirming: bool,
-    pub impact: Impact,
-    /// `None` if only halfclose can see it.
-    pub sign: Option<Sign>,
-}
-
-impl Violation {
-    pub fn has_the_cause_of(&self, other: &Self) -> bool {
-        self.rule == other.rule && self.signature == other.signature
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Judgement {
     /// The rules that this trial put to the test, each with its evidence.
     pub exercised: BTreeMap<RuleId, Tally>,
     pub violations: Vec<Violation>,
-}
-
-/// What one rule made of a trial that exercised it.
-#[derive(Default)]
-struct Outcome {
-    /// For a deadline that was met.
-    took: Option<Duration>,
-    /// The server did nothing that could have broken the rule.
-    vacuous: bool,
-    violations: Vec<Violation>,
 }
 
 /// Gives `None` if the trial did not exercise the rule.
@@ -131,54 +98,6 @@ const RULES: &[(&Rule, Check)] = &[
     (&parent_watch::RULE, parent_watch::check),
 ];
 
-impl Violation {
-    pub fn convention(
-        rule: RuleId,
-        faults: Faults,
-        signature: impl Into<String>,
-        message: String,
-        fix: impl Into<Fix>,
-    ) -> Self {
-        Self {
-            rule,
-            level: Level::Convention,
-            faults,
-            signature: signature.into(),
-            message,
-            excerpt: Vec::new(),
-            fix: fix.into(),
-            needs_confirming: false,
-            impact: of(rule).impact,
-            sign: None,
-        }
-    }
-
-    fn shown_by(self, sign: Sign) -> Self {
-        Self { sign: Some(sign), ..self }
-    }
-
-    fn advice(
-        rule: RuleId,
-        faults: Faults,
-        signature: impl Into<String>,
-        message: String,
-        fix: impl Into<Fix>,
-    ) -> Self {
-        Self { level: Level::Advice, ..Self::convention(rule, faults, signature, message, fix) }
-    }
-}
-
-impl Outcome {
-    fn of(violations: impl IntoIterator<Item = Violation>) -> Self {
-        Self { violations: violations.into_iter().collect(), ..Self::default() }
-    }
-
-    fn tally(&self, grace: Duration) -> Tally {
-        let (slowest_ms, limit_ms) = (self.took.map(millis), self.took.map(|_| millis(grace)));
-        Tally { exercised: 1, vacuous: self.vacuous.into(), slowest_ms, limit_ms, ..Tally::default() }
-    }
-}
-
 /// In the order of a report.
 pub fn for_protocol(protocol: Protocol) -> Vec<&'static Rule> {
     all().into_iter().filter(|rule| (rule.applies)(protocol.facts())).collect()
@@ -196,6 +115,17 @@ pub fn of(id: RuleId) -> &'static Rule {
 /// What a finding costs. One from an old report does not say, and gets its rule's impact.
 pub fn impact(finding: &Finding) -> Impact {
     finding.impact.unwrap_or(of(finding.rule).impact)
+}
+
+/// What a finding costs, in words that complete "It".
+pub fn consequence(rule: RuleId, impact: Impact) -> &'static str {
+    let rule = of(rule);
+    rule.consequence.filter(|_| impact == rule.impact).unwrap_or(match impact {
+        Impact::Loss => "loses replies",
+        Impact::Leak => "leaks a process",
+        Impact::Outage => "stops serving",
+        Impact::Noise => "ends noisily",
+    })
 }
 
 pub fn topic(id: RuleId) -> Topic {

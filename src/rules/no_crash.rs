@@ -1,5 +1,7 @@
+use super::rule::{Rule, Topic};
+use super::sign::Sign;
 use super::trial::{Trial, occasion};
-use super::{Outcome, Rule, Sign, Topic, Violation, exit_code};
+use super::violation::{Outcome, Violation};
 use crate::model::{
     EventKind, Fault, Faults, Fix, FixKind, History, Impact, Level, RuleId, SignalName, Status, Stream, Trace,
     TraceShape, shorten,
@@ -147,7 +149,7 @@ fn traced(reading: Reading, trace: &Trace, faults: Faults, exit: Option<Status>)
     Violation {
         level,
         excerpt: trace.excerpt.clone(),
-        ..Violation::convention(RULE.id, faults, &trace.signature, message, fix)
+        ..Violation::convention(&RULE, faults, &trace.signature, message, fix)
             .shown_by(Sign::Prints(trace.headline.clone()))
     }
 }
@@ -208,7 +210,7 @@ fn exits_with_an_error(trial: &Trial) -> bool {
         // A server that gives up on its input may say why in a trace, and has not crashed.
         Fault::BadFrame => status.is_ordinary(),
         Fault::SecondCopy | Fault::Sigkill => false,
-        Fault::ExitRequest => deliberate && exit_code::codes_due_on_exit(trial).contains(&1),
+        Fault::ExitRequest => deliberate && trial.codes_due_on_exit().contains(&1),
     };
     !matches!(status, Status::SUCCESS | Status::Unknown) && !faults.iter().any(explains)
 }
@@ -224,7 +226,7 @@ fn fatal_signal(trial: &Trial) -> Option<Violation> {
     };
     Some(Violation {
         excerpt: trial.last_stderr_lines(),
-        ..Violation::convention(RULE.id, faults, name, message, fix).shown_by(Sign::EndsWith(exit.status))
+        ..Violation::convention(&RULE, faults, name, message, fix).shown_by(Sign::EndsWith(exit.status))
     })
 }
 
@@ -237,7 +239,7 @@ fn unseen_crash(trial: &Trial) -> Option<Violation> {
     );
     let fix = "ignore failed writes to stderr, and exit quietly when stdout breaks";
     Some(
-        Violation::advice(RULE.id, trial.faults_before(position), exit.status.to_string(), message, fix)
+        Violation::advice(&RULE, trial.faults_before(position), exit.status.to_string(), message, fix)
             .shown_by(Sign::EndsWith(exit.status)),
     )
 }

@@ -1,5 +1,8 @@
+use super::launcher;
+use super::rule::Rule;
+use super::sign::Sign;
 use super::trial::{Trial, in_words, occasion};
-use super::{Outcome, Rule, Sign, Violation, launcher};
+use super::violation::{Outcome, Violation};
 use crate::model::{
     EscalationStep, EventKind, Fault, Faults, FixKind, Impact, Lingering, Process, RuleId, counted, seconds, shorten,
 };
@@ -79,7 +82,7 @@ fn orphans(trial: &Trial, (position, lingering): (usize, &Lingering)) -> Outcome
             true => Sign::OutlivesEof,
             false => Sign::LeavesBehind,
         };
-        let violation = Violation::convention(RULE.id, faults.clone(), name, message, fix).shown_by(sign);
+        let violation = Violation::convention(&RULE, faults.clone(), name, message, fix).shown_by(sign);
         Violation { needs_confirming: true, ..violation }
     }))
 }
@@ -92,6 +95,6 @@ fn not_passed_on(launcher: &str, faults: &Faults, left: &Process) -> String {
 fn left_only_at_eof(trial: &Trial, launcher: &str, (position, lingering): (usize, &Lingering)) -> Option<Violation> {
     let faults = trial.faults_before(position);
     let message = format!("{} until stdin closed.", not_passed_on(launcher, &faults, lingering.processes.first()?));
-    let advice = Violation::advice(RULE.id, faults, format!("launcher {launcher}"), message, launcher::fix(launcher));
+    let advice = Violation::advice(&RULE, faults, format!("launcher {launcher}"), message, launcher::fix(launcher));
     Some(Violation { needs_confirming: true, ..advice.shown_by(Sign::LeavesBehind) })
 }

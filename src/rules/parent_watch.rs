@@ -1,4 +1,7 @@
-use super::{Outcome, Rule, Trial, deadline};
+use super::deadline::{self, Cue, Hang};
+use super::rule::Rule;
+use super::trial::Trial;
+use super::violation::Outcome;
 use crate::model::{Finding, Impact, Level, PidNamespace, RuleId, Step, TrialReport, WATCHDOG_PERIOD, seconds};
 use std::time::Duration;
 
@@ -40,7 +43,7 @@ pub(super) fn check(trial: &Trial) -> Option<Outcome> {
         Some(_) => trial.protocol.watchdog_fix_behind_a_launcher,
         None => trial.protocol.watchdog_fix,
     };
-    let hang = deadline::Hang { rule: RULE.id, level: Level::Advice, fix_asleep: fix, fix_spinning: fix };
+    let hang = Hang { rule: &RULE, cue: Cue::ParentDeath, level: Level::Advice, fix_asleep: fix, fix_spinning: fix };
     let mut outcome = deadline::check(trial, hang)?;
     let late = format!("the server had not noticed after the grace and {} more", seconds(WATCHDOG_PERIOD));
     let (signature, fix, message) = match trial.pid_namespace() {

@@ -1,14 +1,12 @@
 //! The fix for a hang whose cause is known. Each goes through the server's own cleanup, and breaks no other rule.
 
-use super::{Violation, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, keeps_serving};
+use super::violation::Violation;
+use super::{deadline, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, keeps_serving};
 use crate::model::{Diagnosis, Fix, FixKind, Obstacle, Symptom};
 use itertools::Itertools;
 
 /// How every fix ends that has the server handle a signal. Exiting 0 after SIGINT would earn advice.
 const LEAVE_BY_THE_SIGNAL: &str = "then exit with 128 plus the signal's number";
-pub const NEVER_RETRY_A_WRITE: &str = "never retry or log a write that failed. Ignore a failed write to stderr, and treat \
-                                       a broken stdout like the end of stdin";
-pub const OWN_STDIN: &str = "give each child process /dev/null or a pipe of its own as stdin";
 
 /// What a diagnosis has to explain. `None` if the violation is no hang, or names its cause already.
 pub fn symptom(violation: &Violation) -> Option<Symptom> {
@@ -48,12 +46,12 @@ pub fn remedy(violation: &Violation, diagnosis: &Diagnosis) -> Option<Fix> {
 /// For a cause that no cleanup can mend.
 fn whole_fix(obstacle: Obstacle, symptom: Symptom) -> Option<Fix> {
     Some(match obstacle {
-        Obstacle::SpinOnFailedWrite => FixKind::StopSpinning.worded(NEVER_RETRY_A_WRITE),
+        Obstacle::SpinOnFailedWrite => FixKind::StopSpinning.worded(deadline::NEVER_RETRY_A_WRITE),
         Obstacle::SpinOnEmptyRead => FixKind::StopSpinning.worded(
             "take a read of zero bytes as the end of stdin: leave the read loop, finish the replies that are owed, and \
              run the server's cleanup",
         ),
-        Obstacle::ChildOnStdin => FixKind::IsolateChildStdin.worded(OWN_STDIN),
+        Obstacle::ChildOnStdin => FixKind::IsolateChildStdin.worded(keeps_serving::OWN_STDIN),
         Obstacle::HeldStdin => {
             FixKind::ReleaseStdin.worded("close that process's copy of the server's stdin when the host's input ends")
         }

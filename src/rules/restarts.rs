@@ -1,5 +1,8 @@
+use super::ending;
+use super::rule::{Rule, Topic};
+use super::sign::Sign;
 use super::trial::{Trial, failure_of, last_lines, occasion};
-use super::{Outcome, Rule, Sign, Topic, Violation, ending};
+use super::violation::{Outcome, Violation};
 use crate::model::{Fault, FixKind, History, Impact, RuleId, Scenario};
 
 pub const RULE: Rule = Rule {
@@ -49,7 +52,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     Some(Outcome::of([Violation {
         excerpt: last_lines(&next.stderr),
         needs_confirming: true,
-        ..Violation::convention(RULE.id, ending, "does not start again", message, fix).shown_by(Sign::NextCopyFails)
+        ..Violation::convention(&RULE, ending, "does not start again", message, fix).shown_by(Sign::NextCopyFails)
     }]))
 }
 

@@ -1,7 +1,7 @@
-//! Which findings have one root, so that a report tells them once, and what that root costs.
+//! Which findings have one root, so that a report tells them once.
 
-use super::{NO_CRASH, NO_ORPHANS, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal};
-use crate::model::{Finding, Impact, Mark, RuleId};
+use super::{exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, no_crash, no_orphans};
+use crate::model::{Finding, Mark, RuleId};
 
 /// A dead host sends EOF, so a server that ignores EOF breaks both rules.
 const ENDS_OF_INPUT: [RuleId; 2] = [exit_on_eof::RULE.id, exit_on_host_death::RULE.id];
@@ -30,20 +30,11 @@ fn share_a_root(one: &Finding, other: &Finding) -> bool {
     }
     match one.rule {
         _ if one.rule != other.rule => false,
-        NO_ORPHANS => true,
+        rule if rule == no_orphans::RULE.id => true,
         // Two deaths by one signal can have any two causes. Two equal traces cannot.
-        NO_CRASH => both(|found| found.timeline.iter().any(|moment| moment.mark == Some(Mark::Trouble))),
+        rule if rule == no_crash::RULE.id => {
+            both(|found| found.timeline.iter().any(|moment| moment.mark == Some(Mark::Trouble)))
+        }
         _ => one.fix.kind == other.fix.kind,
     }
-}
-
-/// What a finding costs, in words that complete "It".
-pub fn consequence(rule: RuleId, impact: Impact) -> &'static str {
-    let rule = super::of(rule);
-    rule.consequence.filter(|_| impact == rule.impact).unwrap_or(match impact {
-        Impact::Loss => "loses replies",
-        Impact::Leak => "leaks a process",
-        Impact::Outage => "stops serving",
-        Impact::Noise => "ends noisily",
-    })
 }

@@ -1,4 +1,8 @@
-use super::{Outcome, Rule, Sign, Topic, Trial, Violation, no_crash};
+use super::no_crash;
+use super::rule::{Rule, Topic};
+use super::sign::Sign;
+use super::trial::Trial;
+use super::violation::{Outcome, Violation};
 use crate::model::{Exit, Faults, Impact, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
@@ -49,6 +53,6 @@ fn left(trial: &Trial, Exit { at, status, .. }: Exit) -> Violation {
     Violation {
         excerpt: trial.last_stderr_lines(),
         needs_confirming: true,
-        ..Violation::convention(RULE.id, Faults::new(), signature, message, fix).shown_by(Sign::LeavesEarly)
+        ..Violation::convention(&RULE, Faults::new(), signature, message, fix).shown_by(Sign::LeavesEarly)
     }
 }

@@ -1,15 +1,25 @@
 //! Facts about one history that several rules share. A position is an index into its events.
 
-use super::Evidence;
 use crate::model::{
-    Abandoned, Baseline, Endpoint, EscalationStep, Event, EventKind, Exit, Fault, Faults, History, Id, PidNamespace,
-    Request, Signal, Target, select, shorten,
+    Abandoned, Baseline, Dialect, Endpoint, EscalationStep, Event, EventKind, Exit, Fault, Faults, History, Id,
+    PidNamespace, Request, Response, Scenario, Signal, Target, select, shorten,
 };
 use crate::protocol::Facts;
 use std::collections::HashSet;
+use std::time::Duration;
 
 const EXCERPT_LINES: usize = 5;
 const EXCERPT_WIDTH: usize = 200;
+
+/// What the rules are given. Each sees it through a [`Trial`].
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    pub scenario: &'a Scenario,
+    pub history: &'a History,
+    pub baseline: &'a Baseline,
+    pub dialect: &'a Dialect,
+    pub grace: Duration,
+}
 
 pub struct Trial<'a> {
     evidence: Evidence<'a>,
@@ -114,6 +124,19 @@ impl<'a> Trial<'a> {
     /// LSP's `shutdown`.
     pub fn shutdown(&self) -> Option<(usize, &'a Request)> {
         self.requests().find(|(_, request)| request.kind.is_none() && request.label == "shutdown")
+    }
+
+    /// The statuses that LSP allows after `exit`. A server that had not accepted `shutdown` by then may use either.
+    pub fn codes_due_on_exit(&self) -> &'static [i32] {
+        let Some(exit) = self.first(|event| *event == EventKind::ExitRequested { after_shutdown: true }) else {
+            return &[1];
+        };
+        let accepted = self.shutdown().and_then(|(_, shutdown)| {
+        self.first(
+            |event| matches!(event, EventKind::Answered(Response { id: Some(id), error: None, .. }) if *id == shutdown.id),
+        )
+    });
+        if accepted.is_some_and(|accepted| accepted < exit) { &[0] } else { &[0, 1] }
     }
 
     /// Whether the input stopped before the end of a frame.

@@ -1,5 +1,7 @@
-use super::trial::is_unfinished_frame;
-use super::{Outcome, Rule, Sign, Topic, Trial, Violation};
+use super::rule::{Rule, Topic};
+use super::sign::Sign;
+use super::trial::{Trial, is_unfinished_frame};
+use super::violation::{Outcome, Violation};
 use crate::model::{EventKind, History, Id, Impact, Level, Malformed, Response, RuleId, counted, shorten};
 use std::collections::{BTreeMap, HashSet};
 
@@ -114,7 +116,7 @@ fn invalid(trial: &Trial, flaw: Flaw, responses: &[(usize, &Response)]) -> Viola
     let message = format!("The server sent {at_least}{} {which}{example}.", counted(responses.len(), "response"));
     Violation {
         level: Level::Must,
-        ..Violation::convention(RULE.id, trial.faults_before(position), signature, message, fix)
+        ..Violation::convention(&RULE, trial.faults_before(position), signature, message, fix)
             .shown_by(Sign::FlawedResponse)
     }
 }

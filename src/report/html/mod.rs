@@ -3,9 +3,12 @@
 mod picture;
 
 use super::certificate::{self, Certificate};
-use super::entry::{self, Entry, Tone};
-use super::{inert, story};
+use super::page::Tone;
+use super::section::{self, Section};
+use super::words::Standing;
+use super::{fixes, matrix, story};
 use crate::model::{Finding, HostOutcome, HostReport, Level, Report, ServerReport, counted};
+use crate::wire::inert;
 use askama::Template;
 use picture::Shape;
 
@@ -13,12 +16,12 @@ use picture::Shape;
 #[template(path = "page.html")]
 struct Page<'a> {
     report: &'a Report,
-    entries: Vec<Entry<'a>>,
+    sections: Vec<Section<'a>>,
     verdict: (Tone, &'static str),
 }
 
 pub fn html(report: &Report) -> String {
-    Page { report, entries: entry::entries(report), verdict: certificate::overall(report) }.to_string()
+    Page { report, sections: section::sections(report), verdict: certificate::overall(report) }.to_string()
 }
 
 /// The rows that follow those of the certificate.

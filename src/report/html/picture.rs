@@ -3,9 +3,9 @@
 //! Races last a millisecond and deadlines last seconds, so the distance between moments is logarithmic.
 
 use crate::model::{Finding, Lane, Mark, Moment, Process, counted, shorten};
-use crate::report::entry::Entry;
-use crate::report::inert;
+use crate::report::section::Section;
 use crate::rules::{self, Topic};
+use crate::wire::inert;
 
 pub const WIDTH: f64 = 1000.0;
 const LANE_START: f64 = 104.0;
@@ -39,7 +39,7 @@ pub enum Shape<'a> {
     Dot { class: &'static str, x: f64, y: f64, number: usize, moment: &'a Moment },
 }
 
-pub fn draw<'a>(entry: &Entry, finding: &'a Finding) -> Option<Picture<'a>> {
+pub fn draw<'a>(section: &Section, finding: &'a Finding) -> Option<Picture<'a>> {
     if finding.timeline.is_empty() {
         return None;
     }
@@ -49,7 +49,7 @@ pub fn draw<'a>(entry: &Entry, finding: &'a Finding) -> Option<Picture<'a>> {
     let mut picture = Picture { finding, moments, height, shapes: Vec::new() };
     picture.axis();
     LANES[..LANES.len() - 1].iter().for_each(|lane| picture.stream(*lane));
-    picture.own_process(entry.server.processes.first().map_or(entry.role(), |launcher| &launcher.name));
+    picture.own_process(section.server.processes.first().map_or(section.role(), |launcher| &launcher.name));
     for (index, process) in descendants.iter().take(MOST_DESCENDANTS).enumerate() {
         let others = if index + 1 == MOST_DESCENDANTS { descendants.len() - MOST_DESCENDANTS } else { 0 };
         picture.descendant(level(LANES.len() + index), process, others);
@@ -233,8 +233,9 @@ impl<'a> Picture<'a> {
                 Some(Mark::Fault) => "label fault",
                 _ => "label",
             };
+            let matters = is_to_blame(self.finding, moment) || moment.mark == Some(Mark::Fault);
             let before = index.checked_sub(1).map_or(LANE_START, |index| own[index].0 - RADIUS);
-            let leftmost = if tone == "label" { x - RADIUS } else { before.max(x - RADIUS - width(&moment.text)) };
+            let leftmost = if matters { before.max(x - RADIUS - width(&moment.text)) } else { x - RADIUS };
             let label = fitted(&moment.text, limit - leftmost).filter(|_| limit > x - RADIUS);
             let start = label.as_ref().map_or(x - RADIUS, |label| (x - RADIUS).min(limit - width(label)));
             label.iter().for_each(|label| self.text(tone, start, level_of(lane) - 13.0, label));

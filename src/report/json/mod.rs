@@ -2,8 +2,8 @@
 
 mod legacy;
 
-use super::inert;
 use crate::model::{Report, SCHEMA_VERSION};
+use crate::wire::inert;
 use serde::Deserialize;
 
 pub fn write(report: &Report) -> String {

@@ -2,7 +2,7 @@
 
 use super::sample;
 use crate::model::{Fault, FixKind, Language, Package, RuleId, ServerReport, Software};
-use crate::report::entry::fixes_text;
+use crate::report::fixes_text;
 
 fn server(language: Language, name: &str, version: &str) -> ServerReport {
     let mut server = sample().servers.remove(0);

@@ -1,5 +1,8 @@
-use super::{Breach, Evidence, Rule, escalates, no_orphans};
+use super::breach::Breach;
+use super::evidence::Evidence;
+use super::{escalates, no_orphans};
 use crate::model::{Impact, Level, Observation, RuleId, seconds};
+use crate::rules::rule::Rule;
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("client-exits"),

@@ -1,5 +1,7 @@
-use super::{Breach, Evidence, Rule};
+use super::breach::Breach;
+use super::evidence::Evidence;
 use crate::model::{Action, Impact, Level, Manner, Observation, Part, Played, RuleId, SLOW_EXIT, SignalName, seconds};
+use crate::rules::rule::Rule;
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("closes-stdin-first"),

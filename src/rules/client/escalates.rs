@@ -1,5 +1,7 @@
-use super::{Breach, Evidence, Rule, concerns};
-use crate::model::{Action, Impact, Level, RuleId, seconds};
+use super::breach::Breach;
+use super::evidence::Evidence;
+use crate::model::{Action, Cell, Ending, Impact, Level, RuleId, seconds};
+use crate::rules::rule::Rule;
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("escalates"),
@@ -20,12 +22,16 @@ pub const RULE: Rule = Rule {
     ..Rule::USUAL
 };
 
+pub fn concerns(cell: Cell) -> bool {
+    cell.ending == Ending::Close && cell.server.ignores_eof()
+}
+
 pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
     Some(breach(evidence).into_iter().collect())
 }
 
 pub fn breach(evidence: &Evidence) -> Option<Breach> {
-    let overdue = evidence.overdue().filter(|_| concerns(RULE.id, evidence.cell))?;
+    let overdue = evidence.overdue().filter(|_| concerns(evidence.cell))?;
     let spawn = evidence.started().map(|who| who.spawn).find(|spawn| !evidence.had_gone(*spawn, overdue))?;
     let last_signal = evidence.history.actions().rev().find_map(|(_, who, action)| match action {
         Action::Signalled(signal) if who.spawn == spawn => Some(signal),

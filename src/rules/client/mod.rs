@@ -1,43 +1,26 @@
 //! The rules for a client: pure functions from a cell's history to a verdict, one file each.
 
+mod breach;
 mod client_exits;
 mod closes_stdin_first;
 mod escalates;
+mod evidence;
 mod no_crash;
 mod no_orphans;
 #[cfg(test)]
 mod tests;
-mod view;
 
-use super::Rule;
-use crate::model::{Cell, ClientHistory, Ending, Level, Observation, RuleId};
-use std::time::Duration;
+pub use breach::Breach;
+pub use evidence::Evidence;
+
+use super::rule::Rule;
+use crate::model::{Cell, Ending, Observation, RuleId};
 
 pub const CLIENT_EXITS: RuleId = client_exits::RULE.id;
 pub const CLOSES_STDIN_FIRST: RuleId = closes_stdin_first::RULE.id;
 pub const ESCALATES: RuleId = escalates::RULE.id;
 pub const NO_CRASH: RuleId = no_crash::RULE.id;
 pub const NO_ORPHANS: RuleId = no_orphans::RULE.id;
-
-/// All that a client rule may look at.
-#[derive(Clone, Copy)]
-pub struct Evidence<'a> {
-    pub cell: Cell,
-    pub history: &'a ClientHistory,
-    pub deadline: Duration,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Breach {
-    pub rule: RuleId,
-    pub level: Level,
-    /// Tells causes apart. It holds no pid or time.
-    pub signature: String,
-    pub message: String,
-    /// Lines of the client's own output.
-    pub excerpt: Vec<String>,
-    pub fix: &'static str,
-}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Judgement {
@@ -68,7 +51,7 @@ pub fn concerns(rule: RuleId, cell: Cell) -> bool {
     match rule {
         NO_ORPHANS => true,
         CLIENT_EXITS => cell.ending.is_orderly(),
-        ESCALATES => cell.ending == Ending::Close && cell.server.ignores_eof(),
+        ESCALATES => escalates::concerns(cell),
         _ => cell.ending == Ending::Close,
     }
 }
@@ -102,10 +85,6 @@ fn unexercised(evidence: &Evidence) -> Option<&'static str> {
 }
 
 impl Breach {
-    fn new(rule: RuleId, level: Level, signature: impl Into<String>, message: String, fix: &'static str) -> Self {
-        Self { rule, level, signature: signature.into(), message, excerpt: Vec::new(), fix }
-    }
-
     /// It rests on the client's own timers, which a busy machine can outrun.
     pub fn needs_confirming(&self) -> bool {
         self.rule == CLOSES_STDIN_FIRST

@@ -1,5 +1,7 @@
-use super::{Breach, Evidence, Rule};
+use super::breach::Breach;
+use super::evidence::Evidence;
 use crate::model::{Level, Observation, RuleId, Status, Trace, TraceShape, shorten};
+use crate::rules::rule::Rule;
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("no-crash"),

@@ -1,5 +1,8 @@
-use super::{Breach, Evidence, Rule, escalates};
+use super::breach::Breach;
+use super::escalates;
+use super::evidence::Evidence;
 use crate::model::{Action, Ending, Impact, Level, Manner, Observation, Part, Played, RuleId};
+use crate::rules::rule::Rule;
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("no-orphans"),

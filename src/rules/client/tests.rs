@@ -3,6 +3,7 @@ use crate::model::Action::{Leaving, SawEof, Signalled};
 use crate::model::Manner::{IgnoresEof, Polite, Slow, Stubborn};
 use crate::model::SignalName::{Int as SIGINT, Kill as SIGKILL, Segv as SIGSEGV, Term as SIGTERM};
 use crate::model::*;
+use std::time::Duration;
 
 const SERVER: Played = Played { pid: 10, part: Part::Server, spawn: 10 };
 const CHILD: Played = Played { pid: 11, part: Part::Child, spawn: 10 };

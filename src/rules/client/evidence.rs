@@ -1,7 +1,15 @@
-//! Questions about a cell's history that several rules ask.
+//! What a client rule is given, and the questions about it that several rules ask.
 
-use super::Evidence;
-use crate::model::{Action, Ending, Observation, Played, Status};
+use crate::model::{Action, Cell, ClientHistory, Ending, Observation, Played, Status};
+use std::time::Duration;
+
+/// All that a client rule may look at.
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    pub cell: Cell,
+    pub history: &'a ClientHistory,
+    pub deadline: Duration,
+}
 
 impl Evidence<'_> {
     pub(super) fn position(&self, wanted: impl Fn(&Observation) -> bool) -> Option<usize> {

@@ -1,0 +1,88 @@
+//! What a rule's check returns.
+
+use super::rule::Rule;
+use super::sign::Sign;
+use crate::model::{Faults, Fix, Impact, Level, RuleId, Tally, millis};
+use std::time::Duration;
+
+/// One rule broken in one trial.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Violation {
+    pub rule: RuleId,
+    pub level: Level,
+    /// The faults that may have caused it.
+    pub faults: Faults,
+    /// Tells causes apart. It holds no pid, time, count or line number.
+    pub signature: String,
+    pub message: String,
+    /// Lines of the server's own output.
+    pub excerpt: Vec<String>,
+    pub fix: Fix,
+    /// It rests on a deadline or an early exit, so other trials could have caused it.
+    pub needs_confirming: bool,
+    pub impact: Impact,
+    /// `None` if only halfclose can see it.
+    pub sign: Option<Sign>,
+}
+
+impl Violation {
+    pub fn convention(
+        rule: &Rule,
+        faults: Faults,
+        signature: impl Into<String>,
+        message: String,
+        fix: impl Into<Fix>,
+    ) -> Self {
+        Self {
+            rule: rule.id,
+            level: Level::Convention,
+            faults,
+            signature: signature.into(),
+            message,
+            excerpt: Vec::new(),
+            fix: fix.into(),
+            needs_confirming: false,
+            impact: rule.impact,
+            sign: None,
+        }
+    }
+
+    pub fn shown_by(self, sign: Sign) -> Self {
+        Self { sign: Some(sign), ..self }
+    }
+
+    pub fn advice(
+        rule: &Rule,
+        faults: Faults,
+        signature: impl Into<String>,
+        message: String,
+        fix: impl Into<Fix>,
+    ) -> Self {
+        Self { level: Level::Advice, ..Self::convention(rule, faults, signature, message, fix) }
+    }
+
+    pub fn has_the_cause_of(&self, other: &Self) -> bool {
+        self.rule == other.rule && self.signature == other.signature
+    }
+}
+
+/// What one rule made of a trial that exercised it.
+#[derive(Default)]
+pub struct Outcome {
+    /// How long the server took, if it met a deadline.
+    pub took: Option<Duration>,
+    /// The server did nothing that could have broken the rule.
+    pub vacuous: bool,
+    pub violations: Vec<Violation>,
+}
+
+impl Outcome {
+    pub fn of(violations: impl IntoIterator<Item = Violation>) -> Self {
+        Self { violations: violations.into_iter().collect(), ..Self::default() }
+    }
+
+    pub fn tally(&self, grace: Duration) -> Tally {
+        let (slowest_ms, limit_ms) = (self.took.map(millis), self.took.map(|_| millis(grace)));
+        Tally { exercised: 1, vacuous: self.vacuous.into(), slowest_ms, limit_ms, ..Tally::default() }
+    }
+}
