@@ -8,7 +8,7 @@ use super::progress::Meter;
 use super::run::supervised;
 use super::targets::files_named_in;
 use crate::campaign::client::{self, DEFAULT_DEADLINE, Job};
-use crate::config::values;
+use crate::config::{check_placeholders, values};
 use crate::model::{Allowed, Cell, Level, Report, SERVER_PLACEHOLDER, Selection};
 use crate::specimen::client::{PLAYED_FLAG, SPECIMEN_CLIENT, play, specimen_client};
 use crate::sys::{backend, lineage, machine};
@@ -113,7 +113,8 @@ impl Client {
     }
 
     fn job(&self) -> Result<Job, Failure> {
-        let mut texts = self.command.iter().chain(self.env.iter().map(|(_, value)| value));
+        let mut texts = self.command.iter().chain(self.env.iter().map(|(_, value)| value)).map(String::as_str);
+        check_placeholders(texts.clone(), &[SERVER_PLACEHOLDER]).map_err(Failure::usage)?;
         if !texts.any(|text| text.contains(SERVER_PLACEHOLDER)) {
             return Err(Failure::usage(
                 "{server} is in no argument and no --env value, so the client cannot find the played server\n\

@@ -17,7 +17,7 @@ Examples:
   halfclose init -- python server.py
   halfclose init --name ruff --protocol lsp -- ruff server
   halfclose init --config .vscode/mcp.json";
-const CAUTION: &str = "Read it before you commit it: a secret without a telling name is not recognised.";
+const CAUTION: &str = "Read it before you commit it: a secret that looks like ordinary words is not recognised.";
 
 /// Write a halfclose.toml, so that `halfclose check` needs no arguments
 #[derive(clap::Args)]

@@ -68,6 +68,7 @@ fn keep_a_runs_report(path: &Path, merged: &Report, sources: &[merge::Source]) -
 }
 
 pub fn load(path: &Path) -> Result<Report, Failure> {
-    report::json::read(&config::read_text(path)?)
-        .map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())))
+    // A report grows with the run, so only another kind of file can be too large.
+    let read = if Format::of_file(path) == Some(Format::Json) { config::read_whole } else { config::read_text };
+    report::json::read(&read(path)?).map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())))
 }

@@ -4,7 +4,8 @@ use super::exit::Failure;
 use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT, Flags, folder_for_logs};
 use crate::campaign::{self, Configured, Server, Settings};
 use crate::config::{self, CONFIG_NAME, Environment, Listed, Options, State};
-use crate::model::{Case, Document, Protocol, Selection, SkippedCase, shorten};
+use crate::driver::HOST_PID;
+use crate::model::{Case, Document, Protocol, SCRATCH, Selection, SkippedCase, shorten};
 use crate::sys::files::resolved;
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -170,6 +171,9 @@ pub fn target(flags: &Flags, options: Options, seed: u64) -> Result<Target, Fail
 }
 
 pub fn server(options: Options) -> Result<Server, Failure> {
+    let cwd = options.cwd.iter().filter_map(|cwd| cwd.to_str());
+    let texts = options.command.iter().chain(options.env.iter().map(|(_, value)| value)).map(String::as_str);
+    config::check_placeholders(texts.chain(cwd), &[SCRATCH, HOST_PID]).map_err(Failure::usage)?;
     Ok(Server {
         command: options.command,
         env: options.env,

@@ -45,7 +45,16 @@ pub fn read_text(path: &Path) -> Result<String, FileError> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(FileError::whole(path, format_args!("the file is larger than the limit of {MAX_MEBIBYTES} MiB")));
     }
-    let (text, _, malformed) = UTF_8.decode(&bytes);
+    decoded(path, &bytes)
+}
+
+/// The same without a limit, for a file that halfclose wrote.
+pub fn read_whole(path: &Path) -> Result<String, FileError> {
+    decoded(path, &read_bytes(path, u64::MAX)?)
+}
+
+fn decoded(path: &Path, bytes: &[u8]) -> Result<String, FileError> {
+    let (text, _, malformed) = UTF_8.decode(bytes);
     let (offset, cause) = match (text.find('\0'), text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed)) {
         (Some(offset), _) => (offset, "this holds NUL bytes, as UTF-16 without a byte order mark (BOM) does"),
         (None, Some(offset)) => (offset, "this is not UTF-8 or UTF-16 text"),

@@ -9,6 +9,7 @@ mod file;
 mod kind;
 mod limits;
 mod options;
+mod placeholders;
 mod servers;
 #[cfg(test)]
 mod tests;
@@ -19,10 +20,11 @@ pub use call_secrets::{fill_in_secrets, without_secrets};
 pub use case_reader::{load_case, load_cases, parse_case};
 pub use case_writer::case_to_toml;
 pub use expected::ExpectedFailures;
-pub use file::{FileError, check_writable, read_head, read_text, replace};
+pub use file::{FileError, check_writable, read_head, read_text, read_whole, replace};
 pub use kind::Kind;
 pub use limits::traffic_problem;
 pub use options::Options;
+pub use placeholders::check_placeholders;
 pub use servers::{
     CONFIG_NAME, Environment, FirstConfig, Installed, InstalledHost, Listed, State, Written, first_config, installed,
     is_opaque, parse_servers, verbatim,

@@ -148,3 +148,10 @@ fn assert_markdown_is_inert(markdown: &str) {
             matches!(event, Event::Start(Tag::CodeBlock(_))) || (is_in_a_fence && matches!(event, Event::Text(_)));
     }
 }
+
+#[test]
+fn a_report_larger_than_any_other_input_is_read() {
+    let desk = Desk::new();
+    desk.sh(&format!("{{ cat {SAMPLE}; head -c 17000000 /dev/zero | tr '\\0' ' '; }} > large.json")).success();
+    desk.sh(&format!("halfclose diff large.json {SAMPLE}")).success().stdout(contains("unchanged"));
+}

@@ -3,6 +3,7 @@
 use crate::{Desk, stdout};
 use predicates::str::contains;
 use proptest::prelude::*;
+use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::json;
@@ -14,16 +15,34 @@ fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
-const FORMS: [fn(&str) -> String; 8] = [
-    |secret| json!({ "api_key": secret }).to_string(),
-    |secret| json!({ "headers": { "Authorization": format!("Bearer {secret}") } }).to_string(),
-    |secret| format!("X-API-Key: {secret}"),
-    |secret| format!("https://h.test/?a=1&api_key={secret}"),
-    |secret| format!("https://{secret}@h.test"),
-    |secret| format!("Server=db;Password={secret}"),
-    |secret| format!("run --accessKey {secret}"),
-    |secret| format!("MYSQL_PWD={secret}"),
+/// Places with no telling name.
+const FORMS: [fn(&str) -> String; 12] = [
+    |token| token.into(),
+    |token| format!("-p{token}"),
+    |token| format!("run -k {token}"),
+    |token| format!("SEED={token}"),
+    |token| format!("me/{token}@db"),
+    |token| format!("X-Tenant: {token}"),
+    |token| format!("/no/such/{token}/file"),
+    |token| format!("Server=db;Extra={token}"),
+    |token| format!("https://h.test/s/{token}/mcp"),
+    |token| format!("https://{token}.h.test/"),
+    |token| format!("https://h.test/?a=1&code={token}"),
+    |token| json!({ "id": token }).to_string(),
 ];
+
+const ALPHABETS: [&str; 5] = [
+    "0123456789abcdef",
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567",
+    "abcdefghijklmnopqrstuvwxyz0123456789",
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_",
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/",
+];
+
+fn token() -> impl Strategy<Value = String> {
+    let letters = |alphabet: &str| proptest::collection::vec(select(Vec::from_iter(alphabet.chars())), 24..44);
+    select(&ALPHABETS[..]).prop_flat_map(letters).prop_map(String::from_iter)
+}
 
 const WRAPPERS: [fn(&str) -> String; 4] = [
     |inner| json!({ "wrapped": [inner] }).to_string(),
@@ -38,29 +57,56 @@ fn percent_encoded(byte: u8) -> String {
 
 /// One run carries all the generated forms, since a run for each would take minutes.
 #[test]
-fn secrets_in_generated_forms_reach_no_file() {
+fn a_random_token_with_no_telling_name_reaches_no_file() {
     let mut runner = TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
-    let form = (0..FORMS.len(), proptest::collection::vec(0..WRAPPERS.len(), 0..4));
-    let forms = proptest::collection::vec(form, 48).new_tree(&mut runner).unwrap().current();
-    let secrets = Vec::from_iter((0..forms.len()).map(|index| format!("Qmade{index}-up")));
-    let planted = Vec::from_iter(forms.iter().zip(&secrets).map(|((form, wrappers), secret)| {
-        wrappers.iter().fold(FORMS[*form](secret), |inner, wrapper| WRAPPERS[*wrapper](&inner))
+    let form = (token(), 0..FORMS.len(), proptest::collection::vec(0..WRAPPERS.len(), 0..4));
+    let forms = proptest::collection::vec(form, 100).new_tree(&mut runner).unwrap().current();
+    let secrets = Vec::from_iter(forms.iter().map(|(token, ..)| token.as_str()));
+    // The last ten are known only to the server.
+    let planted = Vec::from_iter(forms[..90].iter().map(|(token, form, wrappers)| {
+        wrappers.iter().fold(FORMS[*form](token), |inner, wrapper| WRAPPERS[*wrapper](&inner))
     }));
-    let (arguments, variables, in_a_call) = (&planted[..16], &planted[16..32], &planted[32..]);
-    let arguments = Vec::from_iter(arguments.iter().map(|it| format!("--plain {}", quote(it)))).join(" ");
+    let (arguments, variables, in_a_call) = (&planted[..30], &planted[30..60], &planted[60..]);
+    let arguments = Vec::from_iter(arguments.iter().map(|it| quote(it))).join(" ");
     let env = String::from_iter(variables.iter().enumerate().map(|(n, it)| format!("--env V{n}={} ", quote(it))));
     let call = quote(&format!("slow={}", json!({ "ms": 30, "more": in_a_call })));
 
     let desk = Desk::new();
-    desk.write("echoed", [planted.join("\n"), secrets.join(" "), json!(planted).to_string(), String::new()].join("\n"));
+    desk.write(
+        "echoed",
+        [planted.join("\n"), secrets.join("\n"), json!(planted).to_string(), String::new()].join("\n"),
+    );
     desk.write("server.sh", "cat echoed; cat echoed >&2; exec halfclose specimen drops-replies");
     let flags = format!("--only eof-slow-request --mcp-version 2025-06-18 -j1 {EVERY_FORMAT} --call {call}");
-    let server = format!("{env} -- sh server.sh --port 8080 {arguments}");
+    let server = format!("{env} --env 'PHRASE=made up words' -- sh server.sh --port 8080 {arguments}");
     desk.sh(&format!("mkdir out; halfclose check {flags} {server} > out/printed 2>&1")).code(1);
     desk.sh(&format!("cd out; halfclose init {server}")).success();
     let written = stdout(&desk.sh("find out -type f -exec cat {} +").success());
-    assert_eq!(written.lines().find(|line| line.contains("Qmade")), None);
-    assert!(written.contains("server.sh --port 8080 --plain") && written.contains("Server=db;Password=$PASSWORD"));
+    let parts = secrets.iter().flat_map(|token| (0..=token.len() - 12).map(|at| &token[at..at + 12]));
+    for part in parts.chain(["made up words"]) {
+        assert_eq!(written.lines().find(|line| line.contains(part)), None, "{part}");
+    }
+    assert!(written.contains("server.sh --port 8080 ") && written.contains("https://h.test/s/$ARGUMENT"));
+}
+
+#[test]
+fn a_printed_command_runs_once_its_variables_are_set() {
+    let desk = Desk::new();
+    desk.write("server.sh", r#"echo "$1" > heard; exec halfclose specimen fails-on-eof"#);
+    let url = "https://h.test/s/x7Kp2Qw9a1/mcp";
+    let printed = stdout(&desk.sh(&format!("halfclose check --only eof-idle -- sh server.sh {url}")).code(1));
+    let replay = printed.lines().find_map(|line| line.find("halfclose replay").map(|at| &line[at..])).unwrap();
+    assert!(!printed.contains("x7Kp2Qw9a1"));
+    desk.sh(&format!("rm heard; export ARGUMENT=x7Kp2Qw9a1; {replay}")).code(1);
+    assert_eq!(desk.read("heard").trim(), url);
+}
+
+#[test]
+fn a_mistyped_placeholder_starts_no_server() {
+    let desk = Desk::new();
+    let refused = desk.sh("halfclose check --env 'HOME={SCRATCH}' -- touch started").code(2);
+    refused.stderr(contains("{SCRATCH} is not a placeholder; did you mean {scratch}?"));
+    assert!(!desk.path("started").exists());
 }
 
 #[test]

@@ -73,10 +73,9 @@ fn redactor(servers: &[(String, Options)], environment: &Environment) -> Redacto
 
 fn without_secrets(options: &Options, redactor: &Redactor) -> Options {
     let reference = |name: &str| format!("${{{name}}}");
-    let value = |text: &str| redactor.name_of(text).map_or_else(|| redactor.replace(text, reference), reference);
     Options {
         command: options.command.iter().map(|word| redactor.replace(word, reference)).collect(),
-        env: options.env.iter().map(|(name, text)| (name.clone(), value(text))).collect(),
+        env: options.env.iter().map(|(name, text)| (name.clone(), redactor.replace(text, reference))).collect(),
         ..options.clone()
     }
 }

@@ -4,7 +4,7 @@ use super::tree::{Node, Source, Value};
 use crate::config::{FileError, read_text};
 use crate::sys::files::folder_of;
 use crate::sys::machine;
-use crate::wire::redact::{is_variable_name, looks_secret, variable_name};
+use crate::wire::redact::{is_variable_name, looks_secret};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -76,6 +76,11 @@ pub struct Expander<'a> {
     pub folders: &'a [(String, PathBuf)],
     pub defers: bool,
     pub secrets: Vec<(String, String)>,
+}
+
+/// In capitals, with `_` for each character that a variable's name cannot hold.
+fn variable_name(name: &str) -> String {
+    name.trim_start_matches('-').replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_ascii_uppercase()
 }
 
 fn is_in_a_name(c: char) -> bool {

@@ -1,30 +1,37 @@
-//! Keeps secrets out of everything that is written. `docs/configuration.md` lists what is recognised.
+//! Keeps secrets out of everything that is written.
+//!
+//! `scan` takes a command, its variables and its calls apart. A part is a secret unless it is plainly `harmless`, and
+//! even then if its name says so. A [`Redactor`] replaces each by a variable: `-k x7Kp2Qw9` becomes `-k $ARGUMENT`.
 
 mod escapes;
+mod harmless;
 mod names;
+mod output;
 mod pairs;
 mod scan;
 mod secret;
-mod shapes;
 mod shell;
 #[cfg(test)]
 mod tests;
 mod url;
 
-pub use names::{is_variable_name, looks_secret, variable_name};
+pub use names::{is_variable_name, looks_secret};
 pub use secret::is_long;
 pub use shell::{quote, words_of_scripts};
 
 use crate::model::{Call, SCRATCH};
-use escapes::Unescaped;
+use harmless::is_a_path;
 use names::Secrecy;
 use scan::{Found, Scanner};
-use secret::{Reach, Secret};
+use secret::Secret;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::iter::repeat;
+use std::ops::Range;
+use url::is_a_version;
 
 /// Values that switch something on or off, whatever it is called.
 const SETTINGS: [&str; 11] = ["", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null"];
@@ -52,91 +59,81 @@ impl Redactor {
     }
 
     pub fn with_command(mut self, env: impl IntoIterator<Item = (String, String)>, args: &[String]) -> Self {
-        let env = Vec::from_iter(env);
-        for (name, value) in &env {
-            self.variables.entry(name.clone()).or_insert_with(|| value.clone());
-        }
         let mut scanner = Scanner::default();
-        env.iter().for_each(|(name, value)| scanner.variable(name, value));
+        for (name, value) in env {
+            scanner.source = format!("{name}_PART");
+            scanner.variable(&name, &value);
+            self.variables.entry(name).or_insert(value);
+        }
+        scanner.source = "argument".into();
         scanner.arguments(args);
-        self.with_found(scanner.found)
+        self.with_found(scanner)
     }
 
     pub fn with_calls<'a>(self, calls: impl IntoIterator<Item = &'a Call>) -> Self {
         let mut scanner = Scanner::default();
-        calls.into_iter().filter_map(|call| call.params.as_ref()).for_each(|params| scanner.json(params, None));
-        self.with_found(scanner.found)
+        scanner.source = "parameter".into();
+        calls.into_iter().filter_map(|call| call.params.as_ref()).for_each(|params| scanner.text(&params.to_string()));
+        self.with_found(scanner)
     }
 
     /// Adds variables whose values are secret whatever their names.
     pub fn with<'a>(mut self, variables: impl IntoIterator<Item = &'a (String, String)>) -> Self {
-        let mut scanner = Scanner::default();
-        for (name, value) in variables {
+        let variables = Vec::from_iter(variables.into_iter().cloned());
+        for (name, value) in variables.iter().filter(|(_, value)| is_long(value)) {
             self.variables.entry(name.clone()).or_insert_with(|| value.clone());
-            if is_long(value) {
-                self.add(name, value, Reach::Anywhere);
-            }
-            scanner.variable(name, value);
+            self.add(name, value, "");
         }
-        self.with_found(scanner.found)
+        self.with_command(variables, &[])
     }
 
-    fn with_found(mut self, found: Vec<Found>) -> Self {
-        for mut found in found {
+    fn with_found(mut self, Scanner { mut found, paths, .. }: Scanner) -> Self {
+        // A secret that has a name of its own keeps it.
+        found.sort_by_key(|found| found.secrecy == Secrecy::Unknown);
+        for Found { mut name, mut value, secrecy, lead } in found {
             // In a script, `--token "$NAME"` is no secret, and says which variable is one.
-            if let Some(variable) = referenced(&found.value) {
-                let Some(value) = self.variables.get(variable) else { continue };
-                (found.name, found.value) = (variable.into(), value.clone());
+            if let Some(variable) = referenced(&value) {
+                let Some(held) = self.variables.get(variable) else { continue };
+                (name, value) = (variable.into(), held.clone());
             }
-            if found.secrecy == Secrecy::Likely && shapes::is_ordinary(&found.value) {
-                continue;
-            }
-            let is_a_setting = SETTINGS.contains(&found.value.to_lowercase().as_str());
-            if is_long(&found.value) || (!is_a_setting && (self.is_strict || found.secrecy == Secrecy::Certain)) {
-                self.add(&found.name, &found.value, Reach::of(&found));
+            let is_harmless = match secrecy {
+                // What is part of an existing path, such as the user's name, is harmless elsewhere too.
+                Secrecy::Unknown => paths.contains(&value),
+                Secrecy::Likely => !(is_long(&value) || self.is_strict) || is_a_version(&value) || is_a_path(&value),
+                Secrecy::Certain => false,
+            };
+            if !is_harmless && !SETTINGS.contains(&value.to_lowercase().as_str()) {
+                self.add(&name, &value, &lead);
             }
         }
         self
     }
 
-    fn add(&mut self, wanted: &str, value: &str, reach: Reach) {
-        // MCP's revisions are dates, and halfclose has to read the one that a server offers.
-        if humantime::parse_rfc3339(&format!("{value}T00:00:00Z")).is_ok() {
-            return;
-        }
-        // A path in the scratch folder is ours, and has to stay readable in a command.
-        if value.starts_with(SCRATCH) {
-            return;
-        }
-        if self.secrets.iter().any(|known| known.value == value && known.reach == reach) {
+    fn add(&mut self, wanted: &str, value: &str, lead: &str) {
+        // halfclose has to read MCP's revisions, which are dates, and a command has to show its scratch folder.
+        let is_ours = humantime::parse_rfc3339(&format!("{value}T00:00:00Z")).is_ok() || value.starts_with(SCRATCH);
+        let secret = Secret::new(wanted, value, lead);
+        if is_ours || self.secrets.iter().any(|known| known.value == value && known.lead == secret.lead) {
             return;
         }
         let name = self.name_for(wanted, value);
         // A server may print one line of it, or its JSON without the spaces.
         let compact = value.parse().ok().filter(Value::is_object).map(|json| json.to_string());
         let parts = value.lines().chain(compact.as_deref()).filter(|part| *part != value && is_long(part));
-        self.secrets.extend(parts.map(|part| Secret::new(name.clone(), part, Reach::Anywhere)));
-        self.secrets.push(Secret::new(name, value, reach));
+        self.secrets.extend(parts.chain([value]).map(|part| Secret::new(&name, part, lead)));
     }
 
     /// A variable that holds the value already, or else a name that nothing else has.
     fn name_for(&mut self, wanted: &str, value: &str) -> String {
-        let holds_it = |(name, held): &(&String, &String)| *held == value && is_variable_name(name);
-        let holders = self.variables.iter().filter(holds_it).map(|(name, _)| name);
-        if let Some(name) = holders.filter(|name| is_long(value) || *name == wanted).min_by_key(|name| *name != wanted)
-        {
+        let holders = self.variables.iter().filter(|(name, held)| *held == value && is_variable_name(name));
+        let holders = holders.map(|(name, _)| name).filter(|name| is_long(value) || *name == wanted);
+        if let Some(name) = holders.min_by_key(|name| *name != wanted) {
             return name.clone();
         }
-        let (stem, unescaped) = (names::stand_in(wanted), Unescaped::of(value).bytes);
-        // Two readings of one text can disagree on where a secret ends, or on its escapes.
-        let is_another_reading = |name: &String| {
-            let held = Unescaped::of(&self.variables[name]).bytes;
-            self.secrets.iter().any(|secret| secret.name == *name) && held.starts_with(&unescaped)
-        };
-        let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}_{number}")));
-        let name =
-            names.find(|name| !self.variables.contains_key(name) || is_another_reading(name)).unwrap_or_default();
-        self.variables.entry(name.clone()).or_insert_with(|| value.into());
+        let stem = names::stand_in(wanted);
+        let mut names = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}_{number}") });
+        let name = names.find(|name| !self.variables.contains_key(name)).unwrap_or_default();
+        self.variables.insert(name.clone(), value.into());
         name
     }
 
@@ -145,13 +142,10 @@ impl Redactor {
         self.variables.get(name).map(String::as_str)
     }
 
-    /// The name of the secret that has just this value.
-    pub fn name_of(&self, value: &str) -> Option<&str> {
-        self.secrets.iter().find(|secret| secret.value == value).map(|secret| &*secret.name)
-    }
-
+    /// Also hides tokens that it was never told of. No variable can stand for those.
     pub fn redact(&self, text: &str) -> String {
-        self.replace(text, |name| format!("${name}"))
+        let text = self.replace(text, |name| format!("${name}"));
+        spliced(&text, output::tokens(&text).into_iter().map(|place| (place, "[hidden]".into())).collect())
     }
 
     /// A secret that is a number or an object becomes text, so that the whole stays JSON.
@@ -166,7 +160,7 @@ impl Redactor {
             return in_text(text).into();
         }
         let json = value.to_string();
-        if self.redact(&json) == json {
+        if in_text(&json) == json {
             return value.clone();
         }
         if let Some(whole) = self.secrets.iter().find(|secret| secret.value.parse().is_ok_and(|it: Value| it == *value))
@@ -197,21 +191,21 @@ impl Redactor {
     /// `with` is given the name of each secret that is found. One inside another goes with it.
     pub fn replace(&self, text: &str, with: impl Fn(&str) -> String) -> String {
         let unescaped = OnceCell::new();
-        let mut places = Vec::new();
-        for secret in &self.secrets {
-            places.extend(secret.places(text, &unescaped).into_iter().map(|place| (place, &secret.name)));
-        }
-        places.sort_by_key(|(place, _)| (place.start, Reverse(place.end)));
-        let (mut redacted, mut done) = (String::with_capacity(text.len()), 0);
-        for (place, name) in places {
-            if place.end > done {
-                redacted += &text[done..place.start.max(done)];
-                redacted += &with(name);
-                done = place.end;
-            }
-        }
-        redacted + &text[done..]
+        let places = self.secrets.iter().flat_map(|it| it.places(text, &unescaped).into_iter().zip(repeat(&it.name)));
+        spliced(text, places.map(|(place, name)| (place, with(name))).collect())
     }
+}
+
+fn spliced(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+    edits.sort_by_key(|(place, _)| (place.start, Reverse(place.end)));
+    let (mut spliced, mut done) = (String::with_capacity(text.len()), 0);
+    for (place, new) in edits {
+        if place.end > done {
+            spliced.extend([&text[done..place.start.max(done)], &new]);
+            done = place.end;
+        }
+    }
+    spliced + &text[done..]
 }
 
 /// The variable that a value such as `$NAME`, `${NAME}` or a replay file's `${secret:NAME}` refers to.

@@ -1,7 +1,6 @@
 //! `name=value` and `name: value` in any text: a query, a connection string, a header, a script.
 
 use super::names::looks_secret;
-use super::shapes::is_a_file_name;
 
 /// The pairs whose names look secret.
 pub fn secret_pairs(text: &str) -> Vec<(&str, &str)> {
@@ -10,11 +9,12 @@ pub fn secret_pairs(text: &str) -> Vec<(&str, &str)> {
         if at < done {
             continue;
         }
-        let (before, name) = last_name(&text[..at]);
+        let unquoted = text[..at].trim_end_matches([' ', '\'', '"', ']']);
+        let (before, name) = unquoted.split_at(unquoted.trim_end_matches(is_in_a_name).len());
         let rest = &text[at + 1..];
         // In `host/auth:latest`, `secrets:/run` and `auth.py:app`, the colon assigns nothing.
         let is_a_path =
-            mark == ":" && (before.ends_with(['/', '@']) || rest.starts_with(['/', ':']) || is_a_file_name(name));
+            mark == ":" && (before.ends_with(['/', '@']) || rest.starts_with(['/', ':']) || name.ends_with(".py"));
         if looks_secret(name) && !is_a_path {
             let rest = rest.trim_start_matches([' ', '\t']);
             let value = quoted(rest).unwrap_or_else(|| bare(before, mark, rest));
@@ -23,12 +23,6 @@ pub fn secret_pairs(text: &str) -> Vec<(&str, &str)> {
         }
     }
     pairs
-}
-
-/// The name that the text ends with, in quotes or not, and the text before it.
-pub fn last_name(text: &str) -> (&str, &str) {
-    let text = text.trim_end_matches([' ', '\'', '"', ']']);
-    text.split_at(text.trim_end_matches(is_in_a_name).len())
 }
 
 pub fn is_in_a_name(c: char) -> bool {
@@ -66,18 +60,14 @@ fn quoted(text: &str) -> Option<&str> {
 
 /// A value without quotes. What stands before its name tells where it ends.
 fn bare<'a>(before: &str, mark: &str, rest: &'a str) -> &'a str {
-    /// Keeps the scan linear in a long text.
-    const LOOK_BACK: usize = 4096;
-    let before = &before.as_bytes()[before.len().saturating_sub(LOOK_BACK)..];
-    let follows = |byte: u8| memchr::memchr(byte, before).is_some();
+    // The limit keeps the scan linear in a long text.
+    let before = &before.as_bytes()[before.len().saturating_sub(4096)..];
     let opener = before.trim_ascii_end().last().copied();
     let (in_a_query, in_a_list) = (matches!(opener, Some(b'?' | b'&')), opener == Some(b';'));
-    let (in_single, in_double, in_braces) = (follows(b'\''), follows(b'"'), follows(b'{') && mark == ":");
     let ends_it = |c: char| match c {
         '\n' | '\r' => true,
-        '\'' => in_single,
-        '"' => in_double,
-        '}' | ',' => in_braces,
+        '\'' | '"' => before.contains(&(c as u8)),
+        '}' | ',' => mark == ":" && before.contains(&b'{'),
         '&' | '#' => in_a_query,
         ';' => in_a_list,
         _ => c.is_whitespace() && mark == "=" && !in_a_list,

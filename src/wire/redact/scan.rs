@@ -1,15 +1,16 @@
-//! Finds secrets by structure: in arguments, variables and JSON, and in whatever those hold in turn.
+//! Takes arguments, variables and JSON apart, layer by layer, down to words.
 
+use super::harmless::{doubtful_parts, has_every_kind, is_a_path};
 use super::names::{Secrecy, is_a_switch, looks_secret, secrecy};
-use super::pairs::{is_in_a_name, last_name, secret_pairs, until_next_pair};
-use super::shell::announces_a_script;
-use super::{shapes, shell, url};
+use super::pairs::{is_in_a_name, secret_pairs, until_next_pair};
+use super::{shell, url};
 use serde_json::Value;
 use std::collections::HashSet;
 
-/// Text past either limit is taken for a secret, unread.
+/// Text past one of these limits is hidden whole.
 const DEEPEST: usize = 64;
 const MOST_BYTES: usize = 32 << 20;
+const MOST_PARTS: usize = 256;
 
 pub struct Found {
     /// The flag, header or key that it belongs to.
@@ -18,13 +19,15 @@ pub struct Found {
     pub secrecy: Secrecy,
     /// The text just before it, which tells a short secret from the same letters elsewhere.
     pub lead: String,
-    /// Whether it is a whole argument or a whole value in JSON.
-    pub stands_alone: bool,
 }
 
 #[derive(Default)]
 pub struct Scanner {
     pub found: Vec<Found>,
+    /// The name for a secret that has none.
+    pub source: String,
+    /// The existing paths that it came across.
+    pub paths: String,
     seen: HashSet<String>,
     bytes: usize,
     depth: usize,
@@ -34,197 +37,163 @@ impl Scanner {
     /// A secret variable is hidden whole, so that its own name can stand for it.
     pub fn variable(&mut self, name: &str, value: &str) {
         // The shell's own `PWD` is a folder.
-        if !(name == "PWD" && value.starts_with('/')) {
-            secrecy(name).into_iter().for_each(|secrecy| self.add(name, value, secrecy, name, false));
-            self.named(name, value, false);
+        let name = if name == "PWD" && value.starts_with('/') { "FOLDER" } else { name };
+        if let Some(secrecy) = secrecy(name).or(value.trim().contains(' ').then_some(Secrecy::Likely)) {
+            self.add(name, value, secrecy, name);
         }
-    }
-
-    /// A value, whether or not its name looks secret.
-    fn named(&mut self, name: &str, value: &str, stands_alone: bool) {
-        if let Some(secrecy) = secrecy(name) {
-            self.secret(name, value, secrecy, stands_alone);
-        }
-        self.text(value);
+        self.named(name, value);
     }
 
     pub fn arguments(&mut self, words: &[impl AsRef<str>]) {
         let back = |index: usize, steps: usize| index.checked_sub(steps).map_or("", |it| words[it].as_ref());
         for (index, word) in words.iter().map(AsRef::as_ref).enumerate() {
             let previous = back(index, 1);
-            let is_a_flag = previous.starts_with('-') && !is_a_switch(previous);
-            let is_a_header = back(index, 2) == "-H" || back(index, 2).trim_end_matches('s').ends_with("-header");
-            if announces_a_script(previous) && word.contains(char::is_whitespace) {
+            if shell::announces_a_script(previous) && word.contains(char::is_whitespace) {
                 self.deeper(word, Self::script);
                 continue;
             }
-            if let Some((name, value)) = word.split_once('=').filter(|(name, _)| name.chars().all(is_in_a_name)) {
-                let is_a_list = !name.starts_with('-');
-                let value = if is_a_list { until_next_pair(value, &[';', '&'], "=") } else { value };
-                self.named(name, value, false);
+            let pair = word.split_once('=').filter(|(name, _)| name.chars().all(is_in_a_name));
+            match pair {
+                Some((name, value)) if name.starts_with('-') => self.named(name, value),
+                Some((name, value)) if ["-e", "--env", "env"].contains(&previous) => self.variable(name, value),
+                Some((name, value)) => self.named(name, until_next_pair(value, &[';', '&'], "=")),
+                None => {}
             }
-            let (flag, login) =
-                word.split_once('=').filter(|(flag, _)| takes_a_login(flag)).unwrap_or((previous, word));
-            let is_a_value = !word.starts_with('-') || shapes::is_generated(word);
-            match login.split_once(':') {
-                Some((user, password)) if takes_a_login(flag) && !password.starts_with("//") => {
-                    self.add("password", password, Secrecy::Likely, user, false);
-                }
-                _ if (is_a_flag || is_a_header) && previous.chars().all(is_in_a_name) && is_a_value => {
-                    self.named(previous, word, true);
-                }
-                _ => self.text(word),
+            // As in curl's `--user name:password`.
+            let is_for_a_login = |(flag, _): &(&str, &str)| ["-u", "--user", "--proxy-user"].contains(flag);
+            let login = pair.into_iter().chain([(previous, word)]).find(is_for_a_login);
+            if let Some((user, password)) = login.and_then(|(_, it)| it.split_once(':').filter(|_| !it.contains("://")))
+            {
+                self.add("password", password, Secrecy::Likely, user);
             }
+            let is_a_header = back(index, 2) == "-H" || back(index, 2).trim_end_matches('s').ends_with("-header");
+            let is_a_name = is_a_header || (previous.starts_with('-') && !is_a_switch(previous));
+            let is_a_value = !word.starts_with('-') || (has_every_kind(word) && pair.is_none());
+            self.named(if is_a_name && is_a_value && previous.chars().all(is_in_a_name) { previous } else { "" }, word);
         }
     }
 
-    /// `owner` is the name of a secret that the whole value belongs to.
-    pub fn json(&mut self, value: &Value, owner: Option<&str>) {
+    /// A value, whether or not its name looks secret. A server may print a part of it alone.
+    fn named(&mut self, name: &str, value: &str) {
+        if let Some(secrecy) = secrecy(name) {
+            let (scheme, token) = value.split_once(' ').unwrap_or((value, ""));
+            match ["bearer", "basic", "token", "bot", "apikey"].contains(&&*scheme.to_lowercase()) {
+                true => self.add("token", token.trim(), secrecy, scheme),
+                false => self.add(name, value, secrecy, name),
+            }
+            let cookies = value.split(';').filter(|_| name.to_lowercase().contains("cookie"));
+            cookies
+                .filter_map(|it| it.split_once('='))
+                .for_each(|(name, it)| self.add(name, it, Secrecy::Likely, name));
+            value.parse().into_iter().filter(Value::is_object).for_each(|json| self.json(&json, "", name));
+        }
+        self.text(value);
+    }
+
+    /// `key` is the value's own name, and `owner` that of a secret which it is part of.
+    fn json(&mut self, value: &Value, key: &str, owner: &str) {
+        let owner = if looks_secret(key) { key } else { owner };
         match value {
             Value::Object(members) => {
                 // The form of a list of headers or variables: `{"name": "X-Api-Key", "value": "…"}`.
-                let is_a_label = |key: &str| ["name", "key"].iter().any(|label| key.eq_ignore_ascii_case(label));
-                let is_the_value = |key: &str| key.eq_ignore_ascii_case("value");
-                let label = members.iter().find(|(key, _)| is_a_label(key)).and_then(|(_, label)| label.as_str());
-                let label = label.filter(|label| looks_secret(label) && members.keys().any(|key| is_the_value(key)));
-                for (key, member) in members.iter().filter(|(key, _)| label.is_none() || !is_a_label(key)) {
+                let member = |name: &str| members.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+                let label = member("value").and(member("name").or(member("key"))).and_then(|(_, it)| it.as_str());
+                for (key, member) in
+                    members.iter().filter(|(_, it)| !label.is_some_and(|l| *it == l && looks_secret(l)))
+                {
                     self.text(key);
-                    self.member(label.filter(|_| is_the_value(key)).unwrap_or(key), member, owner);
+                    self.json(member, label.filter(|_| key.eq_ignore_ascii_case("value")).unwrap_or(key), owner);
                 }
             }
             Value::Array(items) => {
-                if let [Value::String(name), member @ Value::String(_)] = &items[..]
-                    && name.chars().all(|c| is_in_a_name(c) && c != '.')
-                    && !name.starts_with('-')
-                {
-                    self.member(name, member, None);
-                }
-                self.arguments(&items.iter().filter_map(Value::as_str).collect::<Vec<_>>());
-                items.iter().filter(|item| owner.is_some() || !item.is_string()).for_each(|it| self.json(it, owner));
+                let words = Vec::from_iter(items.iter().filter_map(Value::as_str));
+                // Two words may be a header's name and value.
+                let is_a_pair = items.len() == 2 && words.len() == 2 && !words[0].contains('.');
+                self.arguments(&[if is_a_pair { &["-H"][..] } else { &[] }, &words].concat());
+                items.iter().filter(|it| !(owner.is_empty() && it.is_string())).for_each(|it| self.json(it, "", owner));
             }
             Value::String(text) => {
-                owner.into_iter().for_each(|name| self.secret(name, text, Secrecy::Likely, true));
-                self.text(text);
+                self.named(key, text);
+                if owner != key && !owner.is_empty() {
+                    self.add(owner, text, Secrecy::Likely, owner);
+                }
             }
-            Value::Number(_) | Value::Bool(_) | Value::Null => {}
-        }
-    }
-
-    fn member(&mut self, name: &str, value: &Value, owner: Option<&str>) {
-        match value {
-            _ if !looks_secret(name) => self.json(value, owner),
-            Value::String(text) => self.named(name, text, true),
-            Value::Number(number) if secrecy(name) == Some(Secrecy::Certain) => {
-                self.named(name, &number.to_string(), true);
-            }
-            _ => self.json(value, Some(name)),
+            Value::Number(number) if secrecy(key) == Some(Secrecy::Certain) => self.named(key, &number.to_string()),
+            _ => {}
         }
     }
 
     /// Text of unknown kind is read as each kind in turn.
-    fn text(&mut self, text: &str) {
-        shapes::marked_tokens(text).for_each(|token| self.add("token", token, Secrecy::Likely, "", false));
-        let has_structure = text.contains(|c: char| !is_in_a_name(c) && c != '/');
-        if has_structure && self.seen.insert(text.into()) {
-            self.deeper(text, |scanner, text| {
-                let rest = scanner.without_json(text);
-                scanner.urls_and_pairs(&rest);
-                scanner.script(&rest);
-                scanner.percent_encoded(&rest);
-            });
+    pub fn text(&mut self, text: &str) {
+        if !self.seen.insert(text.into()) {
+            return;
         }
+        if text.contains('/') && is_a_path(text) {
+            self.paths += text;
+        }
+        self.deeper(text, |scanner, text| {
+            // The JSON in the text, from its first bracket to its last.
+            let (start, end) = (text.find(['{', '[']).unwrap_or(0), text.rfind(['}', ']']).map_or(0, |at| at + 1));
+            if let Some(Ok(json)) = text.get(start..end).filter(|it| it.contains('"')).map(str::parse) {
+                scanner.json(&json, "", "");
+                return scanner.text(&[&text[..start], &text[end..]].join("{}"));
+            }
+            for (user, password) in url::logins(text) {
+                scanner.add("password", password, Secrecy::Certain, user);
+                // As in `https://TOKEN@host`.
+                let is_alone = ["", "x-oauth-basic"].contains(&password);
+                if is_alone && (text.contains("http") || user.contains(|c: char| c.is_ascii_digit())) {
+                    scanner.add("token", user, Secrecy::Likely, "");
+                }
+            }
+            secret_pairs(text).into_iter().for_each(|(name, value)| scanner.named(name, value));
+            scanner.script(text);
+            // Inside quotes or a script, a word's end is known only once those are taken off.
+            if !text.contains(|c: char| c.is_whitespace() || c == '"') {
+                scanner.word(text);
+            }
+        });
     }
 
     fn deeper(&mut self, text: &str, scan: impl FnOnce(&mut Self, &str)) {
-        self.bytes += text.len();
-        if self.depth == DEEPEST || self.bytes > MOST_BYTES {
-            return self.add("secret", text, Secrecy::Likely, "", false);
+        let (before, is_within_limits) = (self.found.len(), self.depth < DEEPEST && self.bytes < MOST_BYTES);
+        (self.bytes, self.depth) = (self.bytes + text.len(), self.depth + 1);
+        if is_within_limits {
+            scan(self, text);
         }
-        self.depth += 1;
-        scan(self, text);
         self.depth -= 1;
-    }
-
-    /// Scans each piece of JSON in the text, and returns the text around them.
-    fn without_json(&mut self, mut text: &str) -> String {
-        let mut around = String::new();
-        while let Some(start) = text.find(['{', '[']) {
-            around += &text[..start];
-            let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
-            let value = values.next().and_then(Result::ok);
-            // Without a string, it may as well be part of a password.
-            let json = &text[start..start + values.byte_offset()];
-            let length = match value.filter(|_| json.contains('"')) {
-                Some(value) => {
-                    let name = around.trim_end().strip_suffix(['=', ':']).map(|before| last_name(before).1);
-                    self.json(&value, name.filter(|name| looks_secret(name)));
-                    around += "{}";
-                    json.len()
-                }
-                None => {
-                    around += &text[start..=start];
-                    1
-                }
-            };
-            text = &text[start + length..];
-        }
-        around + text
-    }
-
-    fn urls_and_pairs(&mut self, text: &str) {
-        for info in url::user_infos(text) {
-            self.add("password", info.password, Secrecy::Certain, info.user, false);
-            if info.user_is_a_token() {
-                self.add("token", info.user, Secrecy::Likely, info.scheme, false);
-            }
-        }
-        for (name, value) in secret_pairs(text) {
-            self.named(name, value, false);
-        }
-        for (at, scheme) in text.to_ascii_lowercase().match_indices("bearer ") {
-            let token = text[at + scheme.len()..].split(|c: char| c.is_whitespace() || "'\"\\,;".contains(c)).next();
-            self.add("token", token.unwrap_or_default(), Secrecy::Likely, "", false);
+        if !is_within_limits
+            || self.found[before..].iter().filter(|it| it.secrecy == Secrecy::Unknown).count() > MOST_PARTS
+        {
+            let named = Vec::from_iter(self.found.drain(before..).filter(|it| it.secrecy != Secrecy::Unknown));
+            self.found.extend(named);
+            self.add("secret", text, Secrecy::Likely, "");
         }
     }
 
     fn script(&mut self, text: &str) {
         let words = shell::split(text);
+        for pair in words.windows(2).filter(|pair| pair[0].to_lowercase().ends_with("bearer")) {
+            self.add("token", pair[1].split([',', ' ']).next().unwrap_or_default(), Secrecy::Likely, "");
+        }
         if words != [text] {
             self.arguments(&words);
         }
     }
 
-    fn percent_encoded(&mut self, text: &str) {
-        // Inside quotes or a script, its end is known only once those are taken off.
-        if !text.contains(|c: char| c.is_whitespace() || c == '"') {
-            for part in text.split(['?', '&']).filter(|part| part.contains('%')) {
-                let value = part.split_once('=').map_or(part, |(_, value)| value).replace('+', " ");
-                self.text(&percent_encoding::percent_decode_str(&value).decode_utf8_lossy());
-            }
+    fn word(&mut self, word: &str) {
+        let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        if decoded(word) != word {
+            let parts = word.split(['?', '&']).flat_map(|part| part.splitn(2, '='));
+            return parts.for_each(|part| self.text(&decoded(&part.replace('+', " "))));
+        }
+        // As in `mysql -pSECRET`.
+        for part in doubtful_parts(word.strip_prefix("-p").unwrap_or(word)) {
+            self.add(&self.source.clone(), part, Secrecy::Unknown, "");
         }
     }
 
-    /// The value under a secret name. A server may print a part of it alone.
-    fn secret(&mut self, name: &str, value: &str, secrecy: Secrecy, stands_alone: bool) {
-        let is_a_scheme = |word: &str| ["bearer", "basic", "token", "bot", "apikey"].contains(&&*word.to_lowercase());
-        match value.split_once(' ').filter(|(scheme, _)| is_a_scheme(scheme)) {
-            Some((scheme, token)) => self.add("token", token.trim(), secrecy, scheme, false),
-            None if is_a_scheme(value) => {}
-            None => self.add(name, value, secrecy, name, stands_alone),
-        }
-        if name.to_lowercase().contains("cookie") {
-            for (cookie, value) in value.split(';').filter_map(|cookie| cookie.split_once('=')) {
-                self.add(cookie, value, Secrecy::Likely, cookie, false);
-            }
-        }
+    fn add(&mut self, name: &str, value: &str, secrecy: Secrecy, lead: &str) {
+        self.found.push(Found { name: name.into(), value: value.into(), secrecy, lead: lead.into() });
     }
-
-    fn add(&mut self, name: &str, value: &str, secrecy: Secrecy, lead: &str, stands_alone: bool) {
-        self.found.push(Found { name: name.into(), value: value.into(), secrecy, lead: lead.into(), stands_alone });
-    }
-}
-
-/// As in curl's `--user name:password`.
-fn takes_a_login(flag: &str) -> bool {
-    ["-u", "--user", "--proxy-user"].contains(&flag)
 }

@@ -41,9 +41,13 @@ fn each_everyday_form_loses_its_secret_and_nothing_else() {
         (&["--auth-url", "https://h.test/?secret=made-up-0123"], "--auth-url https://h.test/?secret=$SECRET"),
         (&["--password", "made-up.json"], "--password $PASSWORD"),
         (&["jdbc:oracle:thin:me/made-up-0123@db:1521/x"], "jdbc:oracle:thin:me/$PASSWORD@db:1521/x"),
-        (&["-k", "ghp_MadeUpMadeUpMadeUp0123"], "-k $TOKEN"),
-        (&["https://h.test/sk-proj-MadeUpMadeUpMadeUp01/sse"], "https://h.test/$TOKEN/sse"),
-        (&["-c", "echo eyJMadeUpMadeUp01.eyJMadeUp.made-up | login"], "-c echo $TOKEN | login"),
+        (&["me/made-up@db", "-pMade7up42x"], "me/$PASSWORD@db -p$ARGUMENT"),
+        (&["https://h.test/s/x7Kp2Qw9/mcp?code=a1b2c3d4=="], "https://h.test/s/$ARGUMENT/mcp?code=$ARGUMENT_2"),
+        (&["K9#Lp!2x@Qz", "{scratch}/qzxv-kjwp-fhgb"], "$ARGUMENT {scratch}/$ARGUMENT_2"),
+        (&["-e", "WORDS=made up words"], "-e WORDS=$WORDS"),
+        (&["-k", "ghp_MadeUpMadeUpMadeUp0123"], "-k $ARGUMENT"),
+        (&["https://h.test/sk-proj-MadeUpMadeUpMadeUp01/sse"], "https://h.test/$ARGUMENT/sse"),
+        (&["-c", "echo eyJMadeUpMadeUp01.eyJMadeUp.made-up | login"], "-c echo $ARGUMENT | login"),
         (&["https://h/?a=1&api_key=made-up-0123&b=2"], "https://h/?a=1&api_key=$API_KEY&b=2"),
         (&["--url=https://h/x?token=made%2Fup-0123#top"], "--url=https://h/x?token=$TOKEN#top"),
         (&["https://h/?to=https%3A%2F%2Fi%3Fkey%3Dmade-up-0123"], "https://h/?to=https%3A%2F%2Fi%3Fkey%3D$KEY"),
@@ -70,7 +74,16 @@ fn ordinary_arguments_stay() {
         &["docker", "run", "-e", "GITHUB_TOKEN", "-u", "1000:1000", "-v", "secrets:/run/x", "h.test/auth:1.2.3-alpine"],
         &["https://h.test:8080/@scope/name@1.2.3", "git+ssh://git@h.test/r@v1", "postgres://postgres@db/x"],
         &["--auth-url", "https://h.test/authorize", "--oauth-scopes", "read:user,repo", "--secret-name", "production"],
-        &["--oauth", "dist/server.js", "--credentials", "./service-account", "--ssh-key", "/home/me/.ssh/id_ed25519"],
+        &["--oauth", "src/main.rs", "--credentials", "./Cargo.toml", "--ssh-key-file", "/home/me/.ssh/id_ed25519"],
+        &["npx", "-y", "@modelcontextprotocol/server-github@2025.4.8", "uvx", "awslabs.aws-api-mcp-server@latest"],
+        &[
+            "ghcr.io/github/github-mcp-server",
+            "github.com/mark3labs/mcp-go@v0.43.0",
+            "@upstash/context7-mcp",
+            "python3.12",
+        ],
+        &["--since=2025-01-01T00:00:00Z", "127.0.0.1:8080", "1735689600000", "us-east-1", "getUserById", "{host_pid}"],
+        &[r#"{"sql":"SELECT count(*) FROM t WHERE a>=1;","text":"Grüße, 世界!"}"#, r"C:\Users\me\AppData\node.exe"],
         &["auth_server.py:application", "secrets-server==1.2.3-beta.1", "token-server:1.2.3-alpine"],
         &["sk-learn-pipeline-server-for-models", "GIT_ASKPASS=/usr/bin/ask", "--sort-key", "created_at"],
         &[r#"{"issue_key":"PROJECT-1234"}"#, "VALKEY_HOST=cache.h.test"],
@@ -84,6 +97,40 @@ fn ordinary_arguments_stay() {
         shell.redact("/home/me/project /home/me/other TOKEN=true"),
         "/home/me/project /home/me/other TOKEN=true"
     );
+}
+
+#[test]
+fn the_commands_of_the_scoreboard_stay() {
+    let table: toml::Table = include_str!("../../../ci/servers.toml").parse().unwrap();
+    for row in table["row"].as_table().unwrap().values() {
+        let command = Vec::from_iter(row["command"].as_array().unwrap().iter().filter_map(toml::Value::as_str));
+        assert_eq!(shown(&command), command.join(" "));
+    }
+}
+
+#[test]
+fn a_path_that_exists_stays_whatever_its_name() {
+    let home = tempfile::Builder::new().prefix("u1234567 x").tempdir().unwrap();
+    let script = home.path().join("x7Kp2Qw9a1b2c3d4e5f6.js").display().to_string();
+    std::fs::write(&script, "").unwrap();
+    let redactor = of_env(&[("USER", "u1234567"), ("HOME", home.path().to_str().unwrap())], &[&script]);
+    assert_eq!(redactor.shell_word(&script), shell::quote(&script));
+}
+
+#[test]
+fn output_loses_the_tokens_that_only_the_server_knows() {
+    let printed = "key x7Kp2Qw9a1B2c3D4e5, db://me:made-up@db {DB_PASSWORD: 'swordfish'} API_KEY=undefined";
+    let wanted = "key [hidden], db://me:[hidden]@db {DB_PASSWORD: '[hidden]'} API_KEY=undefined";
+    assert_eq!(Redactor::default().redact(printed), wanted);
+    let mut changed = Vec::new();
+    for sample in std::fs::read_dir("src/runtime/trace/samples").unwrap() {
+        for line in std::fs::read_to_string(sample.unwrap().path()).unwrap().lines() {
+            // These are hashes in paths of another machine.
+            let has_a_hash = ["/rustc/", "BuildId"].iter().any(|it| line.contains(it));
+            changed.extend((!has_a_hash && Redactor::default().redact(line) != line).then(|| line.to_owned()));
+        }
+    }
+    assert_eq!(changed, [""; 0]);
 }
 
 #[test]
