@@ -15,6 +15,8 @@ pub struct Server {
     /// Never empty.
     pub command: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// The variables that it does not inherit.
+    pub unset: Vec<String>,
     pub cwd: Option<PathBuf>,
     pub protocol: Protocol,
     pub mcp_version: Option<String>,
@@ -51,7 +53,12 @@ pub struct Server {
 
 impl Server {
     pub fn launch(&self) -> Launch {
-        Launch { command: self.command.clone(), env: self.env.clone(), cwd: self.cwd.clone() }
+        Launch {
+            command: self.command.clone(),
+            env: self.env.clone(),
+            unset: self.unset.clone(),
+            cwd: self.cwd.clone(),
+        }
     }
 
     pub fn idle(&self) -> Duration {

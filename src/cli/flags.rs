@@ -101,6 +101,7 @@ impl Flags {
         Ok(Options {
             command: self.command.clone(),
             env: self.env.clone(),
+            unset: Vec::new(),
             cwd: working_folder(self.cwd.as_deref())?,
             protocol: self.protocol,
             mcp_version: self.mcp_version.clone(),

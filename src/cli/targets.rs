@@ -177,6 +177,7 @@ pub fn server(options: Options) -> Result<Server, Failure> {
     Ok(Server {
         command: options.command,
         env: options.env,
+        unset: options.unset,
         cwd: options.cwd,
         protocol: options.protocol.unwrap_or_default(),
         mcp_version: options.mcp_version,

@@ -26,7 +26,7 @@ pub use limits::traffic_problem;
 pub use options::Options;
 pub use placeholders::check_placeholders;
 pub use servers::{
-    CONFIG_NAME, Environment, FirstConfig, Installed, InstalledHost, Listed, State, Written, first_config, installed,
+    CONFIG_NAME, Environment, FirstConfig, Hold, HostSpec, Installed, Listed, State, Written, first_config, installed,
     is_opaque, parse_servers, verbatim,
 };
 

@@ -8,6 +8,8 @@ use std::time::Duration;
 pub struct Options {
     pub command: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// The variables that the server does not inherit.
+    pub unset: Vec<String>,
     pub cwd: Option<PathBuf>,
     pub protocol: Option<Protocol>,
     pub mcp_version: Option<String>,
@@ -44,6 +46,7 @@ impl Options {
         Self {
             command: if self.command.is_empty() { below.command } else { self.command },
             env: [below.env, self.env].concat(),
+            unset: [below.unset, self.unset].concat(),
             cwd: self.cwd.or(below.cwd),
             protocol: self.protocol.or(below.protocol),
             mcp_version: self.mcp_version.or(below.mcp_version),

@@ -11,10 +11,12 @@ use std::time::Duration;
 /// Stands for the pid of the server's host in an argument or a variable.
 pub const HOST_PID: &str = "{host_pid}";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub command: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// The variables that the server does not inherit. `env` may set them anew.
+    pub unset: Vec<String>,
     pub cwd: Option<PathBuf>,
 }
 
@@ -22,7 +24,7 @@ impl Launch {
     /// The value that the server would see.
     pub fn variable(&self, name: &str) -> Option<String> {
         let given = self.env.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.clone());
-        given.or_else(|| std::env::var(name).ok())
+        given.or_else(|| std::env::var(name).ok().filter(|_| self.unset.iter().all(|unset| unset != name)))
     }
 
     pub fn uses_scratch(&self) -> bool {

@@ -54,6 +54,9 @@ impl ProcessTree<'_> {
             let fill = |text: &String| text.replace(HOST_PID, &parent.to_string());
             let mut command = Command::new(&launch.command[0]);
             command.args(launch.command[1..].iter().map(fill));
+            for name in &launch.unset {
+                command.env_remove(name);
+            }
             command.envs(launch.env.iter().map(|(name, value)| (name, fill(value))));
             if let Some(cwd) = &launch.cwd {
                 command.current_dir(cwd);

@@ -75,7 +75,7 @@ pub fn run(settings: &Settings) -> ! {
 
 fn cannot_start(settings: &Settings, error: &io::Error) -> ! {
     let program = settings.command[0].to_string_lossy().into_owned();
-    say(&cannot_spawn(&Launch { command: vec![program], env: Vec::new(), cwd: None }, error).to_string());
+    say(&cannot_spawn(&Launch { command: vec![program], ..Launch::default() }, error).to_string());
     exit(CANNOT_START)
 }
 

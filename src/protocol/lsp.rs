@@ -28,12 +28,20 @@ fn root_uri(client: &Client) -> Option<String> {
     client.workspace.as_deref().map(uri)
 }
 
+/// `C:\a b` is `file:///C:/a%20b`, and `\\server\share` is `file://server/share`.
 fn uri(path: &Path) -> String {
-    let escaped = path.as_os_str().as_encoded_bytes().iter().map(|&byte| match byte {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let (start, rest) = match bytes.strip_prefix(br"\\?\").unwrap_or(bytes) {
+        [drive, b':', rest @ ..] if drive.is_ascii_alphabetic() => (format!("/{}:", char::from(*drive)), rest),
+        [b'\\', b'\\', rest @ ..] | [b'U', b'N', b'C', b'\\', rest @ ..] => (String::new(), rest),
+        rest => (String::new(), rest),
+    };
+    let escaped = rest.iter().map(|&byte| match byte {
+        b'\\' if !bytes.starts_with(b"/") => "/".into(),
         b'/' | b'-' | b'_' | b'.' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),
     });
-    format!("file://{}", escaped.collect::<String>())
+    format!("file://{start}{}", escaped.collect::<String>())
 }
 
 /// LSP's name for a file's language. For most, that is the extension.
@@ -142,5 +150,21 @@ impl ProtocolAdapter for Lsp {
 
     fn needs_a_workspace(&self) -> bool {
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_path_of_any_system_becomes_a_file_uri() {
+        for (path, wanted) in [
+            (r"/tmp/a b\c", "file:///tmp/a%20b%5Cc"),
+            (r"C:\Users\a b", "file:///C:/Users/a%20b"),
+            (r"\\?\C:\Users", "file:///C:/Users"),
+            (r"\\server\share\a", "file://server/share/a"),
+            (r"\\?\UNC\server\share", "file://server/share"),
+        ] {
+            assert_eq!(super::uri(path.as_ref()), wanted);
+        }
     }
 }

@@ -68,21 +68,23 @@ fn a_launcher_leaks_a_stubborn_server_only_where_the_pid_is_signalled() {
 #[test]
 fn a_cleanup_that_outlasts_a_host_but_not_the_grace_fails_no_rule() {
     let desk = unusual::server("trap 'sleep 1.5; exit 0' INT TERM", "", "");
-    let run = desk.sh("halfclose check --json r.json --grace 5s --host claude-code --host gemini-cli -- sh server.sh");
+    let run = desk
+        .sh("halfclose check --json r.json --grace 5s --host claude-code --host typescript-sdk-old -- sh server.sh");
     run.success().stdout(contains("claude-code: this host waits only 0.5 s"));
     let server = desk.server_in("r.json");
-    assert_eq!(outcomes(&server), ["claude-code needed-sigkill", "gemini-cli left"]);
+    assert_eq!(outcomes(&server), ["claude-code needed-sigkill", "typescript-sdk-old left"]);
     assert_eq!(list(&server["findings"]).len(), 0);
 }
 
 #[test]
 fn a_node_host_closes_stdin_once_its_launcher_has_gone() {
     let desk = desk_with_a_shim();
-    let check = "halfclose check --json r.json --host gemini-cli --host claude-code -- ./shim halfclose specimen";
+    let check =
+        "halfclose check --json r.json --host typescript-sdk-old --host claude-code -- ./shim halfclose specimen";
     desk.sh(check).success();
     assert!(!outcomes(&desk.server_in("r.json")).iter().any(|row| row.ends_with("leaked")));
     desk.sh(&format!("{check} ignores-eof no-watchdog")).code(1);
-    assert_eq!(outcomes(&desk.server_in("r.json")), ["claude-code leaked", "gemini-cli leaked"]);
+    assert_eq!(outcomes(&desk.server_in("r.json")), ["claude-code leaked", "typescript-sdk-old leaked"]);
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn a_lock_that_only_eof_releases_is_not_stranded() {
     let text = stdout(&desk.sh(&format!("{CHECK} --yes --json r.json")).success());
     assert_eq!([row(&text, "locks", "Claude Code"), row(&text, "same", "Zed")], [["not tried"; 2]; 2]);
     assert!(!desk.path("lock").exists());
-    assert_eq!(crate::list(&desk.json("r.json")["servers"]).len(), 1);
+    assert_eq!(crate::list(&desk.json("r.json")["servers"]).len(), 2);
 }
 
 #[test]
@@ -84,4 +84,29 @@ fn a_secret_is_not_printed_and_a_broken_file_hides_no_other() {
         "{text}"
     );
     assert!(text.contains("not checked:") && text.contains("this is not JSON"), "{text}");
+}
+
+#[test]
+fn a_server_gets_only_the_variables_that_its_host_passes_on() {
+    let desk = Desk::new();
+    let script = r#"test "$ASKED,$PLAIN" = yes, && exec halfclose specimen"#;
+    let entry = format!("[mcp_servers.s]\ncommand = 'sh'\nargs = ['-c', '{script}']\n");
+    desk.write(".codex/config.toml", format!("{entry}env_vars = ['ASKED']"));
+    desk.sh(&format!("ASKED=yes PLAIN=yes {CHECK} --yes")).success();
+    desk.write(".codex/config.toml", entry);
+    desk.sh(&format!("ASKED=yes {CHECK} --yes")).code(3).stdout(contains("s could not be checked"));
+}
+
+#[test]
+fn what_a_host_holds_back_is_listed_and_not_started() {
+    let desk = Desk::new();
+    let entry = json!({ "command": "touch", "args": [desk.path("started")] });
+    desk.write("app/.mcp.json", json!({ "mcpServers": { "new": entry } }).to_string());
+    desk.write("app/.vscode/mcp.json", json!({ "servers": { "asked": entry } }).to_string());
+    desk.write(".config/Code/User/mcp.json", r#"{"servers": {"boxed": {"command": "x", "sandboxEnabled": true}}}"#);
+    let run = |flags: &str| desk.sh(&format!("cd app && {CHECK} --yes {flags}")).code(3);
+    run("").stderr(contains("new in Claude Code is skipped: its host waits")).stderr(contains("name it with --server"));
+    run("--server new --server boxed").stderr(contains("boxed in VS Code is skipped: its host runs it in a sandbox"));
+    assert!(!desk.path("started").exists());
+    run("--server asked").stdout(contains("asked could not be checked"));
 }

@@ -145,7 +145,7 @@ impl<'a> Course<'a> {
 
     fn plan(&self, cell: Cell) -> ClientPlan {
         let Job { command, env, cwd, grace, deadline, startup_timeout, .. } = self.job.clone();
-        let (launch, redactor) = (Launch { command, env, cwd }, self.redactor.clone());
+        let (launch, redactor) = (Launch { command, env, cwd, unset: Vec::new() }, self.redactor.clone());
         ClientPlan { launch, cell, grace, deadline, startup_timeout, redactor }
     }
 
@@ -153,7 +153,7 @@ impl<'a> Course<'a> {
         let command =
             [machine::THIS_EXECUTABLE.as_str(), SPECIMEN_CLIENT, SERVER_PLACEHOLDER, "attached", "only-in-close"];
         ClientPlan {
-            launch: Launch { command: command.map(String::from).into(), env: Vec::new(), cwd: None },
+            launch: Launch { command: command.map(String::from).into(), ..Launch::default() },
             grace: Duration::from_millis(50),
             deadline: DEFAULT_DEADLINE,
             startup_timeout: DEFAULT_DEADLINE,

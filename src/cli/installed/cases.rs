@@ -1,6 +1,6 @@
 //! The few cases that show a leak under a user's own hosts.
 
-use crate::config::{self, InstalledHost};
+use crate::config::{self, HostSpec};
 use crate::judge::HOST_DEATH;
 use crate::model::{Case, Force, Pause, Step};
 use crate::rules;
@@ -9,12 +9,12 @@ use std::time::Duration;
 /// It stands in for a host that has not published its own way. It follows the specification.
 const USUAL_HOST: &str = "typescript-sdk";
 
-pub fn way_of(host: &InstalledHost) -> &'static str {
-    host.stops_as.unwrap_or(USUAL_HOST)
+pub fn way_of(host: &HostSpec) -> &'static str {
+    host.case.unwrap_or(USUAL_HOST)
 }
 
 /// A host's death, and each host's way of stopping a server unless that is to kill it outright.
-pub fn for_hosts(hosts: &[&InstalledHost], grace: Duration) -> Vec<Case> {
+pub fn for_hosts(hosts: &[&HostSpec], grace: Duration) -> Vec<Case> {
     let is_wanted = |name: &&String| *name == USUAL_HOST || hosts.iter().any(|host| way_of(host) == *name);
     let fit = |mut case: Case| {
         let is_death = case.name == HOST_DEATH;

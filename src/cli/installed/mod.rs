@@ -9,7 +9,7 @@ use super::flags::Flags;
 use super::run::{self, Stop};
 use super::targets::Target;
 use crate::campaign::{Server, Settings, Work};
-use crate::config::InstalledHost;
+use crate::config::HostSpec;
 use crate::model::{Report, ServerReport, counted};
 use crate::report::leaks::{self, Checked, Paste, Use};
 use crate::report::page::{PLAIN, Page, STRONG};
@@ -88,7 +88,7 @@ async fn check_each(servers: &[InstalledServer], guard: &[String], stop: Stop) -
             break;
         }
         console::inform(&format!("{} ({} of {})", entries[0].name, index + 1, servers.len()));
-        let hosts: Vec<&InstalledHost> = entries.iter().map(|entry| entry.host).collect();
+        let hosts: Vec<&HostSpec> = entries.iter().map(|entry| entry.host).collect();
         let work = Work::Check { cases: cases::for_hosts(&hosts, target.settings.grace), runs: 0 };
         let alone = run::campaign(target, &work, stop.clone()).await.report;
         let uses = entries.iter().map(|entry| use_of(entry, &target.server, guard)).collect();
@@ -127,7 +127,7 @@ fn use_of(entry: &Entry, server: &Server, guard: &[String]) -> Use {
         file,
         host: entry.host.name,
         way: cases::way_of(entry.host),
-        is_assumed: entry.host.stops_as.is_none(),
+        is_assumed: entry.host.case.is_none(),
         paste,
     }
 }

@@ -4,14 +4,14 @@ use crate::campaign::Configured;
 use crate::cli::exit::Failure;
 use crate::cli::flags::Flags;
 use crate::cli::targets::{self, Target};
-use crate::config::{self, Environment, Installed, InstalledHost, Options, State, Written};
+use crate::config::{self, Environment, Hold, HostSpec, Installed, Options, State, Written};
 use crate::model::{Allowed, Impact, Protocol, Selection, SkippedCase};
 use crate::rules;
 use std::path::PathBuf;
 
 /// One entry of a host's file.
 pub struct Entry {
-    pub host: &'static InstalledHost,
+    pub host: &'static HostSpec,
     pub file: PathBuf,
     pub name: String,
     pub written: Option<Written>,
@@ -25,7 +25,7 @@ pub struct InstalledServer {
 #[derive(Default)]
 pub struct Found {
     pub servers: Vec<InstalledServer>,
-    /// Those that are remote or switched off.
+    /// Those that are remote, switched off or held back by their host.
     pub skipped: Vec<SkippedCase>,
     /// Each file or entry that could not be read.
     pub unread: Vec<String>,
@@ -47,9 +47,14 @@ pub fn find(flags: &Flags) -> Result<Found, Failure> {
     installed.retain(|it| flags.server.is_empty() || flags.server.contains(&it.listed.name));
     let (unread, inputs) = (errors.iter().map(ToString::to_string).collect(), environment.files_read.take());
     let (mut found, mut folders) = (Found { unread, inputs, ..Found::default() }, Vec::new());
-    for Installed { host, file, listed, written } in installed {
+    for Installed { host, file, listed, hold, written, .. } in installed {
         let entry = Entry { host, file: file.clone(), name: listed.name.clone(), written };
-        match listed.state {
+        let hold = hold.filter(|hold| *hold != Hold::ApprovalUnknown || flags.server.is_empty());
+        let state = match (listed.state, hold) {
+            (State::Ready(_) | State::Broken(_), Some(hold)) => State::Skipped(hold.reason()),
+            (state, _) => state,
+        };
+        match state {
             State::Broken(error) => found.unread.push(error.to_string()),
             State::Skipped(why) => {
                 found.skipped.push(SkippedCase::new(format!("{} in {}", entry.name, host.name), why))

@@ -1,7 +1,6 @@
 //! Reads servers from `halfclose.toml` or a host's own config. `docs/configuration.md` describes both.
 
 mod host;
-mod installed;
 mod own;
 mod template;
 #[cfg(test)]
@@ -9,8 +8,7 @@ mod tests;
 mod tree;
 mod variables;
 
-pub use host::Written;
-pub use installed::{Installed, InstalledHost, installed};
+pub use host::{Hold, HostSpec, Installed, Written, installed};
 pub use template::{FirstConfig, first_config, is_opaque, verbatim};
 pub use variables::Environment;
 
@@ -73,10 +71,7 @@ pub fn kind_of(path: &Path, text: &str) -> Option<Kind> {
 
 /// The file's tree, and whether it is in halfclose's own format.
 fn parse(source: Source) -> Result<(Node, bool), FileError> {
-    // No TOML document starts with a brace or a slash.
-    let is_json =
-        source.text.trim_start().starts_with(['{', '/']) || source.path.extension().is_some_and(|it| it == "json");
-    let root = if is_json { source.json()? } else { source.toml()? };
-    let is_ours = !is_json && root.get("mcp_servers").is_none();
+    let root = source.tree()?;
+    let is_ours = !source.is_json() && root.get("mcp_servers").is_none();
     Ok((root, is_ours))
 }

@@ -117,7 +117,16 @@ impl Source<'_> {
         FileError::at(self.path, self.text, node.at, cause)
     }
 
-    pub fn json(&self) -> Result<Node, FileError> {
+    /// No TOML document starts with a brace or a slash.
+    pub fn is_json(&self) -> bool {
+        self.text.trim_start().starts_with(['{', '/']) || self.path.extension().is_some_and(|it| it == "json")
+    }
+
+    pub fn tree(&self) -> Result<Node, FileError> {
+        if self.is_json() { self.json() } else { self.toml() }
+    }
+
+    fn json(&self) -> Result<Node, FileError> {
         limits::check_json(self.path, self.text)?;
         // A lost comma between two arguments is a mistake, whatever a lenient reader would make of it. So is the
         // backslash in `"C:\Users"`, which such a reader drops.
@@ -135,7 +144,7 @@ impl Source<'_> {
         parsed.value.map(Node::of_json).ok_or_else(|| FileError::whole(self.path, "this file is empty"))
     }
 
-    pub fn toml(&self) -> Result<Node, FileError> {
+    fn toml(&self) -> Result<Node, FileError> {
         limits::check_toml(self.path, self.text)?;
         let table = DeTable::parse(self.text).map_err(|error| {
             let cause = format!("this is not TOML: {}", error.message().trim_end());

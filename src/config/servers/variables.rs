@@ -43,15 +43,34 @@ impl Environment {
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.given(name).or(self.inherited.get(name).map(String::as_str))
+        self.given(name).or(self.inherited(name))
+    }
+
+    pub(super) fn inherited(&self, name: &str) -> Option<&str> {
+        self.inherited.iter().find(|(known, _)| is_same_variable(known, name)).map(|(_, value)| value.as_str())
     }
 
     fn given(&self, name: &str) -> Option<&str> {
-        self.given.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.as_str())
+        self.given.iter().rfind(|(given, _)| is_same_variable(given, name)).map(|(_, value)| value.as_str())
+    }
+
+    pub(super) fn home(&self) -> Option<&str> {
+        self.get(self.home_variable()).filter(|home| !home.is_empty())
+    }
+
+    /// Hosts on Windows take `USERPROFILE`, even where a shell has set `HOME` too.
+    fn home_variable(&self) -> &'static str {
+        let names = if cfg!(windows) { ["USERPROFILE", "HOME"] } else { ["HOME", "USERPROFILE"] };
+        names.into_iter().find(|name| self.get(name).is_some_and(|home| !home.is_empty())).unwrap_or(names[0])
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// Windows ignores the case of a variable's name.
+pub fn is_same_variable(one: &str, other: &str) -> bool {
+    one == other || (cfg!(windows) && one.eq_ignore_ascii_case(other))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Syntax {
     /// Claude Desktop, Zed and Codex expand nothing.
     Literal,
@@ -162,8 +181,8 @@ impl<'a> Expander<'a> {
     }
 
     fn at_home(&self, text: &str) -> Result<String, String> {
-        match text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
-            Some(rest) => Ok(self.lookup("HOME")? + rest),
+        match text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(std::path::is_separator)) {
+            Some(rest) => Ok(self.lookup(self.environment.home_variable())? + rest),
             None => Ok(text.into()),
         }
     }
@@ -204,12 +223,12 @@ impl<'a> Expander<'a> {
             (("env", name), _) => self.variable(name)?,
             (("input", id), _) if is_a_hosts => self.input(id)?,
             (("file", path), _) if is_a_hosts => self.file(path)?,
-            (("userHome", _), _) if is_a_hosts => self.lookup("HOME")?,
+            (("userHome", _), _) if is_a_hosts => self.lookup(self.environment.home_variable())?,
             (("workspaceFolder" | "workspaceRoot", _), _) if is_a_hosts => shown(self.workspace),
             (("workspaceFolderBasename", _), _) if is_a_hosts => {
                 shown(self.workspace.file_name().unwrap_or_default().as_ref())
             }
-            (("pathSeparator" | "/", _), _) if is_a_hosts => "/".into(),
+            (("pathSeparator" | "/", _), _) if is_a_hosts => std::path::MAIN_SEPARATOR.into(),
             (("config" | "command", setting), _) if is_a_hosts && !setting.is_empty() => {
                 return Err(format!("only the editor knows the value of ${{{inner}}}"));
             }

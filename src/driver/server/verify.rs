@@ -18,6 +18,7 @@ pub fn run(plan: &Plan, tree: &mut ProcessTree, folders: &Folders, answered: usi
     let Some(verify) = &plan.verify else { return Ok(None) };
     let scratch = folders.scratch.as_ref().map(|path| path.to_string_lossy().into_owned()).unwrap_or_default();
     let launch = Launch {
+        unset: Vec::new(),
         command: machine::shell_command(&verify.command),
         env: vec![(SCRATCH_VARIABLE.into(), scratch), ("HALFCLOSE_ANSWERED".into(), answered.to_string())],
         cwd: verify.cwd.clone(),

@@ -106,6 +106,8 @@ impl Prepared {
 /// Each name and value, by the name in upper case: Windows ignores the case, and wants them in that order.
 fn variables(command: &Command) -> BTreeMap<OsString, (OsString, OsString)> {
     let inherited = std::env::vars_os().filter(|(name, _)| !PRIVATE_VARIABLES.iter().any(|private| name == private));
+    let inherited =
+        inherited.filter(|(name, _)| command.get_envs().all(|(given, _)| !given.eq_ignore_ascii_case(name)));
     let given = command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
     inherited.chain(given).map(|(name, value)| (name.to_ascii_uppercase(), (name, value))).collect()
 }

@@ -1,13 +1,13 @@
 //! Reads the file that an entry's `envFile` names. As in the hosts, values are not expanded, `NAME: value` is an
 //! assignment too, and a line that assigns nothing is skipped.
 
-use super::Host;
+use super::spec::{HostSpec, VS_CODE};
 use crate::config::FileError;
 use std::path::Path;
 
 const MOST_VARIABLES: usize = 10_000;
 
-pub fn parse(path: &Path, text: &str, host: Host) -> Result<Vec<(String, String)>, FileError> {
+pub fn parse(path: &Path, text: &str, host: &HostSpec) -> Result<Vec<(String, String)>, FileError> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (mut rest, mut variables) = (text.trim_start(), Vec::new());
     while !rest.is_empty() {
@@ -37,12 +37,12 @@ fn assigned_name(text: &str) -> Option<(&str, &str)> {
 }
 
 /// The value that the text starts with, and the text after it.
-fn value(text: &str, host: Host) -> Result<(String, &str), &'static str> {
+fn value<'t>(text: &'t str, host: &HostSpec) -> Result<(String, &'t str), &'static str> {
     let quoted = text.trim_start_matches(|c: char| c.is_whitespace() && c != '\n');
     let Some(quote) = quoted.chars().next().filter(|c| "\"'`".contains(*c)) else {
         let (line, after) = text.split_at(text.find('\n').unwrap_or(text.len()));
         // Only VS Code takes a `#` in the middle of a word for a comment.
-        let opens_a_comment = |at: &usize| host == Host::VsCode || line[..*at].ends_with(char::is_whitespace);
+        let opens_a_comment = |at: &usize| *host == VS_CODE || line[..*at].ends_with(char::is_whitespace);
         let end = line.match_indices('#').map(|(at, _)| at).find(opens_a_comment).unwrap_or(line.len());
         return Ok((line[..end].trim().into(), after));
     };

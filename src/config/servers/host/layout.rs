@@ -1,35 +1,22 @@
 //! Finds the servers in a host's config, and tells which host's it is.
 
-use super::Host;
-use super::location::file_name;
+use super::places::{file_name, names_the_folder};
+use super::spec::{CLAUDE_PLUGIN, CODEX, GEMINI, HOSTS, HostSpec, MCP_SERVERS, OPENCODE, UNKNOWN, VS_CODE, ZED};
 use crate::config::FileError;
 use crate::config::servers::tree::{Node, Source};
 use crate::wire::redact::is_variable_name;
 use std::path::Path;
 
-/// Where hosts keep their servers. VS Code's settings may spell a path as one key.
-const TABLES: [(&[&str], Host); 9] = [
-    (&["mcpServers"], Host::Other),
-    (&["mcp", "servers"], Host::VsCode),
-    (&["servers"], Host::VsCode),
-    (&["mcp.servers"], Host::VsCode),
-    (&["settings", "mcp", "servers"], Host::VsCode),
-    (&["settings", "mcp.servers"], Host::VsCode),
-    (&["context_servers"], Host::Zed),
-    (&["mcp_servers"], Host::Codex),
-    (&["mcp"], Host::OpenCode),
-];
-
 type Entry = (String, Node);
 
 pub struct Layout<'n> {
-    pub host: Host,
+    pub host: &'static HostSpec,
     pub entries: Vec<&'n Entry>,
     /// VS Code's `inputs`.
     pub inputs: &'n [Node],
 }
 
-/// One of [`TABLES`] that the file has.
+/// One of a host's tables of servers that the file has.
 struct Table<'n> {
     key: String,
     node: &'n Node,
@@ -37,9 +24,27 @@ struct Table<'n> {
 }
 
 impl<'n> Layout<'n> {
+    /// `None` unless one of the keys that this host reads holds a server. Any other setting may have a `command` too.
+    pub fn for_host(
+        host: &'static HostSpec,
+        source: Source,
+        root: &'n Node,
+        current_dir: &Path,
+    ) -> Result<Option<Self>, FileError> {
+        // An entry that has lost its command is an error to report, even if it is the only one.
+        let is_broken = |(_, entry): &&Entry| entry.get("args").is_some();
+        let is_used = |table: &Table| table.layout.has_servers() || table.layout.entries.iter().any(is_broken);
+        let table = tables(host, root, current_dir).into_iter().find(is_used);
+        table.map(|table| source.servers(&table.key, table.node).map(|_| table.layout)).transpose()
+    }
+
+    /// For a file of any host.
     pub fn of(source: Source, root: &'n Node, current_dir: &Path) -> Result<Self, FileError> {
-        let tables = tables(source, root, current_dir);
-        let used = Vec::from_iter(tables.iter().filter(|it| it.layout.entries.iter().any(|it| is_an_entry(&it.1))));
+        // Version 2 of opencode keeps its servers where VS Code's settings do.
+        let [first, last] = if is_opencode(source, root) { [&OPENCODE, &VS_CODE] } else { [&VS_CODE, &OPENCODE] };
+        let hosts = [host_of_mcp_servers(source, root), first, &ZED, &CODEX, last];
+        let tables = Vec::from_iter(hosts.into_iter().flat_map(|host| tables(host, root, current_dir)));
+        let used = Vec::from_iter(tables.iter().filter(|table| table.layout.has_servers()));
         if let Some(other) = used.iter().find(|table| table.node != used[0].node) {
             let (one, two) = (&used[0].key, &other.key);
             let cause = format!("`{one}` and `{two}` both hold servers, and a host reads only one; remove the other");
@@ -47,7 +52,7 @@ impl<'n> Layout<'n> {
         }
         if used.is_empty() && without_remarks(root).any(|(_, entry)| is_an_entry(entry)) {
             source.servers("servers", root)?;
-            return Ok(Self { host: Host::ClaudePlugin, entries: without_remarks(root).collect(), inputs: &[] });
+            return Ok(Self { host: &CLAUDE_PLUGIN, entries: without_remarks(root).collect(), inputs: &[] });
         }
         let has_entries = |table: &&Table| !table.layout.entries.is_empty();
         let table = used.first().copied().or(tables.iter().find(has_entries)).or(tables.first()).ok_or_else(|| {
@@ -56,12 +61,16 @@ impl<'n> Layout<'n> {
         source.servers(&table.key, table.node)?;
         Ok(Self { entries: table.layout.entries.clone(), ..table.layout })
     }
+
+    pub fn has_servers(&self) -> bool {
+        self.entries.iter().any(|(_, entry)| is_an_entry(entry))
+    }
 }
 
-fn tables<'n>(source: Source, root: &'n Node, current_dir: &Path) -> Vec<Table<'n>> {
+fn tables<'n>(host: &'static HostSpec, root: &'n Node, current_dir: &Path) -> Vec<Table<'n>> {
     let mut tables: Vec<Table> = Vec::new();
-    for (keys, host) in TABLES {
-        let project = claude_project(root, current_dir).filter(|_| host == Host::Other);
+    for keys in host.tables {
+        let project = claude_project(root, current_dir).filter(|_| *keys == MCP_SERVERS);
         let of_project = project.and_then(|project| project.get("mcpServers"));
         // A server may be named like one of the keys.
         let Some(node) = root.at(keys).or(of_project).filter(|node| !is_an_entry(node)) else { continue };
@@ -71,15 +80,9 @@ fn tables<'n>(source: Source, root: &'n Node, current_dir: &Path) -> Vec<Table<'
             entries.retain(|(name, _)| *name != entry.0);
             entries.push(entry);
         }
-        let host = match host {
-            Host::Other => host_of_mcp_servers(source, root),
-            Host::VsCode if keys == ["mcp", "servers"] && is_opencode(source, root, node) => Host::OpenCode,
-            host => host,
-        };
         let inputs = root.at(&keys[..keys.len() - 1]).and_then(|scope| scope.get("inputs").or(scope.get("mcp.inputs")));
         let layout = Layout { host, entries, inputs: inputs.map_or(&[], Node::items) };
-        match tables.iter_mut().find(|table| table.layout.host == Host::OpenCode && host == Host::OpenCode) {
-            // A file that is moving to version 2 has entries at both levels.
+        match tables.first_mut().filter(|_| *host == OPENCODE) {
             Some(nested) => nested.layout.entries.extend(layout.entries.iter().filter(|it| is_an_entry(&it.1))),
             None => tables.push(Table { key: keys.join("."), node, layout }),
         }
@@ -87,13 +90,8 @@ fn tables<'n>(source: Source, root: &'n Node, current_dir: &Path) -> Vec<Table<'
     tables
 }
 
-/// Whether one of the keys that hosts read holds a server. Any other setting may have a `command` too.
-pub fn has_servers(source: Source, root: &Node, current_dir: &Path) -> bool {
-    tables(source, root, current_dir).iter().any(|table| table.layout.entries.iter().any(|it| is_an_entry(&it.1)))
-}
-
 /// Whether a node describes one server, and is not a table of servers or a setting.
-pub fn is_an_entry(node: &Node) -> bool {
+fn is_an_entry(node: &Node) -> bool {
     let is_a_command = |command: &Node| command.entries().is_empty() || command.get("path").is_some();
     let has_an_address =
         ["url", "httpUrl", "serverUrl"].iter().any(|key| node.get(key).and_then(Node::as_text).is_some());
@@ -108,39 +106,38 @@ fn without_remarks(table: &Node) -> impl Iterator<Item = &Entry> {
 
 /// The nearest project of `~/.claude.json` that holds a folder.
 pub fn claude_project<'n>(root: &'n Node, folder: &Path) -> Option<&'n Node> {
-    let projects = root.get("projects")?;
-    folder.ancestors().find_map(|folder| projects.get(folder.to_str()?))
+    let projects = root.get("projects")?.entries();
+    let (_, project) =
+        folder.ancestors().find_map(|folder| projects.iter().find(|it| names_the_folder(&it.0, folder)))?;
+    Some(project)
 }
 
-/// Version 2 of opencode keeps its servers where VS Code's settings do.
-fn is_opencode(source: Source, root: &Node, servers: &Node) -> bool {
+fn is_opencode(source: Source, root: &Node) -> bool {
+    let servers = root.at(&["mcp", "servers"]).map_or(&[][..], Node::entries);
     let text = |node: &Node, key| node.get(key).and_then(Node::as_text).unwrap_or_default().to_owned();
     file_name(source.path).starts_with("opencode.")
         || text(root, "$schema").contains("opencode")
-        || servers.entries().iter().any(|(_, entry)| ["local", "remote"].contains(&&*text(entry, "type")))
+        || servers.iter().any(|(_, entry)| ["local", "remote"].contains(&&*text(entry, "type")))
 }
 
 /// Many hosts share the key. The file's usual name decides, and else what it holds.
-fn host_of_mcp_servers(source: Source, root: &Node) -> Host {
+fn host_of_mcp_servers(source: Source, root: &Node) -> &'static HostSpec {
     let has_any = |node: &Node, keys: &[&str]| keys.iter().any(|key| node.get(key).is_some());
     let entries = || root.get("mcpServers").map_or(&[][..], Node::entries).iter().map(|(_, entry)| entry);
     let is_a_reference = |(_, value): &Entry| {
         let name = value.as_text().and_then(|text| text.strip_prefix('$'));
         name.is_some_and(|name| is_variable_name(name) && name == name.to_uppercase())
     };
-    match file_name(source.path) {
-        "claude_desktop_config.json" => Host::ClaudeDesktop,
-        "gemini-extension.json" => Host::Gemini,
-        ".claude.json" => Host::ClaudeCode,
-        _ if source.text.contains("${CLAUDE_PLUGIN_ROOT}") => Host::ClaudePlugin,
-        ".mcp.json" => Host::ClaudeCode,
-        "mcp.json" | "mcp_config.json" => Host::Other,
-        _ if has_any(root, &["globalShortcut"]) => Host::ClaudeDesktop,
-        _ if has_any(root, &["projects"]) => Host::ClaudeCode,
-        "settings.json" => Host::Gemini,
-        _ if has_any(root, &["mcp", "general", "ui", "security", "selectedAuthType"]) => Host::Gemini,
-        _ if entries().any(|entry| has_any(entry, &["httpUrl", "trust", "includeTools"])) => Host::Gemini,
-        _ if entries().filter_map(|entry| entry.get("env")).flat_map(Node::entries).any(is_a_reference) => Host::Gemini,
-        _ => Host::Other,
+    let (name, hosts) = (file_name(source.path), HOSTS.into_iter().filter(|host| host.tables == [MCP_SERVERS]));
+    let is_in = |places: &[&str]| places.iter().any(|place| place.rsplit('/').next() == Some(name));
+    let by_name = hosts.clone().find(|host| is_in(host.user_files) || is_in(host.project_files));
+    // A plugin's file is named as a project's is. The user's own file may quote a plugin.
+    if source.text.contains("${CLAUDE_PLUGIN_ROOT}") && !by_name.is_some_and(|host| is_in(host.user_files)) {
+        return &CLAUDE_PLUGIN;
     }
+    let is_geminis = name == "gemini-extension.json"
+        || entries().any(|entry| has_any(entry, &["httpUrl", "trust", "includeTools"]))
+        || entries().filter_map(|entry| entry.get("env")).flat_map(Node::entries).any(is_a_reference);
+    let by_keys = || hosts.clone().find(|host| has_any(root, host.own_keys));
+    by_name.or_else(by_keys).unwrap_or(if is_geminis { &GEMINI } else { &UNKNOWN })
 }

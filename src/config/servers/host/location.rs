@@ -1,14 +1,13 @@
 //! Where a host's config lies, and the folders that follow from that.
 
-use super::Host;
+use super::places::{self, file_name};
+use super::spec::{CLAUDE_PLUGIN, HOSTS, HostSpec, VS_CODE};
 use crate::config::Environment;
 use crate::config::servers::tree::Node;
 use crate::sys::files::folder_of;
 use std::fs::canonicalize;
 use std::path::{Path, PathBuf};
 
-const PROJECT_FOLDERS: [&str; 5] = [".vscode", ".cursor", ".gemini", ".zed", ".codex"];
-const PROJECT_FILES: [&str; 3] = [".mcp.json", "opencode.json", "opencode.jsonc"];
 pub const PLUGIN_ROOT: &str = "CLAUDE_PLUGIN_ROOT";
 
 pub struct Location {
@@ -22,15 +21,25 @@ pub struct Location {
 }
 
 impl Location {
-    pub fn of(path: &Path, root: &Node, host: Host, environment: &Environment) -> Self {
+    /// For a file that the user named, whose project follows from where it lies.
+    pub fn of(path: &Path, root: &Node, host: &HostSpec, environment: &Environment) -> Self {
+        let folder = canonicalize(folder_of(path)).unwrap_or_default();
+        let roots = workspace_roots(root, &folder);
+        let project = match roots.first() {
+            Some((_, first)) if *host == VS_CODE => Some(first.clone()),
+            _ => project_of(&folder.join(file_name(path)), environment).filter(|_| *host != CLAUDE_PLUGIN),
+        };
+        Self::new(path, project, roots, environment)
+    }
+
+    pub fn new(
+        path: &Path,
+        project: Option<PathBuf>,
+        roots: Vec<(String, PathBuf)>,
+        environment: &Environment,
+    ) -> Self {
         let folder = canonicalize(folder_of(path)).unwrap_or_default();
         let path = folder.join(file_name(path));
-        let roots = workspace_roots(root, &folder);
-        let project = match host {
-            Host::ClaudePlugin => None,
-            Host::VsCode if !roots.is_empty() => Some(roots[0].1.clone()),
-            _ => project_of(&path, environment),
-        };
         let workspace = project.as_ref().unwrap_or(&environment.current_dir);
         let plugin =
             folder.ancestors().take(2).find(|folder| folder.join(".claude-plugin").is_dir()).unwrap_or(&folder);
@@ -50,17 +59,18 @@ impl Location {
     }
 }
 
-pub fn file_name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
+/// Any file in a folder such as `.vscode` is its project's, unless that folder holds the user's own settings.
 fn project_of(path: &Path, environment: &Environment) -> Option<PathBuf> {
     let folder = path.parent()?;
-    if PROJECT_FOLDERS.contains(&file_name(folder)) {
-        let homes = ["HOME", "GEMINI_CLI_HOME"].map(|name| canonicalize(environment.get(name)?).ok());
-        return folder.parent().map(Path::to_owned).filter(|project| !homes.contains(&Some(project.clone())));
-    }
-    (PROJECT_FILES.contains(&file_name(path)) && !folder.ends_with(".config/opencode")).then(|| folder.into())
+    let user_files = HOSTS.iter().flat_map(|host| host.user_files);
+    let mut user_files = user_files.flat_map(|place| places::paths(place, folder, environment));
+    let is_the_users = user_files.any(|file| canonicalize(folder_of(&file)).is_ok_and(|users| users == folder));
+    let is_at_home = environment.home().is_some_and(|home| canonicalize(home).ok().as_deref() == folder.parent());
+    let project = HOSTS.iter().flat_map(|host| host.project_files).find_map(|place| match place.split_once('/') {
+        Some((name, _)) => folder.parent().filter(|_| name == file_name(folder) && !is_the_users && !is_at_home),
+        None => Some(folder).filter(|_| *place == file_name(path) && !folder.ends_with(".config/opencode")),
+    });
+    project.map(Path::to_owned)
 }
 
 /// The `folders` of a VS Code workspace file, each with the variable that names it.

@@ -1,5 +1,6 @@
-use crate::config::Environment;
+use super::{Hold, Installed, installed};
 use crate::config::servers::tests::read_in;
+use crate::config::{Environment, State};
 use std::fs;
 use std::path::PathBuf;
 
@@ -26,17 +27,32 @@ impl Machine {
         fs::write(path, text.replace("ROOT/", &format!("{}/", self.root.display()))).unwrap();
     }
 
+    fn environment(&self, variables: &[(&str, &str)]) -> Environment {
+        let value = |text: &str| text.replace("ROOT/", &format!("{}/", self.root.display()));
+        let inherited = variables.iter().map(|(name, text)| (name.to_string(), value(text))).collect();
+        Environment { inherited, current_dir: self.root.join("app"), ..Environment::default() }
+    }
+
     /// The servers of a config, with paths that start from the machine's folder.
     fn read(&self, name: &str, text: &str) -> String {
         self.write(name, text);
-        let variables = [("HOME", &*self.root.join("home").display().to_string()), ("PATH", "/bin"), ("A", "a")]
-            .map(|(name, value)| (name.into(), value.into()));
-        let environment =
-            Environment { inherited: variables.into(), current_dir: self.root.join("app"), ..Environment::default() };
+        let environment = self.environment(&[HOME, ("PATH", "/bin"), ("A", "a")]);
         read_in(&environment, self.root.join(name), text).replace(&self.root.display().to_string(), "")
+    }
+
+    fn installed(&self, variables: &[(&str, &str)]) -> Vec<Installed> {
+        let (servers, errors) = installed(&self.environment(variables));
+        assert!(errors.is_empty(), "{errors:?}");
+        servers
+    }
+
+    fn holds(&self) -> Vec<Option<Hold>> {
+        self.installed(&[HOME]).iter().map(|server| server.hold).collect()
     }
 }
 
+const HOME: (&str, &str) = ("HOME", "ROOT/home");
+const ONE: &str = r#"{"mcpServers": {"s": {"command": "x"}}}"#;
 const THREE: &str = r#"{"mcpServers": {"One": {"command": "x"}, "Two": {"command": "x"}, "Three": {"command": "x"}}}"#;
 
 #[test]
@@ -149,4 +165,113 @@ fn an_ambiguous_file_names_the_cause() {
             "s: x"
         );
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn each_hosts_files_are_found_and_read_with_its_own_keys() {
+    let opencode = r#"{"mcp": {"s": {"type": "local", "command": ["x"]}}}"#;
+    let machine = Machine::with(&[
+        ("app/.mcp.json", ONE),
+        ("local/Packages/Claude_abc/LocalCache/Roaming/Claude/claude_desktop_config.json", ONE),
+        ("local/Packages/Other_abc/LocalCache/Roaming/Claude/claude_desktop_config.json", ONE),
+        ("home/.cline/data/settings/cline_mcp_settings.json", ONE),
+        ("app/.opencode/opencode.json", opencode),
+        ("opencode.jsonc", opencode),
+        ("home/.config/devin/mcp_config.json", ONE),
+        ("app/.devin/mcp_config.json", ONE),
+        // VS Code reads `servers`.
+        ("app/.vscode/mcp.json", ONE),
+    ]);
+    let hosts = || {
+        let found = machine.installed(&[("USERPROFILE", "ROOT/home"), ("LOCALAPPDATA", "ROOT/local")]);
+        found.iter().map(|server| server.host.name).collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(hosts(), "Claude Code, Claude Desktop, Cline, opencode, opencode, Windsurf, Windsurf");
+    machine.write("home/.copilot/mcp-config.json", ONE);
+    machine.write("app/.git/HEAD", "");
+    assert_eq!(hosts(), "Claude Code, Claude Desktop, Cline, Copilot, Copilot, opencode, Windsurf, Windsurf");
+}
+
+#[test]
+fn a_files_only_entry_is_reported_when_it_has_no_command() {
+    let machine = Machine::with(&[("home/.cursor/mcp.json", r#"{"mcpServers": {"s": {"args": ["x"]}}}"#)]);
+    assert!(matches!(machine.installed(&[HOME])[0].listed.state, State::Broken(_)));
+}
+
+#[test]
+fn a_switch_is_found_from_a_windows_home_and_under_a_windows_path() {
+    let machine = Machine::with(&[
+        ("app/.mcp.json", ONE),
+        ("home/.claude/settings.json", r#"{"disabledMcpjsonServers": ["s"]}"#),
+    ]);
+    let found = machine.installed(&[("USERPROFILE", "ROOT/home")]);
+    assert!(matches!(found[0].listed.state, State::Skipped(_)) && found[0].command == Some(vec!["x".into()]));
+    let names = |text, folder: &str| super::places::names_the_folder(text, folder.as_ref());
+    assert!(names("C:/Users/me/app", r"\\?\c:\Users\me\app") && !names("/srv/App", "/srv/app"));
+}
+
+#[test]
+fn claude_code_lets_a_project_approve_itself_only_in_a_trusted_folder() {
+    let waits = Some(Hold::Unapproved);
+    let machine = Machine::with(&[
+        ("app/.mcp.json", THREE),
+        ("app/.claude/settings.json", r#"{"enableAllProjectMcpServers": true}"#),
+    ]);
+    assert_eq!(machine.holds(), [waits; 3]);
+    machine.write("home/.claude.json", r#"{"projects": {"ROOT/app": {"enabledMcpjsonServers": ["Two"]}}}"#);
+    assert_eq!(machine.holds(), [waits, None, waits]);
+    machine.write("home/.claude.json", r#"{"projects": {"ROOT/app": {"hasTrustDialogAccepted": true}}}"#);
+    assert_eq!(machine.holds(), [None; 3]);
+}
+
+#[test]
+fn gemini_starts_nothing_outside_a_trusted_folder() {
+    let machine = Machine::with(&[("home/.gemini/settings.json", ONE)]);
+    for (rules, is_trusted) in [
+        ("{}", false),
+        (r#"{"ROOT/": "TRUST_FOLDER"}"#, true),
+        (r#"{"ROOT/home": "TRUST_PARENT"}"#, true),
+        (r#"{"ROOT/home": "TRUST_FOLDER"}"#, false),
+        (r#"{"ROOT/app": "DO_NOT_TRUST", "ROOT/": "TRUST_FOLDER"}"#, false),
+    ] {
+        machine.write("home/.gemini/trustedFolders.json", rules);
+        assert_eq!(machine.holds(), [(!is_trusted).then_some(Hold::Distrusted)], "{rules}");
+    }
+    let trusts_all = r#"{"security": {"folderTrust": {"enabled": false}}, "mcpServers": {"s": {"command": "x"}}}"#;
+    machine.write("app/.gemini/settings.json", trusts_all);
+    assert_eq!(machine.holds(), [Some(Hold::Distrusted); 2]);
+    machine.write("home/.gemini/settings.json", trusts_all);
+    assert_eq!(machine.holds(), [None; 2]);
+}
+
+#[test]
+fn codex_trusts_a_folder_or_its_repository_whose_config_can_switch_a_server_off() {
+    let user = "[mcp_servers.u]\ncommand = 'x'\n[projects.'ROOT/']\ntrust_level = 'trusted'";
+    let machine = Machine::with(&[
+        ("home/.codex/config.toml", user),
+        ("app/.codex/config.toml", "[mcp_servers.p]\ncommand = 'x'"),
+    ]);
+    assert_eq!(machine.holds(), [None, Some(Hold::Distrusted)]);
+    machine.write(".git/HEAD", "");
+    assert_eq!(machine.holds(), [None, None]);
+    machine.write("app/.codex/config.toml", "[mcp_servers.u]\nenabled = false");
+    assert_eq!(machine.read("home/.codex/config.toml", user), "u: it is disabled");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn each_host_withholds_and_adds_its_own_variables() {
+    let machine = Machine::with(&[
+        ("home/.claude.json", ONE),
+        ("home/.config/Claude/claude_desktop_config.json", ONE),
+        ("home/.codex/config.toml", "[mcp_servers.s]\ncommand = 'x'\nenv_vars = ['MY_TOKEN', { name = 'DB' }]"),
+        ("home/.gemini/settings.json", ONE),
+    ]);
+    let variables = [HOME, ("DB", "https://me:swordfish@db"), ("LANG", "C"), ("MY_TOKEN", "t"), ("PLAIN", "p")];
+    let changes = machine.installed(&variables).into_iter().map(|server| {
+        let State::Ready(options) = server.listed.state else { panic!("{:?}", server.listed) };
+        options.env.into_iter().map(|(name, _)| format!("+{name}")).chain(options.unset).collect::<Vec<_>>().join(" ")
+    });
+    assert_eq!(changes.collect::<Vec<_>>(), ["+CLAUDE_PROJECT_DIR", "DB LANG MY_TOKEN PLAIN", "PLAIN", "DB MY_TOKEN"]);
 }

@@ -1,10 +1,7 @@
 //! An entry's command as its file spells it, so that another can be put in front of it.
 
-use super::Host;
-use super::layout::Layout;
 use crate::config::servers::tree::{Node, Source, Value};
 use crate::wire::inert;
-use std::path::Path;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Written {
@@ -22,23 +19,21 @@ enum Shape {
     Toml,
 }
 
-pub fn written(source: Source, root: &Node, current_dir: &Path, name: &str) -> Option<Written> {
-    let layout = Layout::of(source, root, current_dir).ok()?;
-    let (_, entry) = layout.entries.iter().find(|(known, _)| known == name)?;
-    let command = entry.get("command")?;
-    let (shape, first, entry) = match (command.get("path"), &command.value) {
-        (Some(path), _) => (Shape::Keys("path"), std::slice::from_ref(path), command),
-        (None, Value::List(words)) => (Shape::List, words.as_slice(), entry),
-        _ if layout.host == Host::Codex => (Shape::Toml, std::slice::from_ref(command), entry),
-        _ => (Shape::Keys("command"), std::slice::from_ref(command), entry),
-    };
-    let args = entry.get("args").map_or(&[][..], Node::items);
-    let shape = if shape == Shape::List && !args.is_empty() { Shape::Keys("command") } else { shape };
-    let words = first.iter().chain(args).map(|word| source.word("args", word).ok().map(String::from));
-    Some(Written { words: words.collect::<Option<_>>()?, shape })
-}
-
 impl Written {
+    pub(super) fn of(source: Source, entry: &Node) -> Option<Self> {
+        let command = entry.get("command")?;
+        let (shape, first, entry) = match (command.get("path"), &command.value) {
+            (Some(path), _) => (Shape::Keys("path"), std::slice::from_ref(path), command),
+            (None, Value::List(words)) => (Shape::List, words.as_slice(), entry),
+            _ if !source.is_json() => (Shape::Toml, std::slice::from_ref(command), entry),
+            _ => (Shape::Keys("command"), std::slice::from_ref(command), entry),
+        };
+        let args = entry.get("args").map_or(&[][..], Node::items);
+        let shape = if shape == Shape::List && !args.is_empty() { Shape::Keys("command") } else { shape };
+        let words = first.iter().chain(args).map(|word| source.word("args", word).ok().map(String::from));
+        Some(Self { words: words.collect::<Option<_>>()?, shape })
+    }
+
     /// The keys that would start these words instead, in the file's own syntax.
     pub fn keys_for(&self, words: &[String]) -> Vec<String> {
         let quote = |word: &String| match self.shape {

@@ -35,7 +35,7 @@ pub fn plan(steps: &[Step]) -> Plan {
     catalog.dialect.revision = "2025-06-18".into();
     catalog.requests.insert(RequestKind::Cheap, vec![Call { method: "ping".into(), ..protocol::shutdown() }]);
     Plan {
-        launch: Launch { command: vec!["server".into()], env: Vec::new(), cwd: None },
+        launch: Launch { command: vec!["server".into()], ..Launch::default() },
         scenario: Scenario::of([&[Step::HANDSHAKE], steps].concat()),
         catalog,
         baseline: Baseline::default(),
