@@ -124,7 +124,7 @@ fn scoreboard(page: &mut Page, checked: &[Checked], signalled: Option<Exit>) -> 
     page.gap();
     page.line(&[(STRONG, "── every specimen ──")]);
     page.gap();
-    for ((specimen, report), mark) in checked.iter().zip(&marks) {
+    let rows = checked.iter().zip(&marks).map(|((specimen, report), mark)| {
         let (style, word) = match mark {
             Mark::Caught => (GOOD, "caught"),
             Mark::Passed => (GOOD, "passed"),
@@ -137,8 +137,9 @@ fn scoreboard(page: &mut Page, checked: &[Checked], signalled: Option<Exit>) -> 
             Mark::Missed => format!("expected {}", specimen.findings[0]),
             Mark::Passed | Mark::NotJudged => specimen.about.into(),
         };
-        page.wrapped(&[(style, &format!("  {word:<7} ")), (PLAIN, &format!("{:<24} ", specimen.name))], &text);
-    }
+        (vec![(style, format!("  {word}")), (PLAIN, specimen.name.into())], text)
+    });
+    page.table(0, 2, rows);
     let count = |wanted| marks.iter().filter(|mark| **mark == wanted).count();
     let (exit, verdict) = match signalled {
         Some(exit) => (exit, (DOUBTFUL, "INTERRUPTED ")),

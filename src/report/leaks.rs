@@ -4,7 +4,7 @@ use super::page::{BAD, FAINT, PLAIN, Page, STRONG, Tone};
 use crate::judge::{self, Answer, HOST_DEATH};
 use crate::model::{HostOutcome, ServerReport, SkippedCase, Verdict, shorten};
 use crate::wire::inert;
-use itertools::Itertools;
+use anstyle::Style;
 
 const TITLES: [&str; 5] = ["Server", "Host", "When the host stops it", "When the host dies", "Behind the guard"];
 const LONGEST_NAME: usize = 24;
@@ -60,16 +60,16 @@ impl Checked {
         self.guarded.as_ref().is_some_and(|guarded| judge::guard_mends(&self.alone, guarded))
     }
 
-    fn cells(&self, entry: &Use) -> [(Tone, String); 5] {
-        let cell = |answer: Answer| (word(answer).0, word(answer).1.to_owned());
+    fn cells(&self, entry: &Use) -> [(Style, String); 5] {
+        let cell = |answer: Answer| (word(answer).0.style(), word(answer).1.to_owned());
         let guarded = match &self.guarded {
             Some(_) if self.is_mended() => cell(Answer::NotSeen),
             Some(guarded) => cell(judge::leaks_under(guarded, entry.way).max(Answer::Unknown)),
-            None => (Tone::Faint, String::new()),
+            None => (PLAIN, String::new()),
         };
         [
-            (Tone::Faint, shorten(&inert::text(&entry.name), LONGEST_NAME)),
-            (Tone::Faint, format!("{}{}", entry.host, if entry.is_assumed { "*" } else { "" })),
+            (PLAIN, shorten(&inert::text(&entry.name), LONGEST_NAME)),
+            (PLAIN, format!("{}{}", entry.host, if entry.is_assumed { "*" } else { "" })),
             cell(judge::leaks_when(&self.alone, entry.way)),
             cell(judge::leaks_when(&self.alone, HOST_DEATH)),
             guarded,
@@ -80,16 +80,9 @@ impl Checked {
 pub fn table(checked: &[Checked], skipped: &[SkippedCase]) -> String {
     let mut page = Page::default();
     let uses = || checked.iter().flat_map(|server| server.uses.iter().map(move |entry| (server, entry)));
-    let rows = uses().map(|(server, entry)| server.cells(entry)).collect_vec();
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].1.chars().count()).fold(TITLES[column].len(), usize::max);
-    let padded = |(column, text): (usize, &str)| format!("{text:<0$}  ", width(column));
-    page.line(&[(STRONG, TITLES.into_iter().enumerate().map(padded).join("").trim_end())]);
-    for row in &rows {
-        let texts = row.iter().map(|(_, text)| text.as_str()).enumerate().map(padded).collect_vec();
-        let styles = row.iter().enumerate().map(|(column, (tone, _))| if column < 2 { PLAIN } else { tone.style() });
-        page.line(&styles.zip(texts.iter().map(String::as_str)).collect_vec());
-    }
+    let titles = TITLES.map(|title| (STRONG, title.into()));
+    let rows = [titles].into_iter().chain(uses().map(|(server, entry)| server.cells(entry)));
+    page.table(0, 2, rows.map(|cells| (cells.into(), String::new())));
     page.gap();
     if uses().any(|(_, entry)| entry.is_assumed) {
         page.wrapped(&[(FAINT, "* ")], "How this host stops a server is not known. The TypeScript SDK's way was used.");

@@ -6,24 +6,22 @@ use crate::rules::Rule;
 
 pub fn list(cases: &[Case], rules: &[&Rule]) -> String {
     let mut page = Page::default();
-    let width = cases.iter().map(|case| case.name.len()).max().unwrap_or_default() + 2;
     page.line(&[(STRONG, "Cases"), (PLAIN, " (choose among them with `halfclose check --only PATTERN`)")]);
-    for case in cases {
+    let row = |name: &str, text: String| (vec![(PLAIN, format!("  {name}"))], text);
+    let of_case = |case: &Case| {
         let protocols: Vec<String> = case.protocols.iter().map(Protocol::to_string).collect();
         let only = if protocols.is_empty() { String::new() } else { format!(" [{}]", protocols.join(", ")) };
         let host = String::from_iter(case.hosts().map(|host| format!(" (--host {host})")));
-        page.wrapped(&[(PLAIN, &format!("  {:<width$}", case.name))], &format!("{}{only}{host}", case.scenario.about));
-    }
+        row(&case.name, format!("{}{only}{host}", case.scenario.about))
+    };
+    let of_rule = |rule: &&Rule| row(rule.id.as_str(), rule.holds_when.into());
+    page.table(0, 2, cases.iter().map(of_case));
     page.gap();
     page.line(&[(STRONG, "Rules"), (PLAIN, " (read about one with `halfclose explain RULE`)")]);
-    for rule in rules {
-        page.wrapped(&[(PLAIN, &format!("  {:<21}", rule.id))], rule.holds_when);
-    }
+    page.table(0, 3, rules.iter().map(of_rule));
     page.gap();
     page.line(&[(STRONG, "Client rules"), (PLAIN, " (for `halfclose client`)")]);
-    for rule in crate::rules::client::all() {
-        page.wrapped(&[(PLAIN, &format!("  {:<21}", rule.id))], rule.holds_when);
-    }
+    page.table(0, 3, crate::rules::client::all().iter().map(of_rule));
     page.finish()
 }
 

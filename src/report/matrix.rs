@@ -4,8 +4,6 @@ use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG, plain};
 use crate::model::{CellOutcome, CellReport, Ending, RuleId, ServerReport};
 use crate::rules::client;
 
-const LABEL_WIDTH: usize = "direct/ignores-eof  ".len();
-
 /// Each rule's word in the grid, and what it means there.
 const WORDS: [(RuleId, &str, &str); 5] = [
     (client::CLOSES_STDIN_FIRST, "early", "signalled too early"),
@@ -19,24 +17,18 @@ pub fn grid(page: &mut Page, cells: &[CellReport]) {
     if cells.is_empty() {
         return;
     }
-    let width = |ending: Ending| {
-        let column = cells.iter().filter(|cell| cell.ending == ending);
-        column.map(|cell| in_words(cell).len().max("sigterm".len()) + 2).max()
-    };
-    let columns: Vec<(Ending, usize)> = Ending::ALL.into_iter().filter_map(|end| Some((end, width(end)?))).collect();
-    let titles: String = columns.iter().map(|(ending, width)| format!("{ending:<width$}")).collect();
+    let endings = Vec::from_iter(Ending::ALL.into_iter().filter(|end| cells.iter().any(|cell| cell.ending == *end)));
+    let titles = ["  shape/server".into()].into_iter().chain(endings.iter().map(Ending::to_string));
+    let rows = cells.chunk_by(|one, next| (one.shape, one.server) == (next.shape, next.server)).map(|row| {
+        let shown = endings.iter().map(|ending| match row.iter().find(|cell| cell.ending == *ending) {
+            Some(cell) => (style(cell.outcome), in_words(cell)),
+            None => (PLAIN, String::new()),
+        });
+        [(PLAIN, format!("  {}/{}", row[0].shape, row[0].server))].into_iter().chain(shown).collect()
+    });
+    let rows = [titles.map(|title| (STRONG, title)).collect()].into_iter().chain(rows);
     page.gap();
-    page.line(&[(STRONG, &format!("  {:<LABEL_WIDTH$}{}", "shape/server", titles.trim_end()))]);
-    for row in cells.chunk_by(|one, next| (one.shape, one.server) == (next.shape, next.server)) {
-        let mut spans = vec![(PLAIN, format!("  {:<LABEL_WIDTH$}", format!("{}/{}", row[0].shape, row[0].server)))];
-        for (ending, width) in &columns {
-            let cell = row.iter().find(|cell| cell.ending == *ending);
-            let (style, text) = cell.map_or((PLAIN, String::new()), |cell| (style(cell.outcome), in_words(cell)));
-            let padding = " ".repeat(width - text.len());
-            spans.extend([(style, text), (PLAIN, padding)]);
-        }
-        page.line(&spans.iter().map(|(style, text)| (*style, text.as_str())).collect::<Vec<_>>());
-    }
+    page.table("sigterm".len(), 2, rows.map(|cells| (cells, String::new())));
     let used = WORDS.iter().filter(|(rule, ..)| cells.iter().any(|cell| cell.rules.contains(rule)));
     let legend: Vec<String> = used.map(|(_, word, meaning)| format!("{word}: {meaning}")).collect();
     if !legend.is_empty() {

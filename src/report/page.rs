@@ -3,6 +3,8 @@
 use crate::wire::inert;
 use anstyle::{AnsiColor, Style};
 use std::fmt::Write;
+use std::io::Write as _;
+use tabwriter::TabWriter;
 
 pub const WIDTH: usize = 100;
 
@@ -14,6 +16,9 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 
 pub type Span<'a> = (Style, &'a str);
+
+/// The cells of one row of a table, and any text that follows them and wraps.
+pub type Row = (Vec<(Style, String)>, String);
 
 /// How good a thing is, for whatever has colours. Its name is its CSS class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -73,6 +78,24 @@ impl Page {
         }
     }
 
+    /// Lines up cells in columns that are at least `least` wide and `gap` apart.
+    pub fn table(&mut self, least: usize, gap: usize, rows: impl IntoIterator<Item = Row>) {
+        let mut rows = Vec::from_iter(rows);
+        let mut aligner = TabWriter::new(Vec::new()).minwidth(least).padding(gap);
+        for (cells, _) in &mut rows {
+            cells.iter_mut().for_each(|(_, text)| *text = inert::text(text));
+            // Inert text holds no tab and no NUL, so a NUL can mark where each cell starts.
+            let line: String = cells.iter().flat_map(|(_, text)| ["\0", text, "\t"]).collect();
+            writeln!(aligner, "{line}").expect("a Vec takes any bytes");
+        }
+        let aligned = aligner.into_inner().expect("a Vec takes any bytes");
+        for ((cells, rest), line) in rows.iter().zip(String::from_utf8_lossy(&aligned).lines()) {
+            let padded = cells.iter().zip(line.split('\0').skip(1));
+            let spans = padded.flat_map(|((style, text), padded)| [(*style, &**text), (PLAIN, &padded[text.len()..])]);
+            self.wrapped(&Vec::from_iter(spans.filter(|(_, text)| !text.is_empty())), rest);
+        }
+    }
+
     pub fn paragraph(&mut self, indent: usize, text: &str) {
         self.wrapped(&[(PLAIN, &" ".repeat(indent))], text);
     }
@@ -116,6 +139,14 @@ pub fn uncoloured(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn columns_line_up_after_wide_characters_and_escapes() {
+        let row = |name: &str| (vec![(STRONG, name.into()), (BAD, "x".into())], String::new());
+        let text = plain(|page| page.table(0, 2, ["日本", "a\0", "::b"].map(row)));
+        assert_eq!(text.lines().take(2).collect::<Vec<_>>(), ["日本   x", r"a\x00  x"]);
+        assert!(text.lines().all(|line| !line.starts_with("::")), "{text}");
+    }
 
     #[test]
     fn no_line_is_a_log_command_wherever_it_wraps_or_joins() {

@@ -2,8 +2,9 @@
 
 use crate::sys::Pid;
 use crate::sys::activity::ChannelId;
-use crate::sys::unix::listing::numbered_entries;
+use crate::sys::unix::listing::{descriptor_target, numbered_entries};
 use nix::sys::socket::{AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket};
+use procfs_core::process::FDTarget;
 use std::fs;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
@@ -48,14 +49,13 @@ fn descriptors(pid: Pid) -> impl Iterator<Item = (i32, End)> {
 
 fn end_at(pid: Pid, fd: i32) -> Option<End> {
     let link = format!("/proc/{pid}/fd/{fd}");
-    let target = fs::read_link(&link).ok()?;
-    let (kind, inode) = target.to_str()?.strip_suffix(']')?.split_once(":[")?;
-    let inode = inode.parse().ok()?;
-    match kind {
-        "socket" => Some(End::Socket(inode)),
+    match descriptor_target(pid, fd)? {
+        FDTarget::Socket(inode) => Some(End::Socket(inode)),
         // The link's own mode says how the pipe was opened.
-        "pipe" if fs::symlink_metadata(&link).ok()?.mode() & libc::S_IWUSR == 0 => Some(End::Reading(inode)),
-        "pipe" => Some(End::Writing(inode)),
+        FDTarget::Pipe(inode) if fs::symlink_metadata(&link).ok()?.mode() & libc::S_IWUSR == 0 => {
+            Some(End::Reading(inode))
+        }
+        FDTarget::Pipe(inode) => Some(End::Writing(inode)),
         _ => None,
     }
 }

@@ -2,14 +2,16 @@
 
 use crate::sys::Pid;
 use crate::sys::activity::ChannelId;
-use crate::sys::unix::listing::numbered_entries;
+use crate::sys::unix::listing::{descriptor_target, numbered_entries};
+use procfs_core::process::FDTarget;
 use std::fs;
 
 /// `None` unless the descriptor is an unnamed pipe or a socket.
 pub fn channel(pid: Pid, fd: i32) -> Option<ChannelId> {
-    let target = fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok()?;
-    let (kind, inode) = target.to_str()?.strip_suffix(']')?.split_once(":[")?;
-    inode.parse().ok().filter(|_| matches!(kind, "pipe" | "socket")).map(ChannelId)
+    match descriptor_target(pid, fd)? {
+        FDTarget::Pipe(inode) | FDTarget::Socket(inode) => Some(ChannelId(inode)),
+        _ => None,
+    }
 }
 
 pub fn channels(pid: Pid) -> impl Iterator<Item = (i32, ChannelId)> {
@@ -24,7 +26,7 @@ pub fn stdin_of(pid: Pid) -> Option<ChannelId> {
 pub fn can_write_to(pid: Pid, pipe: ChannelId) -> bool {
     channels(pid).filter(|(_, channel)| *channel == pipe).any(|(fd, _)| {
         let info = fs::read_to_string(format!("/proc/{pid}/fdinfo/{fd}")).unwrap_or_default();
-        let flags = super::field(&info, "flags:").and_then(|flags| i32::from_str_radix(flags, 8).ok());
+        let flags = info.lines().find_map(|line| i32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
         flags.is_some_and(|flags| flags & libc::O_ACCMODE == libc::O_WRONLY)
     })
 }

@@ -10,10 +10,11 @@ pub use program::program;
 pub use sockets::sockets;
 
 use super::Pid;
-use super::listing::numbered_entries;
+use super::listing::{numbered_entries, parse};
 use super::signal_numbers::number_of;
 use crate::model::SignalName;
 use crate::sys::activity::{Activity, IoCounts, ThreadActivity};
+use procfs_core::process::{Io, Status};
 use std::fs;
 
 const MOST_THREADS: usize = 500;
@@ -23,38 +24,26 @@ pub fn threads(pid: Pid) -> Vec<ThreadActivity> {
     let mut ids = numbered_entries(&format!("/proc/{pid}/task"));
     ids.sort_by_key(|id| (*id != pid, *id));
     let thread = |id| {
-        let read = |file| fs::read_to_string(format!("/proc/{pid}/task/{id}/{file}")).ok();
-        let activity = read("syscall").map_or(Activity::Unknown, |line| syscall::activity(pid, &line));
-        Some(ThreadActivity { id, name: read("comm")?.trim_end().into(), activity })
+        let name = fs::read_to_string(format!("/proc/{pid}/task/{id}/comm")).ok()?.trim_end().into();
+        let call = parse(format!("/proc/{pid}/task/{id}/syscall"));
+        Some(ThreadActivity { id, name, activity: call.map_or(Activity::Unknown, |call| syscall::activity(pid, call)) })
     };
     ids.into_iter().take(MOST_THREADS).filter_map(thread).collect()
 }
 
 pub fn io_counts(pid: Pid) -> IoCounts {
-    let io = fs::read_to_string(format!("/proc/{pid}/io")).unwrap_or_default();
-    let count = |name| field(&io, name).and_then(|count| count.parse().ok()).unwrap_or(0);
-    IoCounts {
-        reads: count("syscr:"),
-        bytes_read: count("rchar:"),
-        writes: count("syscw:"),
-        bytes_written: count("wchar:"),
-    }
+    let counts = |io: Io| IoCounts { reads: io.syscr, bytes_read: io.rchar, writes: io.syscw, bytes_written: io.wchar };
+    parse(format!("/proc/{pid}/io")).map(counts).unwrap_or_default()
 }
 
 pub fn catches(pid: Pid, signal: SignalName) -> bool {
-    is_in_mask(pid, "SigCgt:", signal)
+    is_in_mask(pid, |status| status.sigcgt, signal)
 }
 
 pub fn ignores(pid: Pid, signal: SignalName) -> bool {
-    is_in_mask(pid, "SigIgn:", signal)
+    is_in_mask(pid, |status| status.sigign, signal)
 }
 
-fn is_in_mask(pid: Pid, name: &str, signal: SignalName) -> bool {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    let mask = field(&status, name).and_then(|mask| u64::from_str_radix(mask, 16).ok());
-    mask.is_some_and(|mask| mask >> (number_of(signal) - 1) & 1 == 1)
-}
-
-fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    text.lines().find_map(|line| line.strip_prefix(name)).map(str::trim)
+fn is_in_mask(pid: Pid, mask: fn(Status) -> u64, signal: SignalName) -> bool {
+    parse(format!("/proc/{pid}/status")).is_some_and(|status| mask(status) >> (number_of(signal) - 1) & 1 == 1)
 }

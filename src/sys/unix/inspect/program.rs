@@ -4,6 +4,7 @@ use crate::sys::Pid;
 use crate::sys::activity::Program;
 use crate::sys::unix::listing;
 use itertools::Itertools;
+use procfs_core::process::{MMapPath, MemoryMaps};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -22,8 +23,8 @@ pub fn program(pid: Pid, started_in: &Path) -> Option<Program> {
 }
 
 fn files_in_use(pid: Pid) -> Vec<PathBuf> {
-    let maps = fs::read_to_string(format!("/proc/{pid}/maps")).unwrap_or_default();
-    let mapped = maps.lines().filter_map(|line| Some(PathBuf::from(&line[line.find('/')?..])));
+    let maps = listing::parse::<MemoryMaps>(format!("/proc/{pid}/maps")).into_iter().flatten();
+    let mapped = maps.filter_map(|map| if let MMapPath::Path(path) = map.pathname { Some(path) } else { None });
     let descriptors = listing::numbered_entries(&format!("/proc/{pid}/fd")).into_iter();
     let open = descriptors.filter_map(|fd| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok());
     mapped.chain(open).filter(|path| path.is_absolute()).unique().collect()

@@ -1,15 +1,15 @@
-//! Reads the line in which Linux shows the system call that a thread is blocked in.
+//! Tells what a thread is waiting for from the system call that it is blocked in.
 
 use crate::sys::Pid;
 use crate::sys::activity::Activity;
+use procfs_core::process::Syscall;
 
-pub fn activity(pid: Pid, line: &str) -> Activity {
-    let mut words = line.split_whitespace();
-    let call = words.next();
-    let arguments = Vec::from_iter(words.map_while(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()));
-    match (call, call.and_then(|call| call.parse().ok()), arguments.first_chunk()) {
-        (Some("running"), ..) => Activity::Running,
-        (_, Some(number), Some(arguments)) => of_call(pid, number, arguments.map(|argument| argument as i32)),
+pub fn activity(pid: Pid, call: Syscall) -> Activity {
+    match call {
+        Syscall::Running => Activity::Running,
+        Syscall::Blocked { syscall_number, argument_registers: [a, b, c, ..], .. } => {
+            of_call(pid, syscall_number as libc::c_long, [a, b, c].map(|argument| argument as i32))
+        }
         _ => Activity::Unknown,
     }
 }

@@ -1,9 +1,11 @@
 //! Reads `/proc`.
 
-use super::{Entry, numbered_entries};
+use super::{Entry, numbered_entries, parse};
 use crate::sys::procs::own_pid;
 use crate::sys::tree::{Member, State, Thread};
 use crate::sys::{Pid, backend};
+use procfs::process::{Io, Schedstat, Stat, StatM, Status};
+use procfs::{Current, FromRead, Meminfo, ProcessCGroups};
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::Read;
@@ -18,16 +20,15 @@ pub const OWN_DESCRIPTORS: &str = "/proc/self/fd";
 static LISTS_CHILDREN: LazyLock<bool> =
     LazyLock::new(|| backend::chosen().children_files && Path::new("/proc/thread-self/children").exists());
 
-/// One `read`, where `fs::read` makes four calls. These files are sampled many times a second.
-fn read_small(path: &str) -> Option<String> {
+/// Parses a short file with one `read`, where `parse` makes several. These files are sampled many times a second.
+fn parse_short<T: FromRead>(path: String) -> Option<T> {
     let mut buffer = [0; 1024];
     let count = File::open(path).ok()?.read(&mut buffer).ok()?;
-    Some(String::from_utf8_lossy(&buffer[..count]).into_owned())
+    T::from_read(&buffer[..count]).ok()
 }
 
-/// The fields of `stat` after the name, which may itself hold spaces and brackets.
-fn stat_fields(stat: &str) -> impl Iterator<Item = &str> {
-    stat.rsplit_once(')').map_or("", |(_, rest)| rest).split_whitespace()
+fn stat(pid: Pid) -> Option<Stat> {
+    parse_short(format!("/proc/{pid}/stat"))
 }
 
 /// In the `/proc` of another PID namespace, every pid names a stranger.
@@ -39,8 +40,8 @@ pub fn verify() -> Result<(), String> {
 }
 
 pub fn has_scheduler_statistics() -> bool {
-    let timeslices = || read_small("/proc/self/schedstat")?.split_whitespace().nth(2)?.parse::<u64>().ok();
-    backend::chosen().scheduler_statistics && timeslices().is_some_and(|count| count > 0)
+    let has_run = || parse_short("/proc/self/schedstat".into()).is_some_and(|own: Schedstat| own.pcount > 0);
+    backend::chosen().scheduler_statistics && has_run()
 }
 
 pub fn pids() -> Vec<Pid> {
@@ -48,14 +49,9 @@ pub fn pids() -> Vec<Pid> {
 }
 
 pub fn entry(pid: Pid) -> Option<Entry> {
-    let stat = read_small(&format!("/proc/{pid}/stat"))?;
-    let fields: Vec<&str> = stat_fields(&stat).collect();
     // A process whose main thread has exited shows as a zombie while its other threads run.
-    if matches!(*fields.first()?, "Z" | "X") && matches!(*fields.get(17)?, "0" | "1") {
-        return None;
-    }
-    let id = |index: usize| fields.get(index)?.parse::<Pid>().ok();
-    Some(Entry { pid, parent: id(1)?, group: id(2)?, session: id(3)?, started: fields.get(19)?.parse().ok()? })
+    let stat = stat(pid).filter(|stat| !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1)?;
+    Some(Entry { pid, parent: stat.ppid, group: stat.pgrp, session: stat.session, started: stat.starttime })
 }
 
 fn thread_ids(pid: Pid) -> Vec<Pid> {
@@ -63,30 +59,27 @@ fn thread_ids(pid: Pid) -> Vec<Pid> {
 }
 
 fn thread(pid: Pid, id: Pid) -> Option<Thread> {
-    let stat = read_small(&format!("/proc/{pid}/task/{id}/stat"))?;
-    let mut fields = stat_fields(&stat);
-    let state = match fields.next()? {
-        "R" | "D" => State::Busy,
-        "T" | "t" => State::Stopped,
-        "Z" | "X" => State::Dead,
+    let stat: Stat = parse_short(format!("/proc/{pid}/task/{id}/stat"))?;
+    let state = match stat.state {
+        'R' | 'D' => State::Busy,
+        'T' | 't' => State::Stopped,
+        'Z' | 'X' => State::Dead,
         _ => State::Asleep,
     };
-    let schedstat = backend::chosen().scheduler_statistics.then(|| format!("/proc/{pid}/task/{id}/schedstat"));
-    let schedstat = schedstat.and_then(|path| read_small(&path)).unwrap_or_default();
-    let mut times = schedstat.split_whitespace().flat_map(str::parse).map(Duration::from_nanos);
-    // User and system ticks of 10 ms each: its own, which stand in for scheduler statistics, then its children's.
-    let mut ticks = fields.skip(10).flat_map(str::parse::<u64>);
-    let [own, of_children] = [(); 2].map(|()| Duration::from_millis(ticks.by_ref().take(2).sum::<u64>() * 10));
-    let ran = times.next().filter(|ran| !ran.is_zero()).unwrap_or(own);
-    let reaped = if id == pid { of_children } else { Duration::ZERO };
-    Some(Thread { id, state, ran, waited: times.next().unwrap_or_default(), reaped })
+    let path = backend::chosen().scheduler_statistics.then(|| format!("/proc/{pid}/task/{id}/schedstat"));
+    let (ran, waited) = path.and_then(parse_short).map_or((0, 0), |it: Schedstat| (it.sum_exec_runtime, it.run_delay));
+    let of_ticks = |ticks: u64| Duration::from_millis(ticks * 1000 / procfs::ticks_per_second());
+    // Without scheduler statistics, the coarser ticks have to do.
+    let ran = if ran > 0 { Duration::from_nanos(ran) } else { of_ticks(stat.utime + stat.stime) };
+    let reaped = of_ticks(if id == pid { (stat.cutime + stat.cstime).max(0) as u64 } else { 0 });
+    Some(Thread { id, state, ran, waited: Duration::from_nanos(waited), reaped })
 }
 
 pub fn threads(pid: Pid) -> Vec<Thread> {
     thread_ids(pid).into_iter().filter_map(|id| thread(pid, id)).collect()
 }
 
-/// Words that each end in a zero byte.
+/// Its arguments, each ending in a zero byte. They are raw because they need not be UTF-8.
 pub fn arguments(pid: Pid) -> Vec<u8> {
     fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default()
 }
@@ -97,7 +90,7 @@ pub fn environment(pid: Pid) -> Vec<u8> {
 }
 
 pub fn short_name(pid: Pid) -> Option<String> {
-    read_small(&format!("/proc/{pid}/comm"))
+    stat(pid).map(|stat| stat.comm)
 }
 
 /// The executable's real path, and one by which to open it.
@@ -109,25 +102,20 @@ pub fn executable(pid: Pid) -> Option<(PathBuf, PathBuf)> {
 /// How often its threads have left a CPU.
 pub fn context_switches(pid: Pid) -> Option<u64> {
     let of_thread = |id: Pid| {
-        let status = fs::read_to_string(format!("/proc/{pid}/task/{id}/status")).ok()?;
-        let counts = status.lines().filter_map(|line| line.split_once("ctxt_switches:")?.1.trim().parse::<u64>().ok());
-        Some(counts.sum::<u64>())
+        let status: Status = parse(format!("/proc/{pid}/task/{id}/status"))?;
+        Some(status.voluntary_ctxt_switches? + status.nonvoluntary_ctxt_switches?)
     };
     thread_ids(pid).into_iter().filter_map(of_thread).reduce(|one, other| one + other)
 }
 
 pub fn resident_bytes(pid: Pid) -> u64 {
-    let pages = read_small(&format!("/proc/{pid}/statm")).and_then(|statm| statm.split(' ').nth(1)?.parse().ok());
-    // SAFETY: `sysconf` touches no memory.
-    pages.unwrap_or(0) * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64
+    parse_short(format!("/proc/{pid}/statm")).map_or(0, |pages: StatM| pages.resident * procfs::page_size())
 }
 
 pub fn available_memory() -> Option<u64> {
-    let meminfo = fs::read_to_string("/proc/meminfo").ok()?;
-    let line = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
-    let free = line.split_whitespace().next()?.parse::<u64>().ok()? * 1024;
+    let free = Meminfo::current().ok().and_then(|memory| memory.mem_available);
     let container = fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|max| max.trim().parse().ok());
-    Some(container.map_or(free, |limit: u64| limit.min(free)))
+    free.into_iter().chain(container).min()
 }
 
 pub fn threads_of_user(user: u32) -> usize {
@@ -136,14 +124,15 @@ pub fn threads_of_user(user: u32) -> usize {
 }
 
 pub fn spare_threads_of_the_container() -> Option<usize> {
-    spare_in_cgroups(&fs::read_to_string("/proc/self/cgroup").ok()?, Path::new("/sys/fs/cgroup"))
+    spare_in_cgroups(parse("/proc/self/cgroup".into())?, Path::new("/sys/fs/cgroup"))
 }
 
 /// A limit on any group above ours counts too. In a container, only the top one may be mounted.
-fn spare_in_cgroups(memberships: &str, mount: &Path) -> Option<usize> {
-    let folders = memberships.lines().filter_map(|line| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        matches!(controllers, "" | "pids").then(|| mount.join(controllers).join(group))
+fn spare_in_cgroups(memberships: ProcessCGroups, mount: &Path) -> Option<usize> {
+    let folders = memberships.into_iter().filter_map(|group| {
+        let controllers = group.controllers.join(",");
+        matches!(&*controllers, "" | "pids")
+            .then(|| mount.join(controllers).join(group.pathname.trim_start_matches('/')))
     });
     let number = |folder: &Path, name| fs::read_to_string(folder.join(name)).ok()?.trim().parse::<usize>().ok();
     let spare = |folder: &Path| Some(number(folder, "pids.max")?.saturating_sub(number(folder, "pids.current")?));
@@ -154,8 +143,7 @@ fn spare_in_cgroups(memberships: &str, mount: &Path) -> Option<usize> {
 
 fn children_of(pid: Pid, threads: &[Pid]) -> Vec<Pid> {
     if !*LISTS_CHILDREN {
-        let parent_of = |other| stat_fields(&read_small(&format!("/proc/{other}/stat"))?).nth(1)?.parse().ok();
-        return pids().into_iter().filter(|other| parent_of(*other) == Some(pid)).collect();
+        return pids().into_iter().filter(|other| stat(*other).is_some_and(|stat| stat.ppid == pid)).collect();
     }
     let lists = threads.iter().filter_map(|id| fs::read_to_string(format!("/proc/{pid}/task/{id}/children")).ok());
     lists.flat_map(|list| list.split_whitespace().flat_map(str::parse).collect::<Vec<Pid>>()).collect()
@@ -177,13 +165,12 @@ pub fn own_descendants() -> Vec<Member> {
 }
 
 pub fn pending_signals(pid: Pid) -> Option<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?.trim(), 16).ok()
+    parse(format!("/proc/{pid}/status")).map(|status: Status| status.shdpnd)
 }
 
-/// From anything but a socket.
+/// How many bytes it has read from anything but a socket.
 pub fn bytes_read(pid: Pid) -> Option<u64> {
-    read_small(&format!("/proc/{pid}/io"))?.lines().find_map(|line| line.strip_prefix("rchar: ")?.parse().ok())
+    parse_short(format!("/proc/{pid}/io")).map(|io: Io| io.rchar)
 }
 
 #[cfg(test)]
@@ -199,7 +186,7 @@ mod tests {
             fs::write(folder.join("pids.max"), format!("{max}\n")).unwrap();
             fs::write(folder.join("pids.current"), format!("{current}\n")).unwrap();
         }
-        let spare = |memberships| spare_in_cgroups(memberships, mount.path());
+        let spare = |text: &str| spare_in_cgroups(ProcessCGroups::from_read(text.as_bytes()).unwrap(), mount.path());
         assert_eq!(spare("0::/a/b\n"), Some(10));
         assert_eq!(spare("4:memory:/a\n0::/c\n"), None);
         assert_eq!(spare("8:pids:/docker/unmounted\n0::/c\n"), Some(7));
