@@ -24,11 +24,11 @@ const VERSION: u32 = 1;
 pub struct Record {
     /// A record without one is of version 1.
     version: Option<u32>,
-    servers: Vec<Entry>,
+    servers: Vec<FailedServer>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct FailedServer {
     /// Its name in a config. A command has none, since a fix may change the command.
     name: Option<String>,
     protocol: Protocol,
@@ -66,12 +66,12 @@ impl Record {
     }
 
     pub fn seed(&self, targets: &[Target]) -> Option<u64> {
-        let is_chosen = |entry: &&Entry| targets.iter().any(|target| entry.is_for(target));
+        let is_chosen = |entry: &&FailedServer| targets.iter().any(|target| entry.is_for(target));
         self.servers.iter().find(is_chosen).map(|entry| entry.seed)
     }
 }
 
-impl Entry {
+impl FailedServer {
     fn is_for(&self, target: &Target) -> bool {
         self.name == name(target) && self.protocol == target.server.protocol
     }
@@ -117,7 +117,13 @@ fn update(out: &Path, target: &Target, server: &ServerReport) -> io::Result<()> 
     let (protocol, seed) = (target.server.protocol, target.settings.seed);
     let steady = server.findings.iter().filter(|found| found.failing && found.race().is_none());
     let findings = steady.map(|found| (found.id.clone(), found.signature.clone())).collect();
-    record.servers.extend((!trials.is_empty()).then(|| Entry { name: name(target), protocol, seed, trials, findings }));
+    record.servers.extend((!trials.is_empty()).then(|| FailedServer {
+        name: name(target),
+        protocol,
+        seed,
+        trials,
+        findings,
+    }));
     match record.servers.is_empty() {
         true => std::fs::remove_file(path(out)),
         false if out.is_dir() => files::replace(&path(out), &serde_json::to_string_pretty(&record)?),

@@ -1,8 +1,9 @@
-//! When two sightings are one cause. A run folds its causes by this, and `report` those of shards.
+//! Decides when two violations or findings have the same cause. A run and a merge of shards both group by this.
 
 use crate::model::{Fault, Faults, Finding, FindingId, Level, RuleId, Trace};
 use crate::rules::{NO_CRASH, Violation, parent_watch};
 
+/// The parts of a violation or a finding that tell its cause.
 #[derive(Clone, Copy)]
 pub struct Identity<'a> {
     pub rule: RuleId,
@@ -55,7 +56,7 @@ impl<'a> Identity<'a> {
         (self.rule, self.signature) == (NO_CRASH, Trace::CUT_SHORT)
     }
 
-    /// Sorts each cause after all that could explain it.
+    /// A sort key that puts each cause after every simpler one that could explain it.
     pub fn simplicity(self) -> (bool, usize, bool, FindingId, usize) {
         let is_vague = self.is_nameless() || parent_watch::is_explicable(self.signature);
         (is_vague, named(&self.applied()).count(), !self.faults.is_empty(), self.id(), self.faults.len())
@@ -75,7 +76,7 @@ impl<'a> Identity<'a> {
         (self.rule, self.signature) == (other.rule, other.signature) && self.id() == other.id()
     }
 
-    /// The position of the known cause that takes this one in.
+    /// The position of the known cause that this one should be merged into, if there is one.
     pub fn folds_into(self, mut known: impl Iterator<Item = Self> + Clone) -> Option<usize> {
         // A fault that is enough on its own keeps its own finding.
         let stands_alone = self.applied().len() == 1 && !self.faults.contains(&Fault::Eof);

@@ -117,7 +117,7 @@ fn evidence(tally: &Tally, unit: &str) -> String {
     }
 }
 
-/// What a rule passes in spite of.
+/// The detail of a rule that has findings and passes all the same.
 fn excuses(rule: &Rule, findings: &[&Finding]) -> String {
     let expected = findings.iter().filter(|found| found.expected).count();
     let others = findings.iter().filter(|found| !found.expected && found.level > Level::Advice).count();

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-/// Start-up and service are wall-clock times. They extend deadlines, so unlike charged time they must not err low.
+/// Start-up and service times are added to deadlines, so measuring them too short would cause false alarms. They
+/// therefore come from the wall clock, which also counts any wait for a CPU.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
     /// From the spawn to the first answer after the handshake.
@@ -28,7 +29,8 @@ pub struct Baseline {
     /// From the command down to the process that speaks.
     pub chain: Vec<Process>,
     pub footprint: Footprint,
-    /// What other endings are compared with. Empty unless there is a scratch folder and no `--verify`.
+    /// What each orderly ending did to the server's files, for `keeps-state` to compare other endings with. Empty
+    /// unless there is a scratch folder and no `--verify`.
     #[serde(default)]
     pub endings: Vec<OrderlyEnding>,
 }

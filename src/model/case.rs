@@ -11,14 +11,14 @@ pub struct Case {
     pub protocols: Vec<Protocol>,
     /// The real host whose way of stopping a server it copies.
     pub host: Option<String>,
-    /// Further hosts with the very same sequence. One trial stands for all.
+    /// Other hosts that stop a server in exactly the same way, so that one trial covers them all.
     pub other_hosts: Vec<String>,
     /// Whether one of the server's MCP eras is enough.
     pub one_era: bool,
     /// Whether the calls that the user allows, if any, are answered straight after the handshake.
     pub with_calls: bool,
     pub scenario: Scenario,
-    /// What its slow requests were. They are sent only where the user allows it.
+    /// The calls that its slow requests make. They are sent only if the user allows it.
     pub calls: Vec<Call>,
     pub replay: Option<Recorded>,
 }

@@ -26,7 +26,7 @@ pub enum SpawnShape {
     Child,
 }
 
-/// How the played server takes being told to leave.
+/// How the played server reacts when it is told to exit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
@@ -96,7 +96,7 @@ pub struct ClientHistory {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Observation {
-    /// What a played process told of itself.
+    /// An action that a played process reported.
     Played(Played, Action),
     /// A played process, or one that the client put in front of it, is no longer running.
     Gone {
@@ -193,7 +193,7 @@ impl Ending {
 }
 
 impl Cell {
-    /// Nothing is wrong in it.
+    /// The control cell: a well-behaved server, spawned directly and closed normally.
     pub const PLAIN: Self = Self { shape: SpawnShape::Direct, server: Manner::Polite, ending: Ending::Close };
 
     pub fn exists_on(self, platform: Platform) -> bool {

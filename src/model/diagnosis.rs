@@ -3,7 +3,7 @@
 use super::{EventKind, History, select};
 use serde::{Deserialize, Serialize};
 
-/// One thing that holds a process.
+/// One thing that keeps a process from exiting or answering.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Reason {
@@ -16,7 +16,7 @@ pub struct Reason {
 pub struct Diagnosis {
     pub symptom: Symptom,
     pub why: Vec<Reason>,
-    /// All that the fix has to deal with, as far as it is certain.
+    /// What the fix has to deal with. Only causes that are certain are listed.
     pub obstacles: Vec<Obstacle>,
 }
 
@@ -35,7 +35,7 @@ pub enum Obstacle {
     Child,
     /// A socket, a listener, a watcher or a worker.
     Handle,
-    /// One that is not a daemon.
+    /// A thread that is not a daemon.
     Thread,
     /// The main thread waits for something that does not come.
     Wait,

@@ -147,7 +147,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// The most trials that one lists.
+    /// The most trials that a finding lists.
     pub const MOST_CITED: usize = 100;
 
     /// Its hit rate, if its scenario was seen to miss it.
@@ -155,6 +155,7 @@ impl Finding {
         self.replays.filter(|rate| rate.hits < rate.tries)
     }
 
+    /// Its id and the reason, if it could not be confirmed.
     pub fn doubt(&self) -> Option<String> {
         Some(format!("{}: {}", self.id, self.unconfirmed.as_ref()?))
     }

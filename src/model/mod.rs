@@ -1,4 +1,18 @@
-//! The plain data that flows through halfclose: scenario, history, finding, report.
+//! The plain data that flows through halfclose. Nothing here starts a process or touches a file.
+//!
+//! Four types carry a run from start to end:
+//!
+//! - A [`Scenario`] is what to do to one fresh server: how its stdio is wired, then a list of [`Step`]s. Some steps are
+//!   [`Fault`]s, such as EOF or a signal. One run of a scenario is a *trial*.
+//! - A [`History`] is the timestamped record of a trial. It says what was done and seen, and holds no verdict.
+//! - A [`Finding`] is one cause of misbehaviour, with the trials that showed it.
+//! - A [`Report`] holds the findings and verdicts of a run. `--json` writes it, and every other output is made from it.
+//!
+//! For example, the scenario "handshake, send a request, close stdin" gives a history with `Sent`, `Closed` and
+//! `Exited` events. If no `Answered` event matches the request, the report gets the finding `eof:answers-before-eof`.
+//!
+//! Users keep scenarios and reports in files, so their serialised names never change and a new field needs a default.
+//! Sentences in them are for people. Whatever code has to know has a type, such as [`FindingId`] or [`FixKind`].
 
 mod abandoned;
 mod baseline;

@@ -6,7 +6,7 @@ use std::time::Duration;
 /// The slowest polling of its parent that a server is allowed; language servers on Node use it.
 pub const WATCHDOG_PERIOD: Duration = Duration::from_secs(3);
 
-/// It outlasts a watchdog's period, and adds little to a check.
+/// How long a host stays silent without `--idle`: longer than a watchdog's period, yet short enough for every check.
 pub const DEFAULT_IDLE: Duration = Duration::from_secs(4);
 
 /// A fixed time (`500ms`), a share of something that the control run measured (`40% of exit`), or `idle`.

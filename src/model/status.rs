@@ -7,7 +7,7 @@ use std::fmt;
 pub enum Status {
     Code(i32),
     Signal(SignalName),
-    /// Its host was killed, and the back end cannot adopt it.
+    /// The status could not be read: the server's parent was killed, and this back end cannot adopt orphans.
     Unknown,
 }
 
@@ -84,6 +84,7 @@ impl Status {
         }
     }
 
+    /// Whether it is an exit status that no shell reserves for signals or for a command that cannot run.
     pub fn is_ordinary(self) -> bool {
         matches!(self, Self::Code(0..=125))
     }

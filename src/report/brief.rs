@@ -9,7 +9,7 @@ use crate::model::{HostOutcome, Level, Mode, Moment, Report, RuleVerdict, Server
 use itertools::Itertools;
 
 const MOST_LINES: usize = 70;
-/// Further causes get a line each.
+/// How many causes are told in full. The rest get one line each.
 const MOST_TOLD: usize = 4;
 
 /// How many of each part a story may show.

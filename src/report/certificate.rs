@@ -1,4 +1,4 @@
-//! What a run covered, and all that keeps its pass from being a plain one.
+//! What a run covered, what it left out and what it excused, so that a pass claims no more than was tested.
 
 use super::page::{PLAIN, Page, STRONG, Tone};
 use super::section::{self, Section};
@@ -108,7 +108,7 @@ impl Certificate {
     }
 }
 
-/// Empty where warm starts never came into question.
+/// How the server was started. Empty for a server that cannot have warm starts.
 fn starts(server: &ServerReport) -> String {
     match (server.starts, &server.why_cold) {
         (Starts { warm: 0, .. }, None) => String::new(),

@@ -67,7 +67,7 @@ pub fn check(trial: &Trial, hang: Hang) -> Option<Outcome> {
     (cue(trial, &faults) == Some(hang.cue)).then(|| Outcome::of([missed(trial, hang, faults, lingering)]))
 }
 
-/// A loop without end and a long piece of work look alike from outside.
+/// It does not say "spinning", because an endless loop and a long piece of work look alike from outside.
 fn activity(lingering: &Lingering) -> &'static str {
     if lingering.spinning { "busy on a CPU" } else { "asleep" }
 }

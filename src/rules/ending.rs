@@ -1,4 +1,4 @@
-//! Which ending a server's files are owed to, which the rules about state share.
+//! Works out what ended the server, so that the rules about state blame the right fault for its files.
 
 use super::launcher;
 use super::trial::Trial;
@@ -10,7 +10,7 @@ pub fn of(trial: &Trial) -> Faults {
     let stopped = Platform::CURRENT.stop_signal().fault();
     for event in &trial.history.events {
         match &event.kind {
-            // What follows only ends its orphans.
+            // The server has gone, so any later signal is for its orphans.
             EventKind::Exited { .. } if trial.launcher().is_none() => break,
             EventKind::Escalated(EscalationStep::Kill) | EventKind::Signalled { signal: Signal::Kill, .. } => {
                 return [Fault::Sigkill].into();

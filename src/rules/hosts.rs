@@ -1,4 +1,4 @@
-//! What it took a real host to be rid of the server. It is reported, and fails nothing by itself.
+//! How far a real host had to go to stop the server. The outcome is reported, and fails nothing by itself.
 
 use super::trial::{Evidence, Trial};
 use super::{launcher, no_crash};
@@ -34,9 +34,9 @@ fn outcome(scenario: &Scenario, history: &History, baseline: &Baseline) -> (Host
     } else if kills_outright(scenario) {
         (HostOutcome::KilledOutright, "as this host does to every server".into())
     } else if escalated(history, EscalationStep::Kill) {
-        (HostOutcome::NeededSigkill, impatience(scenario, history, Force::Kill))
+        (HostOutcome::NeededSigkill, why_signalled(scenario, history, Force::Kill))
     } else if escalated(history, EscalationStep::Terminate) {
-        (HostOutcome::NeededSigterm, impatience(scenario, history, Force::Term))
+        (HostOutcome::NeededSigterm, why_signalled(scenario, history, Force::Term))
     } else {
         (HostOutcome::Left, how_it_left(history))
     }
@@ -63,7 +63,7 @@ fn outlasted_the_host(scenario: &Scenario, history: &History) -> bool {
 }
 
 /// Why a server that had not missed its grace was sent this signal.
-fn impatience(scenario: &Scenario, history: &History, sent: Force) -> String {
+fn why_signalled(scenario: &Scenario, history: &History, sent: Force) -> String {
     let asked_to_leave = history.events.iter().any(|event| event.kind.fault().is_some_and(|it| it.ends_the_server()));
     let mut waited = Duration::ZERO;
     for step in scenario.steps.iter().filter(|_| history.overdue().is_none()) {

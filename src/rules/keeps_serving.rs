@@ -2,7 +2,7 @@ use super::no_crash;
 use super::rule::{Rule, Topic};
 use super::sign::Sign;
 use super::trial::{Trial, in_words};
-use super::valid_responses::may_puzzle;
+use super::valid_responses::excuses_a_null_id;
 use super::violation::{Outcome, Violation};
 use crate::model::{EventKind, Fault, FixKind, Id, Impact, Request, RequestKind, RuleId, StrayKind, seconds, shorten};
 use std::time::Duration;
@@ -96,7 +96,7 @@ fn has_served(trial: &Trial) -> bool {
 fn may_be_the_reply(trial: &Trial, event: &EventKind) -> bool {
     let was_sent = |id: &Id| trial.requests().any(|(_, request)| request.id == *id);
     match event {
-        EventKind::Answered(response) => !response.id.as_ref().is_some_and(was_sent) && !trial.has(may_puzzle),
+        EventKind::Answered(response) => !response.id.as_ref().is_some_and(was_sent) && !trial.has(excuses_a_null_id),
         EventKind::Stray { kind: StrayKind::Text | StrayKind::NotJsonRpc, text } => text.contains("\"id\""),
         EventKind::Stray { kind, .. } => !matches!(kind, StrayKind::BlankLine | StrayKind::BareLineFeed),
         _ => false,

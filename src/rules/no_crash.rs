@@ -36,7 +36,8 @@ pub const RULE: Rule = Rule {
 /// The statuses of a Rust panic and of Python's failed last flush.
 const STATUSES_OF_UNSEEN_CRASHES: [Status; 2] = [Status::Code(101), Status::Code(120)];
 
-/// The traces that a control run logged before its end began. One that left early has none that is harmless.
+/// The signatures of the traces that a server logs in normal operation: those in a control run before its first fault.
+/// If the server exited early, any of its traces may be the reason, so none counts.
 pub fn usual_traces(control: &History) -> BTreeSet<String> {
     let before_the_end =
         control.events.iter().take_while(|event| event.kind.fault().is_none() && !control.left_early());
@@ -49,13 +50,14 @@ pub fn usual_traces(control: &History) -> BTreeSet<String> {
     logged.collect()
 }
 
-/// Other rules stay silent about what a crash explains. A trace after which the server went on serving explains nothing.
+/// Whether the server crashed, in which case other rules stay silent about the effects. A trace is no crash if the
+/// server went on serving after it.
 pub fn crashed(trial: &Trial) -> bool {
     ended_in_a_trace(trial) || fatal_signal(trial).is_some()
 }
 
 fn ended_in_a_trace(trial: &Trial) -> bool {
-    readings(trial).any(|(reading, position, _)| reading > Reading::Logged && !trial.served_after(position))
+    unusual_traces(trial).any(|(severity, position, _)| severity > Severity::Logged && !trial.served_after(position))
 }
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
@@ -83,16 +85,16 @@ fn violations(trial: &Trial) -> Vec<Violation> {
     violations
 }
 
-/// What a trace amounts to, from the mildest.
+/// How serious a trace is, from the mildest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reading {
+enum Severity {
     Logged,
     LoggedThenFailed,
     Unhandled,
 }
 
-/// Each trace that is not a usual one, with what it amounts to and its position.
-fn readings<'a>(trial: &'a Trial) -> impl Iterator<Item = (Reading, usize, &'a Trace)> {
+/// Each trace that is not a usual one, with its severity and its position.
+fn unusual_traces<'a>(trial: &'a Trial) -> impl Iterator<Item = (Severity, usize, &'a Trace)> {
     let exit = trial.unforced_exit().map(|(_, exit)| exit.status);
     let last_response = trial.events().rfind(|(_, event)| matches!(event, EventKind::Answered(_)));
     let failed = exits_with_an_error(trial);
@@ -101,31 +103,31 @@ fn readings<'a>(trial: &'a Trial) -> impl Iterator<Item = (Reading, usize, &'a T
         let survived = matches!(exit, Some(Status::SUCCESS | Status::Unknown))
             || trial.was_cut_short()
             || last_response.is_some_and(|(response, _)| response > position);
-        let reading = match trace.shape {
-            TraceShape::Unhandled => Reading::Unhandled,
-            TraceShape::LikeAWarning if died_with(trial, trace) && !trial.served_after(position) => Reading::Unhandled,
+        let severity = match trace.shape {
+            TraceShape::Unhandled => Severity::Unhandled,
+            TraceShape::LikeAWarning if died_with(trial, trace) && !trial.served_after(position) => Severity::Unhandled,
             TraceShape::LikeAWarning => return None,
             _ if trial.baseline.usual_traces.contains(&trace.signature) => return None,
-            TraceShape::Ambiguous if !survived => Reading::Unhandled,
-            _ if failed && !trial.served_after(position) => Reading::LoggedThenFailed,
-            _ => Reading::Logged,
+            TraceShape::Ambiguous if !survived => Severity::Unhandled,
+            _ if failed && !trial.served_after(position) => Severity::LoggedThenFailed,
+            _ => Severity::Logged,
         };
-        Some((reading, position, trace))
+        Some((severity, position, trace))
     })
 }
 
 fn traces(trial: &Trial) -> Vec<Violation> {
-    let mut worst: BTreeMap<&str, (Reading, usize, &Trace)> = BTreeMap::new();
-    for (reading, position, trace) in readings(trial) {
-        let kept = worst.entry(&trace.signature).or_insert((reading, position, trace));
-        if reading > kept.0 {
-            *kept = (reading, position, trace);
+    let mut worst: BTreeMap<&str, (Severity, usize, &Trace)> = BTreeMap::new();
+    for (severity, position, trace) in unusual_traces(trial) {
+        let kept = worst.entry(&trace.signature).or_insert((severity, position, trace));
+        if severity > kept.0 {
+            *kept = (severity, position, trace);
         }
     }
-    let report = |(reading, position, trace)| {
+    let report = |(severity, position, trace)| {
         let exit = trial.unforced_exit().filter(|_| !trial.served_after(position));
-        let mut violation = traced(reading, trace, trial.faults_before(position), exit.map(|(_, exit)| exit.status));
-        if reading > Reading::Logged && violation.faults == Faults::from([Fault::Eof]) {
+        let mut violation = traced(severity, trace, trial.faults_before(position), exit.map(|(_, exit)| exit.status));
+        if severity > Severity::Logged && violation.faults == Faults::from([Fault::Eof]) {
             violation.fix = fix_after_eof(trial, position);
         }
         violation
@@ -133,18 +135,18 @@ fn traces(trial: &Trial) -> Vec<Violation> {
     worst.into_values().map(report).collect()
 }
 
-fn traced(reading: Reading, trace: &Trace, faults: Faults, exit: Option<Status>) -> Violation {
-    let (level, did) = match reading {
-        Reading::Logged => (Level::Advice, "logged a stack trace"),
-        Reading::LoggedThenFailed => (Level::Convention, "logged a stack trace"),
-        Reading::Unhandled => (Level::Convention, "hit an unhandled error"),
+fn traced(severity: Severity, trace: &Trace, faults: Faults, exit: Option<Status>) -> Violation {
+    let (level, did) = match severity {
+        Severity::Logged => (Level::Advice, "logged a stack trace"),
+        Severity::LoggedThenFailed => (Level::Convention, "logged a stack trace"),
+        Severity::Unhandled => (Level::Convention, "hit an unhandled error"),
     };
-    let end = exit.filter(|_| reading != Reading::Logged).map(|status| format!(" and ended with {status}"));
+    let end = exit.filter(|_| severity != Severity::Logged).map(|status| format!(" and ended with {status}"));
     let headline = shorten(trace.headline.trim().trim_end_matches('.'), 160);
     let message = format!("The server {did} {} ({headline}){}.", occasion(&faults), end.unwrap_or_default());
-    let fix = match reading {
-        Reading::Logged => "log an expected error in one line, without a stack trace",
-        Reading::LoggedThenFailed | Reading::Unhandled => fix_after(&faults),
+    let fix = match severity {
+        Severity::Logged => "log an expected error in one line, without a stack trace",
+        Severity::LoggedThenFailed | Severity::Unhandled => fix_after(&faults),
     };
     Violation {
         level,
@@ -168,7 +170,7 @@ fn fix_after(faults: &Faults) -> &'static str {
     }
 }
 
-/// By what the server was in the middle of when it crashed.
+/// The fix for a crash after EOF, which depends on what the server was doing.
 fn fix_after_eof(trial: &Trial, crash: usize) -> Fix {
     if trial.input_ends_inside_a_frame() {
         FixKind::DropPartialFrame
@@ -190,7 +192,7 @@ fn died_with(trial: &Trial, trace: &Trace) -> bool {
     is_last && trial.own_exit.is_some_and(|(_, exit)| is_unchosen(exit.status))
 }
 
-/// Whether the exit marks a logged trace as the server's last words.
+/// Whether the exit status is an error that no fault explains. A logged trace before such an exit is a crash.
 fn exits_with_an_error(trial: &Trial) -> bool {
     if trial.unforced_exit().is_some_and(|(_, exit)| exit.status.fatal_signal().is_some()) {
         return true;

@@ -63,7 +63,8 @@ pub fn is_explicable(signature: &str) -> bool {
     signature == REUSED_PID
 }
 
-/// Says so where the watchdog that seemed to be missing fired under pid 1.
+/// Adds to a "no watchdog" finding if the server did exit when pid 1 adopted it. It then has a watchdog that only
+/// tests for parent pid 1.
 pub fn name_a_wait_for_init(findings: &mut [Finding], trials: &[TrialReport]) {
     for finding in findings.iter_mut().filter(|it| it.rule == RULE.id && it.signature == NO_WATCHDOG) {
         let left_under_init = |trial: &TrialReport| {

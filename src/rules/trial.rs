@@ -26,7 +26,7 @@ pub struct Trial<'a> {
     pub baseline: &'a Baseline,
     pub protocol: &'static Facts,
     pub history: &'a History,
-    /// What most rules judge: all up to the ladder's first signal, SIGKILL or a second copy.
+    /// The events that most rules judge. They stop where halfclose forces the server to exit or starts a second copy.
     events: &'a [Event],
     /// The server's exit and its position, if it came in time and without the ladder.
     pub own_exit: Option<(usize, Exit)>,
@@ -57,7 +57,7 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// The life of another copy of the same server.
+    /// The same view of another copy's history, such as the one that a restart started.
     pub fn of_copy(&self, history: &'a History) -> Self {
         Self::new(Evidence { history, ..self.evidence })
     }

@@ -54,8 +54,11 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     let mut answered = HashSet::new();
     let mut flawed: BTreeMap<Flaw, Vec<(usize, &Response)>> = BTreeMap::new();
     for (position, event) in trial.events() {
-        excuses =
-            if is_unfinished_frame(event) { usize::MAX } else { excuses.saturating_add(may_puzzle(event).into()) };
+        excuses = if is_unfinished_frame(event) {
+            usize::MAX
+        } else {
+            excuses.saturating_add(excuses_a_null_id(event).into())
+        };
         let EventKind::Answered(response) = event else { continue };
         let flaw = match &response.id {
             _ if response.malformed == Some(Malformed::ErrorShape) => Flaw::ErrorShape,
@@ -76,7 +79,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
 }
 
 /// Whether the server may answer this with an error that has a null id.
-pub fn may_puzzle(event: &EventKind) -> bool {
+pub fn excuses_a_null_id(event: &EventKind) -> bool {
     match event {
         EventKind::Notified { method } => !KNOWN_NOTIFICATIONS.contains(&method.as_str()),
         EventKind::Cancelled { .. } | EventKind::SentBadFrame => true,

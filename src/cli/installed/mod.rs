@@ -15,7 +15,7 @@ use crate::report::leaks::{self, Checked, Paste, Use};
 use crate::report::page::{PLAIN, Page, STRONG};
 use futures_util::FutureExt;
 use itertools::Itertools;
-use servers::{Entry, Found, InstalledServer};
+use servers::{Found, InstalledServer, Registration};
 use std::io::{self, IsTerminal};
 
 pub fn run(flags: &Flags, has_consent: bool) -> Result<Exit, Failure> {
@@ -112,7 +112,7 @@ fn guarded(Target { server, settings, selection }: &Target, guard: &[String]) ->
     }
 }
 
-fn use_of(entry: &Entry, server: &Server, guard: &[String]) -> Use {
+fn use_of(entry: &Registration, server: &Server, guard: &[String]) -> Use {
     let redactor = server.redactor();
     let paste = entry.written.as_ref().map(|written| {
         // Keys with a hidden secret in them would lose it if they were pasted.

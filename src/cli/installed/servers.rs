@@ -10,7 +10,7 @@ use crate::rules;
 use std::path::PathBuf;
 
 /// One entry of a host's file.
-pub struct Entry {
+pub struct Registration {
     pub host: &'static HostSpec,
     pub file: PathBuf,
     pub name: String,
@@ -19,7 +19,7 @@ pub struct Entry {
 
 pub struct InstalledServer {
     pub target: Target,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<Registration>,
 }
 
 #[derive(Default)]
@@ -48,7 +48,7 @@ pub fn find(flags: &Flags) -> Result<Found, Failure> {
     let (unread, inputs) = (errors.iter().map(ToString::to_string).collect(), environment.files_read.take());
     let (mut found, mut folders) = (Found { unread, inputs, ..Found::default() }, Vec::new());
     for Installed { host, file, listed, hold, written, .. } in installed {
-        let entry = Entry { host, file: file.clone(), name: listed.name.clone(), written };
+        let entry = Registration { host, file: file.clone(), name: listed.name.clone(), written };
         let hold = hold.filter(|hold| *hold != Hold::ApprovalUnknown || flags.server.is_empty());
         let state = match (listed.state, hold) {
             (State::Ready(_) | State::Broken(_), Some(hold)) => State::Skipped(hold.reason()),

@@ -47,7 +47,7 @@ impl<'a> Packages<'a> {
 
 /// The top-level module of an installed server.
 pub fn own_module(program: &Program) -> Option<String> {
-    Entry::of(program).module
+    EntryPoint::of(program).module
 }
 
 /// The folder that a file is installed in, and its path there.
@@ -71,14 +71,14 @@ fn distribution(site: &Path, prefix: &str) -> Option<(Package, PathBuf)> {
 
 /// What the interpreter was told to run.
 #[derive(Default)]
-struct Entry {
+struct EntryPoint {
     /// The top-level module of an installed server.
     module: Option<String>,
     /// The top-level modules that a script imports.
     imports: Vec<String>,
 }
 
-impl Entry {
+impl EntryPoint {
     fn of(program: &Program) -> Self {
         let mut words = program.arguments.iter().map(String::as_str);
         let script = loop {
@@ -115,7 +115,7 @@ impl Entry {
 
 pub fn software(program: &Program) -> Software {
     let environment = program.invoked_as.as_ref().and_then(|python| python.ancestors().nth(2));
-    let (sites, entry) = (sites(program, environment), Entry::of(program));
+    let (sites, entry) = (sites(program, environment), EntryPoint::of(program));
     let find = |module: &str| {
         let prefixes = [format!("{module}/__init__.py"), format!("{module}.py")];
         sites.iter().cartesian_product(&prefixes).find_map(|(site, prefix)| distribution(site, prefix))

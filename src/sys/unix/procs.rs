@@ -46,8 +46,11 @@ pub(super) fn tree() -> Vec<Member> {
     if super::backend::adopts_orphans() {
         return listing::own_descendants();
     }
-    let member =
-        |entry: &listing::Entry| Member { pid: entry.pid, parent: entry.parent, threads: listing::threads(entry.pid) };
+    let member = |entry: &listing::LiveProcess| Member {
+        pid: entry.pid,
+        parent: entry.parent,
+        threads: listing::threads(entry.pid),
+    };
     tracker::with(|tracker| tracker.look().iter().map(member).collect()).unwrap_or_default()
 }
 

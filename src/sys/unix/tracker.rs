@@ -5,7 +5,7 @@
 //! stays known by its pid and start time.
 
 use super::Pid;
-use super::listing::{self, Entry};
+use super::listing::{self, LiveProcess};
 use super::procs::{own_pid, session_of};
 use super::reaper;
 use crate::model::{SignalName, Status, Target};
@@ -23,13 +23,13 @@ thread_local! {
 }
 
 pub struct Tracker {
-    own: Entry,
+    own: LiveProcess,
     /// The worker's.
     pub session: Pid,
     pub marker: String,
     /// Where an orphan can land: init, or a subreaper above us.
     adopters: HashSet<Pid>,
-    members: Vec<Entry>,
+    members: Vec<LiveProcess>,
     /// Each is read once, which keeps a scan cheap.
     strangers: HashSet<Pid>,
     /// A server that is its host's child, and the pipe on which the host tells its status.
@@ -61,7 +61,7 @@ pub fn with<T>(work: impl FnOnce(&mut Tracker) -> T) -> Option<T> {
 
 impl Tracker {
     /// Those that are alive now, parents first.
-    pub fn look(&mut self) -> &[Entry] {
+    pub fn look(&mut self) -> &[LiveProcess] {
         for _ in 0..MOST_SCANS {
             if self.scan() || !self.members.is_empty() {
                 break;
@@ -104,7 +104,7 @@ impl Tracker {
     }
 
     /// `None` while that cannot be told.
-    fn belongs(&self, entry: &Entry) -> Option<bool> {
+    fn belongs(&self, entry: &LiveProcess) -> Option<bool> {
         if entry.session == self.session || entry.parent == self.own.pid || self.has(entry.parent) {
             return Some(true);
         }
@@ -131,7 +131,7 @@ impl Tracker {
 
     /// Whether the id still names a process or a group of the trial, and not a stranger.
     pub fn owns(&mut self, id: Pid, target: Target) -> bool {
-        let id_of = |entry: &Entry| if target == Target::Group { entry.group } else { entry.pid };
+        let id_of = |entry: &LiveProcess| if target == Target::Group { entry.group } else { entry.pid };
         let named = self.look().iter().filter(|member| id_of(member) == id);
         named.filter_map(still_alive).any(|member| id_of(&member) == id)
     }
@@ -168,7 +168,7 @@ impl Tracker {
 }
 
 /// The start time tells it from a stranger that has been given the same pid.
-fn still_alive(known: &Entry) -> Option<Entry> {
+fn still_alive(known: &LiveProcess) -> Option<LiveProcess> {
     listing::entry(known.pid).filter(|now| now.started == known.started)
 }
 
@@ -180,6 +180,6 @@ mod tests {
     fn a_pid_with_another_start_time_is_not_the_same_process() {
         let own = listing::entry(own_pid()).unwrap();
         assert!(still_alive(&own).is_some());
-        assert!(still_alive(&Entry { started: own.started + 1, ..own }).is_none());
+        assert!(still_alive(&LiveProcess { started: own.started + 1, ..own }).is_none());
     }
 }

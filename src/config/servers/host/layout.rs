@@ -7,11 +7,11 @@ use crate::config::servers::tree::{Node, Source};
 use crate::wire::redact::is_variable_name;
 use std::path::Path;
 
-type Entry = (String, Node);
+type NamedNode = (String, Node);
 
 pub struct Layout<'n> {
     pub host: &'static HostSpec,
-    pub entries: Vec<&'n Entry>,
+    pub entries: Vec<&'n NamedNode>,
     /// VS Code's `inputs`.
     pub inputs: &'n [Node],
 }
@@ -32,7 +32,7 @@ impl<'n> Layout<'n> {
         current_dir: &Path,
     ) -> Result<Option<Self>, FileError> {
         // An entry that has lost its command is an error to report, even if it is the only one.
-        let is_broken = |(_, entry): &&Entry| entry.get("args").is_some();
+        let is_broken = |(_, entry): &&NamedNode| entry.get("args").is_some();
         let is_used = |table: &Table| table.layout.has_servers() || table.layout.entries.iter().any(is_broken);
         let table = tables(host, root, current_dir).into_iter().find(is_used);
         table.map(|table| source.servers(&table.key, table.node).map(|_| table.layout)).transpose()
@@ -99,7 +99,7 @@ fn is_an_entry(node: &Node) -> bool {
 }
 
 /// People write a comment as a key where JSON allows none.
-fn without_remarks(table: &Node) -> impl Iterator<Item = &Entry> {
+fn without_remarks(table: &Node) -> impl Iterator<Item = &NamedNode> {
     let is_a_remark = |key: &str| key.starts_with("//") || ["_comment", "$comment", "$schema"].contains(&key);
     table.entries().iter().filter(move |(key, _)| !is_a_remark(key))
 }
@@ -124,7 +124,7 @@ fn is_opencode(source: Source, root: &Node) -> bool {
 fn host_of_mcp_servers(source: Source, root: &Node) -> &'static HostSpec {
     let has_any = |node: &Node, keys: &[&str]| keys.iter().any(|key| node.get(key).is_some());
     let entries = || root.get("mcpServers").map_or(&[][..], Node::entries).iter().map(|(_, entry)| entry);
-    let is_a_reference = |(_, value): &Entry| {
+    let is_a_reference = |(_, value): &NamedNode| {
         let name = value.as_text().and_then(|text| text.strip_prefix('$'));
         name.is_some_and(|name| is_variable_name(name) && name == name.to_uppercase())
     };

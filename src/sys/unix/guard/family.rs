@@ -5,7 +5,7 @@ use super::watched::{Watched, still_alive};
 use crate::model::SignalName;
 use crate::sys::guard::Relative;
 use crate::sys::tree::Member;
-use crate::sys::unix::listing::{self, Entry};
+use crate::sys::unix::listing::{self, LiveProcess};
 use crate::sys::unix::{Pid, procs};
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ const MOST_SCANS: usize = 8;
 
 pub struct Family {
     /// Each stays known by its pid and start time. Parents come first.
-    members: Vec<Entry>,
+    members: Vec<LiveProcess>,
     mark: Option<Mark>,
     /// No member is older.
     started: u64,
@@ -27,7 +27,7 @@ pub struct Family {
 }
 
 impl Family {
-    pub(super) fn new(members: Vec<Entry>, mark: Option<Mark>) -> Self {
+    pub(super) fn new(members: Vec<LiveProcess>, mark: Option<Mark>) -> Self {
         let started = members.iter().map(|member| member.started).min().unwrap_or(u64::MAX);
         let sessions = members.iter().map(|member| member.session).collect();
         Self { members, mark, started, sessions, unreadable: HashSet::new(), strangers: HashSet::new() }
@@ -35,7 +35,7 @@ impl Family {
 
     /// Processes that no guard has started, with their descendants. `None` if all have gone.
     pub fn of(pids: &[Pid]) -> Option<Self> {
-        let mut members: Vec<Entry> = pids.iter().copied().filter_map(listing::entry).collect();
+        let mut members: Vec<LiveProcess> = pids.iter().copied().filter_map(listing::entry).collect();
         members.sort_by_key(|entry| (entry.started, entry.pid));
         (!members.is_empty()).then(|| Self::new(members, None))
     }
@@ -48,7 +48,7 @@ impl Family {
     /// Those that are alive now, parents first.
     pub fn look(&mut self) -> Vec<Relative> {
         (0..MOST_SCANS).any(|_| self.scan());
-        let relative = |&Entry { pid, parent, session, .. }: &Entry| Relative {
+        let relative = |&LiveProcess { pid, parent, session, .. }: &LiveProcess| Relative {
             member: Member { pid, parent, threads: listing::threads(pid) },
             session,
         };

@@ -4,7 +4,7 @@
 //! on file locks, which the kernel stopped enforcing in 2.4.25. Unlike a variable, it survives a cleared environment
 //! and a changed process title. Elsewhere it is a variable.
 
-use crate::sys::unix::listing::{self, Entry};
+use crate::sys::unix::listing::{self, LiveProcess};
 #[cfg(target_os = "linux")]
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, rlim_t, setrlimit};
 use std::process::Command;
@@ -19,7 +19,7 @@ pub enum Mark {
 
 impl Mark {
     /// One that no other server has.
-    pub fn of(leader: &Entry) -> Self {
+    pub fn of(leader: &LiveProcess) -> Self {
         #[cfg(target_os = "linux")]
         if !crate::sys::backend::chosen().portable
             && getrlimit(Resource::RLIMIT_LOCKS).is_ok_and(|(_, hard)| hard == RLIM_INFINITY)
@@ -54,7 +54,7 @@ impl Mark {
         }
     }
 
-    pub fn is_on(&self, process: &Entry) -> bool {
+    pub fn is_on(&self, process: &LiveProcess) -> bool {
         match self {
             #[cfg(target_os = "linux")]
             Self::Limit(value) => lock_limit(process.pid) == Ok(*value),

@@ -1,20 +1,20 @@
 //! Notices the death of a process that is no child of ours: the guard's starter, or the server's leader.
 
 use crate::model::SignalName;
-use crate::sys::unix::listing::{self, Entry};
+use crate::sys::unix::listing::{self, LiveProcess};
 use crate::sys::unix::signal_numbers::number_of;
 use crate::sys::unix::{Pid, Waitable, backend, procs};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 
 pub(super) struct Watched {
-    entry: Entry,
+    entry: LiveProcess,
     /// It names the process itself, and not its pid.
     handle: Option<OwnedFd>,
 }
 
 impl Watched {
-    pub fn of(entry: Entry) -> Self {
+    pub fn of(entry: LiveProcess) -> Self {
         #[cfg(target_os = "linux")]
         let handle = crate::sys::unix::lineage::open_pidfd(entry.pid).filter(|_| still_alive(&entry).is_some());
         #[cfg(not(target_os = "linux"))]
@@ -44,7 +44,7 @@ impl Watched {
 }
 
 /// The start time tells it from a stranger that has been given the same pid.
-pub(super) fn still_alive(known: &Entry) -> Option<Entry> {
+pub(super) fn still_alive(known: &LiveProcess) -> Option<LiveProcess> {
     listing::entry(known.pid).filter(|now| now.started == known.started)
 }
 
@@ -56,7 +56,8 @@ impl Starter {
     pub fn find() -> Option<Self> {
         let own = listing::entry(procs::own_pid())?;
         // A younger parent is a stranger that has been given the pid of the real one.
-        let parent = |child: &Entry| listing::entry(child.parent).filter(|parent| parent.started <= child.started);
+        let parent =
+            |child: &LiveProcess| listing::entry(child.parent).filter(|parent| parent.started <= child.started);
         let entry = std::iter::successors(parent(&own), parent).find(|ancestor| !is_launcher(ancestor.pid))?;
         Some(Self(Watched::of(entry)))
     }
@@ -81,7 +82,7 @@ fn is_launcher(pid: Pid) -> bool {
 pub struct Leader(Watched);
 
 impl Leader {
-    pub(super) fn of(entry: Entry) -> Self {
+    pub(super) fn of(entry: LiveProcess) -> Self {
         Self(Watched::of(entry))
     }
 

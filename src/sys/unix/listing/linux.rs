@@ -1,6 +1,6 @@
 //! Reads `/proc`.
 
-use super::{Entry, numbered_entries, parse};
+use super::{LiveProcess, numbered_entries, parse};
 use crate::sys::procs::own_pid;
 use crate::sys::tree::{Member, State, Thread};
 use crate::sys::{Pid, backend};
@@ -48,10 +48,10 @@ pub fn pids() -> Vec<Pid> {
     numbered_entries("/proc")
 }
 
-pub fn entry(pid: Pid) -> Option<Entry> {
+pub fn entry(pid: Pid) -> Option<LiveProcess> {
     // A process whose main thread has exited shows as a zombie while its other threads run.
     let stat = stat(pid).filter(|stat| !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1)?;
-    Some(Entry { pid, parent: stat.ppid, group: stat.pgrp, session: stat.session, started: stat.starttime })
+    Some(LiveProcess { pid, parent: stat.ppid, group: stat.pgrp, session: stat.session, started: stat.starttime })
 }
 
 fn thread_ids(pid: Pid) -> Vec<Pid> {

@@ -1,6 +1,6 @@
 //! Asks libproc and sysctl, which tell only about the processes of this user.
 
-use super::Entry;
+use super::LiveProcess;
 use crate::sys::Pid;
 use crate::sys::tree::{State, Thread};
 use libc::c_int;
@@ -55,9 +55,9 @@ pub fn pids() -> Vec<Pid> {
     pids
 }
 
-pub fn entry(pid: Pid) -> Option<Entry> {
+pub fn entry(pid: Pid) -> Option<LiveProcess> {
     let info = bsd_info(pid).filter(|info| info.pbi_status != libc::SZOMB)?;
-    Some(Entry {
+    Some(LiveProcess {
         pid,
         parent: info.pbi_ppid as Pid,
         group: info.pbi_pgid as Pid,

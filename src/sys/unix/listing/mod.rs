@@ -16,7 +16,7 @@ use procfs_core::process::FDTarget;
 
 /// A process that is alive, and not a zombie.
 #[derive(Clone, Copy, Debug)]
-pub struct Entry {
+pub struct LiveProcess {
     pub pid: Pid,
     pub parent: Pid,
     pub group: Pid,
