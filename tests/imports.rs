@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-const MODULES: &[&str] = &["rules", "judge", "report"];
+const MODULES: &[&str] = &["rules", "judge", "report", "driver", "campaign"];
 
 /// The code of each file, by its module path such as `rules::client`.
 type Files = BTreeMap<String, String>;

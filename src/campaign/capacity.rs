@@ -4,6 +4,11 @@ use super::unjudged;
 use crate::model::{Footprint, Unjudged};
 use crate::sys::{limits, machine};
 
+/// The most servers alive at once, unless `--jobs` asks for more.
+const MOST_ALIVE: usize = 128;
+const MOST_MEMORY: u64 = 2 << 30;
+/// A private copy has a supervisor, a holder and an init, and its worker has a second process.
+const PROCESSES_PER_COPY: usize = 4;
 /// The supervisor, the worker and the host.
 const OWN_PROCESSES: usize = 3;
 /// A server may start more threads in a trial than it had in its control run.
@@ -13,6 +18,16 @@ const DESCRIPTORS_PER_WORKER: usize = 3;
 /// For the moment of a spawn, and for files.
 const DESCRIPTORS_KEPT_FREE: usize = 8;
 
+/// How many trials to keep under way. Most of them only wait, so that is far more than `jobs`.
+pub fn width(each: Footprint, jobs: usize) -> usize {
+    by_memory(each, MOST_MEMORY).min(MOST_ALIVE).max(jobs)
+}
+
+/// How many private copies fit in half of the free space of their store.
+pub fn by_space(each_bytes: u64, free_bytes: u64) -> usize {
+    (free_bytes / 2 / each_bytes.max(1)).max(1) as usize
+}
+
 /// How many fit in half of the free memory, and in `most_bytes`.
 pub fn by_memory(each: Footprint, most_bytes: u64) -> usize {
     let memory = machine::available_memory().map_or(most_bytes, |free| (free / 2).min(most_bytes));
@@ -20,8 +35,9 @@ pub fn by_memory(each: Footprint, most_bytes: u64) -> usize {
 }
 
 /// How many fit in the limits on processes and descriptors, which `--jobs` cannot lift.
-pub fn by_limits(each: Footprint) -> Result<usize, Unjudged> {
-    let needed = each.threads * THREADS_HEADROOM + OWN_PROCESSES;
+pub fn by_limits(each: Footprint, has_a_copy: bool) -> Result<usize, Unjudged> {
+    let copies = usize::from(has_a_copy);
+    let needed = each.threads * THREADS_HEADROOM + OWN_PROCESSES + copies * PROCESSES_PER_COPY;
     let spare = limits::spare_threads().unwrap_or(usize::MAX);
     if spare < needed {
         return Err(unjudged::because(format!(
@@ -30,5 +46,5 @@ pub fn by_limits(each: Footprint) -> Result<usize, Unjudged> {
         )));
     }
     let descriptors = limits::spare_descriptors().unwrap_or(usize::MAX).saturating_sub(DESCRIPTORS_KEPT_FREE);
-    Ok((spare / needed).min(descriptors / DESCRIPTORS_PER_WORKER).max(1))
+    Ok((spare / needed).min(descriptors / (DESCRIPTORS_PER_WORKER * (1 + copies))).max(1))
 }

@@ -1,7 +1,7 @@
 //! One cause of misbehaviour, and the trials that showed it.
 
-use super::runner::{Run, Subject};
-use super::schedule::Planned;
+use super::subject::{Run, Subject};
+use super::trial::Trial;
 use crate::judge::{Identity, named};
 use crate::model::{
     Diagnosis, Faults, Finding, FindingId, Fix, History, HitRate, Level, Scenario, Shrunk, Step, TrialId, TrialReport,
@@ -64,7 +64,7 @@ pub struct Cause {
     pub example: Example,
     pub hits: usize,
     pub sightings: Sightings,
-    /// By their place in the schedule.
+    /// By their place in the plan's list.
     pub trials: BTreeMap<usize, TrialReport>,
     pub revisions: BTreeSet<String>,
     pub state: TriageState,
@@ -109,8 +109,8 @@ impl Example {
 }
 
 impl Cause {
-    pub fn new(planned: &Planned, report: TrialReport, history: Rc<History>, violation: Violation) -> Self {
-        let Planned { id, subject, mut scenario, index, .. } = planned.clone();
+    pub fn new(trial: &Trial, report: TrialReport, history: Rc<History>, violation: Violation) -> Self {
+        let Trial { id, subject, mut scenario, index, .. } = trial.clone();
         if rules::topic(violation.rule) != Topic::State {
             scenario = scenario.without_steps(|step| *step == Step::Restart {});
         }
@@ -154,6 +154,16 @@ impl Cause {
         Identity { faults: &self.faults, ..self.violation().into() }
     }
 
+    /// Whether it may have surfaced just after a fault that had no part in it, as what a request sets off can.
+    pub fn may_be_chance(&self) -> bool {
+        !self.faults.is_empty() && matches!(rules::topic(self.violation().rule), Topic::Crash | Topic::Output)
+    }
+
+    /// Whether no rerun could take a fault away.
+    pub fn has_only_needed_faults(&self) -> bool {
+        self.faults.len() <= 1 && !self.may_be_chance()
+    }
+
     /// Takes another example, with its faults, whose hit rate is not known yet.
     pub fn start_over_from(&mut self, mut example: Example) {
         // The level is the strictest of all revisions, and the example is of one.
@@ -187,7 +197,7 @@ impl Cause {
         } else if other.violation().level > self.violation().level {
             self.example.violation.level = other.violation().level;
         }
-        // A later phase may show it again, in a trial that does better.
+        // A later round may show it again, in a trial that does better.
         if matches!(self.state, TriageState::Doubtful(_)) && other.state == TriageState::New {
             self.state = TriageState::Attributed;
         }

@@ -1,10 +1,10 @@
 //! Adds up trials as they end, in memory that does not grow with their number.
 
 use super::cause::{Cause, Sightings};
-use super::discover::Sighting;
+use super::profile::Sighting;
 use super::reuse::Answer;
-use super::runner::Run;
-use super::schedule::Planned;
+use super::subject::Run;
+use super::trial::{Reason, Trial};
 use crate::generate::Coverage;
 use crate::judge::suffices;
 use crate::model::{
@@ -22,14 +22,14 @@ const TRIMMED_OUTPUT: usize = 32 * 1024;
 #[derive(Default)]
 pub struct Ledger {
     pub trials_run: usize,
-    /// By their place in the schedule.
+    /// By their place in the plan's list.
     pub trials: BTreeMap<usize, TrialReport>,
     /// Trials from this place on are listed only if they are inconclusive or a finding cites them.
     pub most_listed: Option<usize>,
     pub tallies: BTreeMap<RuleId, Tally>,
     pub causes: Vec<Cause>,
     pub overflowed: bool,
-    /// By their place in the schedule.
+    /// By their place in the plan's list.
     pub hosts: BTreeMap<(usize, String), HostReport>,
     pub coverage: Option<Coverage>,
     /// The finding ids that a fixed case could have shown.
@@ -46,66 +46,65 @@ impl Ledger {
     }
 
     /// `was_alone` says that no other trial ran meanwhile.
-    pub fn add(&mut self, planned: &Planned, run: Run, was_alone: bool) {
-        let report = trial_report(planned, &run.history);
+    pub fn add(&mut self, trial: &Trial, run: Run, was_alone: bool) {
+        let report = trial_report(trial, &run.history);
         self.trials_run += 1;
         self.inconclusive_listed += usize::from(report.inconclusive.is_some());
         let listed = |place| self.most_listed.is_none_or(|most| place < most);
-        if listed(planned.index) || (report.inconclusive.is_some() && listed(self.inconclusive_listed)) {
-            self.trials.insert(planned.index, report.clone());
+        if listed(trial.index) || (report.inconclusive.is_some() && listed(self.inconclusive_listed)) {
+            self.trials.insert(trial.index, report.clone());
         }
         if let Some(why) = &report.inconclusive {
-            for rule in rules::all().into_iter().filter(|rule| (rule.at_stake)(&planned.scenario)) {
-                self.tallies.entry(rule.id).or_default().unjudged.get_or_insert(format!("{}: {why}", planned.id));
+            for rule in rules::all().into_iter().filter(|rule| (rule.at_stake)(&trial.scenario)) {
+                self.tallies.entry(rule.id).or_default().unjudged.get_or_insert(format!("{}: {why}", trial.id));
             }
             return;
         }
         if report.reached {
-            self.add_evidence(planned, &run.history, run.judgement.exercised.clone());
+            self.add_evidence(trial, &run.history, run.judgement.exercised.clone());
         }
-        self.add_violations(planned, run, was_alone);
+        self.add_violations(trial, run, was_alone);
     }
 
     /// Lists a case that another trial has answered. That trial's evidence is not counted twice.
-    pub fn add_answered(&mut self, planned: &Planned, Answer { by, history }: Answer) {
+    pub fn add_answered(&mut self, trial: &Trial, Answer { by, history }: Answer) {
         self.trials_run += 1;
-        self.trials.insert(planned.index, TrialReport { answered_by: Some(by), ..trial_report(planned, &history) });
-        self.add_hosts(planned, &history);
+        self.trials.insert(trial.index, TrialReport { answered_by: Some(by), ..trial_report(trial, &history) });
+        self.add_hosts(trial, &history);
     }
 
-    /// Enters what a trial broke, without counting the trial.
-    pub fn add_violations(&mut self, planned: &Planned, Run { mut history, judgement }: Run, was_alone: bool) {
-        let report = trial_report(planned, &history);
+    fn add_violations(&mut self, trial: &Trial, Run { mut history, judgement }: Run, was_alone: bool) {
+        let report = trial_report(trial, &history);
         if self.causes.len() >= CAUSES_WITH_WHOLE_OUTPUT {
             trim(&mut history);
         }
         let history = Rc::new(history);
         for violation in judgement.violations {
-            let mut cause = Cause::new(planned, report.clone(), history.clone(), violation);
+            let mut cause = Cause::new(trial, report.clone(), history.clone(), violation);
             cause.sightings.alone = was_alone;
             self.enter(cause);
         }
     }
 
-    fn add_evidence(&mut self, planned: &Planned, history: &History, exercised: BTreeMap<RuleId, Tally>) {
-        if let Some(coverage) = self.coverage.as_mut().filter(|_| !planned.id.is_fixed()) {
-            coverage.add(&planned.scenario);
+    fn add_evidence(&mut self, trial: &Trial, history: &History, exercised: BTreeMap<RuleId, Tally>) {
+        if let Some(coverage) = self.coverage.as_mut().filter(|_| !trial.id.is_fixed()) {
+            coverage.add(&trial.scenario);
         }
-        self.add_hosts(planned, history);
+        self.add_hosts(trial, history);
         for (rule, tally) in exercised {
-            let faults = rules::faults_at_stake(rule, planned.subject.evidence(&planned.scenario, history));
+            let faults = rules::faults_at_stake(rule, trial.subject.evidence(&trial.scenario, history));
             *self.tallies.entry(rule).or_default() += tally;
             *self.chances.entry((rule, faults.clone())).or_default() += 1;
-            if planned.id.is_fixed() {
+            if trial.id.is_fixed() {
                 self.tested.extend([FindingId::new(&faults, rule), FindingId::new(&Faults::new(), rule)]);
             }
         }
     }
 
-    fn add_hosts(&mut self, planned: &Planned, history: &History) {
-        for host in &planned.hosts {
-            let evidence = planned.subject.evidence(&planned.scenario, history);
-            self.hosts.insert((planned.index, host.clone()), rules::host_outcome(host, evidence));
+    fn add_hosts(&mut self, trial: &Trial, history: &History) {
+        for host in &trial.hosts {
+            let evidence = trial.subject.evidence(&trial.scenario, history);
+            self.hosts.insert((trial.index, host.clone()), rules::host_outcome(host, evidence));
         }
     }
 
@@ -115,13 +114,14 @@ impl Ledger {
             self.causes.iter().filter(|cause| cause.faults.is_empty()).map(|cause| cause.violation().clone()).collect();
         for (number, Sighting { subject, scenario, run }) in sightings.iter().enumerate() {
             let place = usize::MAX - sightings.len() + number;
-            let mut planned = Planned::new(place, TrialSource::Control, Rc::new(subject.clone()), scenario.clone());
+            let mut trial =
+                Trial::new(place, TrialSource::Control, Rc::new(subject.clone()), scenario.clone(), Reason::Control);
             let earlier = sightings[..number].iter().filter(|it| it.subject.revision() == subject.revision()).count();
-            planned.id.repeat = (earlier > 0).then_some(earlier + 1);
-            let (report, history) = (trial_report(&planned, &run.history), Rc::new(run.history.clone()));
+            trial.id.repeat = (earlier > 0).then_some(earlier + 1);
+            let (report, history) = (trial_report(&trial, &run.history), Rc::new(run.history.clone()));
             for violation in &run.judgement.violations {
                 if !seen_in_trials.iter().any(|seen| seen.has_the_cause_of(violation)) {
-                    self.enter(Cause::new(&planned, report.clone(), history.clone(), violation.clone()));
+                    self.enter(Cause::new(&trial, report.clone(), history.clone(), violation.clone()));
                 }
             }
         }
@@ -183,13 +183,13 @@ impl Ledger {
     }
 }
 
-fn trial_report(planned: &Planned, history: &History) -> TrialReport {
-    let has_started = history.spoke() || !planned.scenario.awaits_handshake();
+fn trial_report(trial: &Trial, history: &History) -> TrialReport {
+    let has_started = history.spoke() || !trial.scenario.awaits_handshake();
     let was_disturbed = |event: &Event| event.kind.fault().is_some() || matches!(event.kind, EventKind::Escalated(_));
     TrialReport {
-        id: planned.id.clone(),
-        revision: planned.subject.revision().into(),
-        scenario: planned.scenario.clone(),
+        id: trial.id.clone(),
+        revision: trial.subject.revision().into(),
+        scenario: trial.scenario.clone(),
         orderings_reached: select!(history.events, (_, EventKind::Ordering { reached, .. }) => *reached)
             .all(|reached| reached),
         reached: has_started && history.events.iter().any(was_disturbed),
@@ -212,8 +212,7 @@ fn trim(history: &mut History) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::campaign::runner::Subject;
-    use crate::model::{Fault, Level, TrialId};
+    use crate::model::{Fault, Level};
     use crate::rules::Judgement;
     use proptest::collection::vec;
     use proptest::sample::{select, subsequence};
@@ -225,10 +224,8 @@ mod tests {
         Run { history: History::default(), judgement: Judgement { violations, ..Judgement::default() } }
     }
 
-    fn planned() -> Planned {
-        let (catalog, baseline, faultless, grace, scenario) = Default::default();
-        let subject = Rc::new(Subject { catalog, baseline, grace, faultless });
-        Planned { index: 0, id: TrialId::case("any"), subject, scenario, hosts: Vec::new(), leads: false }
+    fn trial() -> Trial {
+        Trial::new(0, TrialSource::Case("any".into()), Rc::default(), Default::default(), Reason::Case)
     }
 
     fn ids(sightings: &[(Faults, Level)]) -> Vec<(String, Faults, Level)> {
@@ -236,7 +233,7 @@ mod tests {
         for (faults, level) in sightings {
             let mut run = crash("same", faults.clone());
             run.judgement.violations[0].level = *level;
-            ledger.add(&planned(), run, false);
+            ledger.add(&trial(), run, false);
         }
         ledger.merge_causes();
         ledger.causes.iter().map(|cause| (cause.id().into(), cause.faults.clone(), cause.violation().level)).collect()
@@ -257,15 +254,15 @@ mod tests {
     #[test]
     fn known_bugs_seen_with_many_faults_leave_room_for_a_new_one() {
         use Fault::*;
-        let planned = planned();
+        let trial = trial();
         let others = [BrokenStderr, BrokenStdout, HostDeath, Sighup, Sigterm];
         let sets = 1 << others.len();
         let mut ledger = Ledger::default();
         for number in 0..2 * MOST_CAUSES {
             let chosen = (0..others.len()).filter(|bit| number & (1 << bit) != 0).map(|bit| others[bit]);
-            ledger.add(&planned, crash(&format!("known {}", number / sets), chosen.chain([Sigint]).collect()), false);
+            ledger.add(&trial, crash(&format!("known {}", number / sets), chosen.chain([Sigint]).collect()), false);
         }
-        ledger.add(&planned, crash("new", [Eof].into()), false);
+        ledger.add(&trial, crash("new", [Eof].into()), false);
         assert!(!ledger.overflowed && ledger.causes.iter().any(|cause| cause.violation().signature == "new"));
     }
 }

@@ -1,71 +1,54 @@
-//! Everything between a command line and a report. `run.rs` has the order of the work.
+//! Everything between a command line and a report.
+//!
+//! ```text
+//! control runs ─► Isolation, Profile ─┐
+//! cases, generator ───────────────────┴─► plan ─► rounds of trials ─► ledger ─► report
+//!                                                       ▲               │
+//!                                                       └─── sample ◄── triage
+//! ```
+//!
+//! `discover` decides once which files the trials work on (the `Isolation`), and measures the server (the `Profile`).
+//! `plan` turns those two and the cases into rounds of trials, each trial with its reason. The `ledger` adds up what the
+//! trials show, by cause. `triage` looks at each new cause again, always through `sample`. `conduct.rs` has that order.
+//!
+//! Every start of a server goes through the `Runner`, which applies the isolation and logs why the start was made.
+//! `HALFCLOSE_LOG=info` shows that log.
+//!
+//! For example, a server that ignores SIGTERM does well in its control run, so each trial gets a private copy. The
+//! plan's first round has the case `sigterm`, which shows the hang. Triage samples that scenario alone until it shows
+//! once more, and the report has the finding `sigterm:exit-on-signal`.
 
 mod capacity;
 mod cause;
 pub mod client;
+mod conduct;
 mod discover;
 mod executor;
-mod last_life;
+mod interference;
+mod isolation;
+mod layout;
 mod ledger;
-mod phase;
-mod plans;
+mod plan;
+mod profile;
 mod repro;
 mod request;
 mod reuse;
-mod risk;
-mod run;
+mod round;
 mod runner;
-mod schedule;
+mod sample;
 mod self_test;
+mod specs;
 mod start_check;
-mod stranded;
+mod state;
+mod subject;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod triage;
+mod trial;
 mod unjudged;
-mod warm;
 
+pub use conduct::{Outcome, run};
 pub use repro::save::slug;
-pub use request::{Configured, Progress, Server, Settings, Share, Work};
+pub use request::{Configured, Progress, Server, Settings, Share, User, Work};
 pub use self_test::self_test;
-
-use crate::driver::Workers;
-use crate::model::{Moment, ServerReport};
-use run::Campaign;
-use runner::Runner;
-use std::time::Instant;
-
-pub struct Outcome {
-    pub report: ServerReport,
-    /// For a replay, the timeline of its last trial.
-    pub timeline: Vec<Moment>,
-}
-
-/// Once `stop` resolves, it ends every trial and returns what was judged so far.
-pub async fn run(
-    server: &Server,
-    settings: &Settings,
-    work: &Work,
-    progress: &dyn Fn(Progress),
-    stop: impl Future<Output = ()>,
-) -> Outcome {
-    run_on(&Runner::new(server, settings, &Workers::default()), work, progress, stop).await
-}
-
-async fn run_on(
-    runner: &Runner<'_>,
-    work: &Work,
-    progress: &dyn Fn(Progress),
-    stop: impl Future<Output = ()>,
-) -> Outcome {
-    let began = Instant::now();
-    let mut campaign = Campaign::new(runner, work, progress);
-    let ending = tokio::select! {
-        ending = campaign.conduct() => Some(ending),
-        () = stop => None,
-    };
-    runner.executor.finish().await;
-    let timeline = std::mem::take(&mut campaign.last_timeline);
-    Outcome { report: summary::report(campaign, ending, began.elapsed()), timeline }
-}

@@ -2,13 +2,57 @@
 
 use crate::driver::Launch;
 use crate::model::{
-    Allowed, Call, Case, DEFAULT_IDLE, Document, FindingId, Framing, Level, Protocol, Shard, TrialId, Verify,
+    Allowed, Call, Case, DEFAULT_IDLE, Document, FindingId, Framing, Level, Mode, Protocol, SCRATCH, Shard, TrialId,
+    Verify,
 };
 use crate::sys::machine;
 use crate::wire::redact::Redactor;
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// The variables that would still lead to the real home folder after `HOME={scratch}`, and where they lead instead.
+const FOLDERS_IN_HOME: &[(&str, &str)] = &[
+    ("XDG_CONFIG_HOME", "/.config"),
+    ("XDG_DATA_HOME", "/.local/share"),
+    ("XDG_STATE_HOME", "/.local/state"),
+    ("XDG_CACHE_HOME", "/.cache"),
+    #[cfg(windows)]
+    ("USERPROFILE", ""),
+    #[cfg(windows)]
+    ("APPDATA", r"\AppData\Roaming"),
+    #[cfg(windows)]
+    ("LOCALAPPDATA", r"\AppData\Local"),
+];
+
+/// All that a campaign is given.
+pub struct Setup<'a> {
+    pub server: &'a Server,
+    pub settings: &'a Settings,
+    pub work: &'a Work,
+    pub redactor: Redactor,
+}
+
+impl<'a> Setup<'a> {
+    pub fn new(server: &'a Server, settings: &'a Settings, work: &'a Work) -> Self {
+        Self { server, settings, work, redactor: server.redactor() }
+    }
+}
+
+/// Whoever started the campaign.
+pub trait User {
+    fn show(&self, _progress: Progress) {}
+
+    /// Asks whether trials may damage the real files, since `obstacle` rules out a private copy.
+    fn consents<'a>(&'a self, _obstacle: &'a str) -> LocalBoxFuture<'a, bool> {
+        std::future::ready(false).boxed_local()
+    }
+}
+
+/// Nobody: it is shown nothing, and consents to nothing.
+impl User for () {}
 
 #[derive(Clone, Debug, Default)]
 pub struct Server {
@@ -45,20 +89,23 @@ pub struct Server {
     pub measure_rates: bool,
     /// Whether every trial starts the server as a host would.
     pub is_cold: bool,
-    /// Whether a server that may hold a lock gets no ending but EOF, unless it stays after that.
-    pub spares_any_lock: bool,
+    /// Whether trials work on the real files, and not on a private copy.
+    pub in_place: bool,
+    /// Whether they may do so where no copy can be made, without a question to the user.
+    pub may_run_in_place: bool,
     /// The variables that filled in the calls of a case file.
     pub call_secrets: Vec<(String, String)>,
 }
 
 impl Server {
     pub fn launch(&self) -> Launch {
-        Launch {
-            command: self.command.clone(),
-            env: self.env.clone(),
-            unset: self.unset.clone(),
-            cwd: self.cwd.clone(),
+        let mut env = self.env.clone();
+        let is_given = |name: &str| self.env.iter().any(|(given, _)| given == name);
+        let home = self.env.iter().rfind(|(name, _)| name == "HOME").filter(|(_, home)| home.contains(SCRATCH));
+        for (name, inside) in FOLDERS_IN_HOME.iter().filter(|(name, _)| !is_given(name)) {
+            env.extend(home.map(|(_, home)| (name.to_string(), format!("{home}{inside}"))));
         }
+        Launch { command: self.command.clone(), env, unset: self.unset.clone(), cwd: self.cwd.clone() }
     }
 
     pub fn idle(&self) -> Duration {
@@ -129,6 +176,24 @@ pub enum Work {
     /// One case, until it fails or `repeat` is used up. By default its hit rate sets the number.
     /// `allowed` holds the calls that `--allow-calls` took from the file.
     Replay { case: Box<Case>, path: PathBuf, allowed: Vec<Call>, repeat: Option<usize> },
+}
+
+impl Work {
+    pub fn cases(&self) -> &[Case] {
+        match self {
+            Self::Check { cases, .. } => cases,
+            Self::Fuzz { .. } => &[],
+            Self::Replay { case, .. } => std::slice::from_ref(case),
+        }
+    }
+
+    pub fn mode(&self) -> Mode {
+        match self {
+            Self::Check { .. } => Mode::Check,
+            Self::Fuzz { .. } => Mode::Fuzz,
+            Self::Replay { .. } => Mode::Replay,
+        }
+    }
 }
 
 /// What a running campaign tells its user.

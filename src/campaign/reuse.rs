@@ -2,9 +2,9 @@
 //!
 //! Two cases that differ only in what follows the server's exit are one trial, if the server exits before they part.
 
-use super::runner::Run;
-use super::schedule::Planned;
-use super::warm::Start;
+use super::executor::Start;
+use super::subject::Run;
+use super::trial::Trial;
 use crate::model::{EventKind, History, Pause, Scenario, Step, TrialId, select};
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ type Record = Mutex<Option<History>>;
 
 /// The cases that have begun.
 #[derive(Default)]
-pub struct Histories(RefCell<Vec<(Planned, Arc<Record>)>>);
+pub struct Histories(RefCell<Vec<(Trial, Arc<Record>)>>);
 
 /// Another trial, and the events that answer a case.
 pub struct Answer {
@@ -29,7 +29,7 @@ pub struct Slot(Option<OwnedMutexGuard<Option<History>>>);
 
 impl Histories {
     /// Gives a slot if the case has to run after all.
-    pub async fn answer(&self, case: &Planned) -> Result<Answer, Slot> {
+    pub async fn answer(&self, case: &Trial) -> Result<Answer, Slot> {
         if case.id.case_name().is_none() || case.id.repeat.is_some() {
             return Err(Slot(None));
         }
@@ -72,7 +72,7 @@ fn split(scenario: &Scenario) -> (Scenario, &[Step]) {
     (Scenario { about: String::new(), steps: steps.into(), ..scenario.clone() }, rest)
 }
 
-fn may_answer(other: &Planned, case: &Planned) -> bool {
+fn may_answer(other: &Trial, case: &Trial) -> bool {
     let ((own, own_rest), (others, others_rest)) = (split(&case.scenario), split(&other.scenario));
     let ends_it = own.steps.last().and_then(Step::fault).is_some_and(|fault| fault.ends_the_server());
     // Whoever has the very same case twice wants two tries.

@@ -1,9 +1,12 @@
 //! A check of halfclose itself, before each run.
 
-use super::runner::{Isolation, Runner, Subject};
-use super::{Server, Settings};
+use super::executor::{Forking, Processes, Start};
+use super::isolation::Isolation;
+use super::request::{Server, Settings, Setup, Work};
+use super::runner::{Company, Runner};
+use super::subject::Subject;
 use crate::driver::Workers;
-use crate::model::{Baseline, Level, Scenario, Step};
+use crate::model::{Level, Scenario, Step};
 use crate::protocol::RequestCatalog;
 use std::time::Duration;
 
@@ -22,16 +25,15 @@ pub async fn self_test() -> Result<(), String> {
         allow: Vec::new(),
         out: None,
     };
-    let workers = Workers::default();
-    let runner = Runner::new(&server, &settings, &workers);
-    let subject = Subject {
-        catalog: RequestCatalog::opening(server.protocol),
-        baseline: Baseline::default(),
-        grace: settings.grace,
-        faultless: Vec::new(),
-    };
-    let run = runner.run(&subject, &Scenario::of([Step::HANDSHAKE]), Isolation::Alone).await;
-    workers.dismiss_all().await;
+    let (workers, work) = (Workers::default(), Work::Check { cases: Vec::new(), runs: 0 });
+    let (setup, processes) = (Setup::new(&server, &settings, &work), Processes::new(&workers));
+    let executor = Forking::new(&processes);
+    let runner = Runner::new(&setup, &executor, Isolation::InPlace);
+    let subject =
+        Subject { catalog: RequestCatalog::opening(server.protocol), grace: settings.grace, ..Subject::default() };
+    let (scenario, why) = (Scenario::of([Step::HANDSHAKE]), "halfclose's own specimen, to see that a leak can be seen");
+    let run = runner.run(runner.permit(Company::Alone).await, &subject, &scenario, Start::Cold, &why).await;
+    processes.finish().await;
     // On a slow machine the specimen may miss this short grace. The daemon is listed beside it then.
     let is_listed = run.history.overdue().is_some_and(|(_, lingering)| lingering.processes.len() > 1);
     if is_listed || run.judgement.violations.iter().any(|violation| violation.rule == crate::rules::NO_ORPHANS) {

@@ -4,14 +4,15 @@
 //! which the server said nothing is held back until a later start shows that the server still works.
 
 use super::discover::probes;
-use super::runner::{Isolation, Run, Runner, Subject};
-use super::schedule::Planned;
+use super::runner::{Company, Runner};
+use super::subject::{Run, Subject};
+use super::trial::Trial;
 use crate::model::History;
 use std::cell::{Cell, OnceCell, RefCell};
 
 /// A trial that has run, and its place among the starts and ends of others.
 pub struct Attempt {
-    pub planned: Planned,
+    pub trial: Trial,
     pub run: Run,
     pub began: usize,
     pub ended: usize,
@@ -22,7 +23,7 @@ pub struct StartCheck {
     ticks: Cell<usize>,
     held_back: RefCell<Vec<Attempt>>,
     /// The last trial in which the server answered.
-    last_alive: RefCell<Option<Planned>>,
+    last_alive: RefCell<Option<Trial>>,
     /// The start that showed that the server no longer works.
     failed: OnceCell<History>,
 }
@@ -44,7 +45,7 @@ impl StartCheck {
             held_back.push(attempt);
             return Vec::new();
         }
-        self.last_alive.replace(Some(attempt.planned.clone()));
+        self.last_alive.replace(Some(attempt.trial.clone()));
         let mut admitted: Vec<_> = held_back.extract_if(.., |held| held.ended < attempt.began).collect();
         admitted.push(attempt);
         admitted
@@ -52,7 +53,7 @@ impl StartCheck {
 
     /// Starts the server alone, to see whether it still works.
     pub async fn probe(&self, runner: &Runner<'_>, subject: &Subject) {
-        let _permit = runner.permit(Isolation::Alone).await;
+        let _permit = runner.permit(Company::Alone).await;
         if !self.has_failed()
             && let Some(history) = probes::failed_start(runner, subject).await
         {
@@ -63,7 +64,7 @@ impl StartCheck {
     /// Returns the trials that are still held back, or the failed start that stops the run. `may_strand` asks for a
     /// probe even if none is held back.
     pub async fn finish(self, runner: &Runner<'_>, may_strand: bool) -> Result<Vec<Attempt>, History> {
-        let held = self.held_back.borrow().last().map(|held| held.planned.subject.clone());
+        let held = self.held_back.borrow().last().map(|held| held.trial.subject.clone());
         let last = self.last_alive.borrow().as_ref().filter(|_| may_strand).map(|last| last.subject.clone());
         if let Some(subject) = held.or(last) {
             self.probe(runner, &subject).await;

@@ -1,11 +1,12 @@
 //! Turns a finished or interrupted campaign into its report.
 
-use super::Work;
 use super::cause::{Cause, TriageState};
-use super::discover::Control;
+use super::executor::Forking;
+use super::profile::Control;
 use super::repro::save::{self, Folder};
 use super::repro::{again, script, timeline};
-use super::run::Campaign;
+use super::request::{Server, Work};
+use super::state::Campaign;
 use crate::model::*;
 use crate::protocol;
 use crate::sys::backend;
@@ -18,49 +19,51 @@ const SLOW_ENOUGH: Duration = Duration::from_millis(20);
 const GUARD_NOTE: &str = "If you cannot change this server, `halfclose guard -- COMMAND` stops it from leaking.";
 
 /// `ending` is `None` if the campaign was interrupted.
-pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took: Duration) -> ServerReport {
+pub fn report(
+    mut campaign: Campaign,
+    executor: &Forking,
+    ending: Option<Result<(), Unjudged>>,
+    took: Duration,
+) -> ServerReport {
     campaign.ledger.add_control_runs(&campaign.sightings);
     campaign.ledger.merge_causes();
-    let (runner, first) = (campaign.runner, campaign.controls.first());
-    let command: Vec<String> = runner.server.command.iter().map(|word| runner.redactor.redact(word)).collect();
+    let (setup, first) = (campaign.setup, campaign.profile.controls.first());
+    let command: Vec<String> = setup.server.command.iter().map(|word| setup.redactor.redact(word)).collect();
     let name = first.and_then(|control| control.introduction.name.clone()).unwrap_or_else(|| command.join(" "));
     let calls = first.into_iter().flat_map(|control| control.subject.catalog.calls(RequestKind::Slow));
-    let chosen = calls.filter(|call| !runner.server.calls.contains(call));
+    let chosen = calls.filter(|call| !setup.server.calls.contains(call));
     let mut report = ServerReport {
-        name: runner.server.configured.as_ref().map_or_else(|| shorten(&name, 200), |it| it.name.clone()),
+        name: setup.server.configured.as_ref().map_or_else(|| shorten(&name, 200), |it| it.name.clone()),
         version: first.and_then(|control| Some(shorten(control.introduction.version.as_ref()?, 80))),
         software: first.map(|control| control.software.clone()),
         command,
-        mode: match campaign.work {
-            Work::Check { .. } => Mode::Check,
-            Work::Fuzz { .. } => Mode::Fuzz,
-            Work::Replay { .. } => Mode::Replay,
-        },
-        protocol: runner.server.protocol,
-        revisions: campaign.controls.iter().map(|control| control.subject.revision().into()).collect(),
+        mode: setup.work.mode(),
+        protocol: setup.server.protocol,
+        revisions: campaign.profile.controls.iter().map(|control| control.subject.revision().into()).collect(),
         interrupted: ending.is_none(),
-        startup_ms: campaign.controls.iter().map(|control| millis(control.subject.baseline.startup)).min(),
+        startup_ms: campaign.profile.controls.iter().map(|control| millis(control.subject.baseline.startup)).min(),
         duration_ms: millis(took),
-        grace_ms: millis(runner.settings.grace),
+        grace_ms: millis(setup.settings.grace),
         idle_ms: idle(&campaign).map(millis),
-        calls: runner.server.calls.iter().chain(chosen).map(|call| runner.redactor.redact(&call.label())).collect(),
-        fail_on: runner.settings.fail_on,
-        allowed_processes: runner.server.allow_process.iter().map(|pattern| runner.redactor.redact(pattern)).collect(),
+        calls: setup.server.calls.iter().chain(chosen).map(|call| setup.redactor.redact(&call.label())).collect(),
+        fail_on: setup.settings.fail_on,
+        allowed_processes: setup.server.allow_process.iter().map(|pattern| setup.redactor.redact(pattern)).collect(),
         hosts: campaign.ledger.hosts.values().cloned().collect(),
         processes: first
             .map(|control| control.subject.baseline.chain.clone())
             .filter(|chain| chain.len() > 1)
             .unwrap_or_default(),
         trials_run: campaign.ledger.trials_run,
-        starts: runner.starts.get(),
-        why_cold: runner.warmth.why_cold().map(|why| shorten(&why, 200)),
+        starts: executor.starts(),
+        isolation: campaign.isolation,
+        why_cold: executor.why_cold().map(|why| shorten(&why, 200)),
         skipped: campaign.skipped.clone(),
         tested: campaign.ledger.tested.clone(),
         coverage: campaign.ledger.coverage.as_ref().map(|coverage| coverage.covered()),
         ..ServerReport::default()
     };
     if let Some(Err(unjudged)) = ending {
-        let message = runner.redactor.redact(&unjudged.message);
+        let message = setup.redactor.redact(&unjudged.message);
         report.error = Some(Unjudged { message, ..unjudged });
     }
     if report.error.is_some() && report.trials_run == 0 && campaign.ledger.causes.is_empty() {
@@ -68,9 +71,9 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
         return report;
     }
 
-    report.thin = first.filter(|_| report.mode != Mode::Replay).and_then(|first| thinness(runner.server, first));
+    report.thin = first.filter(|_| report.mode != Mode::Replay).and_then(|first| thinness(setup.server, first));
     report.hosts.sort_by(|one, other| one.host.cmp(&other.host));
-    if runner.server.share.step > 1 {
+    if setup.server.share.step > 1 {
         let chances = campaign.ledger.chances.clone().into_iter();
         report.chances = chances.map(|((rule, faults), trials)| Chances { rule, faults, trials }).collect();
         report.planned = campaign.planned.clone();
@@ -82,7 +85,7 @@ pub fn report(mut campaign: Campaign, ending: Option<Result<(), Unjudged>>, took
     report.trials = trials.into_values().collect();
     rules::parent_watch::name_a_wait_for_init(&mut report.findings, &report.trials);
     // Without a way to see state, that rule would be a gap in every pass.
-    let sees_state = runner.server.verify.is_some() || campaign.ledger.tallies.contains_key(&rules::KEEPS_STATE);
+    let sees_state = setup.server.verify.is_some() || campaign.ledger.tallies.contains_key(&rules::KEEPS_STATE);
     let rules =
         rules::for_protocol(report.protocol).into_iter().filter(|rule| sees_state || rule.id != rules::KEEPS_STATE);
     report.rules = rules.map(|rule| judge::unconcluded(rule.id, tally(&campaign, rule.id))).collect();
@@ -98,7 +101,7 @@ fn guard_would_help(report: &ServerReport) -> bool {
 
 /// The time given with `--idle`, if a trial stayed silent for it.
 fn idle(campaign: &Campaign) -> Option<Duration> {
-    let idle = campaign.runner.server.idle();
+    let idle = campaign.setup.server.idle();
     let sits_it_out =
         |trial: &TrialReport| trial.reached && trial.scenario.steps.contains(&Step::Wait { pause: Pause::Fixed(idle) });
     campaign.ledger.trials.values().any(sits_it_out).then_some(idle)
@@ -120,7 +123,7 @@ fn tally(campaign: &Campaign, rule: RuleId) -> Tally {
 
 fn notes(campaign: &Campaign) -> Vec<String> {
     let mut notes = Vec::from_iter(backend::note().map(String::from));
-    for control in &campaign.controls {
+    for control in &campaign.profile.controls {
         let baseline = &control.subject.baseline;
         let logged = baseline.usual_traces.iter().map(|trace| {
             format!("The server logs a handled error while nothing is wrong ({trace}); it is not held against it.")
@@ -131,7 +134,7 @@ fn notes(campaign: &Campaign) -> Vec<String> {
             }
         }
     }
-    notes.extend(campaign.notes.iter().cloned());
+    notes.extend(campaign.profile.notes.iter().chain(&campaign.notes).cloned());
     if campaign.ledger.overflowed {
         notes.push("There were too many distinct findings to keep them all.".into());
     }
@@ -149,16 +152,16 @@ fn notes(campaign: &Campaign) -> Vec<String> {
     notes
 }
 
-fn thinness(server: &super::Server, control: &Control) -> Option<Thin> {
+fn thinness(server: &Server, control: &Control) -> Option<Thin> {
     let subject = &control.subject;
     let took = subject.baseline.service_time(RequestKind::Slow);
     let suggestion =
         || Some(format!("--call {}", crate::wire::redact::quote(&protocol::suggest_call(control.tools.as_ref()?)?)));
     let (reason, suggestion) = match &control.refused_call {
-        _ if subject.catalog.calls(RequestKind::Slow).is_empty() && !server.calls.is_empty() => {
+        _ if !subject.has_calls() && !server.calls.is_empty() => {
             ("no slow request could be in flight, because the server failed on those allowed".into(), None)
         }
-        _ if subject.catalog.calls(RequestKind::Slow).is_empty() => {
+        _ if !subject.has_calls() => {
             let flag = subject.catalog.dialect.facts().call_flag();
             let suggestion = suggestion().filter(|_| !server.call_read_only);
             (format!("no slow request could be in flight, because none was allowed with {flag}"), suggestion)
@@ -178,8 +181,8 @@ fn add_findings(campaign: &Campaign, report: &mut ServerReport) {
     causes.sort_by_key(|cause| (rules::report_order(cause.violation().rule), cause.id(), &cause.violation().signature));
     report.findings = causes.iter().map(|cause| finding(campaign, cause)).collect();
     rules::name_causes(&mut report.findings);
-    let Some(out) = campaign.runner.settings.out.as_ref().filter(|_| !causes.is_empty()) else { return };
-    let name = campaign.runner.server.configured.as_ref().map_or(&report.name, |configured| &configured.folder);
+    let Some(out) = campaign.setup.settings.out.as_ref().filter(|_| !causes.is_empty()) else { return };
+    let name = campaign.setup.server.configured.as_ref().map_or(&report.name, |configured| &configured.folder);
     let saved = Folder::create(out, name).and_then(|mut folder| {
         causes
             .iter()
@@ -200,7 +203,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         TriageState::Confirmed | TriageState::Refined => None,
         _ if cause.confirms_itself() => None,
         // Trials that ran one at a time confirm each other.
-        _ if campaign.runner.width() == 1 && cause.hits > 1 => None,
+        _ if campaign.profile.width == 1 && cause.hits > 1 => None,
         _ => (counts && violation.needs_confirming).then(|| "the run stopped before it could be confirmed".into()),
     };
     Finding {
@@ -225,6 +228,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         example: cause.example.trial.clone(),
         timeline: timeline::of_example(&cause.example),
         excerpt: violation.excerpt,
+        changed_files: changed_files(campaign, &cause.example.history),
         fix: cause.fix(),
         replay: String::new(),
         log: String::new(),
@@ -235,20 +239,30 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         replays: cause.shrunk.map(|_| cause.rate).or(cause.best_rate),
         needs_call: cause.needs_call,
         shrunk: cause.shrunk,
-        language: campaign.controls.first().and_then(|control| control.language),
+        language: campaign.profile.controls.first().and_then(|control| control.language),
     }
+}
+
+fn changed_files(campaign: &Campaign, history: &History) -> Vec<Change> {
+    let redact = |path: &std::path::Path| campaign.setup.redactor.redact(&path.to_string_lossy()).into();
+    let changes = history.scratch_files.iter().chain(&history.copy.changes).take(Change::MOST_KEPT);
+    let redacted = changes.map(|change| match change {
+        Change::Wrote(path) => Change::Wrote(redact(path)),
+        Change::Removed(path) => Change::Removed(redact(path)),
+    });
+    redacted.collect()
 }
 
 fn save_files(campaign: &Campaign, cause: &Cause, folder: &mut Folder, finding: &mut Finding) -> io::Result<()> {
     let stem = folder.claim(finding);
-    finding.replay = match campaign.work {
+    finding.replay = match campaign.setup.work {
         // The file that is being replayed may be this very one, and it knows its hit rate better.
         Work::Replay { path, .. } => path.display().to_string(),
-        _ => save::write(&stem.with_extension("toml"), &save::replay_file(campaign.runner, cause))?,
+        _ => save::write(&stem.with_extension("toml"), &save::replay_file(campaign.setup, cause))?,
     };
     finding.log = save::write(&stem.with_extension("log"), &save::log(cause))?;
-    finding.again = again::command(campaign.runner, campaign.work, cause, &finding.replay);
-    if let Some(text) = script::of(campaign.runner, cause).filter(|_| campaign.counts(cause)) {
+    finding.again = again::command(campaign.setup, cause, &finding.replay);
+    if let Some(text) = script::of(campaign.setup, cause).filter(|_| campaign.counts(cause)) {
         finding.repro = Some(save::write(&stem.with_extension("py"), &text)?);
     }
     Ok(())

@@ -44,6 +44,15 @@ pub fn inform(message: &str) {
     say(&[(PLAIN, "halfclose: "), (PLAIN, message)]);
 }
 
+/// Writes to stderr why each trial ran, if `HALFCLOSE_LOG` names a level.
+pub fn start_the_log() -> Result<(), String> {
+    let Some(level) = std::env::var("HALFCLOSE_LOG").ok().filter(|level| !level.is_empty()) else { return Ok(()) };
+    let level: tracing::Level = level.parse().map_err(|_| "HALFCLOSE_LOG has to be `info` or `debug`")?;
+    let log = tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).with_target(false);
+    log.with_timer(tracing_subscriber::fmt::time::uptime()).init();
+    Ok(())
+}
+
 fn say(line: &[(anstyle::Style, &str)]) {
     let mut page = Page::default();
     page.line(line);

@@ -80,7 +80,9 @@ async fn check(program: &str, specimen: &Specimen, stop: &Stop) -> ServerReport 
     let calls = Vec::from_iter(specimen.call.map(|tool| Call::tool(tool, serde_json::json!({}))));
     let env = Vec::from_iter(specimen.has_state.then(|| (specimen::STATE_VARIABLE.into(), SCRATCH.into())));
     let verify = specimen.verify.map(|command| Verify { command: command.into(), cwd: None });
-    let server = Server { command, env, calls, verify, protocol: specimen.protocol, ..Server::default() };
+    // A specimen keeps nothing outside its scratch folder.
+    let server =
+        Server { command, env, calls, verify, protocol: specimen.protocol, in_place: true, ..Server::default() };
     let settings = Settings {
         grace: if specimen.spins() { SPINNING_GRACE } else { DEFAULT_GRACE },
         startup_timeout: DEFAULT_STARTUP_TIMEOUT,
@@ -93,7 +95,7 @@ async fn check(program: &str, specimen: &Specimen, stop: &Stop) -> ServerReport 
     };
     let mut cases = config::built_in_cases();
     cases.retain(|case| specimen.cases.contains(&case.name.as_str()));
-    campaign::run(&server, &settings, &Work::Check { cases, runs: 0 }, &|_| (), stop.clone().map(drop)).await.report
+    campaign::run(&server, &settings, &Work::Check { cases, runs: 0 }, &(), stop.clone().map(drop)).await.report
 }
 
 fn failing(report: &ServerReport) -> Vec<&str> {

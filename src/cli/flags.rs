@@ -54,6 +54,9 @@ pub struct Flags {
     /// Start the server in this folder
     #[arg(long, value_name = "DIR", help_heading = "Server")]
     cwd: Option<PathBuf>,
+    /// Run on the server's real files and not on a private copy, and accept that they can be damaged
+    #[arg(long, help_heading = "Server")]
+    in_place: bool,
 
     /// How long the server may take to exit [default: 2s]
     #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Judging")]
@@ -110,6 +113,7 @@ impl Flags {
             calls: self.call.clone(),
             requests: self.request.clone(),
             call_read_only: self.call_read_only.then_some(true),
+            in_place: self.in_place.then_some(true),
             open: self.open.clone(),
             verify: self.verify.clone(),
             idle: self.idle,
@@ -119,16 +123,13 @@ impl Flags {
             allow: self.allow.clone(),
             allow_process: self.allow_process.clone(),
             expected_failures: self.expected.expected_failures.clone(),
+            is_a_hosts: false,
             secrets: Vec::new(),
         })
     }
 
     pub fn jobs(&self) -> usize {
-        self.jobs_or_at_least(1)
-    }
-
-    pub fn jobs_or_at_least(&self, fewest: usize) -> usize {
-        self.jobs.map_or_else(|| machine::cores().max(fewest), usize::from)
+        self.jobs.map_or_else(machine::cores, usize::from)
     }
 }
 

@@ -21,6 +21,7 @@ mod list;
 mod man;
 mod outputs;
 mod overwrite;
+mod person;
 mod progress;
 mod replay;
 mod report;
@@ -100,6 +101,10 @@ fn parse_and_run(args: &[String]) -> Exit {
         Err(error) => return refuse(&safe_to_print(error), args),
     };
     console::choose_colour(cli.color);
+    if let Err(message) = console::start_the_log() {
+        console::complain(&message);
+        return Exit::BadUsage;
+    }
     let outcome = match cli.command {
         Command::Check(check) => check.run(),
         Command::Fuzz(fuzz) => fuzz.run(),

@@ -6,14 +6,13 @@ use super::expected::Known;
 use super::failed::Record;
 use super::flags::Flags;
 use super::outputs::Sinks;
-use super::progress::Meter;
+use super::person::Person;
 use super::targets::{Target, Targets};
 use crate::campaign::{self, Share, Work};
 use crate::model::{Moment, Protocol, Report, ServerReport, Shard, SignalName, SkippedCase};
 use crate::sys::{backend, machine};
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
-use std::cell::RefCell;
 
 /// Resolves, in every clone, to the signal that asked halfclose to stop.
 pub type Stop = Shared<LocalBoxFuture<'static, SignalName>>;
@@ -140,9 +139,8 @@ impl Run {
 
 /// Checks one server, and shows its progress.
 pub async fn campaign(target: &Target, work: &Work, stop: Stop) -> campaign::Outcome {
-    let meter = RefCell::new(Meter::start());
-    let show = |progress| meter.borrow_mut().show(progress);
-    let mut outcome = campaign::run(&target.server, &target.settings, work, &show, stop.map(drop)).await;
+    let user = Person::new();
+    let mut outcome = campaign::run(&target.server, &target.settings, work, &user, stop.map(drop)).await;
     outcome.report.selection = target.selection.clone();
     outcome
 }

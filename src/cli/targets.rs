@@ -188,6 +188,9 @@ pub fn server(options: Options) -> Result<Server, Failure> {
         call_read_only: options.call_read_only.unwrap_or_default(),
         documents: options.open.into_iter().map(document).collect::<Result<_, _>>()?,
         verify: options.verify,
+        in_place: options.in_place.unwrap_or_default(),
+        // A CI machine holds nobody's data. A host's config names somebody's, wherever it is read.
+        may_run_in_place: std::env::var_os("CI").is_some_and(|value| value == "true") && !options.is_a_hosts,
         idle: options.idle,
         startup_timeout: options.startup_timeout,
         ..Server::default()

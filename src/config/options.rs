@@ -18,6 +18,7 @@ pub struct Options {
     pub calls: Vec<Call>,
     pub requests: Vec<Call>,
     pub call_read_only: Option<bool>,
+    pub in_place: Option<bool>,
     pub open: Vec<PathBuf>,
     pub verify: Option<Verify>,
     pub idle: Option<Duration>,
@@ -27,6 +28,8 @@ pub struct Options {
     pub allow: Vec<Allowed>,
     pub allow_process: Vec<String>,
     pub expected_failures: Option<PathBuf>,
+    /// They come from the config of a host, whose servers hold somebody's real data.
+    pub is_a_hosts: bool,
     /// Names and values to redact, whatever they look like.
     pub secrets: Vec<(String, String)>,
 }
@@ -55,6 +58,7 @@ impl Options {
             calls: if names_requests { self.calls } else { below.calls },
             requests: if names_requests { self.requests } else { below.requests },
             call_read_only: self.call_read_only.or(below.call_read_only),
+            in_place: self.in_place.or(below.in_place),
             open: if self.open.is_empty() { below.open } else { self.open },
             verify: self.verify.or(below.verify),
             idle: self.idle.or(below.idle),
@@ -64,6 +68,7 @@ impl Options {
             allow: [below.allow, self.allow].concat(),
             allow_process: [below.allow_process, self.allow_process].concat(),
             expected_failures: self.expected_failures.or(below.expected_failures),
+            is_a_hosts: self.is_a_hosts || below.is_a_hosts,
             secrets: [below.secrets, self.secrets].concat(),
         }
     }

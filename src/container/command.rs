@@ -52,7 +52,7 @@ impl<'a> Run<'a> {
 /// Whether the command gives a container files of this machine or a volume, which no private copy covers.
 ///
 /// A wrong "no" could cost data, so this also looks into a shell's script and behind any launcher. Compose keeps its
-/// mounts in a file, and counts as having one.
+/// mounts in a file, and a container that exists already keeps files of its own, so both count as having one.
 pub fn has_a_mount(command: &[String]) -> bool {
     let pieces = command.iter().flat_map(|word| word.split(|c: char| c.is_whitespace() || "\"';&|()".contains(c)));
     let pieces = Vec::from_iter(pieces.filter(|piece| !piece.is_empty()).map(String::from));
@@ -62,7 +62,8 @@ pub fn has_a_mount(command: &[String]) -> bool {
     }
     // Without the script's quoting, nothing tells where the engine's options end.
     let mut after_the_engine = pieces.iter().skip_while(|piece| !is_one_of(&ENGINES, piece));
-    after_the_engine.any(|piece| piece == "compose" || options(std::slice::from_ref(piece)).0.iter().any(is_a_mount))
+    let keeps_files = |verb: &String| ["compose", "exec", "start", "attach"].contains(&verb.as_str());
+    after_the_engine.any(|piece| keeps_files(piece) || options(std::slice::from_ref(piece)).0.iter().any(is_a_mount))
 }
 
 /// Whether a word names one of these programs, on any system.

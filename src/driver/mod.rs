@@ -1,6 +1,6 @@
 //! Runs one scenario against one fresh process, and only records. What the record means is for `rules` to say.
 //!
-//! The checker hands a [`Plan`] to a worker through [`Workers`], and gets a `History` back. Everything else here runs
+//! The checker hands a [`Spec`] to a worker through [`Workers`], and gets a `History` back. Everything else here runs
 //! inside that worker, which has one thread and adopts every process that the server starts. [`client`] does the same
 //! for a trial of a client.
 //!
@@ -33,20 +33,22 @@ pub mod client;
 mod clock;
 mod daemons;
 mod deadline;
+mod lifeline;
 mod output;
-mod plan;
+mod private_copy;
 mod process_tree;
 mod progress;
 mod recorder;
 mod server;
+mod spec;
 mod streams;
 mod supervisor;
+mod task;
 mod traces;
 
 pub use clock::Clock;
-pub use plan::{HOST_PID, Launch, Notice, Plan, Probe, Purpose, SecondCopy};
+pub use private_copy::CopySpec;
 pub use process_tree::{cannot_spawn, matches_any};
-pub use server::{ForkServer, ForkServerPlan, NO_SUCH_PID, NOT_JSON, PADDING};
-pub use supervisor::{Workers, serve_if_supervisor};
-
-use progress::Progress;
+pub use server::{ForkServer, ForkServerSpec, NO_SUCH_PID, NOT_JSON, PADDING};
+pub use spec::{HOST_PID, Launch, Notice, Probe, Purpose, SecondCopy, Spec};
+pub use supervisor::{Worker, Workers, serve_if_supervisor};

@@ -1,8 +1,8 @@
 //! The processes of a trial and the time that is charged to them.
 
 use super::clock::Clock;
-use super::plan::{HOST_PID, Launch};
 use super::progress::Progress;
+use super::spec::{HOST_PID, Launch};
 use crate::model::{Abandoned, Footprint, Platform, Process, SignalName, Status, Target};
 use crate::sys::forks::{Fork, Forks};
 use crate::sys::streams::ChildEnd;

@@ -63,7 +63,7 @@ pub fn leaks_under(report: &ServerReport, way: &str) -> Answer {
 pub fn on_installed<'a>(report: &ServerReport, ways: impl Iterator<Item = &'a str>) -> Verdict {
     let answers = ways.map(|way| leaks_under(report, way)).collect_vec();
     // Where a host's own way could not be tried, a leak under any other way counts.
-    if answers.contains(&Answer::Yes) || (answers.contains(&Answer::NotTried) && leaks_under_any_host(report)) {
+    if leaks_under_any_host(report) && answers.iter().any(|answer| *answer != Answer::NotSeen) {
         Verdict::Fail
     } else if answers.contains(&Answer::Unknown) {
         Verdict::Inconclusive

@@ -27,6 +27,7 @@ pub fn add_up(shards: Vec<ServerReport>, missing_shards: Vec<Shard>) -> ServerRe
         rules: tallies.into_iter().map(|((_, rule), tally)| unconcluded(rule, tally)).collect(),
         trials_run: each().map(|shard| shard.trials_run).fold(0, usize::saturating_add),
         starts: each().map(|shard| shard.starts).fold(Starts::default(), Add::add),
+        isolation: each().filter_map(|shard| shard.isolation).max(),
         why_cold: each().find_map(|shard| shard.why_cold.clone()),
         trials: trials.into_values().cloned().collect(),
         skipped: each().flat_map(|shard| &shard.skipped).unique().cloned().collect(),

@@ -17,6 +17,10 @@ pub enum Abandoned {
     CannotVerify(String),
     /// This machine cannot stage the scenario.
     Unsupported(String),
+    /// The private copy could not be made.
+    NoCopy(String),
+    /// The server met an error that comes from the private copy or from other trials, and not from a fault.
+    Interference(String),
     /// halfclose itself failed.
     Harness(String),
     /// The process that the server takes for its host was told to stop, or was killed.
@@ -38,6 +42,8 @@ impl fmt::Display for Abandoned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::CannotSpawn(cause) | Self::CannotVerify(cause) | Self::Unsupported(cause) => f.write_str(cause),
+            Self::NoCopy(cause) => write!(f, "no private copy could be made: {cause}"),
+            Self::Interference(cause) => f.write_str(cause),
             Self::HandshakeRefused(error) => write!(f, "the server refused the handshake with {error}"),
             Self::HandshakeUnanswered => f.write_str("the server did not answer the handshake"),
             Self::HandshakeForeign => f.write_str("the reply to the handshake is not of this protocol"),

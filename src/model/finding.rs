@@ -120,6 +120,9 @@ pub struct Finding {
     pub timeline: Vec<Moment>,
     /// Lines of the server's own output.
     pub excerpt: Vec<String>,
+    /// The first files that the example changed, in its private copy or its scratch folder.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_files: Vec<super::Change>,
     #[serde(flatten)]
     pub fix: Fix,
     /// The saved scenario.
@@ -166,6 +169,20 @@ impl Finding {
 pub struct HitRate {
     pub hits: usize,
     pub tries: usize,
+}
+
+impl std::ops::AddAssign for HitRate {
+    fn add_assign(&mut self, more: Self) {
+        *self = Self { hits: self.hits + more.hits, tries: self.tries + more.tries };
+    }
+}
+
+impl HitRate {
+    /// How many tries show the finding with the given confidence. Few observations count for little.
+    pub fn tries_for(self, confidence: f64) -> usize {
+        let chance = (self.hits as f64 + 1.0) / (self.tries.max(self.hits) as f64 + 2.0);
+        (((1.0 - confidence).ln() / (1.0 - chance).ln()).ceil() as usize).max(1)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 //! The timestamped record of one trial: what was done and what was seen. It holds no verdict.
 
 use super::{
-    Abandoned, Change, Diagnosis, Fault, Faults, Footprint, IdStyle, Language, RequestKind, Signal, Software, Status,
-    Stream, Target, Trace, Verified, When,
+    Abandoned, Change, CopyRecord, Diagnosis, Fault, Faults, Footprint, IdStyle, Language, RequestKind, Signal,
+    Software, Status, Stream, Target, Trace, Verified, When,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -19,6 +19,8 @@ pub struct History {
     pub stderr: String,
     /// How many of the user's calls got a result that is no error.
     pub acknowledged: usize,
+    /// What the first calls failed with that got a result which is an error.
+    pub failed_calls: Vec<String>,
     /// The charged time from the start to the handshake's answer, or zero if none came.
     #[serde(skip_serializing_if = "Duration::is_zero")]
     pub charged_start: Duration,
@@ -26,6 +28,10 @@ pub struct History {
     pub strays: BTreeMap<StrayKind, usize>,
     /// What the ending did to the scratch folder. Only a trial that restarts looks.
     pub changes: Option<Vec<Change>>,
+    /// What was in the scratch folder at the end.
+    pub scratch_files: Vec<Change>,
+    /// Empty if the trial had no private copy.
+    pub copy: CopyRecord,
     pub verified: Option<Verified>,
     /// The server was forked from a fork server.
     pub is_warm: bool,
@@ -309,6 +315,11 @@ impl History {
         self.events.push(Event { at: self.length(), kind: EventKind::Abandoned(why) });
     }
 
+    /// This life of the server, and those of the other copies that the trial started.
+    pub fn lives(&self) -> impl Iterator<Item = &Self> {
+        [Some(self), self.second_copy.as_deref(), self.restart.as_deref()].into_iter().flatten()
+    }
+
     pub fn length(&self) -> Duration {
         self.events.last().map_or(Duration::ZERO, |event| event.at)
     }
@@ -374,6 +385,11 @@ impl History {
 
     pub fn overdue(&self) -> Option<(Duration, &Lingering)> {
         select!(self.events, (at, EventKind::Overdue(lingering)) => (at, lingering)).next()
+    }
+
+    /// Whether a process that the server started outlived it.
+    pub fn leaves_processes(&self) -> bool {
+        self.events.iter().any(|event| matches!(event.kind, EventKind::LeftBehind(_)))
     }
 
     /// The server's exit, unless it took the ladder to bring it about.

@@ -68,7 +68,7 @@ pub use rule_id::RuleId;
 pub use scenario::{Capabilities, Endpoint, PidNamespace, Scenario, Stdio};
 pub use selection::Selection;
 pub use software::{Package, Software};
-pub use state::{Change, SCRATCH, Verified, Verify};
+pub use state::{Change, CopyRecord, IsolationKind, SCRATCH, Verified, Verify};
 pub use status::{SignalName, Status};
 pub use step::{
     Force, HandshakeMode, IdStyle, NoticedFirst, RequestKind, Scope, Signal, Step, Stream, Target, When, WriteStyle,

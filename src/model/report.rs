@@ -75,6 +75,9 @@ pub struct ServerReport {
     /// How often the server was started, for any purpose.
     #[serde(default, skip_serializing_if = "is_default")]
     pub starts: Starts,
+    /// Which files its trials worked on. Older reports and clients lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<super::IsolationKind>,
     /// What ruled out warm starts for a server that might have had them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why_cold: Option<String>,

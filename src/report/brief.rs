@@ -96,6 +96,7 @@ fn tell(page: &mut Page, story: &Story, room: Room) {
     heading(page, story);
     finding::account(page, lead, room.reasons);
     page.quote(4, &lead.excerpt[lead.excerpt.len().saturating_sub(room.excerpt)..]);
+    finding::changed_files(page, lead, room.excerpt.min(3));
     for (index, fix) in story.findings.iter().map(|it| &it.fix.text).unique().take(room.fixes).enumerate() {
         page.wrapped(&[(STRONG, if index == 0 { "  Fix:   " } else { "  And:   " })], fix);
     }

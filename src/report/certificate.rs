@@ -5,8 +5,8 @@ use super::section::{self, Section};
 use super::words::{missing, time};
 use crate::judge;
 use crate::model::{
-    Finding, Level, Mode, Report, RuleVerdict, ServerReport, Software, Starts, TrialReport, TrialSource, Verdict,
-    counted,
+    Finding, IsolationKind, Level, Mode, Report, RuleVerdict, ServerReport, Software, Starts, TrialReport, TrialSource,
+    Verdict, counted,
 };
 use std::collections::BTreeSet;
 
@@ -44,6 +44,7 @@ impl Certificate {
             named("halfclose", origin.tool_version.clone()),
             bare("cases", cases(server)),
             named("starts", starts(server)),
+            named("files", files(server).into()),
             named("calls", server.calls.join(", ")),
             named("grace", time(server.grace_ms)),
             named("idle", server.idle_ms.map(time).unwrap_or_default()),
@@ -105,6 +106,14 @@ impl Certificate {
                 page.wrapped(&[(PLAIN, "  "), (STRONG, label)], &text);
             }
         }
+    }
+}
+
+/// Empty for the usual private copies.
+fn files(server: &ServerReport) -> &'static str {
+    match server.isolation {
+        Some(IsolationKind::InPlace | IsolationKind::Gentle) => "in place",
+        Some(IsolationKind::Private) | None => "",
     }
 }
 

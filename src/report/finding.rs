@@ -8,6 +8,7 @@ pub fn in_full(page: &mut Page, finding: &Finding) {
     heading(page, finding);
     timeline(page, &finding.timeline);
     page.quote(4, &finding.excerpt);
+    changed_files(page, finding, usize::MAX);
     fix(page, finding);
     again(page, finding);
     measurements(page, finding);
@@ -17,6 +18,15 @@ pub fn in_full(page: &mut Page, finding: &Finding) {
     attachments(page, finding);
     if !finding.log.is_empty() {
         page.line(&[(STRONG, "  Log:   "), (PLAIN, &finding.log)]);
+    }
+}
+
+/// What the example did to files, up to a number of them.
+pub fn changed_files(page: &mut Page, finding: &Finding, most: usize) {
+    let mut listed = Vec::from_iter(finding.changed_files.iter().take(most).map(ToString::to_string));
+    listed.extend((finding.changed_files.len() > most).then(|| "and more, which --verbose shows".into()));
+    if !listed.is_empty() {
+        page.wrapped(&[(STRONG, "  Files: ")], &listed.join(", "));
     }
 }
 

@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     clause: "No specification asks for it. MCP (Transports, stdio) has each client start a server of its own.",
     exceptions: &[
         "A second copy that exits without crashing, waits, or answers your calls with errors is advice.",
-        "The two run side by side for the time given with --idle, and share {scratch}.",
+        "The two run side by side for the time given with --idle, on the same files.",
         "If the first copy also leaves with no second one, that is reported by stays-alive.",
         "--jobs 1 runs one server at a time, and skips this rule.",
     ],

@@ -44,7 +44,7 @@ mod valid_responses;
 mod violation;
 
 pub use coexists::was_displaced;
-pub use hosts::{host_outcome, kills_outright};
+pub use hosts::host_outcome;
 pub use keeps_state::orderly_ending;
 pub use no_crash::usual_traces;
 pub use remedy::{remedy, symptom};

@@ -18,7 +18,6 @@ pub const RULE: Rule = Rule {
          and 10 s more.",
         "It is not judged where both copies leave unasked, with the same status and after as many answers.",
         "A server that halfclose had to end is judged by the signal that ended it.",
-        "Without {scratch}, a server that holds a lock gets no ending that it could hardly survive, such as SIGKILL.",
     ],
     fix: "Hold a lock that the system releases, such as flock or a listening socket, or take over a lock file whose \
           owner has gone. Write state to a new file and rename it over the old one. Run one cleanup on every ending.",

@@ -7,6 +7,9 @@ use tempfile::NamedTempFile;
 
 pub use super::platform::is_named_pipe;
 
+/// How the name of each temporary folder of ours begins.
+pub const TEMPORARY_PREFIX: &str = "halfclose-";
+
 /// Linux follows no more than this.
 const MOST_LINKS: usize = 40;
 
@@ -34,13 +37,17 @@ fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
 
 /// Removes a temporary folder, also where a server has made part of it read-only, as Go does with its cache.
 pub fn remove_tree(folder: &Path) {
-    if fs::remove_dir_all(folder).is_err() {
-        let entries = walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
-        entries
-            .filter(|entry| entry.file_type().is_dir())
-            .for_each(|entry| super::platform::make_writable(entry.path()));
-        let _ = fs::remove_dir_all(folder);
+    if fs::remove_dir_all(folder).is_ok() {
+        return;
     }
+    // A folder can be listed only once it has been opened up, so no ready-made walk will do.
+    let mut closed = Vec::from_iter((!folder.is_symlink()).then(|| folder.to_owned()));
+    while let Some(next) = closed.pop() {
+        super::platform::make_writable(&next);
+        let entries = fs::read_dir(next).into_iter().flatten().flatten();
+        closed.extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
+    }
+    let _ = fs::remove_dir_all(folder);
 }
 
 /// One spelling for each file. Unlike `fs::canonicalize`, it also takes one that does not exist yet.

@@ -3,15 +3,25 @@
 //! A server has to descend from its worker. So the fork server forks twice, and the upper fork becomes the worker.
 
 use super::Pid;
+use super::private_copy::CopyId;
 use super::streams::ChildEnd;
 use super::tree::{NativeTree, Spawned};
+use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, ChildStdout, Command};
 
 #[cfg(unix)]
 pub use super::platform::Fork;
+
+/// Where a fork server takes orders.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Address {
+    pub socket: PathBuf,
+    /// The private copy that the fork server and its socket are in.
+    pub copy: Option<CopyId>,
+}
 
 /// The checker's ends of a forked worker's stdin and stdout.
 pub struct Forked {
@@ -30,8 +40,8 @@ pub trait Forks: Sized {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    /// Has the fork server start this executable with `flag`. If it does not, the replies just end.
-    fn order_a_worker(_fork_server: &Path, _flag: &str) -> io::Result<Forked> {
+    /// Has the fork server start this executable with `flag`, in a private copy if one is given. If it does not, the replies just end.
+    fn order_a_worker(_fork_server: &Address, _copy: Option<CopyId>, _flag: &str) -> io::Result<Forked> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

@@ -10,6 +10,7 @@ pub mod files;
 pub mod forks;
 pub mod guard;
 pub mod namespace;
+pub mod private_copy;
 pub mod streams;
 pub mod tree;
 #[cfg(unix)]

@@ -1,6 +1,7 @@
 //! The interface to the processes of one trial.
 
 use super::Pid;
+use super::private_copy::CopyId;
 use super::streams::{ChildEnd, Waitable};
 use crate::model::{Process, SignalName, Status, Target};
 use std::io;
@@ -17,8 +18,12 @@ pub trait TreeControl: Sized {
     fn install() -> io::Result<Self>;
 
     /// Runs `worker` with a tree of its own, in such a way that this process outlives its panic or its death.
-    /// Returns once no process of that tree is left.
-    fn run_worker(&self, worker: impl FnOnce(io::Result<&Self>) -> WorkerEnd) -> io::Result<WorkerEnd>;
+    /// It runs in the private copy, if one is given. Returns once no process of that tree is left.
+    fn run_worker(
+        &self,
+        copy: Option<CopyId>,
+        worker: impl FnOnce(io::Result<&Self>) -> WorkerEnd,
+    ) -> io::Result<WorkerEnd>;
 
     /// Starts the leader of a new group. `with_host` puts a parent in between, to be killed later.
     /// `command` is given the pid of the parent.

@@ -37,7 +37,7 @@ fn a_finding_that_comes_and_goes_is_recorded_as_intermittent() {
         "server.sh",
         "echo >> starts; [ $(wc -l < starts) = 2 ] && set fails-on-eof; exec halfclose specimen $1",
     );
-    let flags = "--only eof-idle --mcp-version 2025-06-18 --jobs 1 --update-expected-failures";
+    let flags = "--in-place --only eof-idle --mcp-version 2025-06-18 --jobs 1 --update-expected-failures";
     desk.sh(&format!("{CHECK} {flags} -- sh server.sh")).success();
     desk.sh("cat known.yml").stdout("halfclose-version: 1\nintermittent:\n  - eof:exit-code\n");
 }

@@ -128,7 +128,7 @@ fn init_turns_a_hosts_servers_into_a_config_without_their_secrets() {
     assert!(!config.contains("made-up") && config.contains("cwd = \"app\""), "{config}");
     let two = r#"env = { API_KEY = "${API_KEY_2}", PATH = "${PATH}:/opt", DB = "db://me:${PASSWORD}@${HOST}" }"#;
     assert!(config.contains(two), "{config}");
-    let check = "halfclose check --server one --only eof-idle --mcp-version 2025-06-18";
+    let check = "halfclose check --in-place --server one --only eof-idle --mcp-version 2025-06-18";
     desk.sh(&format!("LATER=l TOKEN=t API_KEY=k ID=i FROM_FILE=f {check}")).success();
     assert_eq!(desk.read("started"), "l ${A%b} --port=80 --token t production k\n");
 }

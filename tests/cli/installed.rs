@@ -67,7 +67,7 @@ fn a_lock_that_only_eof_releases_is_not_stranded() {
         r#"{"context_servers": {"same": {"command": "sh", "args": ["server.sh"]}}}"#,
     );
     let text = stdout(&desk.sh(&format!("{CHECK} --yes --json r.json")).success());
-    assert_eq!([row(&text, "locks", "Claude Code"), row(&text, "same", "Zed")], [["not tried"; 2]; 2]);
+    assert_eq!([row(&text, "locks", "Claude Code"), row(&text, "same", "Zed")], [["no leak seen"; 2]; 2]);
     assert!(!desk.path("lock").exists());
     assert_eq!(crate::list(&desk.json("r.json")["servers"]).len(), 2);
 }

@@ -21,6 +21,7 @@ mod merge;
 mod output;
 mod places;
 mod portable;
+mod private_copy;
 mod released;
 mod replay;
 mod reports;

@@ -36,13 +36,13 @@ fn allow_and_fail_on_excuse_a_finding() {
 }
 
 fn assert_stops_cleanly(signal: Signal) {
-    const STARTS_BEFORE_THE_SIGNAL: u64 = 12;
+    const STARTS_BEFORE_THE_SIGNAL: usize = 12;
     let desk = Desk::new();
     let tag = desk.path("tag").display().to_string();
-    desk.write("server.sh", format!("echo >> starts; exec halfclose specimen --tag {tag} leaks-daemon"));
-    let mut command = desk.command("exec halfclose fuzz --seed 1 --time 10m --json report.json -- sh server.sh");
+    let fuzz = "HALFCLOSE_LOG=info exec halfclose fuzz --seed 1 --time 10m --json report.json 2> log";
+    let mut command = desk.command(&format!("{fuzz} -- halfclose specimen --tag {tag} leaks-daemon"));
     let mut checker = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let starts = || fs::metadata(desk.path("starts")).map_or(0, |file| file.len());
+    let starts = || fs::read_to_string(desk.path("log")).unwrap_or_default().matches(" start, ").count();
     while starts() < STARTS_BEFORE_THE_SIGNAL || processes_with(&tag) == 0 {
         assert_eq!(checker.try_wait().unwrap(), None, "it ended before the signal");
         std::thread::sleep(Duration::from_millis(20));

@@ -113,7 +113,7 @@ fn a_mistyped_placeholder_starts_no_server() {
 fn a_replay_file_names_the_variable_for_its_call_and_sends_its_value() {
     let desk = Desk::new();
     let call = r#"--call 'slow={"ms":60,"api_key":"made-up-0123"}' --mcp-version 2025-06-18"#;
-    let server = "-- sh -c 'tee -a heard | halfclose specimen drops-replies'";
+    let server = "--in-place -- sh -c 'tee -a heard | halfclose specimen drops-replies'";
     desk.sh(&format!("halfclose check --only eof-slow-request --json r.json {call} {server}")).code(1);
     let file = desk.server_in("r.json")["findings"][0]["replay"].as_str().unwrap().to_owned();
     assert!(desk.read(&file).starts_with("# The calls take their secrets from the environment: API_KEY\n"));

@@ -25,41 +25,36 @@ pub fn again(desk: &Desk) -> String {
 }
 
 #[test]
-fn a_stranded_lock_goes_to_the_ending_that_left_it() {
-    for case in ["restart-after-sigterm", "sigterm"] {
-        let desk = server(LOCKS, "", UNLOCKS);
-        let flags = format!("--only {case} --only eof-idle --only host-death --expected-failures known.yml");
-        assert_eq!(findings(&desk, &format!("{flags} --update-expected-failures"), 1), ["sigterm:restarts!"]);
-        let report = desk.server_in("r.json");
-        assert!(report["findings"][0]["excerpt"][0].as_str().unwrap().contains("File exists"), "{report}");
-        assert!(report["error"]["message"].as_str().unwrap().contains(&format!("{case}@")), "{report}");
-        assert!(!desk.path("known.yml").exists());
-        fs::remove_dir(desk.path("lock")).unwrap();
-        desk.sh(&again(&desk)).code(1).stdout(contains("FAIL sigterm:restarts"));
-    }
+fn in_place_a_stranded_lock_stops_the_run_and_goes_to_the_ending_that_left_it() {
+    let desk = server(LOCKS, "", UNLOCKS);
+    let flags =
+        "--in-place --only restart-after-sigterm --only eof-idle --only host-death --expected-failures known.yml";
+    assert_eq!(findings(&desk, &format!("{flags} --update-expected-failures"), 1), ["sigterm:restarts!"]);
+    let report = desk.server_in("r.json");
+    assert!(report["findings"][0]["excerpt"][0].as_str().unwrap().contains("File exists"), "{report}");
+    assert!(report["error"]["message"].as_str().unwrap().contains("restart-after-sigterm@"), "{report}");
+    assert!(!desk.path("known.yml").exists());
+    fs::remove_dir(desk.path("lock")).unwrap();
+    desk.sh(&again(&desk)).code(1).stdout(contains("FAIL sigterm:restarts"));
 }
 
 #[test]
-fn a_lock_that_the_control_run_leaves_goes_to_eof() {
-    assert_eq!(findings(&server(LOCKS, "", ""), "--only sigterm", 1), ["eof:restarts!"]);
-}
-
-#[test]
-fn a_lock_is_spared_without_scratch_and_tested_with_it() {
+fn a_server_with_a_lock_gets_every_ending_side_by_side() {
     let desk = server(&format!("{LOCKS}; trap '{UNLOCKS}; exit 0' TERM"), "", UNLOCKS);
     let cases = "--only restart-after-sigterm --only restart-after-sigkill --only sighup --only as-zed";
-    assert_eq!(findings(&desk, cases, 0), [""; 0]);
-    let report = desk.server_in("r.json");
-    assert!(list(&report["skipped"]).len() == 3 && report["notes"].to_string().contains("{scratch}"), "{report}");
-    assert_eq!(findings(&desk, &format!("{cases} {SCRATCH}"), 1), ["sigkill:restarts!"]);
-    assert!(!desk.path("lock").exists());
-    desk.sh(&again(&desk)).code(1);
+    for flags in ["", &format!("--in-place {SCRATCH}")] {
+        assert_eq!(findings(&desk, &format!("{cases} {flags}"), 1), ["sigkill:restarts!"]);
+        let report = desk.server_in("r.json");
+        assert!(report["trials_run"] == 4 && !report["notes"].to_string().contains("one at a time"), "{report}");
+        desk.sh(&again(&desk)).code(1);
+        assert!(!desk.path("lock").exists());
+    }
 }
 
 #[test]
 fn a_server_behind_a_launcher_gets_to_finish_its_cleanup() {
     let desk = server(&format!("{LOCKS}; trap 'sleep 0.1; {UNLOCKS}; exit 0' TERM"), "", "sleep 30 & wait");
-    let check = "halfclose check -j 1 --grace 1s --only restart-after-sigterm --json r.json --verbose";
+    let check = "halfclose check --in-place -j 1 --grace 1s --only restart-after-sigterm --json r.json --verbose";
     desk.sh(&format!("{check} -- sh -c 'sh server.sh; true'")).code(1).stdout(contains("pass  restarts"));
     assert!(!desk.path("lock").exists());
 }
@@ -77,7 +72,7 @@ fn a_lock_that_only_a_call_takes_is_advice() {
     let locks = r#"*tools/call*) if [ "$held" ] || mkdir lock 2> /dev/null
         then held=1; answer result '{}'; else answer result '{"isError":true}'; fi ;;"#;
     let desk = server("", locks, r#"[ -z "$held" ] || rmdir lock"#);
-    assert_eq!(findings(&desk, "--call t --only second-copy --idle 1ms", 0), ["second-copy:coexists"]);
+    assert_eq!(findings(&desk, "--in-place --call t --only second-copy --idle 1ms", 0), ["second-copy:coexists"]);
     assert!(desk.server_in("r.json")["notes"].to_string().contains("one at a time"));
 }
 

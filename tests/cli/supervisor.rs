@@ -27,7 +27,7 @@ fn a_client_that_kills_its_parent_leaves_no_process_and_no_folder() {
 #[test]
 fn a_language_server_that_kills_its_parent_leaves_no_workspace() {
     let desk = Desk::new();
-    let check = "mkdir tmp; TMPDIR=$PWD/tmp halfclose check --protocol lsp -- sh -c 'ls tmp > seen; kill -KILL $PPID'";
+    let check = "mkdir tmp; TMPDIR=$PWD/tmp halfclose check --in-place --protocol lsp -- sh -c 'ls tmp > seen; kill -KILL $PPID'";
     desk.sh(check).code(3).stdout(contains("its parent"));
     assert!(desk.read("seen").starts_with("halfclose-") && is_empty(&desk, "tmp"));
 }
@@ -39,7 +39,7 @@ fn a_panic_in_a_worker_is_reported_while_the_lifeline_is_open() {
     fs::create_dir(desk.path("tmp")).unwrap();
     let time = json!({ "secs": 1, "nanos": 0 });
     let job = json!({ "Client": {
-        "launch": { "command": [], "env": [] },
+        "launch": { "command": [], "env": [], "unset": [] },
         "cell": { "shape": "direct", "server": "polite", "ending": "close" },
         "grace": time, "deadline": time, "startup_timeout": time,
         "redactor": { "secrets": [] },
@@ -69,7 +69,7 @@ const SHARES_A_DAEMON: &str = r#"
 fn check_with_a_daemon(later: &str, meanwhile: &str) -> assert_cmd::assert::Assert {
     let desk = Desk::new();
     desk.write("server.sh", SHARES_A_DAEMON);
-    let flags = "--only eof-idle --only sigterm --mcp-version 2025-11-25 --allow-process sleep";
+    let flags = "--in-place --only eof-idle --only sigterm --mcp-version 2025-11-25 --allow-process sleep";
     let check = format!("LATER='{later}' halfclose check {flags} -- sh server.sh");
     desk.sh(&format!("mkfifo alive ready; {check} & exec 3< alive; {meanwhile}; {AWAIT_HOLDERS} && wait $!"))
 }

@@ -31,8 +31,9 @@ done
     desk
 }
 
+/// In place, because many of these servers remember their earlier starts in a file.
 fn check(desk: &Desk, flags: &str) -> Assert {
-    desk.sh(&format!("halfclose check {flags} -- sh server.sh"))
+    desk.sh(&format!("halfclose check --in-place {flags} -- sh server.sh"))
 }
 
 #[test]
@@ -89,17 +90,10 @@ fn a_death_that_no_request_caused_is_a_finding_and_blames_none() {
 }
 
 #[test]
-fn a_lock_file_survives_a_slow_exit_and_is_spared_the_hosts_that_kill() {
-    let desk = server("mkdir lock || exit 1", "", "sleep 1.2; rmdir lock");
-    check(&desk, "-j 2 --grace 5s --only eof-idle --host zed").success().stdout(contains("holds a lock"));
-    assert!(!desk.path("lock").exists());
-}
-
-#[test]
-fn one_at_a_time_the_hosts_that_kill_come_last() {
+fn on_shared_files_the_hosts_that_kill_come_last() {
     let desk = server("mkdir lock || exit 1", "", "rmdir lock");
-    let run = check(&desk, "-j 1 --only eof-idle --only 'as-zed' --only 'as-csharp-sdk' --only as-go-sdk");
-    run.code(1).stdout(contains("left by itself   go-sdk")).stdout(contains("FAIL sigkill:restarts"));
+    let run = check(&desk, "-j 1 --only eof-idle --only as-zed");
+    run.code(3).stdout(contains("2 trials").and(contains("no longer starts")));
 }
 
 #[test]

@@ -37,9 +37,12 @@ fn only_tools_that_are_marked_read_only_are_called_and_only_when_asked() {
         *tools/call*) echo "$line" >> calls; answer result '{{}}' ;;"#
     );
     let desk = server("", &arms, "");
-    desk.sh("halfclose check --only restart-after-eof -- sh server.sh").success().stdout(contains("--call 'picky={}'"));
+    desk.sh("halfclose check --in-place --only restart-after-eof -- sh server.sh")
+        .success()
+        .stdout(contains("--call 'picky={}'"));
     assert!(!desk.path("calls").exists());
-    let run = desk.sh("halfclose check --only restart-after-eof --call-read-only --json r.json -- sh server.sh");
+    let run =
+        desk.sh("halfclose check --in-place --only restart-after-eof --call-read-only --json r.json -- sh server.sh");
     run.success().stdout(contains("called these tools: get.").and(contains("picky")));
     assert!(desk.read("calls").lines().all(|call| call.contains(r#""name":"get","arguments":{"n":7}"#)));
     assert_eq!(list(&desk.server_in("r.json")["calls"]), ["tools/call get"]);
@@ -50,7 +53,7 @@ fn a_language_server_is_given_a_copy_of_the_document() {
     let desk = Desk::new();
     desk.write("src/a b.py", "x = 'é'\n");
     let server = r#"sh -c 'tee -a input | halfclose specimen --protocol lsp; cat tmp/*/workspace/src/*.py >> copies'"#;
-    let check = "mkdir tmp; TMPDIR=$PWD/tmp halfclose check -j 1 --protocol lsp --only eof-idle";
+    let check = "mkdir tmp; TMPDIR=$PWD/tmp halfclose check --in-place -j 1 --protocol lsp --only eof-idle";
     desk.sh(&format!("{check} --open './src/a b.py' -- {server}")).success();
     let opened = r#"/workspace/src/a%20b.py","languageId":"python","version":1,"text":"x = 'é'\n""#;
     assert!(desk.read("input").contains(opened) && desk.read("copies").starts_with("x = 'é'\n"));
@@ -73,7 +76,7 @@ fn only_what_needs_a_call_is_listed_as_such() {
 
 #[test]
 fn a_race_states_its_rate_and_is_not_new_without_evidence() {
-    let flags = "--only sigterm --mcp-version 2025-06-18 --jobs 1";
+    let flags = "--in-place --only sigterm --mcp-version 2025-06-18 --jobs 1";
     let desk = server("", "", "");
     desk.sh(&format!("halfclose check {flags} --json old.json -- sh server.sh")).success();
     // It fails in every other trial that gets SIGTERM.

@@ -20,6 +20,8 @@ pub fn tests() -> Vec<Trial> {
     vec![
         test("as_an_ordinary_user", can_switch, as_an_ordinary_user),
         test("under_a_limit_on_processes", can_switch, under_a_limit_on_processes),
+        test("an_ordinary_users_files_are_not_touched", can_switch && works(&as_nobody), an_ordinary_users_files),
+        test("a_mount_below_a_covered_folder_is_seen_and_not_touched", can_unshare, move || below_a_mount(unshare)),
         test("as_pid_1_of_a_namespace", can_unshare, move || as_pid_1_of_a_namespace(unshare)),
         test("not_with_a_foreign_proc", can_unshare, move || not_with_a_foreign_proc(unshare)),
         test("a_reused_pid_fools_only_a_watchdog_that_polls_it", can_unshare, a_reused_pid_fools_a_polling_watchdog),
@@ -66,6 +68,24 @@ fn under_a_limit_on_processes() {
     check(12).code(3).stdout(contains("limit on processes"));
 }
 
+fn an_ordinary_users_files() {
+    let programs = Desk::new();
+    support::store::assert_untouched_by(
+        &as_user(&programs, NOBODY).replace("$PWD", &programs.path("").to_string_lossy()),
+    );
+}
+
+fn below_a_mount(unshare: &str) {
+    let desk = Desk::on_the_full_back_end();
+    desk.write("server.sh", "grep -qx real 'a disk/notes' || exit 1; echo > 'a disk/notes'; exec halfclose specimen");
+    desk.write(
+        "check.sh",
+        "mkdir 'a disk' && mount -t tmpfs none 'a disk' && echo real > 'a disk/notes' &&
+         halfclose check --only eof-idle --only sigterm -- sh server.sh && grep -qx real 'a disk/notes'",
+    );
+    desk.sh(&format!("{unshare} --mount-proc sh check.sh")).success();
+}
+
 fn as_pid_1_of_a_namespace(unshare: &str) {
     assert_judges_in(&Desk::new(), &format!("{unshare} --mount-proc CHECK"));
 }
@@ -102,8 +122,7 @@ fn a_watchdog_that_waits_for_pid_1_fires() {
 
 fn an_ordinary_user_gets_a_namespace() {
     let desk = Desk::on_the_full_back_end();
-    let check =
-        "halfclose check --only 'parent-watch-*' --json r.json -- sh -c 'id -u > user; exec halfclose specimen'";
+    let check = "halfclose check --only 'parent-watch-*' --json r.json -- sh -c '[ $(id -u) = 65534 ] && exec halfclose specimen'";
     desk.sh(&format!("{} {check}", as_user(&desk, NOBODY))).success();
-    assert_eq!((desk.read("user"), desk.server_in("r.json")["trials_run"].as_u64()), (format!("{NOBODY}\n"), Some(2)));
+    assert_eq!(desk.server_in("r.json")["trials_run"], 2);
 }

@@ -149,7 +149,7 @@ fn a_case_file_becomes_a_test(folder: &Path) {
 /// Each server leaves the name of its suite in a log, where turns show as unbroken runs.
 fn tests_take_turns(folder: &Path) {
     let server = |name| ["sh", "-c", r#"echo "$1" >>log; exec "$0" specimen correct"#, HALFCLOSE, name];
-    let suites = [("a", &server("a")[..], &[][..]), ("b", &server("b")[..], &[][..])];
+    let suites = [("a", &server("a")[..], &["--in-place"][..]), ("b", &server("b")[..], &["--in-place"][..])];
     thread::scope(|scope| {
         for name in ["a", "b"] {
             scope.spawn(move || run(folder, &suites, &format!("{name}::eof-idle --exact")).success());

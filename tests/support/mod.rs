@@ -4,6 +4,7 @@
 
 pub mod leftovers;
 pub mod place;
+pub mod store;
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
 use serde_json::Value;

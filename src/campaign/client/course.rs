@@ -1,7 +1,8 @@
 //! The order of work, and how many cells run at once.
 
-use super::{DEFAULT_DEADLINE, Job};
-use crate::campaign::{Progress, capacity, unjudged};
+use super::job::{DEFAULT_DEADLINE, Job};
+use crate::campaign::request::Progress;
+use crate::campaign::{capacity, unjudged};
 use crate::driver::client::ClientPlan;
 use crate::driver::{Launch, Notice, Workers};
 use crate::model::*;
@@ -96,7 +97,7 @@ impl<'a> Course<'a> {
     /// How many cells may be under way, those that only wait included.
     fn width(&self, each: Footprint) -> Result<usize, Unjudged> {
         let wanted = if self.job.jobs == 1 { 1 } else { capacity::by_memory(each, u64::MAX).max(self.job.jobs) };
-        Ok(wanted.min(capacity::by_limits(each)?))
+        Ok(wanted.min(capacity::by_limits(each, false)?))
     }
 
     /// A lock, a port or a lack of CPU time can stop a client that would do well by itself.

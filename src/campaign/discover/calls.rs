@@ -1,11 +1,14 @@
 //! The calls that give a server work: the user's own, and those that `--call-read-only` chooses.
 
-use super::control::result_of;
-use crate::campaign::runner::Runner;
+use crate::campaign::request::Setup;
 use crate::model::{Call, History, RequestKind, Response, RpcError, shorten};
 use crate::protocol::{self, RequestCatalog};
 use itertools::Itertools;
 use serde_json::Value;
+
+pub fn result_of(response: &Response) -> Value {
+    response.result.as_ref().and_then(|json| json.parse().ok()).unwrap_or_default()
+}
 
 /// The server's list of tools, as a control run got it.
 pub fn tools(history: &History) -> Option<Value> {
@@ -13,10 +16,10 @@ pub fn tools(history: &History) -> Option<Value> {
     lists.find(|(request, _)| request.label == "tools/list").map(|(_, response)| result_of(response))
 }
 
-pub fn check_names(runner: &Runner, tools: Option<&Value>) -> Result<(), String> {
+pub fn check_names(setup: &Setup, tools: Option<&Value>) -> Result<(), String> {
     let Some(names) = tools.and_then(protocol::tool_names) else { return Ok(()) };
-    let mut called = runner.server.calls.iter().filter_map(Call::tool_name);
-    match called.find(|name| !names.contains(&runner.redactor.redact(name).as_str())) {
+    let mut called = setup.server.calls.iter().filter_map(Call::tool_name);
+    match called.find(|name| !names.contains(&setup.redactor.redact(name).as_str())) {
         Some(missing) => {
             Err(format!("the server has no tool `{missing}`; it has: {}", shorten(&names.join(", "), 300)))
         }
@@ -35,7 +38,7 @@ pub fn add_read_only(catalog: &mut RequestCatalog, history: &History) -> bool {
 
 /// Drops the chosen calls that were refused, and notes what is left. Returns the first refusal of a user's own call.
 pub fn settle(
-    runner: &Runner,
+    setup: &Setup,
     catalog: &mut RequestCatalog,
     history: &History,
     notes: &mut Vec<String>,
@@ -48,12 +51,12 @@ pub fn settle(
     let calls = catalog.requests.entry(RequestKind::Slow).or_default();
     let answers = history.exchanges().filter(|(request, _)| request.kind == Some(RequestKind::Slow));
     let outcomes = calls.iter().cloned().zip(answers.map(|(_, response)| refusal(response)));
-    let (own, chosen): (Vec<_>, Vec<_>) = outcomes.partition(|(call, _)| runner.server.calls.contains(call));
+    let (own, chosen): (Vec<_>, Vec<_>) = outcomes.partition(|(call, _)| setup.server.calls.contains(call));
     let (taken, refused): (Vec<_>, Vec<_>) = chosen.into_iter().partition(|(_, refusal)| refusal.is_none());
     calls.retain(|call| refused.iter().all(|(other, _)| other != call));
 
     let names = |calls: &[(Call, Option<String>)]| calls.iter().filter_map(|(call, _)| call.tool_name()).join(", ");
-    if runner.server.call_read_only {
+    if setup.server.call_read_only {
         notes.push(match taken.is_empty() {
             true if refused.is_empty() => "--call-read-only found no further tool that is marked read-only.".into(),
             true => "--call-read-only found no tool that takes its arguments.".into(),
@@ -67,6 +70,6 @@ pub fn settle(
         ));
     }
     own.into_iter().find_map(|(call, refusal)| {
-        Some(format!("`{}` failed with: {}", runner.redactor.redact(&call.label()), refusal?))
+        Some(format!("`{}` failed with: {}", setup.redactor.redact(&call.label()), refusal?))
     })
 }

@@ -1,43 +1,28 @@
 //! One dialect's control run: finds which requests the server takes while nothing is wrong, and how long they take.
 
 use super::baseline::measure;
-use super::calls;
-use crate::campaign::runner::{Run, Runner, Subject};
+use super::calls::{self, result_of};
+use crate::campaign::executor::Start;
+use crate::campaign::profile::{Control, Sighting};
+use crate::campaign::request::Setup;
+use crate::campaign::runner::Runner;
+use crate::campaign::subject::{Run, Subject};
 use crate::campaign::unjudged;
-use crate::driver::{Notice, Plan, Purpose};
+use crate::driver::{Notice, Purpose, Spec};
 use crate::model::*;
 use crate::protocol::{Introduction, RequestCatalog};
-use crate::rules::{self, Topic, Violation};
-use serde_json::Value;
+use crate::rules::{self, Topic};
 use std::time::Duration;
 use tokio::sync::Notify;
 
 const KINDS: [RequestKind; 5] =
     [RequestKind::Cheap, RequestKind::List, RequestKind::Padded, RequestKind::Slow, RequestKind::Unknown];
 
-pub struct Control {
-    pub subject: Subject,
-    pub introduction: Introduction,
-    pub language: Option<Language>,
-    pub software: Software,
-    /// The server's list of tools.
-    pub tools: Option<Value>,
-    /// The first error that a call of the user's was answered with.
-    pub refused_call: Option<String>,
-    pub notes: Vec<String>,
-    /// It left while nothing was wrong.
-    pub left_early: bool,
-    /// What its orderly end broke. Only a case reports that, but no other trial ran beside this sighting.
-    pub at_the_end: Vec<Violation>,
-}
-
-/// A control run in which the server broke a rule before any fault.
-pub struct Sighting {
-    /// It still has the request that the server failed on.
-    pub subject: Subject,
-    /// A trial that does the same.
-    pub scenario: Scenario,
-    pub run: Run,
+/// What the control runs so far have left.
+#[derive(Default)]
+pub struct Seen {
+    pub sightings: Vec<Sighting>,
+    pub histories: Vec<History>,
 }
 
 /// How long a control run waits.
@@ -51,17 +36,17 @@ pub struct Patience<'a> {
 
 pub enum Failure {
     /// The history shows how the handshake failed.
-    Handshake(History),
+    Handshake(Box<History>),
     /// The server and halfclose have no revision of this era in common.
     Revision(Unjudged),
     Other(Unjudged),
 }
 
-pub fn plan(runner: &Runner, catalog: &RequestCatalog, steps: Vec<Step>, patience: Patience) -> Plan {
+pub fn spec(setup: &Setup, catalog: &RequestCatalog, steps: Vec<Step>, patience: Patience) -> Spec {
     let purpose = Purpose::Control { patience: patience.handshake };
-    let scenario = runner.orderly(catalog, steps, patience.known.is_some_and(|known| known.exit.is_none()));
+    let scenario = setup.orderly(catalog, steps, patience.known.is_some_and(|known| known.exit.is_none()));
     let known_orphans = patience.known.map(|known| known.orphans.clone()).unwrap_or_default();
-    Plan { known_orphans, ..runner.plan(catalog, &Baseline::default(), scenario, purpose) }
+    Spec { known_orphans, ..setup.spec(catalog, &Baseline::default(), scenario, purpose) }
 }
 
 /// A request that the server ignores or dies on is a finding. The run is then repeated without it, so that the other
@@ -71,25 +56,28 @@ pub async fn control(
     mut catalog: RequestCatalog,
     patience: Patience<'_>,
     silent: &Notify,
-    sightings: &mut Vec<Sighting>,
+    seen: &mut Seen,
 ) -> Result<Control, Failure> {
     let (mut notes, mut is_remeasured) = (Vec::new(), false);
-    let mut may_choose_calls = runner.server.call_read_only;
+    let setup = runner.setup;
+    let mut may_choose_calls = setup.server.call_read_only;
     loop {
-        let plan = plan(runner, &catalog, KINDS.map(Step::request).into(), patience);
+        let spec = spec(setup, &catalog, KINDS.map(Step::request).into(), patience);
         let mut watch = |notice: &Notice| matches!(notice, Notice::Silent).then(|| silent.notify_one()).unwrap_or(());
-        let history = runner.execute_watching(&plan, &mut watch).await;
+        let why = format!("the control run of {}", catalog.dialect.revision);
+        let history = runner.execute_watching(&spec, Start::Cold, &why, &mut watch).await;
+        seen.histories.push(history.clone());
         let Some(introduction) = introduction(&catalog, &history) else {
             let restart = |note| format!("{note} After that it did not start again; it may have left a lock behind");
             return Err(match notes.last().map(restart) {
                 Some(message) => Failure::Other(unjudged::with_output(message, &history)),
-                None => Failure::Handshake(history),
+                None => Failure::Handshake(Box::new(history)),
             });
         };
         if let Some(why) = history.abandoned() {
             return Err(Failure::Other(unjudged::with_output(why.to_string(), &history)));
         }
-        agree_on_a_revision(runner, &mut catalog, &introduction.revision)
+        agree_on_a_revision(setup, &mut catalog, &introduction.revision)
             .map_err(|message| Failure::Revision(unjudged::with_output(message, &history)))?;
         // Times that include our own stop would make every trial that hangs wait far too long.
         if history.survey().is_some_and(|survey| survey.held_up) && !std::mem::replace(&mut is_remeasured, true) {
@@ -105,24 +93,24 @@ pub async fn control(
         if failed.is_some() && exit.is_some() && leaves_unasked(runner, &catalog, &history).await {
             failed = None;
         }
-        let (subject, sighting) = judge(runner, &catalog, &history, failed.as_ref().map(|(kind, _)| *kind));
-        sightings.extend(sighting);
+        let (subject, sighting) = judge(setup, &catalog, &history, failed.as_ref().map(|(kind, _)| *kind));
+        seen.sightings.extend(sighting);
         let Some((kind, label)) = failed else {
-            return conclude(runner, subject, introduction, &history, notes)
+            return conclude(setup, subject, introduction, &history, notes)
                 .map_err(|message| Failure::Other(unjudged::because(message)));
         };
         let silence = if lost_a_request_to_a_child(&history) { "lost a request during" } else { "did not answer" };
         let how = exit.map_or(silence.into(), |exit| format!("stopped ({}) on", exit.status));
-        let is_named = |call: &Call| runner.redactor.redact(&call.label()) == label || call.label() == label;
+        let is_named = |call: &Call| setup.redactor.redact(&call.label()) == label || call.label() == label;
         let which = leave_out(&mut catalog, kind, is_named);
         notes.push(format!("The server {how} `{label}`{which} in the control run, so no other trial sends it."));
     }
 }
 
 /// A report names a revision only if the server named it, and halfclose speaks it or the user asked for it.
-fn agree_on_a_revision(runner: &Runner, catalog: &mut RequestCatalog, offered: &str) -> Result<(), String> {
+fn agree_on_a_revision(setup: &Setup, catalog: &mut RequestCatalog, offered: &str) -> Result<(), String> {
     let (facts, shown) = (catalog.dialect.facts(), shorten(offered, 80));
-    match &runner.server.mcp_version {
+    match &setup.server.mcp_version {
         Some(asked) if asked != offered => {
             Err(format!("the server does not speak {} {asked}; it offers {shown}", facts.name))
         }
@@ -140,16 +128,16 @@ fn agree_on_a_revision(runner: &Runner, catalog: &mut RequestCatalog, offered: &
 
 /// Measures a control run, and judges it up to its first fault. Its ending is left to the cases.
 fn judge(
-    runner: &Runner,
+    setup: &Setup,
     catalog: &RequestCatalog,
     history: &History,
     failed: Option<RequestKind>,
 ) -> (Subject, Option<Sighting>) {
-    let baseline = measure(history, &runner.server.command[0]);
+    let baseline = measure(history, &setup.server.command[0]);
     let mut subject =
-        Subject { catalog: catalog.clone(), baseline, grace: runner.settings.grace, faultless: Vec::new() };
+        Subject { catalog: catalog.clone(), baseline, grace: setup.settings.grace, faultless: Vec::new() };
     let scenario = as_a_trial(history, failed);
-    let mut judgement = runner.apply_rules(&subject, &scenario, history);
+    let mut judgement = subject.judge(&scenario, history);
     judgement.violations.retain(|violation| violation.faults.is_empty() && violation.level > Level::Advice);
     let of_output = judgement.violations.iter().filter(|violation| rules::topic(violation.rule) == Topic::Output);
     subject.faultless = of_output.cloned().collect();
@@ -202,7 +190,8 @@ fn leave_out(catalog: &mut RequestCatalog, kind: RequestKind, is_named: impl Fn(
 /// Whether a server that is only greeted leaves as soon as it did in `history`. Then no request is to blame.
 async fn leaves_unasked(runner: &Runner<'_>, catalog: &RequestCatalog, history: &History) -> bool {
     let steps = vec![Step::Await { until: When::Consumed }, Step::Wait { pause: outlasting(history) }];
-    let unasked = runner.execute(&plan(runner, catalog, steps, Patience::default())).await;
+    let why = "to see whether the server leaves without any request";
+    let unasked = runner.execute(&spec(runner.setup, catalog, steps, Patience::default()), &why).await;
     unasked.spoke() && unasked.left_early()
 }
 
@@ -218,10 +207,6 @@ pub fn introduction(catalog: &RequestCatalog, history: &History) -> Option<Intro
     let in_time = history.abandoned() != Some(&Abandoned::HandshakeUnanswered);
     let response = history.response_to(history.requests().next()?.1).filter(|_| in_time)?;
     catalog.adapter().introduction(response.error.as_ref().map_or(Ok(&result_of(response)), Err))
-}
-
-pub fn result_of(response: &Response) -> Value {
-    response.result.as_ref().and_then(|json| json.parse().ok()).unwrap_or_default()
 }
 
 fn lost_a_request_to_a_child(history: &History) -> bool {
@@ -246,7 +231,7 @@ fn first_unanswered(history: &History) -> Option<(RequestKind, String)> {
 }
 
 fn conclude(
-    runner: &Runner,
+    setup: &Setup,
     mut subject: Subject,
     introduction: Introduction,
     history: &History,
@@ -255,8 +240,8 @@ fn conclude(
     let catalog = &mut subject.catalog;
     let of_kind = |kind| history.exchanges().filter(move |(request, _)| request.kind == Some(kind));
     let tools = calls::tools(history);
-    calls::check_names(runner, tools.as_ref())?;
-    let refused_call = calls::settle(runner, catalog, history, &mut notes);
+    calls::check_names(setup, tools.as_ref())?;
+    let refused_call = calls::settle(setup, catalog, history, &mut notes);
 
     let largest = of_kind(RequestKind::List).max_by_key(|(_, response)| (response.error.is_none(), response.bytes));
     let lists = catalog.requests.entry(RequestKind::List).or_default();
@@ -269,8 +254,19 @@ fn conclude(
     }
     let language = history.survey().and_then(|survey| survey.language);
     let software = history.survey().map(|survey| *survey.software.clone()).unwrap_or_default();
-    let mut at_the_end = runner.apply_rules(&subject, &as_a_trial(history, None), history).violations;
+    let mut at_the_end = subject.judge(&as_a_trial(history, None), history).violations;
     at_the_end.retain(|violation| !violation.faults.is_empty());
-    let left_early = history.left_early();
-    Ok(Control { subject, introduction, language, software, tools, refused_call, notes, left_early, at_the_end })
+    let (left_early, copy_bytes) = (history.left_early(), history.copy.bytes);
+    Ok(Control {
+        subject,
+        introduction,
+        language,
+        software,
+        tools,
+        refused_call,
+        notes,
+        left_early,
+        copy_bytes,
+        at_the_end,
+    })
 }

@@ -22,7 +22,7 @@ pub async fn explain(runner: &Runner<'_>, history: &History, patience: Duration)
         (Some(Abandoned::HandshakeUnanswered), _) => format!(
             "the server did not answer the handshake within {}. Check that the command serves on stdio \
              (many need a flag such as --stdio) and flushes its replies, or raise --startup-timeout",
-            seconds(runner.settings.startup_timeout)
+            seconds(runner.setup.settings.startup_timeout)
         ),
         (Some(why), _) => why.to_string(),
         (None, Some(exit)) => format!("the server stopped ({}) before it answered the handshake", exit.status),
@@ -33,11 +33,12 @@ pub async fn explain(runner: &Runner<'_>, history: &History, patience: Duration)
 
 /// Greets fresh copies of the server in each other protocol.
 pub async fn other_protocol(runner: &Runner<'_>, patience: Duration) -> Option<Unjudged> {
-    let (server, patience) = (runner.server, Patience { handshake: Some(patience), known: None });
+    let (server, patience) = (runner.setup.server, Patience { handshake: Some(patience), known: None });
     let mut plain = None;
     for other in Protocol::RECOGNISABLE.into_iter().filter(|other| *other != server.protocol) {
         let catalog = RequestCatalog::opening(other);
-        let history = runner.execute(&control::plan(runner, &catalog, Vec::new(), patience)).await;
+        let why = format!("to see whether the server speaks {}", other.facts().name);
+        let history = runner.execute(&control::spec(runner.setup, &catalog, Vec::new(), patience), &why).await;
         if control::introduction(&catalog, &history).is_some() {
             let name = other.facts().name;
             return Some(because(format!("the server speaks {name}: use --protocol {other}")));

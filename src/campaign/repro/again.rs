@@ -2,33 +2,32 @@
 
 use super::save::{command_line, own_command, slow_calls};
 use crate::campaign::cause::Cause;
-use crate::campaign::runner::Runner;
-use crate::campaign::{Server, Work};
+use crate::campaign::request::{Server, Setup, Work};
 use crate::model::{Call, Framing, Level, Pause};
 use crate::wire::redact::quote;
 use std::time::Duration;
 
 type Flag = (&'static str, String);
 
-pub fn command(runner: &Runner, work: &Work, cause: &Cause, replay: &str) -> String {
-    let configured = runner.server.configured.as_ref();
-    let server = configured.map_or(runner.server, |configured| &configured.flags);
+pub fn command(setup: &Setup, cause: &Cause, replay: &str) -> String {
+    let configured = setup.server.configured.as_ref();
+    let server = configured.map_or(setup.server, |configured| &configured.flags);
     let mut flags = of_the_server(server);
-    if runner.settings.fail_on < Level::Convention || cause.violation().level < Level::Convention {
+    if setup.settings.fail_on < Level::Convention || cause.violation().level < Level::Convention {
         flags.push(("--fail-on", "advice".into()));
     }
     // On a machine with one core, the default would skip the case.
     flags.extend(cause.example.scenario.starts_a_second_copy().then(|| ("--jobs", "2".into())));
-    let mut switches = Vec::new();
-    match work {
+    let mut switches = Vec::from_iter(server.in_place.then_some("--in-place"));
+    match setup.work {
         // The file is the user's own, so it may lack what this run was told.
         Work::Replay { case, allowed, .. } => {
             flags.extend(server.calls.iter().filter(|call| !allowed.contains(call)).map(allowing));
             flags.extend(
                 case.replay
                     .as_ref()
-                    .is_none_or(|it| it.grace != runner.settings.grace)
-                    .then(|| ("--grace", time(runner.settings.grace))),
+                    .is_none_or(|it| it.grace != setup.settings.grace)
+                    .then(|| ("--grace", time(setup.settings.grace))),
             );
             flags.extend(
                 (configured.is_none() && case.protocols != [server.protocol])
@@ -47,10 +46,10 @@ pub fn command(runner: &Runner, work: &Work, cause: &Cause, replay: &str) -> Str
         _ => switches.extend((!slow_calls(cause).is_empty()).then_some("--allow-calls")),
     }
     let mut words = vec![own_command(), "replay".into(), quote(replay)];
-    words.extend(flags.into_iter().flat_map(|(name, value)| [name.into(), runner.redactor.shell_word(&value)]));
+    words.extend(flags.into_iter().flat_map(|(name, value)| [name.into(), setup.redactor.shell_word(&value)]));
     words.extend(switches.into_iter().map(String::from));
     words.push(configured.map_or_else(
-        || format!("-- {}", command_line(runner)),
+        || format!("-- {}", command_line(setup)),
         |it| format!("--config {} --server {}", quote(&it.file.to_string_lossy()), quote(&it.name)),
     ));
     words.join(" ")

@@ -2,7 +2,7 @@
 
 use super::timeline;
 use crate::campaign::cause::Cause;
-use crate::campaign::runner::Runner;
+use crate::campaign::request::Setup;
 use crate::config;
 use crate::model::{Call, Case, Finding, Level, Recorded, RequestKind};
 use crate::sys::files;
@@ -57,16 +57,16 @@ pub fn slow_calls(cause: &Cause) -> &[Call] {
     if example.scenario.sends(RequestKind::Slow) { example.subject.catalog.calls(RequestKind::Slow) } else { &[] }
 }
 
-pub fn replay_file(runner: &Runner, cause: &Cause) -> String {
+pub fn replay_file(setup: &Setup, cause: &Cause) -> String {
     let (example, dialect) = (&cause.example, &cause.example.subject.catalog.dialect);
     let recorded = Recorded {
         finding: cause.id(),
         signature: example.violation.signature.clone(),
         revision: dialect.revision.clone(),
-        grace: runner.settings.grace,
+        grace: setup.settings.grace,
         rate: cause.rate,
     };
-    let calls = slow_calls(cause).iter().map(|call| config::without_secrets(call, &runner.redactor)).collect();
+    let calls = slow_calls(cause).iter().map(|call| config::without_secrets(call, &setup.redactor)).collect();
     let (protocols, scenario) = (vec![dialect.protocol], example.scenario.clone());
     config::case_to_toml(&Case {
         name: String::new(),
@@ -104,8 +104,8 @@ pub fn log_text(title: &str, message: &str, moments: &[crate::model::Moment], [s
 }
 
 /// The server's command as a shell would take it.
-pub fn command_line(runner: &Runner) -> String {
-    runner.server.command.iter().map(|word| runner.redactor.shell_word(word)).collect::<Vec<_>>().join(" ")
+pub fn command_line(setup: &Setup) -> String {
+    setup.server.command.iter().map(|word| setup.redactor.shell_word(word)).collect::<Vec<_>>().join(" ")
 }
 
 /// halfclose as the user ran it.

@@ -4,9 +4,9 @@
 
 use super::save;
 use crate::campaign::cause::Cause;
-use crate::campaign::runner::{Isolation, Runner};
-use crate::campaign::triage;
-use crate::campaign::warm::Start;
+use crate::campaign::request::Setup;
+use crate::campaign::runner::Runner;
+use crate::campaign::sample::{Rerun, StopRule, sample};
 use crate::driver::HOST_PID;
 use crate::model::*;
 use crate::protocol::{self, Client};
@@ -36,11 +36,11 @@ fn as_batch(scenario: &Scenario) -> Option<Scenario> {
 }
 
 /// One `printf` for each step. A burst is one format, which `printf` repeats for each id.
-fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
+fn writers(setup: &Setup, cause: &Cause, scenario: &Scenario) -> Vec<String> {
     let catalog = &cause.example.subject.catalog;
     let (adapter, client) =
         (catalog.adapter(), Client { capabilities: scenario.capabilities, pid: 0, workspace: None });
-    let word = |text: &str| runner.redactor.shell_word(text);
+    let word = |text: &str| setup.redactor.shell_word(text);
     let notify = |call: Call| format!("printf '%s\\n' {}", word(&protocol::message(None, &call)));
     let last_id = std::cell::Cell::new(0);
     let ask = |call: &Call, count: u16| {
@@ -84,9 +84,10 @@ fn writers(runner: &Runner, cause: &Cause, scenario: &Scenario) -> Vec<String> {
 }
 
 pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
+    let setup = runner.setup;
     // The shell of Windows has no `printf`.
     if Platform::CURRENT.is_windows()
-        || runner.server.launch().uses_scratch()
+        || setup.server.launch().uses_scratch()
         || rules::topic(cause.violation().rule) == Topic::State
     {
         return None;
@@ -98,20 +99,20 @@ pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
     };
     let seen = cause.trials.values().filter(is_a_batch).min_by_key(|trial| trial.scenario.steps.len());
     let scenario = as_batch(seen.map_or(&cause.example.scenario, |trial| &trial.scenario))?;
-    let writers = writers(runner, cause, &scenario);
+    let writers = writers(setup, cause, &scenario);
     let may_batch =
         (dialect.facts().has_batch_handshake || dialect.facts().is_user_defined) && dialect.framing == Framing::Lines;
     if !(writers.is_empty() || may_batch) {
         return None;
     }
-    let word = |text: &str| runner.redactor.shell_word(text);
-    let mut command = save::command_line(runner);
-    if !runner.server.env.is_empty() {
+    let word = |text: &str| setup.redactor.shell_word(text);
+    let mut command = save::command_line(setup);
+    if !setup.server.env.is_empty() {
         let assignments: Vec<_> =
-            runner.server.env.iter().map(|(name, value)| word(&format!("{name}={value}"))).collect();
+            setup.server.env.iter().map(|(name, value)| word(&format!("{name}={value}"))).collect();
         command = format!("env {} {command}", assignments.join(" "));
     }
-    if let Some(cwd) = &runner.server.cwd {
+    if let Some(cwd) = &setup.server.cwd {
         command = format!("(cd {} && {command})", quote(&cwd.to_string_lossy()));
     }
     let input = match writers.as_slice() {
@@ -121,6 +122,6 @@ pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
     };
     let pipeline =
         Some(format!("{input} | {command}")).filter(|text| text.len() <= LONGEST && !text.contains(HOST_PID))?;
-    (seen.is_some() || triage::rerun(runner, &cause.example, &scenario, Isolation::Shared, Start::Cold).await.is_some())
-        .then_some(pipeline)
+    let rerun = Rerun { scenario: &scenario, ..Rerun::of(&cause.example, "to try a shell pipeline for") };
+    (seen.is_some() || sample(runner, rerun, StopRule::exactly(1)).await.rate.hits > 0).then_some(pipeline)
 }

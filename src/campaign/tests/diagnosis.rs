@@ -1,5 +1,6 @@
 use super::*;
-use crate::driver::{Notice, Plan};
+use crate::campaign::executor::Watch;
+use crate::driver::Spec;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use std::cell::Cell;
@@ -18,15 +19,15 @@ impl Hanging {
         Self { fake: misbehaving(&[Fault::Sigterm], || Behaviour::Hangs), language, is_shy: false, probes: 0.into() }
     }
 
-    fn dress(&self, plan: &Plan, mut history: History) -> History {
-        let what = if plan.probe.is_some() { "inside" } else { "outside" };
+    fn with_a_diagnosis(&self, spec: &Spec, mut history: History) -> History {
+        let what = if spec.probe.is_some() { "inside" } else { "outside" };
         let why = vec![Reason { what: what.into(), at: None }];
         let diagnosis =
-            Diagnosis { symptom: Symptom::Stays, why, obstacles: Vec::from_iter(plan.probe.map(|_| Obstacle::Timer)) };
+            Diagnosis { symptom: Symptom::Stays, why, obstacles: Vec::from_iter(spec.probe.map(|_| Obstacle::Timer)) };
         let survey = Survey { language: Some(self.language), ..Survey::default() };
         let added = [EventKind::Diagnosed(diagnosis), EventKind::Surveyed(survey)];
         history.events.extend(added.map(|kind| Event { at: Duration::ZERO, kind }));
-        if plan.probe.is_some() {
+        if spec.probe.is_some() {
             self.probes.set(self.probes.get() + 1);
             history.events.retain(|event| !(self.is_shy && matches!(event.kind, EventKind::Overdue(_))));
         }
@@ -47,16 +48,8 @@ impl Hanging {
 }
 
 impl Executor for Hanging {
-    fn run<'a>(&'a self, plan: &'a Plan, watch: &'a mut dyn FnMut(&Notice)) -> LocalBoxFuture<'a, History> {
-        self.fake.run(plan, watch).map(|history| self.dress(plan, history)).boxed_local()
-    }
-
-    fn settle(&self) -> LocalBoxFuture<'_, ()> {
-        self.fake.settle()
-    }
-
-    fn finish(&self) -> LocalBoxFuture<'_, ()> {
-        self.fake.finish()
+    fn run<'a>(&'a self, spec: &'a Spec, layout: Option<&'a Layout>, watch: Watch<'a>) -> LocalBoxFuture<'a, History> {
+        self.fake.run(spec, layout, watch).map(|history| self.with_a_diagnosis(spec, history)).boxed_local()
     }
 }
 

@@ -1,8 +1,9 @@
-//! A server without a process: it turns each plan into the history that a real one would leave.
+//! A server without a process: it turns each spec into the history that a real one would leave.
 
-use crate::campaign::executor::Executor;
-use crate::driver::{Notice, Plan};
+use crate::campaign::executor::{Executor, Watch};
+use crate::driver::{Notice, Spec};
 use crate::model::*;
+use crate::sys::private_copy::Layout;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join};
 use std::cell::{Cell, RefCell};
@@ -33,23 +34,25 @@ pub struct Fake {
     running: Cell<usize>,
     /// Each scenario that was run, and whether another was running when it began.
     pub log: RefCell<Vec<(Scenario, bool)>>,
+    /// Each spec that ran without a private copy.
+    pub on_real_files: RefCell<Vec<Spec>>,
 }
 
 impl Fake {
     pub fn new(behaviour: impl Fn(&Situation) -> Behaviour + 'static) -> Self {
-        let (is_stranded, running, log) = Default::default();
-        Self { behaviour: Box::new(behaviour), holds_a_lock: false, is_stranded, running, log }
+        let (is_stranded, running, log, on_real_files) = Default::default();
+        Self { behaviour: Box::new(behaviour), holds_a_lock: false, is_stranded, running, log, on_real_files }
     }
 
-    async fn live(&self, plan: &Plan) -> History {
+    async fn live(&self, spec: &Spec) -> History {
         let is_second = self.running.replace(self.running.get() + 1) > 0;
-        self.log.borrow_mut().push((plan.scenario.clone(), is_second));
+        self.log.borrow_mut().push((spec.scenario.clone(), is_second));
         let can_start = !(self.is_stranded.get() || (self.holds_a_lock && is_second));
         let starts = self.log.borrow().len();
         tokio::task::yield_now().await;
         let events = match can_start {
-            true => self.serve(&plan.scenario, is_second || self.log.borrow().len() > starts),
-            false => dead_start(&plan.scenario),
+            true => self.serve(&spec.scenario, is_second || self.log.borrow().len() > starts),
+            false => dead_start(&spec.scenario),
         };
         self.running.set(self.running.get() - 1);
         let events = events.into_iter().map(|kind| Event { at: Duration::ZERO, kind }).collect();
@@ -103,29 +106,22 @@ fn exit(status: Status) -> EventKind {
 }
 
 impl Executor for Fake {
-    fn run<'a>(&'a self, plan: &'a Plan, watch: &'a mut dyn FnMut(&Notice)) -> LocalBoxFuture<'a, History> {
+    fn run<'a>(&'a self, spec: &'a Spec, layout: Option<&'a Layout>, watch: Watch<'a>) -> LocalBoxFuture<'a, History> {
         watch(&Notice::Idle);
+        self.on_real_files.borrow_mut().extend(layout.is_none().then(|| spec.clone()));
         let lives = async {
-            let mut history = match &plan.second_copy {
+            let mut history = match &spec.second_copy {
                 Some(second) => {
-                    let (first, second) = join(self.live(plan), self.live(&second.plan)).await;
+                    let (first, second) = join(self.live(spec), self.live(&second.spec)).await;
                     History { second_copy: Some(Box::new(second)), ..first }
                 }
-                None => self.live(plan).await,
+                None => self.live(spec).await,
             };
-            if let Some(next) = &plan.restart {
+            if let Some(next) = &spec.restart {
                 history.restart = Some(Box::new(self.live(next).await));
             }
             history
         };
         lives.boxed_local()
-    }
-
-    fn settle(&self) -> LocalBoxFuture<'_, ()> {
-        async {}.boxed_local()
-    }
-
-    fn finish(&self) -> LocalBoxFuture<'_, ()> {
-        async {}.boxed_local()
     }
 }

@@ -12,13 +12,13 @@ fn locking() -> Fake {
 }
 
 #[test]
-fn trials_overlap_but_one_that_kills_runs_alone_and_last() {
+fn trials_on_shared_files_overlap_and_one_that_kills_comes_last() {
     let fake = correct();
     assert_eq!(check(&fake, 4, &["as-zed", "sigint", "sigterm"]).verdict, Verdict::Pass);
     let log = fake.log.borrow();
     let cases: Vec<_> = log.iter().filter(|(scenario, _)| !scenario.about.is_empty()).collect();
-    let [.., (_, overlapped), (last, last_overlapped)] = cases[..] else { panic!("{cases:?}") };
-    assert!(*overlapped && last.about.starts_with("Zed") && !last_overlapped, "{cases:?}");
+    let [.., (_, overlapped), (last, _)] = cases[..] else { panic!("{cases:?}") };
+    assert!(*overlapped && last.about.starts_with("Zed"), "{cases:?}");
 }
 
 #[test]
@@ -36,15 +36,16 @@ fn one_job_is_one_server_at_a_time() {
 }
 
 #[test]
-fn a_server_that_holds_a_lock_runs_alone_and_is_not_killed() {
-    let report = check(&locking(), 4, &["as-zed", "eof-idle", "sigterm"]);
-    assert_eq!((report.verdict, ran(&report)), (Verdict::Pass, vec!["eof-idle", "sigterm"]));
-    assert!(report.skipped[0].reason.contains("holds a lock"));
+fn a_server_that_holds_a_lock_gets_every_ending_one_at_a_time() {
+    let fake = locking();
+    let report = check(&fake, 4, &["as-zed", "eof-idle", "sigterm"]);
+    assert_eq!((report.verdict, ran(&report)), (Verdict::Pass, vec!["as-zed", "eof-idle", "sigterm"]));
+    assert!(fake.log.borrow().iter().all(|(scenario, overlapped)| scenario.about.is_empty() || !overlapped));
 }
 
 #[test]
 fn shards_that_skip_different_cases_still_cover_each_once() {
-    let names = ["eof-idle", "as-zed", "sigterm", "sigint", "eof-burst"];
+    let names = ["eof-idle", "sigterm", "second-copy", "sigint", "eof-burst"];
     let shard = |first, jobs| check_a_share(&locking(), jobs, built_in(&names), Share { first, step: 2 });
     let whole = judge::add_up(vec![shard(0, 1), shard(1, 2)], Vec::new());
     assert_eq!((ran(&whole), whole.skipped.len()), (vec!["eof-burst", "eof-idle", "sigint", "sigterm"], 1));
@@ -56,7 +57,7 @@ fn dead_starts_count_for_nothing_and_stop_the_run() {
     let mut silent_ending = built_in(&["eof-before-start"]).remove(0);
     silent_ending.scenario.steps = vec![Step::Close { stream: Stream::Stdin, when: When::Now }, Step::Start {}];
     silent_ending.scenario.steps.push(Step::Signal { signal: Signal::Hup, to: Target::Pid, when: When::Now });
-    for after in [vec![silent_ending], built_in(&["sigterm-mid-handshake", "as-zed"])] {
+    for after in [vec![silent_ending], built_in(&["sigterm-mid-handshake"])] {
         let mut fake = misbehaving(&[Fault::Sighup], || Behaviour::StrandsItsLock);
         fake.holds_a_lock = true;
         let report = check_a_share(&fake, 1, [built_in(&["eof-idle", "sighup"]), after].concat(), Share::default());
@@ -97,17 +98,4 @@ fn a_case_is_answered_only_by_a_trial_that_did_the_same() {
 
     let crashing = misbehaving(&[Fault::Sigterm], || Behaviour::Aborts);
     assert_eq!(answered(&check(&crashing, 4, &names)), ["as-python-sdk by as-go-sdk"]);
-}
-
-#[test]
-fn a_kill_after_a_long_wait_overlaps_once_a_restart_has_shown_it_harmless() {
-    let overlaps = |names: &[&str]| {
-        let fake = correct();
-        check(&fake, 4, names);
-        let log = fake.log.borrow();
-        let place = |about| log.iter().position(|(scenario, _)| scenario.about.starts_with(about));
-        place("The C# SDK") < place("SIGINT reaches")
-    };
-    assert!(overlaps(&["as-csharp-sdk", "restart-after-sigkill", "sigint"]));
-    assert!(!overlaps(&["as-csharp-sdk", "sigint"]));
 }

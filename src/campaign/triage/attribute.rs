@@ -1,12 +1,12 @@
 //! Finds which of a trial's faults a cause needs.
 
-use super::rerun;
-use crate::campaign::cause::{Cause, TriageState};
-use crate::campaign::runner::{Isolation, Runner};
-use crate::campaign::warm::Start;
+use crate::campaign::cause::{Cause, Example, TriageState};
+use crate::campaign::executor::Start;
+use crate::campaign::runner::Runner;
+use crate::campaign::sample::{Rerun, Sample, StopRule, sample};
 use crate::judge::named;
 use crate::model::{Fault, Faults, Pause, Scenario, Step, When};
-use crate::rules::{self, Topic};
+use crate::rules;
 use futures_util::future::join;
 
 /// For a race, how often a scenario is tried before it is taken not to show the violation.
@@ -14,27 +14,15 @@ const RACE_TRIES: usize = 8;
 /// An id names several faults only after this many hits in a row, since a race could fake fewer.
 const HITS_FOR_A_JOINT_ID: usize = 4;
 
-/// Whether no rerun could take a fault away.
-pub fn is_plain(cause: &Cause) -> bool {
-    cause.faults.is_empty() || (cause.faults.len() == 1 && !may_be_chance(cause))
-}
-
-/// What a request sets off can surface just after a fault that had no part in it.
-fn may_be_chance(cause: &Cause) -> bool {
-    matches!(rules::topic(cause.violation().rule), Topic::Crash | Topic::Output)
-}
-
 /// Reruns without each fault in turn, and keeps the simpler example where the violation stays.
 pub async fn attribute(runner: &Runner<'_>, cause: &mut Cause) {
     // An earlier check has shown that it needs these faults.
-    if runner.server.failed_before.contains(&(cause.id(), cause.violation().signature.clone())) {
+    if runner.setup.server.failed_before.contains(&(cause.id(), cause.violation().signature.clone())) {
         cause.state = TriageState::Attributed;
         return;
     }
-    if may_be_chance(cause) && !cause.faults.is_empty() {
-        let faultless = without_any_fault(&cause.example.scenario);
-        let again =
-            rerun(runner, &cause.example, &faultless, Isolation::Shared, Start::of(&cause.example.history)).await;
+    if cause.may_be_chance() {
+        let again = once(runner, &cause.example, &without_any_fault(&cause.example.scenario)).await.first();
         if let Some(again) = again.filter(|again| again.violation.faults.is_empty()) {
             cause.start_over_from(again);
         }
@@ -61,19 +49,23 @@ fn without_any_fault(scenario: &Scenario) -> Scenario {
 async fn try_simpler(runner: &Runner<'_>, cause: &mut Cause, scenario: &Scenario) {
     for round in 1..=RACE_TRIES {
         let example = &cause.example;
-        let run = |scenario| rerun(runner, example, scenario, Isolation::Shared, Start::of(&example.history));
-        let (simpler, same) = join(run(scenario), run(&example.scenario)).await;
+        let (simpler, same) = join(once(runner, example, scenario), once(runner, example, &example.scenario)).await;
         // Taking a signal away adds EOF, which is another fault and not one fewer.
         let has_fewer =
             |faults: &Faults| named(faults).next().is_some() || faults.is_subset(&cause.identity().applied());
-        if let Some(simpler) = simpler.filter(|simpler| has_fewer(&simpler.violation.faults)) {
+        if let Some(simpler) = simpler.first().filter(|simpler| has_fewer(&simpler.violation.faults)) {
             return cause.start_over_from(simpler);
         }
-        cause.rate.tries += 1;
-        cause.rate.hits += usize::from(same.is_some());
+        cause.rate += same.rate;
         let is_joint_crash = named(&cause.faults).count() > 1 && cause.violation().rule == rules::NO_CRASH;
         if cause.rate.hits == cause.rate.tries && (!is_joint_crash || round + 1 >= HITS_FOR_A_JOINT_ID) {
             return;
         }
     }
+}
+
+async fn once(runner: &Runner<'_>, example: &Example, scenario: &Scenario) -> Sample {
+    let start = Start::of(&example.history);
+    sample(runner, Rerun { scenario, start, ..Rerun::of(example, "to find the faults behind") }, StopRule::exactly(1))
+        .await
 }

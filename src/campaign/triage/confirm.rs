@@ -1,11 +1,10 @@
 //! Tries a cause again with no other trial running, because load or another copy of the server could have caused it.
 
 use super::attribute::attribute;
-use super::rerun;
 use crate::campaign::cause::{Cause, Example, TriageState};
 use crate::campaign::discover::probes;
-use crate::campaign::runner::{Isolation, Runner};
-use crate::campaign::warm::Start;
+use crate::campaign::runner::{Company, Runner};
+use crate::campaign::sample::{Rerun, StopRule, sample};
 
 const CONFIRMING_TRIES: usize = 5;
 const MOST_OTHERS: usize = 12;
@@ -16,16 +15,18 @@ pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {
     let mut others =
         Vec::from_iter(cause.trials.values().filter(|it| it.revision == revision && it.scenario != *example));
     others.sort_by_cached_key(|trial| trial.scenario.faults().len());
-    let others = others.into_iter().take(MOST_OTHERS);
-    let attempts: Vec<_> = std::iter::repeat_n(None, CONFIRMING_TRIES).chain(others.cloned().map(Some)).collect();
+    let attempts = Vec::from_iter([None].into_iter().chain(others.into_iter().take(MOST_OTHERS).cloned().map(Some)));
+    let mut tries = 0;
     for other in &attempts {
         let scenario = other.as_ref().map_or(&cause.example.scenario, |trial| &trial.scenario);
-        let again = rerun(runner, &cause.example, scenario, Isolation::Alone, Start::Cold).await;
+        let rerun = Rerun { scenario, company: Company::Alone, ..Rerun::of(&cause.example, "alone, to confirm") };
+        let sample =
+            sample(runner, rerun, StopRule::first_hit(if other.is_none() { CONFIRMING_TRIES } else { 1 })).await;
+        tries += sample.rate.tries;
         if other.is_none() {
-            cause.rate.tries += 1;
-            cause.rate.hits += usize::from(again.is_some());
+            cause.rate += sample.rate;
         }
-        let Some(again) = again else { continue };
+        let Some(again) = sample.first() else { continue };
         cause.learn_from(&again.history);
         cause.sightings.cold = true;
         let (never_spoke, subject) = (!again.history.spoke(), again.subject.clone());
@@ -42,6 +43,8 @@ pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {
         };
         return;
     }
-    cause.state =
-        TriageState::Doubtful(format!("it did not come back in {} tries with no other trial running", attempts.len()));
+    cause.state = TriageState::Doubtful(match tries {
+        0 => "it showed once, and the server could not be started again to confirm it".into(),
+        _ => format!("it did not come back in {tries} tries with no other trial running"),
+    });
 }

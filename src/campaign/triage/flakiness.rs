@@ -1,12 +1,10 @@
 //! Tells a race from a steady finding, for a list of expected failures that has to hold in every run.
 
-use super::rerun;
 use crate::campaign::cause::Cause;
-use crate::campaign::runner::{Isolation, Runner};
-use crate::campaign::warm::Start;
+use crate::campaign::runner::Runner;
+use crate::campaign::sample::{Rerun, StopRule, sample};
 use crate::judge::ENOUGH_SIGHTINGS;
 use crate::model::{HitRate, RequestKind, Scenario};
-use futures_util::{StreamExt, stream};
 
 /// Shared out among the sightings, since each is a chance of its own in the next run.
 const RERUNS: usize = 24;
@@ -50,7 +48,7 @@ pub async fn measure(runner: &Runner<'_>, cause: &mut Cause) {
 pub async fn measure_a_suspected_race(runner: &Runner<'_>, cause: &mut Cause) {
     let is_measured = cause.shrunk.is_some() || cause.best_rate.is_some() || cause.needs_call.is_some();
     // What failed last time has now shown twice.
-    let is_new = !runner.server.reruns.contains(&cause.example.trial);
+    let is_new = !runner.setup.server.reruns.contains(&cause.example.trial);
     let is_seen_once = is_new && cause.hits == 1 && cause.rate.hits == 1 && !cause.confirms_itself();
     let is_suspect = !cause.example.trial.is_fixed()
         || is_seen_once
@@ -70,7 +68,6 @@ pub async fn measure_a_suspected_race(runner: &Runner<'_>, cause: &mut Cause) {
 }
 
 async fn hits(runner: &Runner<'_>, cause: &Cause, scenario: &Scenario, tries: usize) -> usize {
-    let reruns =
-        stream::iter(0..tries).map(|_| rerun(runner, &cause.example, scenario, Isolation::Shared, Start::Cold));
-    reruns.buffer_unordered(runner.width()).filter_map(std::future::ready).count().await
+    let rerun = Rerun { scenario, ..Rerun::of(&cause.example, "to measure the hit rate of") };
+    sample(runner, rerun, StopRule::exactly(tries)).await.rate.hits
 }

@@ -1,4 +1,9 @@
-//! Looks at each new cause again: which faults it needs, whether it holds up alone, and how it is best shown.
+//! Looks at each new cause again, in this order:
+//!
+//! 1. `attribute` finds which of the trial's faults it needs, and so its id.
+//! 2. `confirm` sees whether it holds up with no other trial running.
+//! 3. `agreement` sees whether warm and cold starts both show it.
+//! 4. `shrink`, `flakiness` and `diagnose` make a failing one easier to act on.
 
 mod agreement;
 mod attribute;
@@ -7,27 +12,16 @@ mod diagnose;
 mod flakiness;
 mod shrink;
 
-pub use shrink::tries_for;
+pub use agreement::Starts;
 
-use super::Work;
-use super::cause::{Cause, Example, TriageState};
+use super::cause::{Cause, TriageState};
 use super::repro::shell;
-use super::run::Campaign;
-use super::runner::{Isolation, Runner};
-use super::warm::Start;
-use crate::generate::check_legal;
-use crate::model::Scenario;
+use super::runner::Runner;
+use super::state::Campaign;
+use crate::model::Mode;
 use crate::rules::{self, Topic};
 use futures_util::{StreamExt, stream};
 use std::time::Instant;
-
-/// How the planned trials have to run again.
-pub enum StartOver {
-    /// Copies of the server got in each other's way.
-    OneAtATime,
-    /// Warm and cold starts disagreed.
-    Cold,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
@@ -36,51 +30,21 @@ pub enum Depth {
     Full,
 }
 
-pub async fn triage(campaign: &mut Campaign<'_>, depth: Depth) -> Result<(), StartOver> {
-    attribute_all(campaign).await;
-    campaign.announce();
-    confirm_all(campaign, depth).await?;
+pub async fn triage(campaign: &mut Campaign<'_>, runner: &Runner<'_>, depth: Depth) -> Starts {
     if depth == Depth::Full {
-        agreement::check(campaign).await?;
-        refine_all(campaign).await;
+        campaign.ledger.add_control_runs(&campaign.sightings);
     }
-    Ok(())
-}
-
-/// Whether a cause has its id and holds up, with no further rerun.
-pub fn is_established(campaign: &Campaign, cause: &Cause) -> bool {
-    match cause.state {
-        _ if !cause.sightings.cold => false,
-        TriageState::New => attribute::is_plain(cause) && !needs_a_rerun(campaign, cause),
-        TriageState::Attributed => !needs_a_rerun(campaign, cause),
-        TriageState::Confirmed | TriageState::Refined => true,
-        TriageState::Doubtful(_) => false,
+    attribute_all(campaign, runner).await;
+    campaign.announce();
+    confirm_all(campaign, runner, depth).await;
+    if depth == Depth::Early || runner.isolation.is_gentle() {
+        return Starts::Agreed;
     }
-}
-
-fn needs_a_rerun(campaign: &Campaign, cause: &Cause) -> bool {
-    // Trials that another copy cut short prove nothing, whether or not the finding is excused.
-    let may_be_crowded = hints_at_crowding(cause) || may_crowd(campaign.runner, cause);
-    cause.violation().needs_confirming && (may_be_crowded || (campaign.counts(cause) && !cause.confirms_itself()))
-}
-
-fn may_crowd(runner: &Runner, cause: &Cause) -> bool {
-    cause.violation().rule == rules::COEXISTS && runner.width() > 1 && !runner.isolates_trials()
-}
-
-/// Runs a scenario, and returns it as an example if it shows the same violation.
-pub async fn rerun(
-    runner: &Runner<'_>,
-    example: &Example,
-    scenario: &Scenario,
-    isolation: Isolation,
-    start: Start,
-) -> Option<Example> {
-    // The example is saved as a case, and taking steps away can leave one that no client could follow.
-    if *scenario != example.scenario {
-        check_legal(scenario, example.subject.catalog.dialect.protocol).ok()?;
+    let starts = agreement::check(campaign, runner).await;
+    if starts == Starts::Agreed {
+        refine_all(campaign, runner).await;
     }
-    example.again(scenario, runner.run_with(runner.permit(isolation).await, &example.subject, scenario, start).await)
+    starts
 }
 
 fn in_state(campaign: &Campaign, state: &TriageState) -> Vec<usize> {
@@ -88,10 +52,10 @@ fn in_state(campaign: &Campaign, state: &TriageState) -> Vec<usize> {
 }
 
 /// Simple causes go first, because each may explain others and save their reruns.
-async fn attribute_all(campaign: &mut Campaign<'_>) {
+async fn attribute_all(campaign: &mut Campaign<'_>, runner: &Runner<'_>) {
     loop {
         campaign.ledger.merge_causes();
-        let (runner, mut batch) = (campaign.runner, in_state(campaign, &TriageState::New));
+        let mut batch = in_state(campaign, &TriageState::New);
         let fault_count = |index: &usize| campaign.ledger.causes[*index].identity().applied().len();
         let Some(fewest) = batch.iter().map(fault_count).min() else { return };
         batch.retain(|index| fault_count(index) == fewest);
@@ -105,11 +69,10 @@ async fn attribute_all(campaign: &mut Campaign<'_>) {
     }
 }
 
-async fn confirm_all(campaign: &mut Campaign<'_>, depth: Depth) -> Result<(), StartOver> {
+async fn confirm_all(campaign: &mut Campaign<'_>, runner: &Runner<'_>, depth: Depth) {
     for index in in_state(campaign, &TriageState::Attributed) {
         let cause = &campaign.ledger.causes[index];
-        let (hints_at_crowding, may_crowd) = (hints_at_crowding(cause), may_crowd(campaign.runner, cause));
-        if !needs_a_rerun(campaign, cause) {
+        if !campaign.needs_confirming(cause) {
             campaign.ledger.causes[index].state = TriageState::Confirmed;
             continue;
         }
@@ -118,54 +81,38 @@ async fn confirm_all(campaign: &mut Campaign<'_>, depth: Depth) -> Result<(), St
             continue;
         }
         campaign.stage(format!("confirming {}", cause.id()));
-        let cause = &mut campaign.ledger.causes[index];
-        confirm::confirm(campaign.runner, cause).await;
-        // Copies that share their state and do not coexist have disturbed each other's trials.
-        let was_crowded =
-            (hints_at_crowding && cause.rate.hits == 1) || (may_crowd && cause.state == TriageState::Confirmed);
-        if was_crowded && campaign.runner.width() > 1 {
-            return Err(StartOver::OneAtATime);
-        }
+        confirm::confirm(runner, &mut campaign.ledger.causes[index]).await;
         campaign.announce();
     }
-    Ok(())
-}
-
-/// Whether the server failed to start, as when it finds a lock, or often left quietly, as when it makes way.
-fn hints_at_crowding(cause: &Cause) -> bool {
-    let made_way = cause.hits > 1 && rules::topic(cause.violation().rule) == Topic::Status;
-    cause.faults.is_empty() && (!cause.example.history.spoke() || made_way)
 }
 
 /// Makes each failing finding easier to act on.
-async fn refine_all(campaign: &mut Campaign<'_>) {
-    let (runner, mut failing) = (campaign.runner, in_state(campaign, &TriageState::Confirmed));
+async fn refine_all(campaign: &mut Campaign<'_>, runner: &Runner<'_>) {
+    let (setup, mut failing) = (campaign.setup, in_state(campaign, &TriageState::Confirmed));
     failing.retain(|index| campaign.counts(&campaign.ledger.causes[*index]));
     for (done, &index) in failing.iter().enumerate() {
-        if matches!(campaign.work, Work::Fuzz { .. }) {
+        if setup.work.mode() == Mode::Fuzz {
             campaign.stage(format!("shrinking {}", campaign.ledger.causes[index].id()));
             let left = campaign.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             // One share more is kept for what follows the shrinking, and for the rest of the search.
             let time = left.map(|left| left / (failing.len() - done + 1) as u32);
             shrink::shrink(runner, &mut campaign.ledger.causes[index], time).await;
-        } else if runner.server.measure_rates {
+        } else if setup.server.measure_rates {
             campaign.stage(format!("measuring {}", campaign.ledger.causes[index].id()));
-            let cause = &mut campaign.ledger.causes[index];
-            flakiness::measure(runner, cause).await;
+            flakiness::measure(runner, &mut campaign.ledger.causes[index]).await;
         }
     }
     if failing.iter().any(|index| rules::symptom(campaign.ledger.causes[*index].violation()).is_some()) {
         campaign.stage("finding out why it hangs");
     }
-    let language = campaign.controls.first().and_then(|control| control.language);
-    let is_a_check = matches!(campaign.work, Work::Check { .. });
+    let profile = &campaign.profile;
     let causes = campaign.ledger.causes.iter_mut().enumerate().filter(|(index, _)| failing.contains(index));
     let finish = async |(_, cause): (usize, &mut Cause)| {
-        if is_a_check {
+        if setup.work.mode() == Mode::Check {
             flakiness::measure_a_suspected_race(runner, cause).await;
         }
-        diagnose::diagnose(runner, language, cause).await;
-        if runner.settings.out.is_some() {
+        diagnose::diagnose(runner, profile, cause).await;
+        if setup.settings.out.is_some() {
             cause.pipeline = shell::find(runner, cause).await;
         }
         cause.state = TriageState::Refined;

@@ -2,37 +2,26 @@
 
 use crate::config::{self, HostSpec};
 use crate::judge::HOST_DEATH;
-use crate::model::{Case, Force, Pause, Step};
-use crate::rules;
-use std::time::Duration;
+use crate::model::Case;
 
 /// It stands in for a host that has not published its own way. It follows the specification.
 const USUAL_HOST: &str = "typescript-sdk";
+const PLAIN_EOF: &str = "eof-idle";
 
 pub fn way_of(host: &HostSpec) -> &'static str {
     host.case.unwrap_or(USUAL_HOST)
 }
 
-/// A host's death, and each host's way of stopping a server unless that is to kill it outright.
-pub fn for_hosts(hosts: &[&HostSpec], grace: Duration) -> Vec<Case> {
+/// A host's death, each host's way of stopping a server, and a plain EOF, which is all that a gentle run may try.
+pub fn for_hosts(hosts: &[&HostSpec]) -> Vec<Case> {
     let is_wanted = |name: &&String| *name == USUAL_HOST || hosts.iter().any(|host| way_of(host) == *name);
     let fit = |mut case: Case| {
-        let is_death = case.name == HOST_DEATH;
-        case.set_hosts(if is_death {
-            vec![HOST_DEATH.into()]
-        } else {
-            case.hosts().filter(is_wanted).cloned().collect()
+        let stands_for_itself = [HOST_DEATH, PLAIN_EOF].contains(&case.name.as_str());
+        case.set_hosts(match stands_for_itself {
+            true => vec![case.name.clone()],
+            false => case.hosts().filter(is_wanted).cloned().collect(),
         });
-        let is_safe = case.host.is_some() && !rules::kills_outright(&case.scenario);
-        case.scenario.steps.iter_mut().for_each(|step| delay_a_kill(step, grace));
-        is_safe.then_some(case)
+        case.host.is_some().then_some(case)
     };
     config::built_in_cases().into_iter().filter_map(fit).collect()
-}
-
-/// SIGKILL in the middle of a cleanup could strand a lock.
-fn delay_a_kill(step: &mut Step, grace: Duration) {
-    if let Step::Escalate { after: Pause::Fixed(after), signal: Force::Kill, .. } = step {
-        *after = grace.max(*after);
-    }
 }

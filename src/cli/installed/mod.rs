@@ -55,7 +55,7 @@ fn announcement(servers: &[InstalledServer]) -> String {
     }
     page.paragraph(
         0,
-        "They run with their real settings and data. Close your hosts first if a server allows only one copy.",
+        "They run with their real settings. Where a private copy of your files can be made, they work on that.",
     );
     page.finish()
 }
@@ -65,10 +65,7 @@ fn ask() -> Result<(), Failure> {
         return Err(Failure::usage("there is no terminal to ask on, so nothing was started; add --yes to start them"));
     }
     Console::Stderr.print("Start them? [y/N] ")?;
-    match io::stdin().lines().next().and_then(Result::ok).unwrap_or_default().trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
-        _ => Err(Failure::usage("nothing was started")),
-    }
+    super::person::reads_a_yes().then_some(()).ok_or_else(|| Failure::usage("nothing was started"))
 }
 
 /// What goes in front of a command. The path is in full, because a host may not have the user's `PATH`.
@@ -89,7 +86,7 @@ async fn check_each(servers: &[InstalledServer], guard: &[String], stop: Stop) -
         }
         console::inform(&format!("{} ({} of {})", entries[0].name, index + 1, servers.len()));
         let hosts: Vec<&HostSpec> = entries.iter().map(|entry| entry.host).collect();
-        let work = Work::Check { cases: cases::for_hosts(&hosts, target.settings.grace), runs: 0 };
+        let work = Work::Check { cases: cases::for_hosts(&hosts), runs: 0 };
         let alone = run::campaign(target, &work, stop.clone()).await.report;
         let uses = entries.iter().map(|entry| use_of(entry, &target.server, guard)).collect();
         let mut checked = Checked { alone, guarded: None, uses };

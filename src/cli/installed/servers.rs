@@ -80,9 +80,6 @@ fn for_leaks(flags: &Flags, options: Options) -> Result<Target, Failure> {
     let mut target = targets::target(flags, options, 0)?;
     let other_rules = rules::for_protocol(Protocol::Mcp).into_iter().filter(|rule| rule.impact != Impact::Leak);
     target.settings.allow.extend(other_rules.map(|rule| Allowed::Rule(rule.id)));
-    // Only a second copy shows that there is no lock.
-    target.settings.jobs = flags.jobs_or_at_least(2);
-    target.server.spares_any_lock = true;
     target.selection.push(Selection::Installed);
     Ok(target)
 }

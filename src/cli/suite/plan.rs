@@ -25,6 +25,7 @@ const FOR_EVERY_TEST: &[&str] = &[
     "handshake",
     "env",
     "cwd",
+    "in-place",
     "grace",
     "startup-timeout",
     "fail-on",

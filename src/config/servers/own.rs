@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 pub const VERSION: i64 = 1;
 /// At the top they hold for every server.
-pub const SHARED_KEYS: [&str; 7] =
-    ["grace", "idle", "startup-timeout", "fail-on", "allow", "allow-process", "expected-failures"];
+pub const SHARED_KEYS: [&str; 8] =
+    ["grace", "idle", "in-place", "startup-timeout", "fail-on", "allow", "allow-process", "expected-failures"];
 pub const TOP_KEYS: [&str; 2] = ["version", "servers"];
 pub const SERVER_KEYS: [&str; 13] = [
     "command",
@@ -79,7 +79,7 @@ impl Reader<'_> {
                 return Err(self.source.error(node, format_args!("unknown key `{key}`; the keys here are {known}")));
             }
             match key.as_str() {
-                "enabled" | "call-read-only" if !matches!(node.value, Value::Flag(_)) => {
+                "enabled" | "call-read-only" | "in-place" if !matches!(node.value, Value::Flag(_)) => {
                     return Err(self.source.error(node, format_args!("`{key}` has to be true or false")));
                 }
                 "command" => options.command = self.expander.paths(key, node)?,
@@ -95,6 +95,7 @@ impl Reader<'_> {
                 "calls" => options.calls = self.calls(key, node, values::tool_call)?,
                 "requests" => options.requests = self.calls(key, node, values::request)?,
                 "call-read-only" => options.call_read_only = Some(matches!(node.value, Value::Flag(true))),
+                "in-place" => options.in_place = Some(matches!(node.value, Value::Flag(true))),
                 "open" => options.open = self.expander.paths(key, node)?.iter().map(|it| folder.join(it)).collect(),
                 // The shell expands its variables, and not this reader.
                 "verify" => {

@@ -115,6 +115,15 @@ fn errors_name_the_line_and_the_cause() {
 }
 
 const SAMPLE: &str = include_str!("../../../tests/samples/halfclose-v1.toml");
+const IN_PLACE_SAMPLE: &str = include_str!("../../../tests/samples/halfclose-v1-in-place.toml");
+
+#[test]
+fn a_server_can_take_back_the_files_consent_to_run_in_place() {
+    let servers = parse_servers(Path::new("halfclose.toml"), IN_PLACE_SAMPLE, &environment()).unwrap();
+    let in_place = |listed: &Listed| matches!(&listed.state, State::Ready(options) if options.in_place == Some(true));
+    assert_eq!(Vec::from_iter(servers.iter().map(in_place)), [true, false]);
+}
+
 const STATE_SAMPLE: &str = include_str!("../../../tests/samples/halfclose-v1-state.toml");
 
 #[test]
@@ -155,7 +164,7 @@ fn the_schema_has_the_keys_and_choices_of_the_reader() {
     assert_eq!(server["protocol"]["enum"], choices::<Protocol>());
     assert_eq!(server["framing"]["enum"], choices::<Framing>());
     assert_eq!(schema["$defs"]["fail-on"]["enum"], choices::<Level>());
-    let samples = [SAMPLE, STATE_SAMPLE].concat();
+    let samples = [SAMPLE, STATE_SAMPLE, IN_PLACE_SAMPLE].concat();
     assert!(keys(server).iter().all(|key| samples.contains(&format!("\n{key} = "))), "the samples use every key");
 }
 

@@ -4,18 +4,16 @@ use super::plan::ClientPlan;
 use super::stub;
 use super::trial::{self, ClientTrial};
 use crate::driver::process_tree::ProcessTree;
-use crate::driver::supervisor::{Job, TrialPlan};
+use crate::driver::task::{Task, TaskKind};
 use crate::model::{Abandoned, ClientHistory};
 use std::io;
 use std::path::Path;
 use tempfile::TempDir;
 
-impl TrialPlan for ClientPlan {
+impl Task for ClientPlan {
     type History = ClientHistory;
 
-    fn job(&self) -> Job {
-        Job::Client(Box::new(self.clone()))
-    }
+    const KIND: TaskKind = TaskKind::Client;
 
     fn abandoned(why: Abandoned) -> ClientHistory {
         ClientHistory::only(trial::Stopped::from(why).0)

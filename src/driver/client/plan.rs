@@ -1,6 +1,6 @@
 //! What the checker asks of a client's trial.
 
-use crate::driver::plan::Launch;
+use crate::driver::spec::Launch;
 use crate::model::Cell;
 use crate::wire::redact::Redactor;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! The executable that `{server}` names, and the pipe on which its processes report.
 
-use crate::driver::plan::Launch;
+use crate::driver::spec::Launch;
 use crate::model::{Action, Cell, Played, SERVER_PLACEHOLDER};
 use crate::specimen::client::Script;
 use crate::sys::streams::{ReadEnd, Reader, Waitable};

@@ -3,11 +3,11 @@
 use super::plan::ClientPlan;
 use super::played::PlayedProcesses;
 use super::stub::Stub;
+use crate::driver::lifeline::Lifeline;
 use crate::driver::output::Stderr as Log;
-use crate::driver::plan::Notice;
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::recorder::Recorder;
-use crate::driver::supervisor::Lifeline;
+use crate::driver::spec::Notice;
 use crate::model::{
     Abandoned, Action, Cell, ClientHistory, Ending, Endpoint, EventKind, Footprint, Manner, Observation, Played,
     SLOW_EXIT, Status, Stdio, Target, seconds, select,

@@ -3,7 +3,9 @@
 use super::outbox::Outbox;
 use crate::driver::deadline::{Answer, OpenRequest};
 use crate::driver::recorder::Recorder;
-use crate::model::{Abandoned, Call, EventKind, Id, IdStyle, Malformed, Request, RequestKind, Response, RpcError};
+use crate::model::{
+    Abandoned, Call, EventKind, History, Id, IdStyle, Malformed, Request, RequestKind, Response, RpcError,
+};
 use crate::protocol::{self, Client, ProtocolAdapter, RequestCatalog};
 use crate::wire::frames;
 use crate::wire::message::{Message, Outcome};
@@ -29,6 +31,8 @@ pub struct Conversation {
     pub last_answer: Duration,
     /// How many of the user's calls got a result that is no error.
     pub acknowledged: usize,
+    /// What the first calls failed with that got a result which is an error.
+    pub failed_calls: Vec<String>,
     /// The id of every request so far, in order.
     issued: Vec<Id>,
     is_control: bool,
@@ -45,6 +49,7 @@ impl Conversation {
             has_served: false,
             last_answer: Duration::ZERO,
             acknowledged: 0,
+            failed_calls: Vec::new(),
             issued: Vec::new(),
             is_control,
         }
@@ -132,8 +137,12 @@ impl Conversation {
         let Some(position) = self.open.iter().position(|open| Some(&open.id) == id) else { return false };
         let request = self.open.remove(position);
         let (is_handshake, is_a_call) = (request.is_handshake(), request.kind == Some(RequestKind::Slow));
-        if is_a_call && outcome.as_ref().is_ok_and(|result| self.adapter.failure_in(&tree(result)).is_none()) {
-            self.acknowledged += 1;
+        if let Some(result) = outcome.as_ref().ok().filter(|_| is_a_call) {
+            match self.adapter.failure_in(&tree(result)) {
+                None => self.acknowledged += 1,
+                Some(failure) if self.failed_calls.len() < History::MOST_OF_A_SORT => self.failed_calls.push(failure),
+                Some(_) => {}
+            }
         }
         self.last_answer = charged;
         self.has_served |= !is_handshake;

@@ -6,8 +6,8 @@ use super::scene;
 use super::session::Session;
 use super::system::System;
 use crate::driver::output::Mode;
-use crate::driver::plan::{Launch, Plan, Probe};
 use crate::driver::progress::Progress;
+use crate::driver::spec::{Launch, Probe, Spec};
 use crate::driver::streams::Source;
 use crate::model::{Abandoned, EventKind, Language, Reason, SignalName, Stream, Symptom};
 use crate::runtime::diagnosis::{self, Dump, Mailbox};
@@ -33,12 +33,12 @@ pub struct Examiner {
 }
 
 impl Examiner {
-    pub fn new(plan: &Plan, folder: Option<&Path>) -> io::Result<Self> {
-        let dump = probe_of(plan).and_then(|probe| Dump::of(probe.language));
+    pub fn new(spec: &Spec, folder: Option<&Path>) -> io::Result<Self> {
+        let dump = probe_of(spec).and_then(|probe| Dump::of(probe.language));
         let (Some(Dump::Preload(preload)), Some(folder)) = (dump, folder) else { return Ok(Self::default()) };
         let (mailbox, additions) = Mailbox::install(preload, folder)?;
         let variables =
-            additions.iter().map(|it| (it.variable.into(), it.after(plan.launch.variable(it.variable).as_deref())));
+            additions.iter().map(|it| (it.variable.into(), it.after(spec.launch.variable(it.variable).as_deref())));
         Ok(Self { mailbox: Some(mailbox), variables: variables.collect(), examined: Vec::new() })
     }
 
@@ -62,7 +62,7 @@ impl Examiner {
     fn examine(&mut self, session: &mut Session<impl System>, symptom: Symptom) -> Progress {
         let Some(server) = scene::find_the_server(session) else { return Ok(()) };
         let Some(scene) = scene::observe(session, server, symptom)? else { return Ok(()) };
-        let language = probe_of(session.plan()).filter(|probe| probe.symptom == symptom).map(|probe| probe.language);
+        let language = probe_of(session.spec()).filter(|probe| probe.symptom == symptom).map(|probe| probe.language);
         let dump =
             language.map_or(Ok(None), |language| self.dump(session, server, language, scene.spinner.is_some()))?;
         let mut found = diagnosis::explain(&scene, language.zip(dump.as_deref()));
@@ -106,8 +106,8 @@ impl Examiner {
 }
 
 /// A dump can take a signal, or end the server, so none is asked for on the user's real files.
-fn probe_of(plan: &Plan) -> Option<Probe> {
-    plan.probe.filter(|_| plan.signals_after.is_none())
+fn probe_of(spec: &Spec) -> Option<Probe> {
+    spec.probe.filter(|_| spec.signals_after.is_none())
 }
 
 /// The dump is read past the scanners, because it is neither stray output nor a crash.

@@ -44,7 +44,7 @@ impl<'s, 'a, 'os, S: System> Ending<'s, 'a, 'os, S> {
 
     /// Ends a trial that cannot be judged.
     pub fn abandon(&mut self, why: Abandoned) {
-        let policy = Abandonment::new(self.session.plan(), &why);
+        let policy = Abandonment::new(self.session.spec(), &why);
         let _ = self.session.read_outputs();
         self.session.record(EventKind::Abandoned(why));
         self.follow_despite_errors(policy);
@@ -102,7 +102,7 @@ impl<'s, 'a, 'os, S: System> Ending<'s, 'a, 'os, S> {
             Action::TerminateLivingServer => drop(session.tree().signal(Target::Group, SignalName::Term)),
             Action::TerminateEveryone => {
                 session.look();
-                session.tree().signal_all_but(&session.plan().allow_process, SignalName::Term);
+                session.tree().signal_all_but(&session.spec().allow_process, SignalName::Term);
             }
 
             Action::RecordOverdue => self.record_overdue()?,
@@ -147,7 +147,7 @@ impl<'s, 'a, 'os, S: System> Ending<'s, 'a, 'os, S> {
     /// Says whether there was an orphan to record.
     fn record_left_behind(&mut self) -> Progress<bool> {
         self.session.sample();
-        let lingering = self.lingering(self.session.tree().roots(&self.session.plan().allow_process));
+        let lingering = self.lingering(self.session.tree().roots(&self.session.spec().allow_process));
         // The last one may have exited in this instant.
         self.session.catch_up()?;
         if self.session.tree().is_empty() {
@@ -201,7 +201,7 @@ impl<'s, 'a, 'os, S: System> Ending<'s, 'a, 'os, S> {
         let session = &mut *self.session;
         session.look();
         // Other trials may be using an excused daemon.
-        let mut descendants = session.tree().leader_and_descendants(&session.plan().allow_process);
+        let mut descendants = session.tree().leader_and_descendants(&session.spec().allow_process);
         descendants.retain(|pid| Some(*pid) != session.tree().leader);
         if descendants.is_empty() {
             return;
@@ -239,9 +239,9 @@ fn has_come(until: &Until, session: &Session<impl System>) -> bool {
 
 /// Whether a tenth of the grace has passed, and each orphan has a `known` command.
 fn has_only(known: &BTreeSet<String>, session: &Session<impl System>) -> bool {
-    if known.is_empty() || session.charged() < session.grace_began() + session.plan().grace / 10 {
+    if known.is_empty() || session.charged() < session.grace_began() + session.spec().grace / 10 {
         return false;
     }
-    let roots = session.tree().roots(&session.plan().allow_process);
+    let roots = session.tree().roots(&session.spec().allow_process);
     !roots.is_empty() && roots.into_iter().all(|root| known.contains(&session.recorder().quote_process(root).command))
 }

@@ -44,7 +44,7 @@ pub fn kill_host(session: &mut Session<impl System>, first: NoticedFirst, keep_s
 
 /// Kills the host and leaves every stream open.
 pub fn kill_parent(session: &mut Session<impl System>) -> Progress {
-    let reused = session.tree().host.filter(|_| session.plan().scenario.pid_namespace == Some(PidNamespace::ReusedPid));
+    let reused = session.tree().host.filter(|_| session.spec().scenario.pid_namespace == Some(PidNamespace::ReusedPid));
     session.record_fault(EventKind::ParentKilled);
     session.set_leeway(WATCHDOG_PERIOD);
     match reused {

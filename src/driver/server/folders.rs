@@ -1,6 +1,6 @@
 //! A trial's temporary folders: a language server's workspace, the one that `{scratch}` stands for, and a preload's.
 
-use crate::driver::plan::Plan;
+use crate::driver::spec::Spec;
 use crate::model::{Change, SCRATCH};
 use crate::sys::files;
 use std::collections::BTreeMap;
@@ -22,42 +22,52 @@ pub struct Folders {
 }
 
 impl Folders {
-    pub fn are_needed(plan: &Plan) -> bool {
-        plan.catalog.adapter().needs_a_workspace() || plan.launch.uses_scratch() || plan.probe.is_some()
+    pub fn are_needed(spec: &Spec) -> bool {
+        spec.catalog.adapter().needs_a_workspace() || spec.launch.uses_scratch() || spec.probe.is_some()
     }
 
     /// Creates them in `parent`, which the supervisor removes.
-    pub fn create(plan: &Plan, parent: Option<&Path>) -> io::Result<Self> {
+    pub fn create(spec: &Spec, parent: Option<&Path>) -> io::Result<Self> {
         let create = |name: &str, is_needed: bool| {
             let path = parent.filter(|_| is_needed).map(|parent| std::path::absolute(parent.join(name)));
             path.map(|path| path.and_then(|path| fs::create_dir(&path).map(|()| path))).transpose()
         };
-        let workspace = create("workspace", plan.catalog.adapter().needs_a_workspace())?;
+        let workspace = create("workspace", spec.catalog.adapter().needs_a_workspace())?;
         for (workspace, document) in
-            workspace.iter().flat_map(|it| plan.catalog.documents.iter().map(move |doc| (it, doc)))
+            workspace.iter().flat_map(|it| spec.catalog.documents.iter().map(move |doc| (it, doc)))
         {
             let copy = workspace.join(document.place());
             fs::create_dir_all(files::folder_of(&copy))?;
             fs::write(copy, &document.text)?;
         }
-        let scratch = plan.scratch.clone().or(create("scratch", plan.launch.uses_scratch())?);
-        Ok(Self { workspace, scratch, preload: create("preload", plan.probe.is_some())? })
+        let scratch = spec.scratch.clone().or(create("scratch", spec.launch.uses_scratch())?);
+        Ok(Self { workspace, scratch, preload: create("preload", spec.probe.is_some())? })
     }
 
-    /// The plan with the scratch folder in place of its placeholder.
-    pub fn fill_in(&self, plan: &Plan) -> io::Result<Plan> {
-        let mut plan = plan.clone();
-        let Some(scratch) = &self.scratch else { return Ok(plan) };
-        let (launch, path) = (&mut plan.launch, scratch.to_string_lossy());
+    /// The spec with the scratch folder in place of its placeholder.
+    pub fn fill_in(&self, spec: &Spec) -> io::Result<Spec> {
+        let mut spec = spec.clone();
+        let Some(scratch) = &self.scratch else { return Ok(spec) };
+        let (launch, path) = (&mut spec.launch, scratch.to_string_lossy());
         for text in launch.command.iter_mut().chain(launch.env.iter_mut().map(|(_, value)| value)) {
             *text = text.replace(SCRATCH, &path);
         }
         if let Some(inside) = launch.cwd.as_ref().and_then(|cwd| cwd.strip_prefix(SCRATCH).ok()) {
             fs::create_dir_all(launch.cwd.insert(scratch.join(inside)))?;
         }
+        // Windows programs expect the folders that `APPDATA` and its like name to exist.
+        for (_, value) in launch.env.iter().filter(|(name, _)| name.ends_with("APPDATA")) {
+            Path::new(value).starts_with(scratch).then(|| fs::create_dir_all(value)).transpose()?;
+        }
         // The folder's name is random, and would make each trial's error look like a new one.
-        plan.redactor = plan.redactor.with([&(SCRATCH_VARIABLE.into(), path.into())]);
-        Ok(plan)
+        spec.redactor = spec.redactor.with([&(SCRATCH_VARIABLE.into(), path.into())]);
+        Ok(spec)
+    }
+
+    /// The first files in the scratch folder, under the name that the user knows it by.
+    pub fn scratch_files(&self) -> Vec<Change> {
+        let files = self.snapshot().into_iter().flat_map(|snapshot| snapshot.0).filter(|(_, stamp)| stamp.is_some());
+        files.take(Change::MOST_KEPT).map(|(path, _)| Change::Wrote(Path::new(SCRATCH).join(path))).collect()
     }
 
     pub fn snapshot(&self) -> Option<Snapshot> {

@@ -1,13 +1,16 @@
 //! The job that makes warm starts possible: it learns a server's imports in one cold run, then keeps a fork server alive.
 
 use super::folders::Folders;
-use crate::driver::Progress;
-use crate::driver::plan::{HOST_PID, Launch, Plan};
+use crate::driver::lifeline::Lifeline;
 use crate::driver::process_tree::ProcessTree;
-use crate::driver::supervisor::{Job, Lifeline, TrialPlan};
+use crate::driver::progress::Progress;
+use crate::driver::spec::{HOST_PID, Launch, Spec};
+use crate::driver::task::{Task, TaskKind};
 use crate::model::{Abandoned, Endpoint, History, SCRATCH, Stdio};
 use crate::runtime::warm::{Hook, Invocation};
-use crate::sys::forks::{Fork, Forks};
+use crate::sys::files;
+use crate::sys::forks::{Address, Fork, Forks};
+use crate::sys::private_copy::CopyId;
 use crate::sys::streams::{ReadEnd, Reader, WriteEnd, Writer};
 use serde::{Deserialize, Serialize};
 use std::io;
@@ -20,10 +23,13 @@ const READY_POLL: Duration = Duration::from_millis(10);
 const READ_AT_THE_START: [&str; 5] = ["PYTHON", "LD_", "LC_", "LANG", "TZ"];
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct ForkServerPlan {
+pub struct ForkServerSpec {
     /// The cold run whose imports are recorded.
-    learning: Plan,
+    pub learning: Spec,
     own_package: String,
+    /// Whether each fork finalises the preloaded objects at its exit, as a cold start would. It costs time, and is
+    /// needed where what one trial fails to clean up stands in the way of the next.
+    finalises_all: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -31,14 +37,14 @@ pub struct ForkServer {
     /// The cold run, if it came to that.
     pub learning: Option<History>,
     /// Where the fork server takes orders, if there is one.
-    pub address: Option<PathBuf>,
+    pub address: Option<Address>,
     /// What stands in the way, unless there is just nothing to preload.
     pub obstacle: Option<String>,
 }
 
-impl ForkServerPlan {
+impl ForkServerSpec {
     /// Fails with what rules out a fork server for this command.
-    pub fn new(learning: Plan) -> Result<Self, String> {
+    pub fn new(learning: Spec, finalises_all: bool) -> Result<Self, String> {
         let launch = &learning.launch;
         if !Fork::are_possible() {
             return Err("this system cannot fork a server".into());
@@ -50,29 +56,28 @@ impl ForkServerPlan {
         let folder = launch.cwd.clone().unwrap_or_default();
         let invocation = Invocation::of(&launch.command, &launch.variable("PATH").unwrap_or_default(), &folder);
         let invocation = invocation.ok_or("the command is a wrapper, and not the interpreter itself")?;
-        Ok(Self { learning, own_package: invocation.own_package.unwrap_or_default() })
+        Ok(Self { learning, own_package: invocation.own_package.unwrap_or_default(), finalises_all })
     }
 
-    pub fn learning(&self) -> &Plan {
-        &self.learning
-    }
-
-    /// Returns the hook, and the plan that loads it.
-    fn install(&self, folder: &Path, folders: &Folders) -> io::Result<(Hook, Plan)> {
-        let (unfilled, mut plan) = (&self.learning.launch, folders.fill_in(&self.learning)?);
+    /// Returns the hook, and the spec that loads it.
+    fn install(&self, folder: &Path, folders: &Folders) -> io::Result<(Hook, Spec)> {
+        let (unfilled, mut spec) = (&self.learning.launch, folders.fill_in(&self.learning)?);
         let variables = unfilled.env.iter().filter(|(_, value)| varies(value)).map(|(name, _)| name);
         // This worker is the parent in the run that learns.
-        let filled = unfilled.command.iter().zip(&plan.launch.command).filter(|(word, _)| varies(word));
+        let filled = unfilled.command.iter().zip(&spec.launch.command).filter(|(word, _)| varies(word));
         let arguments = filled.map(|(_, word)| word.replace(HOST_PID, &std::process::id().to_string()));
         let varying: Vec<String> = variables.cloned().chain(arguments).collect();
         let folder = std::path::absolute(folder.join("hook"))?;
         Fork::create_private_folder(&folder)?;
         let varying = Vec::from_iter(varying.iter().map(String::as_str));
         let hook = Hook::install(&folder, &self.own_package, folders.scratch.as_deref(), &varying)?;
-        let others = plan.launch.variable(Hook::VARIABLE).filter(|others| !others.is_empty());
+        if self.finalises_all {
+            hook.finalise_all()?;
+        }
+        let others = spec.launch.variable(Hook::VARIABLE).filter(|others| !others.is_empty());
         let path = others.into_iter().fold(folder.to_string_lossy().into_owned(), |path, others| path + ":" + &others);
-        plan.launch.env.push((Hook::VARIABLE.into(), path));
-        Ok((hook, plan))
+        spec.launch.env.push((Hook::VARIABLE.into(), path));
+        Ok((hook, spec))
     }
 }
 
@@ -80,25 +85,27 @@ fn varies(text: &str) -> bool {
     text.contains(SCRATCH) || text.contains(HOST_PID)
 }
 
-impl TrialPlan for ForkServerPlan {
+impl Task for ForkServerSpec {
     type History = ForkServer;
 
-    fn job(&self) -> Job {
-        Job::ForkServer(Box::new(self.clone()))
-    }
+    const KIND: TaskKind = TaskKind::ForkServer;
 
     fn abandoned(why: Abandoned) -> ForkServer {
         ForkServer { obstacle: Some(why.to_string()), ..ForkServer::default() }
     }
 
     fn create_folder(&self) -> io::Result<Option<TempDir>> {
-        TempDir::with_prefix("halfclose-").map(Some)
+        TempDir::with_prefix(files::TEMPORARY_PREFIX).map(Some)
+    }
+
+    fn copy(&self) -> Option<CopyId> {
+        self.learning.copy
     }
 
     fn run(&self, tree: &mut ProcessTree, folder: Option<&Path>) -> io::Result<ForkServer> {
         let folders = Folders::create(&self.learning, folder)?;
-        let (hook, plan) = self.install(folder.ok_or(io::ErrorKind::NotFound)?, &folders)?;
-        let history = super::live(&plan, tree, &folders)?;
+        let (hook, spec) = self.install(folder.ok_or(io::ErrorKind::NotFound)?, &folders)?;
+        let history = super::trial::live(&spec, tree, &folders)?;
         let chosen = match history.served() {
             true => hook.choose_modules()?,
             false => Err(Some("the server did not answer while its imports were recorded".into())),
@@ -108,10 +115,11 @@ impl TrialPlan for ForkServerPlan {
             return Ok(ForkServer { learning, address: None, obstacle });
         }
         tree.begin_again();
-        let ready = |address| ForkServer { learning: learning.clone(), address: Some(address), obstacle: None };
-        let ended = keep(&plan.launch, plan.startup_timeout, tree, &hook, ready);
+        let address = |socket| Some(Address { socket, copy: self.learning.copy });
+        let ready = |socket| ForkServer { learning: learning.clone(), address: address(socket), obstacle: None };
+        let ended = keep(&spec.launch, spec.startup_timeout, tree, &hook, ready);
         tree.sweep(&[])?;
-        let obstacle = plan.redactor.redact(&ended.unwrap_or_else(|why| why.to_string()));
+        let obstacle = spec.redactor.redact(&ended.unwrap_or_else(|why| why.to_string()));
         Ok(ForkServer { learning, address: None, obstacle: Some(obstacle) })
     }
 }

@@ -10,9 +10,9 @@ use super::orderings::{self, Observers};
 use super::session::Session;
 use super::swallowed::StdinWatch;
 use super::system::{Streams, System};
-use crate::driver::plan::{Notice, Plan};
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::progress::Progress;
+use crate::driver::spec::{Notice, Spec};
 use crate::model::{Abandoned, DEFAULT_IDLE, EventKind, Fault, History, IdStyle, Pause, Platform, Step, Stream, When};
 use crate::protocol;
 use crate::sys::backend;
@@ -25,21 +25,21 @@ const USUAL_EXIT: Duration = Duration::from_millis(100);
 
 /// One life of the server, from its start to the sweep.
 pub fn run<S: System>(
-    plan: &Plan,
+    spec: &Spec,
     tree: &mut ProcessTree<S::Control>,
     folders: &Folders,
     system: (S, Streams),
 ) -> io::Result<History> {
-    let examiner = Examiner::new(plan, folders.preload.as_deref())?;
+    let examiner = Examiner::new(spec, folders.preload.as_deref())?;
     let mut observers = Observers { examiner, stdin_watch: StdinWatch::default() };
-    let mut session = Session::new(plan, tree, folders, system);
+    let mut session = Session::new(spec, tree, folders, system);
     let interpreter =
         Interpreter { session: &mut session, observers: &mut observers, sent_shutdown: false, has_timed_out: false };
-    let took_the_steps = interpreter.run(&plan.scenario.steps);
+    let took_the_steps = interpreter.run(&spec.scenario.steps);
 
     let mut ending = Ending::new(&mut session, &mut observers);
-    let ran = took_the_steps.and_then(|()| ending.follow(Exit::new(plan)));
-    let patience = Patience::of(plan, ran.is_err());
+    let ran = took_the_steps.and_then(|()| ending.follow(Exit::new(spec)));
+    let patience = Patience::of(spec, ran.is_err());
     if let Err(why) = ran {
         ending.abandon(why);
     }
@@ -89,11 +89,11 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
 
     /// False on the user's real files, where the server is not frozen and a host's escalation is left out.
     fn may_signal(&self) -> bool {
-        self.session.plan().signals_after.is_none()
+        self.session.spec().signals_after.is_none()
     }
 
     fn start(&mut self) -> Progress {
-        self.session.start(&self.observers.examiner.prepare(&self.session.plan().launch))
+        self.session.start(&self.observers.examiner.prepare(&self.session.spec().launch))
     }
 
     fn take(&mut self, step: Step) -> Progress<Next> {
@@ -140,7 +140,7 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
                 }
             }
             Step::Escalate { after, signal, to, watch } if self.may_signal() => {
-                let policy = HostEscalation::new(self.session.plan().grace, self.length_of(after), signal, to, watch);
+                let policy = HostEscalation::new(self.session.spec().grace, self.length_of(after), signal, to, watch);
                 Ending::new(self.session, self.observers).follow(policy)?;
             }
             Step::TimeOut { after } => self.has_timed_out = !self.is_answered_within(self.length_of(after))?,
@@ -164,7 +164,7 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
     }
 
     fn length_of(&self, pause: Pause) -> Duration {
-        let baseline = &self.session.plan().baseline;
+        let baseline = &self.session.spec().baseline;
         match pause {
             Pause::Fixed(length) => length,
             Pause::Idle => DEFAULT_IDLE,
@@ -177,7 +177,7 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
     }
 
     fn pause(&mut self, length: Duration) -> Progress {
-        if length > self.session.plan().baseline.startup {
+        if length > self.session.spec().baseline.startup {
             self.session.tell_once(Notice::Idle);
         }
         self.session.pump_for(length, |session| {

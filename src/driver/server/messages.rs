@@ -4,8 +4,8 @@ use super::decisions::Phase;
 use super::orderings::{self, Observers};
 use super::session::Session;
 use super::system::System;
-use crate::driver::plan::{Notice, Purpose};
 use crate::driver::progress::Progress;
+use crate::driver::spec::{Notice, Purpose};
 use crate::model::{Abandoned, Call, EventKind, HandshakeMode, IdStyle, RequestKind, Stream, When, WriteStyle};
 use crate::protocol;
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -37,7 +37,7 @@ pub fn shake_hands(
         let greeted = session.conversation().adapter.greeted();
         session.sender().notify(greeted);
     }
-    if mode == HandshakeMode::Full && !session.plan().catalog.documents.is_empty() {
+    if mode == HandshakeMode::Full && !session.spec().catalog.documents.is_empty() {
         open_documents(session)?;
     }
     Ok(Continue(()))
@@ -45,7 +45,7 @@ pub fn shake_hands(
 
 /// Waits until the server rests, because no reply tells when it has started what the documents need.
 fn open_documents(session: &mut Session<impl System>) -> Progress {
-    for document in &session.plan().catalog.documents {
+    for document in &session.spec().catalog.documents {
         let notification = session.conversation().adapter.open(document, &session.conversation().client);
         session.sender().notify(notification);
     }
@@ -55,11 +55,11 @@ fn open_documents(session: &mut Session<impl System>) -> Progress {
 
 /// False if an exit or a fault explains why no reply came. That is for the rules to judge.
 fn await_greeting<S: System>(session: &mut Session<S>) -> Progress<bool> {
-    let (began, plan, is_faulted) = (session.now(), session.plan(), session.phase() != Phase::Serving);
-    let (limit, patience) = match plan.purpose {
+    let (began, spec, is_faulted) = (session.now(), session.spec(), session.phase() != Phase::Serving);
+    let (limit, patience) = match spec.purpose {
         Purpose::Trial if is_faulted => (session.exit_deadline(), None),
-        Purpose::Trial => (plan.startup_timeout.min(plan.baseline.startup * 3 + Duration::from_secs(10)), None),
-        Purpose::Control { patience } => (plan.startup_timeout, patience),
+        Purpose::Trial => (spec.startup_timeout.min(spec.baseline.startup * 3 + Duration::from_secs(10)), None),
+        Purpose::Control { patience } => (spec.startup_timeout, patience),
     };
     let is_settled = |session: &mut Session<S>| {
         let silence = if session.stdin().is_consumed() { session.quiet() } else { Duration::ZERO };

@@ -6,8 +6,8 @@ use super::swallowed::StdinWatch;
 use super::system::System;
 use crate::driver::deadline::{Answer, OpenRequest};
 use crate::driver::output::Mode;
-use crate::driver::plan::Notice;
 use crate::driver::progress::Progress;
+use crate::driver::spec::Notice;
 use crate::model::Stream::{Stderr, Stdout};
 use crate::model::{EventKind, Signal, Symptom, When};
 use crate::sys::{backend, procs};
@@ -169,6 +169,6 @@ pub fn await_delivery<S: System>(session: &mut Session<S>, signal: Signal) -> Pr
 /// Whether the server has more to write than its stalled stdout has taken.
 fn is_blocked(session: &Session<impl System>) -> bool {
     let kinds = session.conversation().open.iter().filter(|open| open.is_awaited()).filter_map(|open| open.kind);
-    let owed: usize = kinds.filter_map(|kind| session.plan().baseline.reply_bytes.get(&kind)).sum();
+    let owed: usize = kinds.filter_map(|kind| session.spec().baseline.reply_bytes.get(&kind)).sum();
     session.is_stuck() && session.output(Stdout).unread_bytes() < owed
 }

@@ -20,7 +20,7 @@ const LONGEST_COMMAND: usize = 80;
 /// The process that spoke in the control run: the one of its name below the same launchers, or below what is
 /// left of them. `None` if there are several.
 pub fn find_the_server(session: &Session<impl System>) -> Option<Pid> {
-    let chain = &session.plan().baseline.chain;
+    let chain = &session.spec().baseline.chain;
     if chain.len() < 2 {
         return session.tree().leader;
     }
@@ -45,7 +45,7 @@ pub fn observe(session: &mut Session<impl System>, server: Pid, symptom: Symptom
     }
     let (spinner, io) =
         if session.tree().clock.is_spinning() { watch_the_spin(session, server)? } else { Default::default() };
-    let Some(program) = survey::program(server, &session.plan().launch) else { return Ok(None) };
+    let Some(program) = survey::program(server, &session.spec().launch) else { return Ok(None) };
     let stdin = [session.stdin().channel].into_iter().chain(activity::stdin_of(server)).dedup().collect_vec();
     Ok(Some(Scene {
         symptom,

@@ -15,12 +15,12 @@ use super::writes::WriteWatch;
 use crate::driver::clock::wall_clock_cap;
 use crate::driver::deadline::{Answer, Deadlines, OpenRequest};
 use crate::driver::output::{Flow, Mode, Output, Stderr, Stdout};
-use crate::driver::plan::{Launch, Notice, Plan, Purpose};
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::progress::Progress;
 use crate::driver::recorder::Recorder;
+use crate::driver::spec::{Launch, Notice, Purpose, Spec};
 use crate::driver::streams::Source;
-use crate::model::{Abandoned, Endpoint, EventKind, Fault, History, SignalName, Stream};
+use crate::model::{Abandoned, Endpoint, EventKind, Fault, History, SignalName, Stream, shorten};
 use crate::protocol::Client;
 use crate::sys::procs;
 use crate::sys::tree::TreeControl;
@@ -41,7 +41,7 @@ const SETTLED_AFTER: Duration = Duration::from_secs(1);
 pub const NO_SUCH_PID: i32 = 1 << 30;
 
 pub struct Session<'a, 'os, S: System> {
-    plan: &'a Plan,
+    spec: &'a Spec,
     folders: &'a Folders,
     system: S,
     tree: &'a mut ProcessTree<'os, S::Control>,
@@ -63,7 +63,7 @@ pub struct Session<'a, 'os, S: System> {
     reports_settling: bool,
     writes: WriteWatch,
     read_counts: ReadCounts,
-    /// The scratch folder just before the first fault, if the plan watches it.
+    /// The scratch folder just before the first fault, if the spec watches it.
     before_the_fault: Option<Snapshot>,
     /// The kinds of notice that `tell_once` has sent.
     told: Vec<Discriminant<Notice>>,
@@ -71,25 +71,25 @@ pub struct Session<'a, 'os, S: System> {
 
 impl<'a, 'os, S: System> Session<'a, 'os, S> {
     pub fn new(
-        plan: &'a Plan,
+        spec: &'a Spec,
         tree: &'a mut ProcessTree<'os, S::Control>,
         folders: &'a Folders,
         (system, streams): (S, Streams),
     ) -> Self {
-        let frames = Frames::new(plan.catalog.dialect.framing, plan.catalog.adapter().allows_batches());
+        let frames = Frames::new(spec.catalog.dialect.framing, spec.catalog.adapter().allows_batches());
         let workspace = folders.workspace.clone();
-        let client = Client { capabilities: plan.scenario.capabilities, pid: procs::own_pid(), workspace };
+        let client = Client { capabilities: spec.scenario.capabilities, pid: procs::own_pid(), workspace };
         let control: &'a S::Control = tree.control;
         Self {
-            plan,
+            spec,
             folders,
             system,
             tree,
             stdin: Outbox::new(streams.stdin),
             stdout: Stdout::new(streams.stdout, frames),
             stderr: Stderr::of(streams.stderr),
-            conversation: Conversation::new(plan.catalog.clone(), client, plan.purpose != Purpose::Trial),
-            recorder: Recorder::with_clock(&plan.redactor, move || control.now()),
+            conversation: Conversation::new(spec.catalog.clone(), client, spec.purpose != Purpose::Trial),
+            recorder: Recorder::with_clock(&spec.redactor, move || control.now()),
             phase: Phase::Serving,
             grace_began: Duration::ZERO,
             leeway: Duration::ZERO,
@@ -106,7 +106,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
 
     /// Starts the server, unless it has been started.
     pub fn start(&mut self, launch: &Launch) -> Progress {
-        let scenario = &self.plan.scenario;
+        let scenario = &self.spec.scenario;
         if scenario.stdin != Endpoint::Host {
             self.close_stdin_now()?;
         }
@@ -115,7 +115,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         }
         // In a pid namespace the worker may be pid 1, and a server that it started would look adopted.
         let with_host = scenario.pid_namespace.is_some() || scenario.faults().contains(&Fault::HostDeath);
-        self.tree.excuse(&self.plan.allow_process);
+        self.tree.excuse(&self.spec.allow_process);
         let pid = self.system.start(self.tree, launch, with_host)?;
         if let Some(host) = scenario.hidden_host.then_some(NO_SUCH_PID).or(self.tree.host) {
             self.conversation.client.pid = host;
@@ -130,24 +130,36 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         if self.phase == Phase::Overdue {
             self.tree.signal_group(SignalName::Kill);
         }
-        if let Err(error) = self.tree.sweep(&self.plan.allow_process) {
+        if let Err(error) = self.tree.sweep(&self.spec.allow_process) {
             self.recorder.record(EventKind::Abandoned(error.into()));
         }
         self.stdout.close(&mut self.recorder);
         self.stderr.close(&mut self.recorder);
         let [stdout, stderr] =
-            [self.stdout.output, self.stderr.output].map(|output| self.plan.redactor.redact(&output.into_text()));
+            [self.stdout.output, self.stderr.output].map(|output| self.spec.redactor.redact(&output.into_text()));
         let changes = self.before_the_fault.and_then(|before| Some(before.changes_to(&self.folders.snapshot()?)));
         let strays = take(&mut self.recorder.strays);
         let (events, acknowledged) = (self.recorder.into_events(), self.conversation.acknowledged);
         let charged_start = self.charged_start;
-        History { events, stdout, stderr, acknowledged, charged_start, strays, changes, ..History::default() }
+        let quote = |failure: &String| shorten(&self.spec.redactor.redact(failure), 500);
+        let failed_calls = self.conversation.failed_calls.iter().map(quote).collect();
+        History {
+            events,
+            stdout,
+            stderr,
+            acknowledged,
+            failed_calls,
+            charged_start,
+            strays,
+            changes,
+            ..History::default()
+        }
     }
 
     // What can be looked at.
 
-    pub fn plan(&self) -> &'a Plan {
-        self.plan
+    pub fn spec(&self) -> &'a Spec {
+        self.spec
     }
 
     pub fn phase(&self) -> Phase {
@@ -175,7 +187,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
     }
 
     pub fn is_control_run(&self) -> bool {
-        self.plan.purpose != Purpose::Trial
+        self.spec.purpose != Purpose::Trial
     }
 
     pub fn has_exited(&self) -> bool {
@@ -188,7 +200,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
     }
 
     pub fn is_down_to_excused(&self) -> bool {
-        self.tree.is_down_to(&self.plan.allow_process)
+        self.tree.is_down_to(&self.spec.allow_process)
     }
 
     pub fn is_stalled(&self) -> bool {
@@ -253,9 +265,9 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
     pub fn deadlines(&self) -> Deadlines<'_> {
         let conversation = &self.conversation;
         Deadlines {
-            baseline: &self.plan.baseline,
-            grace: self.plan.grace,
-            startup_timeout: self.plan.startup_timeout,
+            baseline: &self.spec.baseline,
+            grace: self.spec.grace,
+            startup_timeout: self.spec.startup_timeout,
             leeway: self.leeway,
             since: self.grace_began.max(conversation.last_answer),
             greeted: conversation.greeting.is_some(),
@@ -373,12 +385,12 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         // Only a stop of our own making is free.
         self.tree.sample(!self.tree.is_frozen());
         // A CPU slot that is held for longer than a whole start takes is better spent on the next trial.
-        if self.quiet() > IDLE_AFTER.min(self.plan.baseline.startup) {
+        if self.quiet() > IDLE_AFTER.min(self.spec.baseline.startup) {
             self.tell_once(Notice::Idle);
         }
-        if let Some(eof) = self.stdin_closed_at.filter(|_| self.plan.signals_after.is_some()) {
+        if let Some(eof) = self.stdin_closed_at.filter(|_| self.spec.signals_after.is_some()) {
             let is_quiet = self.writes.quiet_for(self.tree) >= SETTLED_AFTER;
-            if is_quiet && self.reports_settling && self.charged() >= eof + self.plan.grace {
+            if is_quiet && self.reports_settling && self.charged() >= eof + self.spec.grace {
                 self.tell_once(Notice::Settled);
             }
         }
@@ -423,7 +435,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
 
     /// Records all that has happened so far. Says whether there is still a server to apply a fault to.
     pub fn prepare_fault(&mut self) -> Progress<bool> {
-        if self.plan.watches_scratch && self.phase == Phase::Serving {
+        if self.spec.watches_scratch && self.phase == Phase::Serving {
             self.before_the_fault = self.folders.snapshot();
         }
         self.catch_up().map(|()| !self.is_over())
@@ -440,7 +452,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
     pub fn enter(&mut self, phase: Phase) {
         if self.phase == Phase::Serving && self.is_control_run() {
             self.sample();
-            let survey = self.read_counts.survey(self.tree, self.stdin.written, &self.plan.launch, &self.recorder);
+            let survey = self.read_counts.survey(self.tree, self.stdin.written, &self.spec.launch, &self.recorder);
             self.recorder.record(EventKind::Surveyed(survey));
         }
         self.phase.advance(phase);

@@ -1,8 +1,8 @@
 //! Finds the process that really speaks, by looking at which one reads stdin.
 
-use crate::driver::plan::Launch;
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::recorder::Recorder;
+use crate::driver::spec::Launch;
 use crate::model::{Language, Software, Survey};
 use crate::runtime;
 use crate::sys::activity::{self, Program};

@@ -60,7 +60,7 @@ impl StdinWatch {
         self.offer.take_if(|offer| !open.iter().any(|open| open.id == offer.id && open.is_awaited()));
         match &self.offer {
             Some(offer) => {
-                session.quiet() >= LEAST_SILENCE.max(session.plan().grace)
+                session.quiet() >= LEAST_SILENCE.max(session.spec().grace)
                     && session.stdin().is_consumed()
                     && offer.was_taken() == Some(true)
             }

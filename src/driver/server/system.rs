@@ -1,10 +1,10 @@
 //! What a session needs from the machine and the checker. [`Native`] is the real thing, and `tests/fake.rs` the fake.
 
-use crate::driver::plan::{Launch, Notice};
+use crate::driver::lifeline::Lifeline;
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::progress::Progress;
+use crate::driver::spec::{Launch, Notice};
 use crate::driver::streams::{Sink, Source};
-use crate::driver::supervisor::Lifeline;
 use crate::model::{Endpoint, Scenario, Step, Stream};
 use crate::sys::Pid;
 use crate::sys::streams::{ChildEnd, ReadEnd, Reader, Waitable, WriteEnd, Writer};

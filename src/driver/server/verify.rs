@@ -1,12 +1,12 @@
 //! Runs the user's `--verify` command, once the server's processes have gone.
 
 use super::folders::{Folders, SCRATCH_VARIABLE};
-use crate::driver::Progress;
+use crate::driver::lifeline::Lifeline;
 use crate::driver::output::Stderr;
-use crate::driver::plan::{Launch, Plan};
 use crate::driver::process_tree::ProcessTree;
+use crate::driver::progress::Progress;
 use crate::driver::recorder::Recorder;
-use crate::driver::supervisor::Lifeline;
+use crate::driver::spec::{Launch, Spec};
 use crate::model::{Abandoned, Endpoint, Status, Stdio, Verified, seconds, shorten};
 use crate::sys::machine;
 use crate::sys::streams::{ReadEnd, Reader, WriteEnd, Writer};
@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_millis(20);
 
-pub fn run(plan: &Plan, tree: &mut ProcessTree, folders: &Folders, answered: usize) -> Progress<Option<Verified>> {
-    let Some(verify) = &plan.verify else { return Ok(None) };
+pub fn run(spec: &Spec, tree: &mut ProcessTree, folders: &Folders, answered: usize) -> Progress<Option<Verified>> {
+    let Some(verify) = &spec.verify else { return Ok(None) };
     let scratch = folders.scratch.as_ref().map(|path| path.to_string_lossy().into_owned()).unwrap_or_default();
     let launch = Launch {
         unset: Vec::new(),
@@ -25,19 +25,19 @@ pub fn run(plan: &Plan, tree: &mut ProcessTree, folders: &Folders, answered: usi
     };
     let (_, stdin) = Writer::open(Stdio::Pipe, Endpoint::Null)?;
     let (reader, stderr) = Reader::open(Stdio::Pipe, Endpoint::Host, false)?;
-    let (mut output, mut recorder) = (Stderr::new(reader), Recorder::new(&plan.redactor));
+    let (mut output, mut recorder) = (Stderr::new(reader), Recorder::new(&spec.redactor));
     tree.begin_again();
     tree.start(&launch, [stdin, stderr.try_clone()?, stderr], false)?;
-    let status = await_exit(tree, &mut output, &mut recorder, plan.startup_timeout);
-    tree.sweep(&plan.allow_process)?;
+    let status = await_exit(tree, &mut output, &mut recorder, spec.startup_timeout);
+    tree.sweep(&spec.allow_process)?;
 
-    let output = plan.redactor.redact(&output.output.into_text());
+    let output = spec.redactor.redact(&output.output.into_text());
     let cause = match status? {
         Some(status) if !machine::could_not_run(&verify.command, verify.cwd.as_deref(), status) => {
             return Ok(Some(Verified { status, output }));
         }
         Some(status) => format!("cannot run ({status}): {}", shorten(output.lines().last().unwrap_or_default(), 200)),
-        None => format!("did not end within --startup-timeout ({})", seconds(plan.startup_timeout)),
+        None => format!("did not end within --startup-timeout ({})", seconds(spec.startup_timeout)),
     };
     Err(Abandoned::CannotVerify(format!("the --verify command {cause}")))
 }

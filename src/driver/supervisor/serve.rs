@@ -1,21 +1,35 @@
 //! The entry point of a supervisor, which runs one trial after another, each in a new worker, and of a worker
 //! that a fork server has forked.
 
-use super::lifeline::{self, Lifeline};
-use super::{FORKED_WORKER_FLAG, Job, Kept, Reply, SUPERVISOR_FLAG, TrialPlan, worker_died};
-use crate::driver::Progress;
+use super::workers::{FORKED_WORKER_FLAG, SUPERVISOR_FLAG};
+use crate::driver::client::ClientPlan;
 use crate::driver::daemons;
-use crate::driver::plan::Notice;
+use crate::driver::lifeline::{self, Kept, Lifeline, Reply, worker_died};
+use crate::driver::private_copy::CopySpec;
 use crate::driver::process_tree::ProcessTree;
+use crate::driver::progress::Progress;
+use crate::driver::server::ForkServerSpec;
+use crate::driver::spec::{Notice, Spec};
+use crate::driver::task::Task;
 use crate::model::Abandoned;
 use crate::sys::files;
 use crate::sys::forks::{Fork, Forks};
 use crate::sys::tree::{NativeTree, TreeControl, WorkerEnd};
+use serde::Deserialize;
 use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::ExitCode;
 use tempfile::TempDir;
+
+/// A JSON line from the checker to a supervisor: a task, under the name of its kind.
+#[derive(Deserialize)]
+enum Job {
+    Server(Box<Spec>),
+    Client(Box<ClientPlan>),
+    ForkServer(Box<ForkServerSpec>),
+    Copy(Box<CopySpec>),
+}
 
 /// `None` unless this process was started as one of the two.
 pub fn serve_if_supervisor() -> Option<ExitCode> {
@@ -32,39 +46,45 @@ pub fn serve_if_supervisor() -> Option<ExitCode> {
 /// The fork server's own worker cleans up after this one, as a supervisor would.
 fn serve_one_fork() -> Progress {
     let (control, fork) = Fork::take_over(std::env::args_os().skip(2))?;
-    let Some(Job::Server(plan)) = lifeline::next_job()? else { return Ok(control.sweep()?) };
-    let (folder, mut tree) = (plan.create_folder()?, ProcessTree::new(&control));
+    let Some(Job::Server(spec)) = lifeline::next_job()? else { return Ok(control.sweep()?) };
+    let (folder, mut tree) = (spec.create_folder()?, ProcessTree::new(&control));
     tree.fork = Some(fork);
-    Ok(run_trial(tree, &*plan, folder.as_ref().map(TempDir::path)).map(drop)?)
+    Ok(run_trial(tree, &*spec, folder.as_ref().map(TempDir::path)).map(drop)?)
 }
 
 fn serve() -> Progress {
     let supervisor = NativeTree::install()?;
     while let Some(job) = lifeline::next_job()? {
         let next = match job {
-            Job::Server(plan) => supervise(&supervisor, &*plan)?,
-            Job::Client(plan) => supervise(&supervisor, &*plan)?,
-            Job::ForkServer(plan) => supervise(&supervisor, &*plan)?,
+            Job::Server(spec) => supervise(&supervisor, &*spec)?,
+            Job::Client(spec) => supervise(&supervisor, &*spec)?,
+            Job::ForkServer(spec) => supervise(&supervisor, &*spec)?,
+            Job::Copy(spec) => supervise(&supervisor, &*spec)?,
         };
         if next.is_break() {
             break;
         }
+        lifeline::send(&Reply::<()>::Ready);
     }
     Ok(())
 }
 
 /// Each trial gets a new worker, so that no server meets what another left under its parent's pid.
-fn supervise(supervisor: &NativeTree, plan: &impl TrialPlan) -> Progress<ControlFlow<()>> {
-    let folder = plan.create_folder()?;
+fn supervise(supervisor: &NativeTree, spec: &impl Task) -> Progress<ControlFlow<()>> {
+    let folder = if spec.copy().is_some() { None } else { spec.create_folder()? };
     let worker = |control: io::Result<&NativeTree>| {
-        control
-            .and_then(|control| run_trial(ProcessTree::new(control), plan, folder.as_ref().map(TempDir::path)))
-            .unwrap_or_else(|error| {
-                lifeline::send(&Reply::<()>::Failed(error.into()));
-                WorkerEnd::Retired
-            })
+        let run = || -> Progress<WorkerEnd> {
+            let tree = ProcessTree::new(control?);
+            // In a copy the folder is created inside, and so goes with the copy however the worker ends.
+            let own_folder = if spec.copy().is_some() { spec.create_folder()? } else { None };
+            Ok(run_trial(tree, spec, own_folder.as_ref().or(folder.as_ref()).map(TempDir::path))?)
+        };
+        run().unwrap_or_else(|why| {
+            lifeline::send(&Reply::<()>::Failed(why));
+            WorkerEnd::Retired
+        })
     };
-    let end = supervisor.run_worker(worker);
+    let end = supervisor.run_worker(spec.copy(), worker);
     folder.inspect(|folder| files::remove_tree(folder.path()));
     match end? {
         WorkerEnd::Finished => Ok(ControlFlow::Continue(())),
@@ -75,8 +95,8 @@ fn supervise(supervisor: &NativeTree, plan: &impl TrialPlan) -> Progress<Control
 }
 
 /// The whole life of a worker.
-fn run_trial<P: TrialPlan>(mut tree: ProcessTree, plan: &P, folder: Option<&Path>) -> io::Result<WorkerEnd> {
-    let history = plan.run(&mut tree, folder);
+fn run_trial<P: Task>(mut tree: ProcessTree, spec: &P, folder: Option<&Path>) -> io::Result<WorkerEnd> {
+    let history = spec.run(&mut tree, folder);
     // The supervisor removes it too, so that it goes whichever of the two is killed.
     folder.inspect(|folder| files::remove_tree(folder));
     let done = Reply::Notice(Notice::Done(Box::new(history?)));
@@ -87,5 +107,5 @@ fn run_trial<P: TrialPlan>(mut tree: ProcessTree, plan: &P, folder: Option<&Path
     lifeline::send(&Reply::<()>::Keeps(Kept::Daemon));
     lifeline::send(&done);
     let is_needed = |tree: &ProcessTree, timeout| Lifeline::default().wait(tree, &[], timeout).is_ok();
-    daemons::keep(&mut tree, plan.signals_after(), is_needed).map(|()| WorkerEnd::Retired)
+    daemons::keep(&mut tree, spec.signals_after(), is_needed).map(|()| WorkerEnd::Retired)
 }

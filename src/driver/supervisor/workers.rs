@@ -1,15 +1,20 @@
 //! The checker's end of its supervisors and their workers.
 
-use super::{FORKED_WORKER_FLAG, Kept, Reply, SUPERVISOR_FLAG, TrialPlan, worker_died};
-use crate::driver::plan::{Notice, Plan};
+use crate::driver::lifeline::{Kept, Reply, worker_died};
+use crate::driver::spec::{Notice, Spec};
+use crate::driver::task::Task;
 use crate::model::Abandoned;
 use crate::sys::SupervisorProcess;
 use crate::sys::forks::{Fork, Forks};
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::io;
 use std::marker::PhantomData;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{ChildStdin, ChildStdout};
+
+pub const SUPERVISOR_FLAG: &str = "--internal-supervisor";
+pub const FORKED_WORKER_FLAG: &str = "--internal-forked-worker";
 
 /// A daemon that trials share is started by the first of them. One that every trial starts anew must not pile up.
 const MOST_KEEPERS: usize = 8;
@@ -49,39 +54,40 @@ impl Link {
 
 /// A running trial. Dropping it closes the lifeline, at which the worker sweeps and exits. It is never
 /// killed, because that would skip the sweep.
-pub struct Worker<'a, P = Plan> {
+pub struct Worker<'a, P = Spec> {
     /// `None` once its trial is done.
     link: Option<Link>,
     workers: &'a Workers,
-    plan: PhantomData<P>,
+    kept: Option<Kept>,
+    spec: PhantomData<P>,
 }
 
 impl Workers {
-    pub async fn start<P: TrialPlan>(&self, plan: &P) -> io::Result<Worker<'_, P>> {
-        if let Some(fork_server) = plan.fork_server() {
-            let forked = Fork::order_a_worker(fork_server, FORKED_WORKER_FLAG)?;
+    pub async fn start<P: Task>(&self, spec: &P) -> io::Result<Worker<'_, P>> {
+        if let Some(fork_server) = spec.fork_server() {
+            let forked = Fork::order_a_worker(fork_server, spec.copy(), FORKED_WORKER_FLAG)?;
             let link = Link::new(None, ChildStdin::from_std(forked.lifeline)?, ChildStdout::from_std(forked.replies)?);
-            return self.assign(link, plan).await;
+            return self.assign(link, spec).await;
         }
         let idle = self.idle.borrow_mut().pop();
         if let Some(link) = idle
-            && let Ok(worker) = self.assign(link, plan).await
+            && let Ok(worker) = self.assign(link, spec).await
         {
             return Ok(worker);
         }
         let (supervisor, lifeline, replies) = SupervisorProcess::start(SUPERVISOR_FLAG)?;
-        self.assign(Link::new(Some(supervisor), lifeline, replies), plan).await
+        self.assign(Link::new(Some(supervisor), lifeline, replies), spec).await
     }
 
-    async fn assign<P: TrialPlan>(&self, link: Link, plan: &P) -> io::Result<Worker<'_, P>> {
-        let mut worker = Worker { link: Some(link), workers: self, plan: PhantomData };
-        worker.write_line(serde_json::to_string(&plan.job())?).await?;
+    async fn assign<P: Task>(&self, link: Link, spec: &P) -> io::Result<Worker<'_, P>> {
+        let mut worker = Worker { link: Some(link), workers: self, kept: None, spec: PhantomData };
+        worker.write_line(serde_json::to_string(&BTreeMap::from([(P::KIND, spec)]))?).await?;
         Ok(worker)
     }
 
     /// Runs a whole trial, and shows `watch` each notice on the way.
-    pub async fn run<P: TrialPlan>(&self, plan: &P, watch: impl FnMut(&Notice<P::History>)) -> P::History {
-        match self.start(plan).await {
+    pub async fn run<P: Task>(&self, spec: &P, watch: impl FnMut(&Notice<P::History>)) -> P::History {
+        match self.start(spec).await {
             Ok(worker) => worker.finish(watch).await,
             Err(error) => P::abandoned(Abandoned::Harness(format!("cannot start a trial: {error}"))),
         }
@@ -126,7 +132,7 @@ impl Workers {
     }
 }
 
-impl<P: TrialPlan> Worker<'_, P> {
+impl<P: Task> Worker<'_, P> {
     async fn write_line(&mut self, line: String) -> io::Result<()> {
         self.link.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.lifeline.write_all((line + "\n").as_bytes()).await
     }
@@ -136,26 +142,35 @@ impl<P: TrialPlan> Worker<'_, P> {
     }
 
     pub async fn notice(&mut self) -> Notice<P::History> {
-        let mut kept = None;
         loop {
             match self.next_reply().await.unwrap_or_else(|| Reply::Failed(worker_died())) {
-                Reply::Keeps(what) => kept = Some(what),
+                Reply::Keeps(what) => self.kept = Some(what),
                 Reply::Notice(done @ Notice::Done(_)) => {
+                    let is_supervised = self.link.as_ref().is_some_and(|link| link.supervisor.is_some());
+                    let is_ready =
+                        is_supervised && self.kept.is_none() && matches!(self.next_reply().await, Some(Reply::Ready));
                     let link = self.link.take();
-                    match kept {
+                    match self.kept {
                         Some(Kept::Daemon) => self.workers.keep(link),
                         Some(Kept::ForkServer) => *self.workers.fork_server.borrow_mut() = link,
-                        None => self.workers.idle.borrow_mut().extend(link.filter(|link| link.supervisor.is_some())),
+                        None if is_ready => self.workers.idle.borrow_mut().extend(link),
+                        None => self.workers.dismiss(link.filter(|_| is_supervised)),
                     }
                     return done;
                 }
                 Reply::Notice(notice) => return notice,
+                Reply::Ready => {}
                 Reply::Failed(why) => {
                     self.workers.dismiss(self.link.take());
                     return Notice::Done(Box::new(P::abandoned(why)));
                 }
             }
         }
+    }
+
+    /// Whether it has stayed after its trial, to keep an excused daemon running.
+    pub fn keeps_a_daemon(&self) -> bool {
+        matches!(self.kept, Some(Kept::Daemon))
     }
 
     /// Ends the current pause.

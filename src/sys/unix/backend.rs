@@ -11,10 +11,13 @@ pub(super) struct Backend {
     pub scheduler_statistics: bool,
     pub children_files: bool,
     pub pidfd: bool,
+    pub namespaces: bool,
 }
 
-const PORTABLE: Backend = Backend { portable: true, scheduler_statistics: false, children_files: false, pidfd: false };
-const LINUX: Backend = Backend { portable: false, scheduler_statistics: true, children_files: true, pidfd: true };
+const PORTABLE: Backend =
+    Backend { portable: true, scheduler_statistics: false, children_files: false, pidfd: false, namespaces: true };
+const LINUX: Backend =
+    Backend { portable: false, scheduler_statistics: true, children_files: true, pidfd: true, namespaces: true };
 const NATIVE: Backend = if cfg!(target_os = "linux") { LINUX } else { PORTABLE };
 
 static CHOSEN: LazyLock<Result<Backend, String>> =
@@ -23,11 +26,14 @@ static CHOSEN: LazyLock<Result<Backend, String>> =
 fn parse(words: &str) -> Result<Backend, String> {
     words.split(',').try_fold(NATIVE, |backend, word| match word.trim() {
         "" => Ok(backend),
-        "portable" => Ok(PORTABLE),
+        "portable" => Ok(Backend { namespaces: backend.namespaces, ..PORTABLE }),
         "no-schedstat" => Ok(Backend { scheduler_statistics: false, ..backend }),
         "no-children" => Ok(Backend { children_files: false, ..backend }),
         "no-pidfd" => Ok(Backend { pidfd: false, ..backend }),
-        other => Err(format!("{VARIABLE} holds {other:?}; it takes portable, no-schedstat, no-children and no-pidfd")),
+        "no-namespaces" => Ok(Backend { namespaces: false, ..backend }),
+        other => Err(format!(
+            "{VARIABLE} holds {other:?}; it takes portable, no-schedstat, no-children, no-pidfd and no-namespaces"
+        )),
     })
 }
 
@@ -43,6 +49,12 @@ pub fn validate() -> Result<(), String> {
 /// Whether every orphan becomes the worker's child. Without that, finding none proves nothing.
 pub fn adopts_orphans() -> bool {
     !chosen().portable
+}
+
+/// Fails with the reason if the back end does without them.
+#[cfg(target_os = "linux")]
+pub(super) fn allows_namespaces() -> Result<(), String> {
+    if chosen().namespaces { Ok(()) } else { Err(format!("{VARIABLE} turns namespaces off")) }
 }
 
 /// Whether a pipe that is to be stalled gets a small buffer, as a socket always does.
@@ -75,7 +87,10 @@ mod tests {
     fn switches_add_up_and_an_unknown_one_is_refused() {
         assert_eq!(parse(""), Ok(NATIVE));
         assert_eq!(parse("no-children,portable"), Ok(PORTABLE));
-        assert_eq!(parse("no-children, no-schedstat,no-pidfd"), Ok(Backend { portable: NATIVE.portable, ..PORTABLE }));
+        assert_eq!(
+            parse("no-children, no-schedstat,no-pidfd,no-namespaces"),
+            Ok(Backend { portable: NATIVE.portable, namespaces: false, ..PORTABLE })
+        );
         assert!(parse("portabel").unwrap_err().contains("\"portabel\""));
     }
 }

@@ -1,9 +1,12 @@
-//! Orders to a fork server and to its forks. An order is three descriptors, and texts that each end in a zero byte.
+//! Orders to a fork server and to its forks. An order is descriptors, and texts that each end in a zero byte.
+//!
+//! The first three descriptors are stdio. An order for a worker adds this executable, and the namespaces to enter.
 
 use super::reaper::Reaper;
 use super::signals::Signals;
 use super::{ChildEnd, Pid, backend, machine, procs, spawn};
-use crate::sys::forks::{Forked, Forks};
+use crate::sys::forks::{Address, Forked, Forks};
+use crate::sys::private_copy::CopyId;
 use crate::sys::tree::Spawned;
 use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use std::ffi::{OsStr, OsString};
@@ -32,12 +35,16 @@ impl Forks for Fork {
         fs::DirBuilder::new().mode(0o700).create(path)
     }
 
-    fn order_a_worker(fork_server: &Path, flag: &str) -> io::Result<Forked> {
+    fn order_a_worker(fork_server: &Address, copy: Option<CopyId>, flag: &str) -> io::Result<Forked> {
         let ((stdin, lifeline), (replies, stdout)) = (io::pipe()?, io::pipe()?);
         let mut command = Command::new("");
-        command.args([&format!("/proc/{}/exe", procs::own_pid()), machine::OWN_NAME, flag]).envs(std::env::vars_os());
+        command.args([machine::OWN_NAME, flag]).envs(std::env::vars_os());
+        let mut files = vec![fs::File::open(&*machine::THIS_EXECUTABLE)?];
+        files.extend(copy.map(CopyId::namespaces).transpose()?.unwrap_or_default());
         let streams = [stdin.as_raw_fd(), stdout.as_raw_fd(), io::stderr().as_raw_fd()];
-        send(&mut UnixStream::connect(fork_server)?, &command, streams)?;
+        let descriptors = Vec::from_iter(streams.into_iter().chain(files.iter().map(AsRawFd::as_raw_fd)));
+        let socket = fork_server.copy.map_or(fork_server.socket.clone(), |copy| copy.reach(&fork_server.socket));
+        send(&mut UnixStream::connect(socket)?, &command, &descriptors)?;
         Ok(Forked { lifeline: OwnedFd::from(lifeline).into(), replies: OwnedFd::from(replies).into() })
     }
 
@@ -64,7 +71,7 @@ impl Forks for Fork {
         send(
             &mut self.line,
             &command(host.unwrap_or(procs::own_pid())),
-            stdio.each_ref().map(|end| end.0.as_raw_fd()),
+            &stdio.each_ref().map(|end| end.0.as_raw_fd()),
         )?;
         drop(stdio);
         let mut answer = String::new();
@@ -74,14 +81,24 @@ impl Forks for Fork {
     }
 }
 
+impl CopyId {
+    /// What a fork has to enter, in this order, to be in the copy.
+    fn namespaces(self) -> io::Result<Vec<fs::File>> {
+        #[cfg(target_os = "linux")]
+        return super::private_copy::namespaces_of(self);
+        #[cfg(not(target_os = "linux"))]
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
 /// Sends the working folder, the number of arguments, the arguments and the variables that `command` sets.
-fn send(line: &mut UnixStream, command: &Command, streams: [RawFd; 3]) -> io::Result<()> {
+fn send(line: &mut UnixStream, command: &Command, descriptors: &[RawFd]) -> io::Result<()> {
     let folder = std::path::absolute(command.get_current_dir().unwrap_or(Path::new(".")))?;
     let start = [folder.into_os_string(), command.get_args().len().to_string().into()];
     let variables = command.get_envs().map(|(name, value)| [name, value.unwrap_or_default()].join(OsStr::new("=")));
     let texts = start.into_iter().chain(command.get_args().map(OsString::from)).chain(variables);
     let order: Vec<u8> = texts.flat_map(|text| [text.as_bytes(), b"\0"].concat()).collect();
-    let (first, rights) = ([IoSlice::new(&order[..1])], [ControlMessage::ScmRights(&streams)]);
+    let (first, rights) = ([IoSlice::new(&order[..1])], [ControlMessage::ScmRights(descriptors)]);
     sendmsg::<()>(line.as_raw_fd(), &first, &rights, MsgFlags::empty(), None)?;
     line.write_all(&order[1..])?;
     line.shutdown(Shutdown::Write)

@@ -12,6 +12,8 @@ pub mod misbehave;
 #[cfg(target_os = "linux")]
 pub mod namespace;
 mod permissions;
+#[cfg(target_os = "linux")]
+pub mod private_copy;
 pub mod procs;
 mod reaper;
 mod signal_numbers;

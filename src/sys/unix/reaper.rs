@@ -5,6 +5,7 @@ use super::signals::Signals;
 use super::tracker::{self, Tracker};
 use super::{ChildEnd, Pid, Waitable, backend, lineage, procs, spawn, supervisor, wait};
 use crate::model::{SignalName, Status, Target};
+use crate::sys::private_copy::CopyId;
 use crate::sys::tree::{Member, Reaped, Spawned, TreeControl, Wakeup, WorkerEnd};
 use std::io;
 use std::os::fd::AsFd;
@@ -34,8 +35,12 @@ impl TreeControl for Reaper {
         Self::with(Signals::watch()?)
     }
 
-    fn run_worker(&self, worker: impl FnOnce(io::Result<&Self>) -> WorkerEnd) -> io::Result<WorkerEnd> {
-        supervisor::run_worker(self, worker)
+    fn run_worker(
+        &self,
+        copy: Option<CopyId>,
+        worker: impl FnOnce(io::Result<&Self>) -> WorkerEnd,
+    ) -> io::Result<WorkerEnd> {
+        supervisor::run_worker(self, copy, worker)
     }
 
     fn spawn(

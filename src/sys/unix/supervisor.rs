@@ -1,6 +1,7 @@
 //! Forks a worker and outlives it, because a server can stop or kill its own parent, and nobody would sweep.
 
 use super::reaper::Reaper;
+use crate::sys::private_copy::{self, CopyId};
 use crate::sys::tree::{TreeControl, WorkerEnd};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
@@ -9,10 +10,14 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Only for a single-threaded process, which `supervisor` has made a reaper.
-pub fn run_worker(supervisor: &Reaper, worker: impl FnOnce(io::Result<&Reaper>) -> WorkerEnd) -> io::Result<WorkerEnd> {
+pub fn run_worker(
+    supervisor: &Reaper,
+    copy: Option<CopyId>,
+    worker: impl FnOnce(io::Result<&Reaper>) -> WorkerEnd,
+) -> io::Result<WorkerEnd> {
     // SAFETY: the caller is single-threaded, so the child may do anything.
     let ForkResult::Parent { child } = unsafe { fork() }? else {
-        let run = || match Reaper::install() {
+        let run = || match copy.map_or(Ok(()), private_copy::join).and_then(|()| Reaper::install()) {
             Ok(reaper) => worker(Ok(&reaper)),
             Err(error) => worker(Err(error)),
         };

@@ -5,6 +5,7 @@ use super::process::Process;
 use super::spawn::{Prepared, Setting};
 use super::{ChildEnd, Pid, Waitable, console, host, pipes, procs, statuses, threads, wait};
 use crate::model::{SignalName, Status, Target};
+use crate::sys::private_copy::CopyId;
 use crate::sys::tree::{Member, Reaped, Spawned, State, Thread, TreeControl, Wakeup, WorkerEnd};
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -108,7 +109,11 @@ impl TreeControl for Job {
     }
 
     /// There is no second process. If this one is killed, the job ends with it.
-    fn run_worker(&self, worker: impl FnOnce(io::Result<&Self>) -> WorkerEnd) -> io::Result<WorkerEnd> {
+    fn run_worker(
+        &self,
+        _: Option<CopyId>,
+        worker: impl FnOnce(io::Result<&Self>) -> WorkerEnd,
+    ) -> io::Result<WorkerEnd> {
         let job = Self::new()?;
         let end = catch_unwind(AssertUnwindSafe(|| worker(Ok(&job))));
         end.or_else(|_| job.sweep().map(|()| WorkerEnd::Panicked))

@@ -97,7 +97,7 @@ fn after_the_exit(writer: &mut Writer, check: String) -> String {
 }
 
 fn left_behind(writer: &Writer) -> String {
-    let excused = writer.runner.server.allow_process.iter().map(|pattern| format!(", {}", writer.text(pattern)));
+    let excused = writer.setup.server.allow_process.iter().map(|pattern| format!(", {}", writer.text(pattern)));
     format!("left_behind(server{})", excused.collect::<String>())
 }
 
@@ -113,7 +113,7 @@ fn silence(writer: &mut Writer) -> String {
 /// The grace, and what the trial added to it for work that the server still owed.
 fn time_given(writer: &Writer) -> Duration {
     let charged = writer.example.history.overdue().map_or(Duration::ZERO, |(_, lingering)| lingering.charged);
-    Duration::from_millis(charged.as_millis() as u64 / 100 * 100).max(writer.runner.settings.grace)
+    Duration::from_millis(charged.as_millis() as u64 / 100 * 100).max(writer.setup.settings.grace)
 }
 
 /// Looks for the longest part of a line that holds no number, path or secret, since those change from run to run.
@@ -147,7 +147,7 @@ fn exit_code(status: Status) -> String {
 }
 
 fn verify(writer: &Writer) -> String {
-    let verify = writer.runner.server.verify.iter();
+    let verify = writer.setup.server.verify.iter();
     let arguments = verify.map(|verify| {
         let cwd = verify.cwd.as_ref().map(|cwd| format!(", {}", writer.text(&cwd.to_string_lossy())));
         format!(

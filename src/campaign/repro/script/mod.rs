@@ -23,8 +23,7 @@ mod steps;
 
 use super::save;
 use crate::campaign::cause::Cause;
-use crate::campaign::runner::Runner;
-use crate::campaign::triage;
+use crate::campaign::request::Setup;
 use crate::model::{EventKind, Framing, Platform, select};
 use crate::rules;
 use literal::{plain_text, seconds};
@@ -38,19 +37,19 @@ const TRIES: (usize, usize) = (3, 30);
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
 
 /// `None` if only halfclose can see the finding.
-pub fn of(runner: &Runner, cause: &Cause) -> Option<String> {
+pub fn of(setup: &Setup, cause: &Cause) -> Option<String> {
     let (example, violation) = (&cause.example, cause.violation());
     if example.scenario.pid_namespace.is_some() {
         return None;
     }
-    let mut writer = Writer::new(runner, example);
+    let mut writer = Writer::new(setup, example);
     check::write(&mut writer, violation.sign.as_ref()?);
     let body: String = writer.lines.iter().map(|line| format!("\n    {line}")).collect();
 
     let (baseline, dialect) = (&example.subject.baseline, &example.subject.catalog.dialect);
     let slowest = baseline.service.values().max().copied().unwrap_or_default();
     let is_a_race = cause.rate.hits < cause.rate.tries;
-    let tries = if is_a_race { triage::tries_for(cause.rate, 0.99).clamp(TRIES.0, TRIES.1) } else { TRIES.0 };
+    let tries = if is_a_race { cause.rate.tries_for(0.99).clamp(TRIES.0, TRIES.1) } else { TRIES.0 };
     Some(format!(
         "\
 {introduction}
@@ -69,9 +68,9 @@ def show(server: Server) -> str | None:{body}
 
 
 {RUNTIME}",
-        introduction = introduction(runner, cause, &writer.literals.secrets()),
+        introduction = introduction(setup, cause, &writer.literals.secrets()),
         expected = plain_text(rules::of(violation.rule).holds_when),
-        grace = seconds(runner.settings.grace),
+        grace = seconds(setup.settings.grace),
         patience = seconds(LEAST_PATIENCE + (baseline.startup + slowest) * 3),
         has_headers = literal::constant(&json!(dialect.framing != Framing::Lines)),
         answers = answers(&writer),
@@ -79,11 +78,11 @@ def show(server: Server) -> str | None:{body}
 }
 
 /// The script's docstring, which is also its usage text. `secrets` are the variables that it reads.
-fn introduction(runner: &Runner, cause: &Cause, secrets: &[String]) -> String {
+fn introduction(setup: &Setup, cause: &Cause, secrets: &[String]) -> String {
     let lines = [
         format!("Shows {}. {}", cause.id(), cause.violation().message),
         String::new(),
-        format!("    {} THIS_FILE -- {}", Platform::CURRENT.python(), save::command_line(runner)),
+        format!("    {} THIS_FILE -- {}", Platform::CURRENT.python(), save::command_line(setup)),
         String::new(),
         "It exits 1 if the defect shows, 0 if it does not, and 2 if it cannot tell.".into(),
         "It may kill the server, which can damage the server's files. So it runs only if {scratch}, which stands for a \

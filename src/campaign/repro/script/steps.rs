@@ -2,7 +2,7 @@
 
 use super::literal::{FOLDER, HOST_PID, Literals, REQUEST_ID, plain_text, seconds};
 use crate::campaign::cause::Example;
-use crate::campaign::runner::Runner;
+use crate::campaign::request::Setup;
 use crate::driver::{NO_SUCH_PID, NOT_JSON, PADDING};
 use crate::model::*;
 use crate::protocol::{self, Client, ProtocolAdapter};
@@ -21,7 +21,7 @@ enum Wait {
 }
 
 pub struct Writer<'a> {
-    pub runner: &'a Runner<'a>,
+    pub setup: &'a Setup<'a>,
     pub example: &'a Example,
     pub adapter: Box<dyn ProtocolAdapter>,
     pub client: Client,
@@ -37,17 +37,17 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(runner: &'a Runner<'a>, example: &'a Example) -> Self {
+    pub fn new(setup: &'a Setup<'a>, example: &'a Example) -> Self {
         let (scenario, adapter) = (&example.scenario, example.subject.catalog.adapter());
         let pid = if scenario.hidden_host { NO_SUCH_PID } else { HOST_PID };
         let workspace = adapter.needs_a_workspace().then(|| FOLDER.into());
         let client = Client { capabilities: scenario.capabilities, pid, workspace };
         Self {
-            runner,
+            setup,
             example,
             adapter,
             client,
-            literals: Literals::new(&runner.redactor),
+            literals: Literals::new(&setup.redactor),
             lines: Vec::new(),
             last_wait: None,
             calls: Vec::new(),
@@ -135,7 +135,7 @@ impl<'a> Writer<'a> {
     }
 
     fn start(&self, function: &str) -> String {
-        let server = self.runner.server;
+        let server = self.setup.server;
         let cwd = server.cwd.iter().map(|cwd| format!(", cwd={}", self.text(&cwd.to_string_lossy())));
         let env = server.env.iter().map(|(name, value)| (name.clone(), Value::from(&**value))).collect();
         let env = (!server.env.is_empty()).then(|| format!(", env={}", self.literals.value(&env)));
@@ -225,7 +225,7 @@ impl<'a> Writer<'a> {
         });
         let length = match pause {
             Pause::Fixed(length) => length,
-            Pause::Idle => self.runner.server.idle(),
+            Pause::Idle => self.setup.server.idle(),
             Pause::PercentOfExit(percent) => baseline.exit.unwrap_or(REST) * percent.into() / 100,
             Pause::PercentOfService(percent) => {
                 last_kind.map(|kind| baseline.service_time(kind)).unwrap_or_default() * percent.into() / 100

@@ -76,6 +76,7 @@ fn options(entry: &Node, mut expander: Expander, host: &HostSpec, location: &Loc
         unset,
         cwd: cwd.or(location.project.clone()),
         secrets: expander.secrets,
+        is_a_hosts: true,
         ..Options::default()
     })
 }

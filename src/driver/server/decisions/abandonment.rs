@@ -1,7 +1,7 @@
 //! Ends a trial that cannot be judged: it asks the server to exit, then forces it, then kills its group.
 
 use super::policy::{Action, Limit, Outcome, Policy, Seen, Until};
-use crate::driver::plan::Plan;
+use crate::driver::spec::Spec;
 use crate::model::{Abandoned, SignalName};
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -15,15 +15,15 @@ pub struct Abandonment {
 }
 
 impl Abandonment {
-    pub fn new(plan: &Plan, why: &Abandoned) -> Self {
+    pub fn new(spec: &Spec, why: &Abandoned) -> Self {
         let mut attempts = VecDeque::new();
         if !matches!(why, Abandoned::Interrupted | Abandoned::ParentSignalled | Abandoned::Harness(_)) {
             // EOF and the grace come first, since a signal could leave a lock file behind.
-            let wait = Action::Await(Until::Exited, Limit::Wall(plan.grace));
+            let wait = Action::Await(Until::Exited, Limit::Wall(spec.grace));
             attempts.push_back([Action::Unfreeze, Action::EscalateToEof, wait].into());
         }
         // In a trial on the user's real files, `Patience` sends the signals afterwards.
-        if plan.signals_after.is_none() {
+        if spec.signals_after.is_none() {
             let wait = Action::Await(Until::GroupGone, Limit::Wall(LAST_CHANCE));
             attempts.push_back(
                 [Action::IgnoreTheChecker, Action::EndStdin, Action::TerminateLivingServer, Action::Unfreeze, wait]

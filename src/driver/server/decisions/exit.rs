@@ -6,12 +6,12 @@
 //! ```
 
 use super::policy::{Action, Limit, Policy, Seen, Until};
-use crate::driver::plan::Plan;
+use crate::driver::spec::Spec;
 use crate::model::{Force, SignalName, Stdio};
 use std::collections::BTreeSet;
 
 pub struct Exit<'a> {
-    plan: &'a Plan,
+    spec: &'a Spec,
     stage: Stage,
 }
 
@@ -42,28 +42,28 @@ enum Stage {
 }
 
 impl<'a> Exit<'a> {
-    pub fn new(plan: &'a Plan) -> Self {
-        Self { plan, stage: Stage::ResumeOutputs }
+    pub fn new(spec: &'a Spec) -> Self {
+        Self { spec, stage: Stage::ResumeOutputs }
     }
 
     /// In a trial on the user's real files, [`super::Patience`] sends the signals afterwards.
     fn may_signal(&self) -> bool {
-        self.plan.signals_after.is_none()
+        self.spec.signals_after.is_none()
     }
 
     fn may_outlive_its_launcher(&self, seen: &Seen) -> bool {
-        !self.plan.baseline.launchers.is_empty() && seen.has_its_group
+        !self.spec.baseline.launchers.is_empty() && seen.has_its_group
     }
 
     /// A launcher dies of a signal at once, while the server behind it is still cleaning up.
     fn await_the_group(&self, seen: &Seen) -> Action {
-        Action::Await(Until::GroupGone, Limit::At(seen.charged + self.plan.grace))
+        Action::Await(Until::GroupGone, Limit::At(seen.charged + self.spec.grace))
     }
 
     /// Those that outlived EOF in the control run. There are none where a verdict rests on the wait after EOF: behind
     /// a launcher, before `--verify`, and for the hosts that use sockets.
     fn orphans_that_ignore_eof(&self) -> BTreeSet<String> {
-        let Plan { baseline, verify, scenario, .. } = self.plan;
+        let Spec { baseline, verify, scenario, .. } = self.spec;
         let is_judged = !baseline.launchers.is_empty() || verify.is_some() || scenario.stdio == Stdio::Socket;
         if is_judged { BTreeSet::new() } else { baseline.orphans.clone() }
     }
@@ -87,7 +87,7 @@ impl<'a> Exit<'a> {
             JudgeExit => (Some(Action::RecordOverdue), LadderEof),
 
             AwaitOrphans { after_eof } => {
-                let known = if after_eof { self.orphans_that_ignore_eof() } else { self.plan.known_orphans.clone() };
+                let known = if after_eof { self.orphans_that_ignore_eof() } else { self.spec.known_orphans.clone() };
                 (Some(Action::Await(Until::OrphansGone { known }, Limit::Orphans)), JudgeOrphans { after_eof })
             }
             JudgeOrphans { .. } if seen.was_done() && seen.is_down_to_excused => (None, CatchUp),

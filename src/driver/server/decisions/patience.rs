@@ -1,7 +1,7 @@
 //! Ends a trial on the user's real files, where a signal in the middle of a save would cost data.
 //!
 //! It runs once the trial has been judged or abandoned, and no other part signals in such a trial. Nothing gets SIGTERM
-//! until `Plan::signals_after` has passed since EOF, or SIGKILL until as long after its SIGTERM. The server's group goes
+//! until `Spec::signals_after` has passed since EOF, or SIGKILL until as long after its SIGTERM. The server's group goes
 //! first, if the server itself may still be in it. Then come the other processes that are not excused, and their
 //! SIGKILL is the sweep.
 //!
@@ -9,12 +9,12 @@
 
 use super::phase::Phase;
 use super::policy::{Action, Limit, Policy, Seen, Until};
-use crate::driver::plan::Plan;
+use crate::driver::spec::Spec;
 use crate::model::{Force, SignalName};
 use std::time::Duration;
 
 pub struct Patience<'a> {
-    plan: &'a Plan,
+    spec: &'a Spec,
     length: Duration,
     was_abandoned: bool,
     stage: Stage,
@@ -49,9 +49,9 @@ enum Stage {
 }
 
 impl<'a> Patience<'a> {
-    /// `None` unless the plan asks for it.
-    pub fn of(plan: &'a Plan, was_abandoned: bool) -> Option<Self> {
-        Some(Self { plan, length: plan.signals_after?, was_abandoned, stage: Stage::IgnoreTheChecker })
+    /// `None` unless the spec asks for it.
+    pub fn of(spec: &'a Spec, was_abandoned: bool) -> Option<Self> {
+        Some(Self { spec, length: spec.signals_after?, was_abandoned, stage: Stage::IgnoreTheChecker })
     }
 
     fn reason_to_end_the_group(&self, seen: &Seen) -> Option<Reason> {
@@ -60,7 +60,7 @@ impl<'a> Patience<'a> {
         } else if seen.phase == Phase::Overdue {
             Some(Reason::Overdue)
         } else {
-            let has_launchers = !self.plan.baseline.launchers.is_empty();
+            let has_launchers = !self.spec.baseline.launchers.is_empty();
             (has_launchers && !seen.is_down_to_excused).then_some(Reason::OutlivedItsLauncher)
         }
     }
@@ -95,7 +95,7 @@ impl<'a> Patience<'a> {
                 (Some(record), KillGroup(Reason::OutlivedItsLauncher))
             }
             KillGroup(reason) => (signal(reason, Force::Kill, SignalName::Kill), AwaitKilledGroup),
-            AwaitKilledGroup => (Some(Action::Await(Until::GroupGone, Limit::At(now + self.plan.grace))), AwaitOthers),
+            AwaitKilledGroup => (Some(Action::Await(Until::GroupGone, Limit::At(now + self.spec.grace))), AwaitOthers),
 
             AwaitOthers => (wait(Until::AllGone, eof), TerminateOthers),
             TerminateOthers if seen.was_done() => (None, End),

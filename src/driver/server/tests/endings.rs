@@ -2,7 +2,7 @@
 
 use super::fake::{Script, World};
 use super::harness::*;
-use crate::driver::plan::Plan;
+use crate::driver::spec::Spec;
 use crate::model::*;
 
 #[cfg(unix)]
@@ -14,7 +14,7 @@ fn escalate(after: u64, signal: Force, to: Scope) -> Step {
 
 #[test]
 fn a_scenario_that_nothing_ends_gets_its_answers_and_then_eof() {
-    let run = run(&plan(&[Step::request(RequestKind::Cheap)]), &[CORRECT]);
+    let run = run(&spec(&[Step::request(RequestKind::Cheap)]), &[CORRECT]);
     assert!(run.history.served());
     assert_eq!((&*run.story(), &*run.signals()), ("0 Closed(Stdin), 0 Exited", ""));
 }
@@ -22,8 +22,8 @@ fn a_scenario_that_nothing_ends_gets_its_answers_and_then_eof() {
 #[test]
 fn a_server_that_stays_climbs_the_ladder_with_a_grace_for_each_rung() {
     let overdue = "0 Closed(Stdin), 2 Overdue, 2 Escalated(Terminate)";
-    assert_eq!(run(&plan(&[EOF]), &[IGNORES_EOF]).story(), format!("{overdue}, 2 Exited"));
-    let run = run(&plan(&[EOF]), &[IGNORES_ALL]);
+    assert_eq!(run(&spec(&[EOF]), &[IGNORES_EOF]).story(), format!("{overdue}, 2 Exited"));
+    let run = run(&spec(&[EOF]), &[IGNORES_ALL]);
     assert_eq!(run.story(), format!("{overdue}, 4 Escalated(Kill), 4 Exited"));
     assert_eq!(run.signals(), "2 server Term, 4 server Kill");
 }
@@ -31,15 +31,15 @@ fn a_server_that_stays_climbs_the_ladder_with_a_grace_for_each_rung() {
 #[test]
 #[cfg(unix)]
 fn the_ladder_begins_with_eof_if_stdin_is_open() {
-    let run = run(&plan(&[SIGTERM]), &[Script { ignores_sigterm: true, ..CORRECT }]);
+    let run = run(&spec(&[SIGTERM]), &[Script { ignores_sigterm: true, ..CORRECT }]);
     assert_eq!(run.story(), "0 Signalled(Term), 2 Overdue, 2 Escalated(CloseStdin), 2 Exited");
 }
 
 #[test]
 fn waiting_for_a_cpu_does_not_use_up_the_grace() {
     let starved = |seconds| {
-        let plan = Plan { scenario: Scenario::of([EOF]), ..plan(&[]) };
-        run(&plan, &[Script { starved_until: secs(seconds), ..CORRECT }]).history
+        let spec = Spec { scenario: Scenario::of([EOF]), ..spec(&[]) };
+        run(&spec, &[Script { starved_until: secs(seconds), ..CORRECT }]).history
     };
     assert!(starved(20).overdue().is_none() && starved(20).own_exit().is_some());
     assert_eq!(starved(1000).abandoned(), Some(&Abandoned::Starved));
@@ -47,43 +47,43 @@ fn waiting_for_a_cpu_does_not_use_up_the_grace() {
 
 #[test]
 fn a_request_is_given_up_after_eight_seconds_and_then_extends_no_deadline() {
-    let run = run(&plan(&[Step::request(RequestKind::Cheap)]), &[Script { answers: 1, ..IGNORES_EOF }]);
+    let run = run(&spec(&[Step::request(RequestKind::Cheap)]), &[Script { answers: 1, ..IGNORES_EOF }]);
     assert_eq!(run.story(), "8 Unanswered, 8 Closed(Stdin), 10 Overdue, 10 Escalated(Terminate), 10 Exited");
 }
 
 #[test]
 #[cfg(unix)]
 fn a_queued_fault_comes_while_the_server_is_frozen() {
-    let run = run(&plan(&[Step::request(RequestKind::Cheap), EOF.with_when(When::Queued)]), &[CORRECT]);
+    let run = run(&spec(&[Step::request(RequestKind::Cheap), EOF.with_when(When::Queued)]), &[CORRECT]);
     assert_eq!(run.signals(), "0 server Stop, 0 server Cont");
     assert!(run.history.events.iter().any(|it| it.kind == EventKind::Ordering { when: When::Queued, reached: true }));
 }
 
 #[test]
 fn an_orphan_is_recorded_after_the_grace_and_swept() {
-    let run = run(&plan(&[EOF]), &[CORRECT, CHILD]);
+    let run = run(&spec(&[EOF]), &[CORRECT, CHILD]);
     assert_eq!((&*run.story(), &*run.signals()), ("0 Closed(Stdin), 0 Exited, 2 LeftBehind(child)", "2 child Kill"));
 }
 
 #[test]
 fn a_known_orphan_gets_a_tenth_of_the_grace_and_an_excused_one_is_spared() {
-    let known = run(&Plan { known_orphans: ["child".into()].into(), ..plan(&[EOF]) }, &[CORRECT, CHILD]);
+    let known = run(&Spec { known_orphans: ["child".into()].into(), ..spec(&[EOF]) }, &[CORRECT, CHILD]);
     assert_eq!(known.story(), "0 Closed(Stdin), 0 Exited, 0 LeftBehind(child)");
-    let excused = run(&Plan { allow_process: vec!["ch*".into()], ..plan(&[EOF]) }, &[CORRECT, CHILD]);
+    let excused = run(&Spec { allow_process: vec!["ch*".into()], ..spec(&[EOF]) }, &[CORRECT, CHILD]);
     assert_eq!((&*excused.story(), excused.world.survivors()), ("0 Closed(Stdin), 0 Exited", vec!["child"]));
 }
 
 #[test]
 #[cfg(unix)]
 fn what_outlives_a_signalled_launcher_gets_eof_and_then_sigterm() {
-    let run = run(&behind_a_launcher(plan(&[SIGTERM])), &[CORRECT, CHILD]);
+    let run = run(&behind_a_launcher(spec(&[SIGTERM])), &[CORRECT, CHILD]);
     let orphaned = "0 Signalled(Term), 0 Exited, 2 LeftBehind(child), 2 Escalated(CloseStdin), 4 LeftBehind(child)";
     assert_eq!(run.story(), format!("{orphaned}, 4 TerminatedLeftovers(true)"));
 }
 
 #[test]
 fn a_host_signals_only_a_server_that_is_still_there() {
-    let host = plan(&[EOF, escalate(1, Force::Term, Scope::Pid), escalate(1, Force::Kill, Scope::Tree)]);
+    let host = spec(&[EOF, escalate(1, Force::Term, Scope::Pid), escalate(1, Force::Kill, Scope::Tree)]);
     assert_eq!(run(&host, &[CORRECT]).signals(), "");
     assert_eq!(run(&host, &[IGNORES_EOF]).signals(), "1 server Term");
     let run = run(&host, &[IGNORES_ALL, CHILD]);
@@ -93,13 +93,13 @@ fn a_host_signals_only_a_server_that_is_still_there() {
 
 #[test]
 fn a_host_that_waits_for_longer_than_the_grace_finds_the_server_overdue_first() {
-    let run = run(&plan(&[EOF, escalate(5, Force::Term, Scope::Group)]), &[IGNORES_EOF]);
+    let run = run(&spec(&[EOF, escalate(5, Force::Term, Scope::Group)]), &[IGNORES_EOF]);
     assert_eq!(run.story(), "0 Closed(Stdin), 2 Overdue, 5 Escalated(Terminate), 5 Exited");
 }
 
 #[test]
 fn an_abandoned_server_gets_eof_and_the_grace_before_any_signal() {
-    let run = run(&plan(&[EOF]), &[Script { answers: 0, ..IGNORES_ALL }]);
+    let run = run(&spec(&[EOF]), &[Script { answers: 0, ..IGNORES_ALL }]);
     assert_eq!(run.story(), "10 Abandoned(HandshakeUnanswered), 10 Escalated(CloseStdin)");
     assert_eq!(run.signals(), "12 server Term, 12 server Kill");
 }
@@ -108,15 +108,15 @@ fn an_abandoned_server_gets_eof_and_the_grace_before_any_signal() {
 fn an_interrupted_trial_ends_at_once() {
     let mut world = World::of(&[IGNORES_ALL, CHILD]);
     world.interrupted_at = Some(secs(1));
-    let run = run_in(world, &plan(&[Step::Wait { pause: Pause::Fixed(secs(9)) }]));
+    let run = run_in(world, &spec(&[Step::Wait { pause: Pause::Fixed(secs(9)) }]));
     assert_eq!(run.story(), "1 Abandoned(Interrupted)");
     assert_eq!(run.signals(), "1 server Term, 1 child Term, 1 server Kill");
 }
 
 #[test]
 fn the_start_is_charged_without_its_wait_for_a_cpu() {
-    let start = |script| run(&plan(&[EOF]), &[script]).history.charged_start.as_secs_f64().round();
+    let start = |script| run(&spec(&[EOF]), &[script]).history.charged_start.as_secs_f64().round();
     assert_eq!(start(Script { starts_at: secs(3), ..CORRECT }), 3.0);
     assert_eq!(start(Script { starts_at: secs(7), starved_until: secs(5), ..CORRECT }), 2.0);
-    assert!(run(&plan(&[EOF]), &[Script { answers: 0, ..CORRECT }]).history.charged_start.is_zero());
+    assert!(run(&spec(&[EOF]), &[Script { answers: 0, ..CORRECT }]).history.charged_start.is_zero());
 }

@@ -1,13 +1,14 @@
 //! A machine in memory: processes that follow a script, pipes, a checker, and a clock that moves only in a wait.
 
-use crate::driver::plan::{Launch, Notice};
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::progress::Progress;
 use crate::driver::server::system::{Streams, System};
+use crate::driver::spec::{Launch, Notice};
 use crate::driver::streams::{Sink, Source};
 use crate::model::{Abandoned, Process, SignalName, Status, Target};
 use crate::sys::Pid;
 use crate::sys::activity::ChannelId;
+use crate::sys::private_copy::CopyId;
 use crate::sys::streams::{ChildEnd, Waitable};
 use crate::sys::tree::{Member, Reaped, Spawned, State, Thread, TreeControl, Wakeup, WorkerEnd};
 use serde_json::{Value, json};
@@ -178,7 +179,7 @@ impl TreeControl for Fake {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    fn run_worker(&self, _: impl FnOnce(io::Result<&Self>) -> WorkerEnd) -> io::Result<WorkerEnd> {
+    fn run_worker(&self, _: Option<CopyId>, _: impl FnOnce(io::Result<&Self>) -> WorkerEnd) -> io::Result<WorkerEnd> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

@@ -1,10 +1,10 @@
-//! Builds a plan, runs it on the fake, and sums up what happened. Times are in whole seconds.
+//! Builds a spec, runs it on the fake, and sums up what happened. Times are in whole seconds.
 
 use super::fake::{Fake, Script, World};
-use crate::driver::plan::{Launch, Plan, Purpose};
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::server::folders::Folders;
 use crate::driver::server::interpreter;
+use crate::driver::spec::{Launch, Purpose, Spec};
 use crate::model::*;
 use crate::protocol::{self, RequestCatalog};
 use std::time::Duration;
@@ -30,11 +30,11 @@ pub const fn secs(count: u64) -> Duration {
 }
 
 /// A handshake and then these steps, with a grace of 2 s.
-pub fn plan(steps: &[Step]) -> Plan {
+pub fn spec(steps: &[Step]) -> Spec {
     let mut catalog = RequestCatalog::opening(Protocol::Mcp);
     catalog.dialect.revision = "2025-06-18".into();
     catalog.requests.insert(RequestKind::Cheap, vec![Call { method: "ping".into(), ..protocol::shutdown() }]);
-    Plan {
+    Spec {
         launch: Launch { command: vec!["server".into()], ..Launch::default() },
         scenario: Scenario::of([&[Step::HANDSHAKE], steps].concat()),
         catalog,
@@ -51,13 +51,14 @@ pub fn plan(steps: &[Step]) -> Plan {
         scratch: None,
         watches_scratch: false,
         fork_server: None,
+        copy: None,
         restart: None,
         second_copy: None,
     }
 }
 
-pub fn behind_a_launcher(plan: Plan) -> Plan {
-    Plan { baseline: Baseline { launchers: vec!["npx".into()], ..plan.baseline }, ..plan }
+pub fn behind_a_launcher(spec: Spec) -> Spec {
+    Spec { baseline: Baseline { launchers: vec!["npx".into()], ..spec.baseline }, ..spec }
 }
 
 pub struct Run {
@@ -65,13 +66,13 @@ pub struct Run {
     pub world: World,
 }
 
-pub fn run(plan: &Plan, scripts: &[Script]) -> Run {
-    run_in(World::of(scripts), plan)
+pub fn run(spec: &Spec, scripts: &[Script]) -> Run {
+    run_in(World::of(scripts), spec)
 }
 
-pub fn run_in(world: World, plan: &Plan) -> Run {
-    let (fake, folders) = (Fake::new(world), Folders::create(plan, None).unwrap());
-    let history = interpreter::run(plan, &mut ProcessTree::new(&fake), &folders, fake.open()).unwrap();
+pub fn run_in(world: World, spec: &Spec) -> Run {
+    let (fake, folders) = (Fake::new(world), Folders::create(spec, None).unwrap());
+    let history = interpreter::run(spec, &mut ProcessTree::new(&fake), &folders, fake.open()).unwrap();
     Run { history, world: fake.world.take() }
 }
 

@@ -3,16 +3,16 @@
 use super::fake::{Fake, Script, World};
 use super::harness::*;
 use crate::driver::daemons;
-use crate::driver::plan::{Notice, Plan};
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::server::{folders::Folders, interpreter};
+use crate::driver::spec::{Notice, Spec};
 use crate::model::*;
 use crate::sys::tree::TreeControl;
 
 const DETACHED: Script = Script { name: "detached", has_left_the_group: true, ignores_sigterm: true, ..CHILD };
 
-fn patient(steps: &[Step]) -> Plan {
-    Plan { signals_after: Some(secs(30)), ..plan(steps) }
+fn patient(steps: &[Step]) -> Spec {
+    Spec { signals_after: Some(secs(30)), ..spec(steps) }
 }
 
 #[test]
@@ -30,8 +30,8 @@ fn a_slow_save_ends_undisturbed_and_is_no_exit_in_time() {
 
 #[test]
 fn orphans_get_the_same_time_in_any_group_and_a_daemon_is_spared() {
-    let plan = Plan { allow_process: vec!["daemon".into()], ..patient(&[EOF]) };
-    let run = run(&plan, &[CORRECT, CHILD, DETACHED, Script { name: "daemon", ..CHILD }]);
+    let spec = Spec { allow_process: vec!["daemon".into()], ..patient(&[EOF]) };
+    let run = run(&spec, &[CORRECT, CHILD, DETACHED, Script { name: "daemon", ..CHILD }]);
     assert_eq!(run.story(), "0 Closed(Stdin), 0 Exited, 2 LeftBehind(child)");
     assert_eq!(run.signals(), "30 child Term, 30 detached Term, 60 detached Kill");
     assert_eq!(run.world.survivors(), ["daemon"]);
@@ -73,8 +73,8 @@ fn no_step_sends_a_signal() {
 }
 
 /// The second of each `Settled` notice.
-fn settled(plan: &Plan, scripts: &[Script]) -> Vec<u64> {
-    let notices = run(plan, scripts).world.notices.into_iter();
+fn settled(spec: &Spec, scripts: &[Script]) -> Vec<u64> {
+    let notices = run(spec, scripts).world.notices.into_iter();
     notices.filter(|(_, notice)| matches!(notice, Notice::Settled)).map(|(at, _)| at.as_secs()).collect()
 }
 
@@ -84,7 +84,7 @@ fn a_trial_settles_once_it_has_been_judged_or_abandoned() {
     assert_eq!(settled(&patient(&[EOF]), &[CORRECT, CHILD]), [2]);
     assert_eq!(settled(&patient(&[EOF]), &[Script { answers: 0, ..IGNORES_EOF }]), [12]);
     assert!(settled(&patient(&[EOF]), &[CORRECT]).is_empty());
-    assert!(settled(&plan(&[EOF]), &[IGNORES_ALL]).is_empty());
+    assert!(settled(&spec(&[EOF]), &[IGNORES_ALL]).is_empty());
 }
 
 #[test]
@@ -97,18 +97,18 @@ fn a_trial_does_not_settle_while_any_process_may_be_writing() {
 
 #[test]
 fn a_spared_daemon_gets_its_time_however_soon_the_run_ends() {
-    let signals = |plan: Plan, run_ends_at| {
-        let plan = Plan { allow_process: vec!["detached".into()], ..plan };
-        let (fake, folders) = (Fake::new(World::of(&[CORRECT, DETACHED])), Folders::create(&plan, None).unwrap());
+    let signals = |spec: Spec, run_ends_at| {
+        let spec = Spec { allow_process: vec!["detached".into()], ..spec };
+        let (fake, folders) = (Fake::new(World::of(&[CORRECT, DETACHED])), Folders::create(&spec, None).unwrap());
         let mut tree = ProcessTree::new(&fake);
-        let history = interpreter::run(&plan, &mut tree, &folders, fake.open()).unwrap();
+        let history = interpreter::run(&spec, &mut tree, &folders, fake.open()).unwrap();
         let is_needed = |_: &ProcessTree<Fake>, timeout| {
             fake.wait(&[], false, timeout).is_ok() && fake.world.borrow().now < secs(run_ends_at)
         };
-        daemons::keep(&mut tree, plan.signals_after, is_needed).unwrap();
+        daemons::keep(&mut tree, spec.signals_after, is_needed).unwrap();
         Run { history, world: fake.world.take() }.signals()
     };
     assert_eq!(signals(patient(&[EOF]), 5), "30 detached Term, 60 detached Kill");
     assert_eq!(signals(patient(&[EOF]), 40), "40 detached Term, 70 detached Kill");
-    assert_eq!(signals(plan(&[EOF]), 5), "5 detached Kill");
+    assert_eq!(signals(spec(&[EOF]), 5), "5 detached Kill");
 }

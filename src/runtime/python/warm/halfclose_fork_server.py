@@ -2,13 +2,15 @@
 
     fork server ─► worker (runs halfclose) ─► (host) ─► server
 
-Only a fork that has become a server returns from `begin`. It imports only modules that are built in or always loaded,
-because the server may have modules of its own with other names of the standard library.
+A worker first enters its trial's private copy, if there is one. Only a fork that has become a server returns from
+`begin`. This module imports only modules that are built in or always loaded, because the server may have modules of its
+own with other names of the standard library.
 """
 
 from __future__ import annotations
 
 import _socket
+import atexit
 import gc
 import os
 import sys
@@ -17,10 +19,12 @@ import halfclose_process as process
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
 REAP_SECONDS = 0.5
 DESCRIPTOR_BYTES = 4
+MOST_DESCRIPTORS = 8
+CAPABILITY_VERSION = 0x20080522
 DIRECTORY = 0o040000
 
 
@@ -41,6 +45,9 @@ class Barrier:
 
 def preload(folder: str) -> None:
     before, barrier = process.state(), Barrier(process.fields(f"{folder}/barred"))
+    if os.path.exists(f"{folder}/finalise"):
+        # Exit handlers run in reverse, so this one runs last, just before the interpreter collects what is left.
+        atexit.register(gc.unfreeze)
     sys.meta_path.insert(0, barrier)
     for name in process.fields(f"{folder}/modules"):
         try:
@@ -68,8 +75,8 @@ def stamp(path: str) -> tuple[int, ...]:
 
 
 def receive(connection: _socket.socket) -> tuple[list[int], list[str], dict[str, str], str]:
-    """Read an order to its end: three streams, the arguments, the variables and the working folder."""
-    data, ancillary, _, _ = connection.recvmsg(1, _socket.CMSG_SPACE(3 * DESCRIPTOR_BYTES))
+    """Read an order to its end: its descriptors, the arguments, the variables and the working folder."""
+    data, ancillary, _, _ = connection.recvmsg(1, _socket.CMSG_SPACE(MOST_DESCRIPTORS * DESCRIPTOR_BYTES))
     while more := connection.recv(1 << 16):
         data += more
     folder, count, *words = map(os.fsdecode, data.split(b"\0")[:-1])
@@ -114,14 +121,47 @@ def tend_workers() -> None:
         return
 
 
-def become_a_worker(connection: _socket.socket) -> _socket.socket:
+def load_libc() -> Any:  # noqa: ANN401
+    """The C library, or None without ctypes. It leaves no module behind that a cold start would lack."""
+    known = set(sys.modules)
+    try:
+        return __import__("ctypes").CDLL(None)
+    except ImportError:
+        return None
+    finally:
+        for name in set(sys.modules) - known:
+            del sys.modules[name]
+
+
+def enter_the_copy(libc: Any, namespaces: list[int], others: list[int]) -> None:  # noqa: ANN401
+    """Return only in a child that was born in those namespaces. This process waits for it, without `others`."""
+    for namespace in namespaces:
+        if libc.setns(namespace, 0):
+            raise Refusal("a fork cannot enter its private copy")
+        os.close(namespace)
+    if child := os.fork():
+        for descriptor in others:
+            os.close(descriptor)
+        while os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
+            os.kill(child, sys.modules["_signal"].SIGCONT)
+        os._exit(0)
+    # Entering a user namespace gives every capability in it. A cold start loses them when it runs the server's program.
+    header = CAPABILITY_VERSION.to_bytes(4, sys.byteorder) + bytes(4)
+    if os.geteuid() != 0 and libc.capset(header, bytes(24)):
+        raise Refusal("a fork cannot drop its capabilities")
+
+
+def become_a_worker(libc: Any, connection: _socket.socket) -> _socket.socket:  # noqa: ANN401
     """Return only in the worker's child, with its line to the worker."""
-    streams, (program, *arguments), variables, folder = receive(connection)
+    descriptors, arguments, variables, folder = receive(connection)
+    streams, (program, *namespaces) = descriptors[:3], descriptors[3:]
     connection.close()
+    if namespaces:
+        enter_the_copy(libc, namespaces, [*streams, program])
     os.setsid()
     to_the_child, to_the_worker = _socket.socketpair()
     if (child := os.fork()) == 0:
-        for descriptor in streams:
+        for descriptor in (*streams, program):
             os.close(descriptor)
         to_the_child.close()
         return to_the_worker
@@ -162,7 +202,7 @@ def be_the_host(server: int, worker: _socket.socket, streams: list[int]) -> NoRe
 def begin(folder: str) -> None:
     try:
         preload(folder)
-        become_the_server(become_a_worker(serve(folder)))
+        become_the_server(become_a_worker(load_libc(), serve(folder)))
     except BaseException as error:
         # To return would run the server, with nobody at its streams.
         try:

@@ -48,6 +48,11 @@ impl Hook {
         self.write("modules", &choice.modules).map(Ok)
     }
 
+    /// Has each fork finalise the preloaded objects too when it exits.
+    pub fn finalise_all(&self) -> io::Result<()> {
+        self.write("finalise", &[])
+    }
+
     /// Where the fork server takes orders, once it does.
     pub fn address(&self) -> Option<PathBuf> {
         self.0.join("ready").exists().then(|| self.0.join("socket"))

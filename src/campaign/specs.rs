@@ -1,7 +1,8 @@
-//! Turns a scenario into the plan that a driver runs, with the plans of the other copies that it starts.
+//! Turns a scenario into the spec that the driver runs, with the specs of the other copies that it starts.
 
-use super::runner::{Runner, Subject};
-use crate::driver::{Plan, Purpose, SecondCopy};
+use super::request::Setup;
+use super::subject::Subject;
+use crate::driver::{Purpose, SecondCopy, Spec};
 use crate::model::{Baseline, Force, Pause, RequestKind, Scenario, Scope, Step, Stream, When};
 use crate::protocol::RequestCatalog;
 use std::collections::BTreeSet;
@@ -12,9 +13,9 @@ pub const ASK: [Step; 2] = [Step::request(RequestKind::Cheap), Step::AWAIT_ANSWE
 /// What a second copy has beyond three usual starts. One that takes longer is waiting for the first.
 const SECOND_COPY_PATIENCE: Duration = Duration::from_secs(3);
 
-impl Runner<'_> {
-    pub fn plan(&self, catalog: &RequestCatalog, baseline: &Baseline, scenario: Scenario, purpose: Purpose) -> Plan {
-        Plan {
+impl Setup<'_> {
+    pub fn spec(&self, catalog: &RequestCatalog, baseline: &Baseline, scenario: Scenario, purpose: Purpose) -> Spec {
+        Spec {
             launch: self.server.launch(),
             scenario,
             catalog: catalog.clone(),
@@ -31,33 +32,34 @@ impl Runner<'_> {
             scratch: None,
             watches_scratch: false,
             fork_server: None,
+            copy: None,
             restart: None,
             second_copy: None,
         }
     }
 
-    pub fn trial_plan(&self, subject: &Subject, scenario: &Scenario) -> Plan {
+    pub fn trial_spec(&self, subject: &Subject, scenario: &Scenario) -> Spec {
         let second_copy = || self.second_copy(subject, scenario.sends(RequestKind::Slow), self.server.idle());
-        Plan {
+        Spec {
             watches_scratch: scenario.restarts() && !subject.baseline.endings.is_empty(),
             restart: scenario.restarts().then(|| Box::new(self.other_copy(subject, ASK.into()))),
             second_copy: scenario.starts_a_second_copy().then(|| Box::new(second_copy())),
-            ..self.plan(&subject.catalog, &subject.baseline, scenario.clone(), Purpose::Trial)
+            ..self.spec(&subject.catalog, &subject.baseline, scenario.clone(), Purpose::Trial)
         }
     }
 
     /// A copy that serves, stays for a time and serves again. Some servers take a lock only for a call.
     pub fn second_copy(&self, subject: &Subject, makes_calls: bool, stay: Duration) -> SecondCopy {
         let work = if makes_calls { &Step::WORK[..] } else { &[] };
-        let plan = self.other_copy(subject, [&ASK, work, &[Step::Wait { pause: Pause::Fixed(stay) }], &ASK].concat());
-        let startup_timeout = plan.startup_timeout.min(subject.baseline.startup * 3 + SECOND_COPY_PATIENCE);
-        SecondCopy { plan: Plan { startup_timeout, ..plan }, shares_scratch: true }
+        let spec = self.other_copy(subject, [&ASK, work, &[Step::Wait { pause: Pause::Fixed(stay) }], &ASK].concat());
+        let startup_timeout = spec.startup_timeout.min(subject.baseline.startup * 3 + SECOND_COPY_PATIENCE);
+        SecondCopy { spec: Spec { startup_timeout, ..spec }, shares_files: true }
     }
 
-    fn other_copy(&self, subject: &Subject, steps: Vec<Step>) -> Plan {
+    fn other_copy(&self, subject: &Subject, steps: Vec<Step>) -> Spec {
         let scenario = self.orderly(&subject.catalog, steps, subject.baseline.exit.is_none());
         let known_orphans = subject.baseline.orphans.clone();
-        Plan { verify: None, known_orphans, ..self.plan(&subject.catalog, &subject.baseline, scenario, Purpose::Trial) }
+        Spec { verify: None, known_orphans, ..self.spec(&subject.catalog, &subject.baseline, scenario, Purpose::Trial) }
     }
 
     /// The steps between a handshake and an orderly end. A server that is known to ignore that end soon gets SIGTERM.

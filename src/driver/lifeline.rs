@@ -1,16 +1,36 @@
 //! A worker's link to the checker. Stdin closes when the checker ends in any way, and stdout carries replies.
 
-use super::{Job, Kept, Reply};
-use crate::driver::Progress;
-use crate::driver::plan::Notice;
 use crate::driver::process_tree::ProcessTree;
+use crate::driver::progress::Progress;
+use crate::driver::spec::Notice;
 use crate::model::Abandoned;
 use crate::sys::streams::Waitable;
 use crate::sys::tree::{TreeControl, Wakeup};
-use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
 use std::mem::{Discriminant, discriminant};
 use std::time::Duration;
+
+/// A JSON line from a worker or its supervisor to the checker.
+#[derive(Serialize, Deserialize)]
+pub enum Reply<H> {
+    Notice(Notice<H>),
+    /// The worker stays after `Done`, until the lifeline closes.
+    Keeps(Kept),
+    /// The worker has exited after its `Done`, and the supervisor takes another task. Until then, closing the worker's
+    /// private copy would kill it.
+    Ready,
+    /// The trial has no history. Its processes and its folder are gone, and the supervisor exits.
+    Failed(Abandoned),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Kept {
+    /// An excused one, which other trials may be using.
+    Daemon,
+    ForkServer,
+}
 
 #[derive(Default)]
 pub struct Lifeline {
@@ -72,14 +92,24 @@ impl Lifeline {
 }
 
 /// `None` once the lifeline has closed. An empty line is a wake-up that came after its pause had ended.
-pub(super) fn next_job() -> io::Result<Option<Job>> {
+pub fn next_job<J: DeserializeOwned>() -> io::Result<Option<J>> {
     let line = io::stdin().lines().find(|line| !line.as_ref().is_ok_and(String::is_empty));
     line.map(|line| Ok(serde_json::from_str(&line?)?)).transpose()
 }
 
 /// All replies but the last fit the pipe together, so a checker that is stopped blocks no trial.
-pub(super) fn send(reply: &Reply<impl Serialize>) {
+pub fn send(reply: &Reply<impl Serialize>) {
     let line = serde_json::to_string(reply).expect("replies have only string keys") + "\n";
     // A checker that has gone has closed the lifeline too.
     let _ = io::stdout().write_all(line.as_bytes());
+}
+
+impl From<io::Error> for Abandoned {
+    fn from(error: io::Error) -> Self {
+        Self::Harness(error.to_string())
+    }
+}
+
+pub fn worker_died() -> Abandoned {
+    Abandoned::Harness("the process that ran the trial died".into())
 }

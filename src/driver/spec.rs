@@ -2,6 +2,8 @@
 
 use crate::model::{Baseline, History, Language, SCRATCH, Scenario, Symptom, Verify};
 use crate::protocol::RequestCatalog;
+use crate::sys::forks::Address;
+use crate::sys::private_copy::CopyId;
 use crate::wire::redact::Redactor;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -34,7 +36,7 @@ impl Launch {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Plan {
+pub struct Spec {
     pub launch: Launch,
     pub scenario: Scenario,
     pub catalog: RequestCatalog,
@@ -57,19 +59,28 @@ pub struct Plan {
     /// Whether to record what the ending does to the scratch folder.
     pub watches_scratch: bool,
     /// The address of the fork server to fork the server from, for a warm start.
-    pub fork_server: Option<PathBuf>,
+    pub fork_server: Option<Address>,
+    /// The private copy to run in.
+    pub copy: Option<CopyId>,
     /// The copy that a `restart` step starts. Unless it is warm, it runs in the same worker.
-    pub restart: Option<Box<Plan>>,
+    pub restart: Option<Box<Spec>>,
     pub second_copy: Option<Box<SecondCopy>>,
 }
 
-impl Plan {
+impl Spec {
+    /// The same in a private copy, which its restart and a second copy on the same files share.
+    pub fn in_copy(mut self, copy: CopyId) -> Self {
+        let second = self.second_copy.iter_mut().filter(|second| second.shares_files).map(|second| &mut second.spec);
+        self.restart.as_deref_mut().into_iter().chain(second).for_each(|other| other.copy = Some(copy));
+        Self { copy: Some(copy), ..self }
+    }
+
     /// The same for its other copies. A warm restart runs in another worker, so it could not share a workspace.
-    pub fn forked_from(mut self, fork_server: Option<PathBuf>) -> Self {
+    pub fn forked_from(mut self, fork_server: Option<Address>) -> Self {
         if !self.catalog.adapter().needs_a_workspace() {
             self.restart.iter_mut().for_each(|next| next.fork_server = fork_server.clone());
         }
-        self.second_copy.iter_mut().for_each(|second| second.plan.fork_server = fork_server.clone());
+        self.second_copy.iter_mut().for_each(|second| second.spec.fork_server = fork_server.clone());
         Self { fork_server, ..self }
     }
 }
@@ -77,8 +88,9 @@ impl Plan {
 /// The copy that a `second-copy` step starts. It runs in a worker of its own, so that each has its own processes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SecondCopy {
-    pub plan: Plan,
-    pub shares_scratch: bool,
+    pub spec: Spec,
+    /// Whether it works on the first copy's files. If not, it is like another trial beside this one.
+    pub shares_files: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,6 +123,8 @@ pub enum Notice<H = History> {
     Paused { scratch: Option<PathBuf> },
     /// The server has been swept, and its folders stay for a warm restart until there is a line from the checker.
     Vacated { scratch: Option<PathBuf> },
+    /// A private copy is ready, and stays until there is a line from the checker.
+    Opened(CopyId),
     /// Sent last, after the sweep.
     Done(Box<H>),
 }

@@ -1,0 +1,131 @@
+//! The order of a campaign's work: discovery, then each round of the plan and the triage of what it found.
+
+use super::executor::{Executor, Forking, Processes};
+use super::isolation::Isolation;
+use super::plan::{self, Plan, Purpose};
+use super::request::{Server, Settings, Setup, User, Work};
+use super::runner::Runner;
+use super::state::Campaign;
+use super::triage::{self, Depth, Starts};
+use super::{discover, layout, round, summary, unjudged};
+use crate::driver::Workers;
+use crate::model::{Moment, ServerReport, Unjudged};
+use crate::sys::private_copy::Layout;
+use std::time::{Duration, Instant};
+
+/// How long an interrupted run waits for a server on the real files, which still gets its whole time to exit.
+const LONGEST_GOODBYE: Duration = Duration::from_secs(3);
+
+pub struct Outcome {
+    pub report: ServerReport,
+    /// For a replay, the timeline of its last trial.
+    pub timeline: Vec<Moment>,
+}
+
+/// Once `stop` resolves, it ends every trial and returns what was judged so far.
+pub async fn run(
+    server: &Server,
+    settings: &Settings,
+    work: &Work,
+    user: &dyn User,
+    stop: impl Future<Output = ()>,
+) -> Outcome {
+    let (setup, workers) = (Setup::new(server, settings, work), Workers::default());
+    let processes = Processes::new(&workers);
+    let stop = std::pin::pin!(futures_util::FutureExt::shared(stop));
+    let mut outcome = run_on(&setup, &processes, layout::candidates(server), user, stop.clone()).await;
+    let may_be_waiting = processes.may_be_waiting();
+    let give_up = async {
+        stop.clone().await;
+        tokio::time::sleep(LONGEST_GOODBYE).await;
+    };
+    tokio::select! {
+        () = processes.finish() => {}
+        () = give_up, if may_be_waiting => outcome.report.notes.push(
+            "The server is still running on its real files. It has had EOF, and is ended within a minute if it stays.".into(),
+        ),
+    }
+    outcome
+}
+
+/// `layouts` are the private copies to try, or what rules them out.
+pub async fn run_on(
+    setup: &Setup<'_>,
+    plain: &dyn Executor,
+    layouts: Result<Vec<Layout>, String>,
+    user: &dyn User,
+    stop: impl Future<Output = ()>,
+) -> Outcome {
+    let (began, executor, mut campaign) = (Instant::now(), Forking::new(plain), Campaign::new(setup, user));
+    let ending = tokio::select! {
+        ending = conduct(&mut campaign, &executor, layouts) => Some(ending),
+        () = stop => None,
+    };
+    let timeline = std::mem::take(&mut campaign.last_timeline);
+    Outcome { report: summary::report(campaign, &executor, ending, began.elapsed()), timeline }
+}
+
+async fn conduct(
+    campaign: &mut Campaign<'_>,
+    executor: &Forking<'_>,
+    layouts: Result<Vec<Layout>, String>,
+) -> Result<(), Unjudged> {
+    campaign.stage("control run");
+    let (mut runner, discovery) = discover::isolate(campaign.setup, executor, layouts, campaign.user).await;
+    (campaign.sightings, campaign.notes) = (discovery.sightings, discovery.notes);
+    campaign.isolation = Some(runner.isolation.kind());
+    campaign.profile = discover::profile(&mut runner, discovery.controls?).await?;
+
+    let plan = plan::plan(campaign.setup, &runner.isolation, &campaign.profile);
+    (campaign.planned, campaign.skipped) = (plan.list.fixed_ids(), plan.list.skipped.clone());
+    if plan.list.is_empty() && campaign.sightings.is_empty() && !plan.withholds {
+        return Err(nothing_to_run(campaign));
+    }
+    // After warm starts have misled it once, every start is cold.
+    while carry_out(campaign, &runner, &plan).await? == Starts::Disagreed {}
+    match &runner.isolation {
+        Isolation::Gentle { obstacle } if plan.withholds => Err(unjudged::because(format!(
+            "only endings by EOF were tried, because there is no private copy of the server's files ({obstacle}); for \
+             the rest, add --in-place if those files may be damaged, or move them with --env 'HOME={{scratch}}'"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+async fn carry_out(campaign: &mut Campaign<'_>, runner: &Runner<'_>, plan: &Plan) -> Result<Starts, Unjudged> {
+    campaign.begin(plan);
+    for (number, round) in plan.rounds.iter().enumerate() {
+        let is_last = number + 1 == plan.rounds.len();
+        // A search alternates with its triage, so that both fit in the time.
+        loop {
+            tracing::info!("round {}: {}", number + 1, round.purpose);
+            let from = if round.purpose == Purpose::Search { campaign.next_place } else { 0 };
+            let goes_on = round::run(campaign, runner, round.purpose, plan.trials(round, from)).await?;
+            // A planned trial is a better example than a control run, so one gets its chance first.
+            if campaign.ledger.trials_run == 0 && !is_last {
+                break;
+            }
+            // Where trials overlap, the round after the leads shows most of their findings again.
+            let is_early = goes_on && !is_last && number == 0 && runner.width() > 1;
+            let starts = triage::triage(campaign, runner, if is_early { Depth::Early } else { Depth::Full }).await;
+            if starts == Starts::Disagreed || !goes_on {
+                return Ok(starts);
+            }
+            let has_time = campaign.deadline.is_some_and(|deadline| Instant::now() < deadline);
+            if !has_time || campaign.next_place == from {
+                break;
+            }
+        }
+    }
+    Ok(Starts::Agreed)
+}
+
+fn nothing_to_run(campaign: &Campaign) -> Unjudged {
+    let (name, revision) =
+        (campaign.setup.server.protocol.facts().name, campaign.profile.controls[0].subject.revision());
+    let why = match campaign.skipped.first() {
+        Some(case) => format!("{}{} {}", case.id, if case.unsupported { ":" } else { "" }, case.reason),
+        None => format!("no chosen case applies to {name} {revision}"),
+    };
+    Unjudged { nothing_to_run: true, ..unjudged::because(format!("there is nothing to run: {why}")) }
+}

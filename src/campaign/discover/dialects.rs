@@ -1,0 +1,125 @@
+//! The control runs: finds the dialects that a server speaks, each in a process of its own.
+
+use super::control::{Failure, Patience, Seen, control};
+use super::handshake;
+use crate::campaign::profile::{Control, Sighting};
+use crate::campaign::request::Server;
+use crate::campaign::runner::Runner;
+use crate::model::{Abandoned, History, RequestKind, TrialId, Unjudged};
+use crate::protocol::RequestCatalog;
+use futures_util::FutureExt;
+use std::time::Duration;
+use tokio::sync::Notify;
+
+const LEAST_PATIENCE: Duration = Duration::from_millis(1500);
+
+pub struct Discovery {
+    pub controls: Result<Vec<Control>, Unjudged>,
+    /// What went wrong in any control run, also if the server cannot be judged further.
+    pub sightings: Vec<Sighting>,
+    /// Each control run, in order.
+    pub histories: Vec<History>,
+    /// What the user should know of where the runs were made.
+    pub notes: Vec<String>,
+}
+
+pub async fn discover(runner: &Runner<'_>) -> Discovery {
+    let mut seen = Seen::default();
+    let controls = controls(runner, &mut seen).await;
+    Discovery { controls, sightings: seen.sightings, histories: seen.histories, notes: Vec::new() }
+}
+
+/// What is said to a server of which nothing is known yet.
+pub fn opening(server: &Server) -> RequestCatalog {
+    let mut catalog = RequestCatalog {
+        handshake: server.handshake.clone(),
+        documents: server.documents.clone(),
+        ..RequestCatalog::opening(server.protocol)
+    };
+    catalog.requests.insert(RequestKind::Slow, server.calls.clone());
+    if server.protocol.facts().is_user_defined {
+        catalog.dialect.framing = server.framing;
+    }
+    if let Some(revision) = &server.mcp_version {
+        catalog.dialect.revision = revision.clone();
+    }
+    catalog
+}
+
+async fn controls(runner: &Runner<'_>, seen: &mut Seen) -> Result<Vec<Control>, Unjudged> {
+    let server = runner.setup.server;
+    let (facts, mut catalog) = (server.protocol.facts(), opening(server));
+    let first = first_contact(runner, catalog.clone(), seen).await;
+    let (may_try_again, baseline) = match &first {
+        // One era is enough for the few trials of a gentle run.
+        Ok(_) if runner.isolation.is_gentle() => (false, None),
+        Ok(control) => (!covers_the_reruns(control, &server.reruns), Some(&control.subject.baseline)),
+        Err(Failure::Handshake(history)) => (handshake::was_listening(history), None),
+        Err(failure) => (matches!(failure, Failure::Revision(_)), None),
+    };
+    let second = match facts.second_era.filter(|_| may_try_again && server.mcp_version.is_none()) {
+        Some(revision) => {
+            catalog.dialect.revision = revision.into();
+            let limit = LEAST_PATIENCE + baseline.map_or(Duration::ZERO, |baseline| baseline.startup);
+            let patience = Patience { handshake: Some(limit), known: baseline };
+            Some(control(runner, catalog, patience, &Notify::new(), seen).await)
+        }
+        None => None,
+    };
+    // The other era's opening is only a probe, so a server may refuse it, ignore it or leave.
+    match (first, second.filter(|second| !matches!(second, Err(Failure::Handshake(_))))) {
+        (Ok(first), Some(Ok(second))) => Ok(vec![first, second]),
+        (Ok(only), None) | (Err(Failure::Handshake(_)), Some(Ok(only))) => Ok(vec![only]),
+        (Ok(mut only), Some(Err(failure))) | (Err(failure), Some(Ok(mut only))) => {
+            let why = reason(runner, failure).await.message;
+            only.notes.push(format!("One era of {} was not checked: {why}.", facts.name));
+            Ok(vec![only])
+        }
+        (Err(_), Some(Err(failure))) | (Err(failure), None) => Err(reason(runner, failure).await),
+    }
+}
+
+/// Whether this is a rerun of what failed, and all of that was in this control run's revision.
+fn covers_the_reruns(control: &Control, reruns: &[TrialId]) -> bool {
+    !reruns.is_empty() && reruns.iter().all(|id| id.revision.as_deref() == Some(control.subject.revision()))
+}
+
+async fn reason(runner: &Runner<'_>, failure: Failure) -> Unjudged {
+    match failure {
+        Failure::Handshake(history) => handshake::explain(runner, &history, LEAST_PATIENCE).await,
+        Failure::Revision(unjudged) | Failure::Other(unjudged) => unjudged,
+    }
+}
+
+/// A server of another protocol may wait for ever, so its silence is looked into before the timeout.
+async fn first_contact(runner: &Runner<'_>, catalog: RequestCatalog, seen: &mut Seen) -> Result<Control, Failure> {
+    let silent = Notify::new();
+    let other_protocol = async || handshake::other_protocol(runner, LEAST_PATIENCE).await.map(Failure::Other);
+    if !runner.may_overlap() {
+        let impatient = Patience { handshake: Some(LEAST_PATIENCE), ..Patience::default() };
+        let outcome = control(runner, catalog.clone(), impatient, &silent, seen).await;
+        let is_silent = |history: &History| history.abandoned() == Some(&Abandoned::HandshakeUnanswered);
+        if !matches!(&outcome, Err(Failure::Handshake(history)) if is_silent(history))
+            || silent.notified().now_or_never().is_none()
+        {
+            return outcome;
+        }
+        return match other_protocol().await {
+            Some(failure) => Err(failure),
+            None => control(runner, catalog, Patience::default(), &silent, seen).await,
+        };
+    }
+    let meanwhile = async {
+        silent.notified().await;
+        match other_protocol().await {
+            Some(failure) => failure,
+            None => std::future::pending().await,
+        }
+    };
+    let outcome = tokio::select! {
+        outcome = control(runner, catalog, Patience::default(), &silent, seen) => outcome,
+        failure = meanwhile => Err(failure),
+    };
+    runner.executor.plain.settle().await;
+    outcome
+}

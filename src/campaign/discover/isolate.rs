@@ -1,0 +1,259 @@
+//! Decides which files the trials work on, and makes the control runs there.
+//!
+//! The first control runs are a *rehearsal*: they run in a private copy without a network, where they can harm nothing.
+//! Most servers do well there, and never see the real files. Any other gets one *ordinary session* on them, which is what
+//! a host would give it: a handshake, EOF, and a signal only after a long wait. That session has three uses:
+//!
+//! - A launcher such as `npx` fills its cache once, and not in every trial.
+//! - A server that renews a token at its start keeps the new one. In a copy it would be thrown away.
+//! - It shows how the server behaves outside a copy.
+//!
+//! The control runs are then made again, with a network. If the server misses a folder or a socket, the copy is widened.
+//! If it still behaves differently than outside, there is no copy.
+
+use super::control::{self, Patience};
+use super::dialects::{self, Discovery};
+use crate::campaign::executor::Forking;
+use crate::campaign::interference::{self, CopyError};
+use crate::campaign::isolation::{self, Isolation};
+use crate::campaign::layout;
+use crate::campaign::request::{Setup, User};
+use crate::campaign::runner::Runner;
+use crate::driver::Spec;
+use crate::model::{Abandoned, History, Status, shorten};
+use crate::sys::private_copy::Layout;
+use std::time::Duration;
+
+/// A start that writes files and takes longer than this is probably filling a cache.
+const SLOW_START: Duration = Duration::from_secs(1);
+/// How long the ordinary session waits for a server that has read its handshake and gone to sleep.
+const SESSION_PATIENCE: Duration = Duration::from_secs(10);
+const MOST_WIDENINGS: usize = 3;
+/// A flaky server can end in one way outside and in another inside, so it gets a few tries to match.
+const GREETINGS: usize = 3;
+
+/// How a server took its handshake and then EOF.
+#[derive(Clone, Copy, PartialEq)]
+enum Conduct {
+    Silent,
+    Refuses,
+    Stays,
+    Exits(Status),
+}
+
+/// What the ordinary session showed. Without one, nothing is known of the outside.
+#[derive(Default)]
+struct Outside {
+    /// `None` also if the server did not answer, as when the user's own copy holds its lock.
+    conduct: Option<Conduct>,
+    errors: Vec<CopyError>,
+}
+
+/// Control runs in one layout.
+struct Attempt<'a> {
+    runner: Runner<'a>,
+    layout: Layout,
+    discovery: Discovery,
+    /// How the server behaved differently than outside, if it did.
+    difference: Option<String>,
+}
+
+/// `layouts` are those to try, or what rules out a private copy.
+pub async fn isolate<'a>(
+    setup: &'a Setup<'a>,
+    executor: &'a Forking<'a>,
+    layouts: Result<Vec<Layout>, String>,
+    user: &dyn User,
+) -> (Runner<'a>, Discovery) {
+    let server = setup.server;
+    let mut notes = Vec::new();
+    let isolation = match server.in_place {
+        true => Isolation::InPlace,
+        false => {
+            let obstacle = match in_a_copy(setup, executor, layouts).await {
+                Ok(found) => return found,
+                Err(obstacle) => setup.redactor.redact(&obstacle),
+            };
+            tracing::info!("no private copy, because {obstacle}");
+            executor.plain.await_the_session().await;
+            if server.may_run_in_place || server.launch().uses_scratch() || user.consents(&obstacle).await {
+                notes.extend(cfg!(target_os = "linux").then(|| format!("No private copy was made: {obstacle}.")));
+                Isolation::InPlace
+            } else {
+                Isolation::Gentle { obstacle }
+            }
+        }
+    };
+    let runner = Runner::new(setup, executor, isolation);
+    let discovery = Discovery { notes, ..dialects::discover(&runner).await };
+    (runner, discovery)
+}
+
+/// Fails with what rules out a private copy.
+async fn in_a_copy<'a>(
+    setup: &'a Setup<'a>,
+    executor: &'a Forking<'a>,
+    layouts: Result<Vec<Layout>, String>,
+) -> Result<(Runner<'a>, Discovery), String> {
+    let rehearsal = rehearse(setup, executor, layouts?).await?;
+    let online = Layout { is_offline: false, ..rehearsal.layout.clone() };
+    let outside = match rehearsal.reason_for_a_session() {
+        Some(reason) => Outside::of_a_session(setup, executor, reason).await,
+        None => Outside::default(),
+    };
+    let attempt = async |layout| Attempt::new(setup, executor, layout, &outside).await;
+    let mut best = match rehearsal.has_to_be_repeated() {
+        true => attempt(online).await,
+        false => Attempt { runner: runner_in(setup, executor, &online, &outside), layout: online, ..rehearsal },
+    };
+    // The server of the session may have been holding a lock or a port.
+    if best.trouble() > 0 && executor.plain.await_the_session().await {
+        best = attempt(best.layout).await;
+    }
+    for _ in 0..MOST_WIDENINGS {
+        let refused_write = best.discovery.histories.iter().find_map(|it| CopyError::ReadOnly.line_in(it));
+        let Some(wider) = refused_write.and_then(|line| layout::with_folders_in(&best.layout, &line)) else { break };
+        best = attempt(wider).await;
+    }
+    if let Some(wider) = layout::with_every_socket(&best.layout).filter(|_| best.trouble() > 0) {
+        let mut with_sockets = attempt(wider).await;
+        if with_sockets.trouble() < best.trouble() {
+            let note = "The server needs a socket, so trials can reach those on this machine. What a program behind one \
+                        writes is real.";
+            with_sockets.discovery.notes.push(note.into());
+            best = with_sockets;
+        }
+    }
+    best.difference.map_or(Ok((best.runner, best.discovery)), Err)
+}
+
+/// Makes the control runs offline, in the first layout that the machine can mount.
+async fn rehearse<'a>(
+    setup: &'a Setup<'a>,
+    executor: &'a Forking<'a>,
+    layouts: Vec<Layout>,
+) -> Result<Attempt<'a>, String> {
+    let mut obstacle = "there is no temporary folder to keep one in".to_owned();
+    for layout in layouts {
+        let attempt = Attempt::new(setup, executor, Layout { is_offline: true, ..layout }, &Outside::default()).await;
+        match attempt.discovery.histories.first().and_then(History::abandoned) {
+            _ if attempt.has_tried_the_network() => return Ok(attempt),
+            Some(Abandoned::NoCopy(why) | Abandoned::Harness(why)) => {
+                obstacle = format!("setting one up failed: {why}")
+            }
+            _ => return Ok(attempt),
+        }
+    }
+    Err(obstacle)
+}
+
+fn runner_in<'a>(setup: &'a Setup, executor: &'a Forking, layout: &Layout, outside: &Outside) -> Runner<'a> {
+    Runner::new(setup, executor, Isolation::Private { layout: layout.clone(), usual_errors: outside.errors.clone() })
+}
+
+/// A handshake and EOF.
+fn greeting(setup: &Setup) -> Spec {
+    let patience = Patience { handshake: Some(SESSION_PATIENCE), known: None };
+    Spec { verify: None, ..control::spec(setup, &dialects::opening(setup.server), Vec::new(), patience) }
+}
+
+impl Conduct {
+    fn of(history: &History) -> Self {
+        match history.own_exit() {
+            _ if !history.spoke() => Self::Silent,
+            _ if history.abandoned().is_some() => Self::Refuses,
+            Some(exit) if history.overdue().is_none() && !history.leaves_processes() => Self::Exits(exit.status),
+            _ => Self::Stays,
+        }
+    }
+
+    fn in_words(self) -> String {
+        match self {
+            Self::Silent => "does not answer".into(),
+            Self::Refuses => "refuses the handshake".into(),
+            Self::Stays => "leaves a process running after EOF".into(),
+            Self::Exits(status) => format!("exits ({status}) at EOF"),
+        }
+    }
+}
+
+impl Outside {
+    async fn of_a_session(setup: &Setup<'_>, executor: &Forking<'_>, reason: &str) -> Self {
+        let Some(spec) = isolation::gentle(&greeting(setup)) else { return Self::default() };
+        tracing::info!("cold start, on the real files: the one ordinary session, because {reason}");
+        match executor.run_the_session(&spec).await {
+            Some(history) => Self {
+                conduct: Some(Conduct::of(&history)).filter(|conduct| *conduct != Conduct::Silent),
+                errors: CopyError::all_in(&history),
+            },
+            None => Self { conduct: Some(Conduct::Stays), errors: Vec::new() },
+        }
+    }
+
+    /// How the control runs in a copy differ from the session, if they do.
+    async fn difference(&self, runner: &Runner<'_>, histories: &[History]) -> Option<String> {
+        if let Some(line) = histories.iter().find_map(|history| interference::copy_error(history, &self.errors)) {
+            return Some(format!("inside one, the server meets this error: {}", shorten(&line, 200)));
+        }
+        let (outside, mut inside) = (self.conduct?, Conduct::of(histories.first()?));
+        // A control run does more than the session did, so it may end differently for that reason.
+        for _ in 0..GREETINGS {
+            if inside == outside {
+                return None;
+            }
+            let why = "to compare the server in a copy with the ordinary session";
+            inside = Conduct::of(&runner.execute(&greeting(runner.setup), &why).await);
+        }
+        let (there, here) = (outside.in_words(), inside.in_words());
+        (inside != outside).then(|| format!("the server {there} outside one, but {here} inside"))
+    }
+}
+
+impl<'a> Attempt<'a> {
+    async fn new(setup: &'a Setup<'a>, executor: &'a Forking<'a>, layout: Layout, outside: &Outside) -> Self {
+        tracing::debug!("a private copy of {:?} and {:?}", layout.folders, layout.optional_folders);
+        let runner = runner_in(setup, executor, &layout, outside);
+        let discovery = dialects::discover(&runner).await;
+        let difference = outside.difference(&runner, &discovery.histories).await;
+        Self { runner, layout, discovery, difference }
+    }
+
+    fn has_tried_the_network(&self) -> bool {
+        self.discovery.histories.iter().any(|history| history.copy.used_the_network)
+    }
+
+    /// Whether it used up the start-up timeout. Each further start would do that again.
+    fn has_timed_out(&self) -> bool {
+        self.discovery.histories.first().and_then(History::abandoned) == Some(&Abandoned::HandshakeUnanswered)
+    }
+
+    fn reason_for_a_session(&self) -> Option<&'static str> {
+        let first = self.discovery.histories.first()?;
+        let is_usual = [Conduct::Exits(Status::SUCCESS), Conduct::Stays].contains(&Conduct::of(first));
+        match () {
+            () if self.has_tried_the_network() => Some("the server uses the network"),
+            () if self.has_timed_out() => None,
+            () if first.charged_start > SLOW_START && !first.copy.changes.is_empty() => Some("it may fill a cache"),
+            () if !is_usual || self.difference.is_some() => Some("it may work only outside a copy"),
+            () => None,
+        }
+    }
+
+    /// Whether a rehearsal could have gone otherwise with a network, or after the session.
+    fn has_to_be_repeated(&self) -> bool {
+        self.reason_for_a_session().is_some() || (self.trouble() > 0 && !self.has_timed_out())
+    }
+
+    /// How many signs there are that the server misses something in this layout.
+    fn trouble(&self) -> usize {
+        let Discovery { controls, histories, .. } = &self.discovery;
+        let signs = [
+            self.difference.is_some(),
+            controls.is_err(),
+            controls.iter().flatten().any(|control| control.refused_call.is_some() || control.left_early),
+            histories.first().is_some_and(|first| !first.served() && controls.as_ref().is_ok_and(|_| first.spoke())),
+            histories.iter().any(interference::was_refused_a_connection),
+        ];
+        signs.into_iter().filter(|sign| *sign).count() + usize::from(controls.is_err()) * signs.len()
+    }
+}

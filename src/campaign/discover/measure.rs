@@ -1,0 +1,114 @@
+//! Completes the profile: how long a start takes, whether trials can overlap, and what they share.
+
+use super::probes;
+use crate::campaign::executor::Start;
+use crate::campaign::isolation::Isolation;
+use crate::campaign::profile::{Control, Profile};
+use crate::campaign::request::{Setup, Work};
+use crate::campaign::runner::Runner;
+use crate::campaign::subject::Subject;
+use crate::campaign::{capacity, layout};
+use crate::driver::ForkServerSpec;
+use crate::model::{History, Language, Mode, Unjudged};
+use std::time::Duration;
+
+/// A fork server costs two cold starts, and one case for each fault runs cold anyway.
+const FEWEST_TRIALS_FOR_A_FORK_SERVER: u64 = 16;
+/// How long two copies run side by side. A slower takeover is left to the `second-copy` case.
+const OVERLAP: Duration = Duration::from_millis(200);
+/// The same for copies that share their files, where one often polls for the other.
+const OVERLAP_ON_SHARED_FILES: Duration = Duration::from_secs(1);
+
+/// Also opens the fork server, and sets the runner's width.
+pub async fn profile(runner: &mut Runner<'_>, mut controls: Vec<Control>) -> Result<Profile, Unjudged> {
+    let (Setup { server, settings, work, .. }, control) = (runner.setup, &mut controls[0]);
+    let (layout, is_gentle) = (runner.isolation.layout(), runner.isolation.is_gentle());
+    let has_own_files = layout.is_some() || server.launch().uses_scratch();
+    let footprint = control.subject.baseline.footprint;
+    let by_space = layout.and_then(layout::free_bytes).map(|free| capacity::by_space(control.copy_bytes, free));
+    let limit = capacity::by_limits(footprint, layout.is_some())?.min(by_space.unwrap_or(usize::MAX));
+    let may_overlap = runner.may_overlap() && limit > 1 && work.mode() != Mode::Replay && !control.left_early;
+
+    let learning = if is_gentle { None } else { open_a_fork_server(runner, control, !has_own_files).await };
+    let stay = if has_own_files { OVERLAP } else { OVERLAP_ON_SHARED_FILES };
+    let overlapped = if may_overlap { overlap(runner, &control.subject, stay).await } else { None };
+    if !is_gentle {
+        let measured = overlapped.iter().chain(&learning).find_map(probes::startup);
+        control.subject.baseline.startup = usual_startup(runner, &control.subject, measured).await;
+    }
+
+    let is_exclusive = may_overlap && overlapped.is_none();
+    let shares_state = layout.is_none() && (!has_own_files || is_exclusive);
+    let mut notes = Vec::from_iter(is_exclusive.then(|| why_one_at_a_time(&runner.isolation, has_own_files)));
+    match overlapped {
+        // The command could not tell one trial's state from another's.
+        Some(_) if shares_state && server.verify.is_some() => notes.push(
+            "--verify looks at state that all trials share, so they ran one at a time. {scratch} gives each its own."
+                .into(),
+        ),
+        Some(_) => runner.set_width(capacity::width(footprint, settings.jobs).min(limit)),
+        None => {}
+    }
+
+    // Without a command of the user's, what orderly endings do to a scratch folder is the measure for other endings.
+    let restarts = work.cases().iter().any(|case| case.scenario.restarts());
+    if server.launch().uses_scratch() && !shares_state && server.verify.is_none() && restarts {
+        control.subject.baseline.endings = probes::orderly_endings(runner, &control.subject).await;
+    }
+    tracing::info!(shares_state, width = runner.width(), "the profile is complete");
+    Ok(Profile { controls, shares_state, width: runner.width(), notes })
+}
+
+/// Returns the cold run that the fork server's imports were learnt from.
+async fn open_a_fork_server(runner: &Runner<'_>, control: &Control, shares_files: bool) -> Option<History> {
+    let Setup { server, work, .. } = runner.setup;
+    let trials = match work {
+        Work::Check { cases, runs } if server.reruns.is_empty() => runs.saturating_add(cases.len() as u64),
+        Work::Fuzz { runs, .. } => runs.unwrap_or(u64::MAX),
+        Work::Check { .. } | Work::Replay { .. } => 0,
+    };
+    let is_worth_it = trials / server.share.step as u64 >= FEWEST_TRIALS_FOR_A_FORK_SERVER;
+    if control.language != Some(Language::Python) || !is_worth_it {
+        return None;
+    }
+    let spec = match server.is_cold {
+        true => Err("of --cold".into()),
+        false if control.subject.baseline.chain.len() > 1 => Err("it runs behind a launcher".into()),
+        false => ForkServerSpec::new(probes::greeting(runner.setup, &control.subject), shares_files),
+    };
+    if spec.is_ok() {
+        tracing::info!("cold start, {}: to learn what a fork server can preload", runner.isolation.kind());
+    }
+    runner.executor.open(spec, runner.isolation.layout()).await
+}
+
+/// The life of a copy that ran well beside another. Warm starts end if only cold copies can do that.
+async fn overlap(runner: &Runner<'_>, subject: &Subject, stay: Duration) -> Option<History> {
+    match probes::side_by_side(runner, subject, stay, Start::Warm).await {
+        Err(Start::Warm) => {
+            let second = probes::side_by_side(runner, subject, stay, Start::Cold).await.ok()?;
+            runner.executor.go_cold("its forks share something that it makes at import".into()).await;
+            Some(second)
+        }
+        outcome => outcome.ok(),
+    }
+}
+
+/// The first start may have filled caches or downloaded packages, so a later one says more.
+async fn usual_startup(runner: &Runner<'_>, subject: &Subject, mut later: Option<Duration>) -> Duration {
+    let first = subject.baseline.startup;
+    if later.is_none() && first > subject.grace / 2 {
+        let greeting = probes::greeting(runner.setup, subject);
+        later = probes::startup(&runner.execute(&greeting, &"to time a second start").await);
+    }
+    later.map_or(first, |later| first.min(later * 2))
+}
+
+fn why_one_at_a_time(isolation: &Isolation, has_own_files: bool) -> String {
+    let hint = match isolation {
+        Isolation::Private { .. } => "They share something other than files, such as a port.",
+        _ if has_own_files => "They share something outside {scratch}, such as a port.",
+        _ => "To give each its own state, and keep yours untouched, add --env 'HOME={scratch}' or the like.",
+    };
+    format!("Copies of this server cannot run side by side, so trials ran one at a time. {hint}")
+}

@@ -1,0 +1,162 @@
+//! The executor that runs each spec in real processes, and opens the private copies for them.
+
+use super::interface::{Executor, Watch};
+use crate::driver::{CopySpec, ForkServer, ForkServerSpec, Notice, Spec, Worker, Workers};
+use crate::model::{Abandoned, History};
+use crate::sys::private_copy::{CopyId, Layout};
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use std::cell::{Cell, RefCell};
+
+/// The worker that keeps a private copy open. Dropping it closes the copy.
+type Holder<'a> = Worker<'a, CopySpec>;
+
+pub struct Processes<'a> {
+    workers: &'a Workers,
+    fork_servers_copy: RefCell<Option<Holder<'a>>>,
+    /// The first copy in which an excused daemon stayed. Later trials may reach that daemon through a port.
+    daemons_copy: RefCell<Option<Holder<'a>>>,
+    /// The ordinary session, while it waits for a server that stays.
+    session: RefCell<Option<Worker<'a>>>,
+    has_run_patiently: Cell<bool>,
+}
+
+impl<'a> Processes<'a> {
+    pub fn new(workers: &'a Workers) -> Self {
+        let (fork_servers_copy, daemons_copy, session, has_run_patiently) = Default::default();
+        Self { workers, fork_servers_copy, daemons_copy, session, has_run_patiently }
+    }
+
+    /// Whether a server on the real files may still be getting its time to exit.
+    pub fn may_be_waiting(&self) -> bool {
+        self.has_run_patiently.get()
+    }
+
+    /// Returns once no process of the run is left.
+    pub async fn finish(self) {
+        drop((self.session, self.daemons_copy));
+        self.workers.dismiss_all().await;
+        drop(self.fork_servers_copy);
+        self.workers.wait_for_sweeps().await;
+    }
+
+    async fn open(&self, layout: &Layout, within: Option<CopyId>) -> Result<(CopyId, Holder<'a>), Abandoned> {
+        let mut holder = self.workers.start(&CopySpec { layout: layout.clone(), within }).await?;
+        match holder.notice().await {
+            Notice::Opened(copy) => Ok((copy, holder)),
+            Notice::Done(record) => Err(Abandoned::NoCopy(record.err().unwrap_or_default())),
+            _ => Err(Abandoned::Harness("a private copy was not opened".into())),
+        }
+    }
+
+    async fn start(&self, spec: &Spec) -> Result<Worker<'a>, Abandoned> {
+        self.has_run_patiently.set(self.has_run_patiently.get() || spec.signals_after.is_some());
+        self.workers.start(spec).await.map_err(|error| Abandoned::Harness(format!("cannot start a trial: {error}")))
+    }
+
+    async fn run_in(&self, spec: &Spec, layout: Option<&Layout>, watch: Watch<'_>) -> Result<History, Abandoned> {
+        let Some(layout) = layout else { return Ok(self.run_lives(spec, None, watch).await?.0) };
+        let (copy, mut holder) = self.open(layout, spec.fork_server.as_ref().and_then(|it| it.copy)).await?;
+        let (history, has_kept_a_daemon) = self.run_lives(&spec.clone().in_copy(copy), Some(layout), watch).await?;
+        if has_kept_a_daemon && !layout.is_offline && self.daemons_copy.borrow().is_none() {
+            self.daemons_copy.replace(Some(holder));
+            return Ok(history);
+        }
+        holder.wake().await;
+        Ok(History { copy: holder.finish(|_| ()).await.map_err(Abandoned::NoCopy)?, ..history })
+    }
+
+    /// Runs each life that needs a worker of its own while the first worker waits for that. Also says whether the first
+    /// has left an excused daemon running.
+    async fn run_lives(
+        &self,
+        spec: &Spec,
+        layout: Option<&Layout>,
+        watch: Watch<'_>,
+    ) -> Result<(History, bool), Abandoned> {
+        let mut first = self.start(spec).await?;
+        let (mut second_copy, mut restart) = (None, None);
+        loop {
+            match (first.notice().await, &spec.second_copy, &spec.restart) {
+                (Notice::Done(history), ..) => {
+                    let history = History { second_copy, restart: restart.or(history.restart), ..*history };
+                    return Ok((history, first.keeps_a_daemon()));
+                }
+                (Notice::Paused { scratch }, Some(second), _) => {
+                    second_copy = Some(Box::new(match second.shares_files {
+                        true => self.workers.run(&Spec { scratch, ..second.spec.clone() }, &mut *watch).await,
+                        false => self.run(&second.spec, layout, watch).await,
+                    }));
+                    first.wake().await;
+                }
+                (Notice::Vacated { scratch }, _, Some(next)) => {
+                    restart = Some(Box::new(self.workers.run(&Spec { scratch, ..*next.clone() }, &mut *watch).await));
+                    first.wake().await;
+                }
+                // The second copy needs the first one's CPU slot.
+                (notice, None, _) => watch(&notice),
+                _ => {}
+            }
+        }
+    }
+
+    async fn run_until_settled(&self, spec: &Spec) -> Result<Option<History>, Abandoned> {
+        let mut worker = self.start(spec).await?;
+        loop {
+            match worker.notice().await {
+                Notice::Done(history) => return Ok(Some(*history)),
+                Notice::Settled => break,
+                _ => {}
+            }
+        }
+        self.session.replace(Some(worker));
+        Ok(None)
+    }
+
+    async fn keep_a_fork_server(&self, mut spec: ForkServerSpec, layout: Option<&Layout>) -> ForkServer {
+        if let Some(layout) = layout {
+            let (copy, holder) = match self.open(layout, None).await {
+                Ok(opened) => opened,
+                Err(why) => return ForkServer { obstacle: Some(why.to_string()), ..ForkServer::default() },
+            };
+            spec.learning = spec.learning.in_copy(copy);
+            self.fork_servers_copy.replace(Some(holder));
+        }
+        self.workers.run(&spec, |_| ()).await
+    }
+}
+
+impl Executor for Processes<'_> {
+    fn run<'a>(&'a self, spec: &'a Spec, layout: Option<&'a Layout>, watch: Watch<'a>) -> LocalBoxFuture<'a, History> {
+        self.run_in(spec, layout, watch).map(|history| history.unwrap_or_else(History::only)).boxed_local()
+    }
+
+    fn run_the_session<'a>(&'a self, spec: &'a Spec) -> LocalBoxFuture<'a, Option<History>> {
+        self.run_until_settled(spec).map(|ended| ended.unwrap_or_else(|why| Some(History::only(why)))).boxed_local()
+    }
+
+    fn await_the_session(&self) -> LocalBoxFuture<'_, bool> {
+        let wait = async {
+            let Some(session) = self.session.take() else { return false };
+            session.finish(|_| ()).await;
+            true
+        };
+        wait.boxed_local()
+    }
+
+    fn open_a_fork_server<'a>(
+        &'a self,
+        spec: ForkServerSpec,
+        layout: Option<&'a Layout>,
+    ) -> LocalBoxFuture<'a, ForkServer> {
+        self.keep_a_fork_server(spec, layout).boxed_local()
+    }
+
+    fn close_the_fork_server(&self) -> LocalBoxFuture<'_, ()> {
+        self.workers.dismiss_the_fork_server().boxed_local()
+    }
+
+    fn settle(&self) -> LocalBoxFuture<'_, ()> {
+        self.workers.wait_for_sweeps().boxed_local()
+    }
+}

@@ -1,0 +1,48 @@
+//! What the control runs learned about a server. Nothing changes it once trials have begun.
+
+use super::subject::{Run, Subject};
+use crate::model::{Language, Scenario, Software};
+use crate::protocol::Introduction;
+use crate::rules::Violation;
+use serde_json::Value;
+
+#[derive(Default)]
+pub struct Profile {
+    /// One for each dialect that the server speaks.
+    pub controls: Vec<Control>,
+    /// Whether a trial meets the files and locks that other trials leave.
+    pub shares_state: bool,
+    /// How many trials may be under way at once, those that only wait included.
+    pub width: usize,
+    /// What the user should know of how the trials run.
+    pub notes: Vec<String>,
+}
+
+/// What the control run of one dialect found.
+#[derive(Default)]
+pub struct Control {
+    pub subject: Subject,
+    pub introduction: Introduction,
+    pub language: Option<Language>,
+    pub software: Software,
+    /// The server's list of tools.
+    pub tools: Option<Value>,
+    /// The first error that a call of the user's was answered with.
+    pub refused_call: Option<String>,
+    pub notes: Vec<String>,
+    /// It left while nothing was wrong.
+    pub left_early: bool,
+    /// The space that its private copy took.
+    pub copy_bytes: u64,
+    /// What its orderly end broke. Only a case reports that, but no other trial ran beside this sighting.
+    pub at_the_end: Vec<Violation>,
+}
+
+/// A control run in which the server broke a rule before any fault.
+pub struct Sighting {
+    /// It still has the request that the server failed on.
+    pub subject: Subject,
+    /// A trial that does the same.
+    pub scenario: Scenario,
+    pub run: Run,
+}

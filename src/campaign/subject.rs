@@ -1,0 +1,52 @@
+//! What a trial is run on, and what the rules make of a trial.
+
+use crate::model::{Baseline, History, RequestKind, Scenario};
+use crate::protocol::RequestCatalog;
+use crate::rules::{self, Evidence, Judgement};
+use std::time::Duration;
+
+/// One dialect of the server, as its control run found it.
+#[derive(Clone, Debug, Default)]
+pub struct Subject {
+    pub catalog: RequestCatalog,
+    pub baseline: Baseline,
+    pub grace: Duration,
+    /// What the control run broke before any fault.
+    pub faultless: Vec<rules::Violation>,
+}
+
+/// A trial that has run, and what the rules made of it.
+pub struct Run {
+    pub history: History,
+    /// Empty if the trial was abandoned.
+    pub judgement: Judgement,
+}
+
+impl Subject {
+    pub fn revision(&self) -> &str {
+        &self.catalog.dialect.revision
+    }
+
+    /// Whether there are calls that give the server work.
+    pub fn has_calls(&self) -> bool {
+        !self.catalog.calls(RequestKind::Slow).is_empty()
+    }
+
+    pub fn evidence<'a>(&'a self, scenario: &'a Scenario, history: &'a History) -> Evidence<'a> {
+        Evidence { scenario, history, baseline: &self.baseline, dialect: &self.catalog.dialect, grace: self.grace }
+    }
+
+    pub fn judge(&self, scenario: &Scenario, history: &History) -> Judgement {
+        if history.abandoned().is_some() {
+            return Judgement::default();
+        }
+        let mut judgement = rules::apply(self.evidence(scenario, history));
+        // A banner is not EOF's doing, even where stdin was closed before it was printed.
+        for violation in &mut judgement.violations {
+            if self.faultless.iter().any(|known| known.has_the_cause_of(violation)) {
+                violation.faults.clear();
+            }
+        }
+        judgement
+    }
+}

@@ -1,0 +1,65 @@
+//! The person who watches a campaign: they see its progress, and may be asked for consent.
+
+use super::console::Console;
+use super::progress::Meter;
+use crate::campaign::{Progress, User};
+use crate::report::page::{PLAIN, Page};
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use std::cell::RefCell;
+use std::io::{self, IsTerminal};
+use std::sync::OnceLock;
+use tokio::sync::oneshot;
+
+/// One answer holds for every server of a run.
+static CONSENT: OnceLock<bool> = OnceLock::new();
+
+pub struct Person {
+    /// `None` while a question is open, because the live line would overwrite it.
+    meter: RefCell<Option<Meter>>,
+}
+
+impl Person {
+    pub fn new() -> Self {
+        Self { meter: Some(Meter::start()).into() }
+    }
+
+    async fn ask(&self, obstacle: &str) -> bool {
+        if CONSENT.get().is_none() && io::stdin().is_terminal() && io::stderr().is_terminal() {
+            self.meter.take();
+            let mut page = Page::default();
+            let stakes = format!(
+                "halfclose cannot give this server a private copy of your files: {obstacle}. A whole check starts it \
+                 about 130 times, side by side, and kills it in the middle of its work. That can destroy the data that \
+                 it keeps. Otherwise it only gets a few ordinary sessions."
+            );
+            page.wrapped(&[(PLAIN, "")], &stakes);
+            let was_asked = Console::Stderr.print(&(page.finish() + "Run the whole check on your real files? [y/N] "));
+            // A thread reads, so that Ctrl-C is still noticed.
+            let (sender, answer) = oneshot::channel();
+            std::thread::spawn(move || sender.send(was_asked.is_ok() && reads_a_yes()));
+            let answer = answer.await.unwrap_or(false);
+            CONSENT.get_or_init(|| answer);
+            self.meter.replace(Some(Meter::start()));
+        }
+        CONSENT.get().is_some_and(|consent| *consent)
+    }
+}
+
+/// Reads one line from the terminal.
+pub fn reads_a_yes() -> bool {
+    let line = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    ["y", "yes"].contains(&line.trim().to_lowercase().as_str())
+}
+
+impl User for Person {
+    fn show(&self, progress: Progress) {
+        if let Some(meter) = &mut *self.meter.borrow_mut() {
+            meter.show(progress);
+        }
+    }
+
+    fn consents<'a>(&'a self, obstacle: &'a str) -> LocalBoxFuture<'a, bool> {
+        self.ask(obstacle).boxed_local()
+    }
+}

@@ -1,0 +1,49 @@
+//! Reads from the upper layers of a copy what was changed in it.
+
+use super::layers::Layers;
+use crate::model::{Change, CopyRecord};
+use std::fs::{self, Metadata};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::time::SystemTime;
+use walkdir::WalkDir;
+
+/// A launcher may unpack a whole package. The first of its files say as much as all.
+const MOST_READ: usize = 5000;
+
+/// Only for a process that sees the real files. `opened` is when the copy was made.
+pub fn record(layers: &Layers, opened: SystemTime) -> CopyRecord {
+    let mut record = CopyRecord::default();
+    for (target, overlay) in layers.overlays() {
+        for entry in WalkDir::new(&overlay.upper).min_depth(1).into_iter().flatten().take(MOST_READ) {
+            let (Ok(copy), Ok(inside)) = (entry.metadata(), entry.path().strip_prefix(&overlay.upper)) else {
+                continue;
+            };
+            let path = target.join(inside);
+            let real = fs::symlink_metadata(&path).ok();
+            record.bytes += copy.blocks() * 512;
+            let is_newer = |real: &Metadata| !real.is_dir() && real.modified().is_ok_and(|time| time > opened);
+            record.real_files_changed |= real.as_ref().is_some_and(is_newer);
+            let was_only_opened =
+                |real: &Metadata| (real.len(), real.modified().ok()) == (copy.len(), copy.modified().ok());
+            if is_whiteout(&copy) {
+                record.changes.push(Change::Removed(path));
+            } else if real.is_none_or(|real| !copy.is_dir() && !was_only_opened(&real)) && !has_entries(entry.path()) {
+                record.changes.push(Change::Wrote(path));
+            }
+        }
+    }
+    // The files near the top of a folder say most.
+    record.changes.sort_by_cached_key(|change| (change.path().components().count(), change.clone()));
+    record.changes.truncate(Change::MOST_KEPT);
+    record
+}
+
+/// An overlay marks a removed file with a character device of number 0.
+fn is_whiteout(file: &Metadata) -> bool {
+    file.file_type().is_char_device() && file.rdev() == 0
+}
+
+/// A new folder is listed only if nothing in it is.
+fn has_entries(path: &std::path::Path) -> bool {
+    !path.is_symlink() && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some())
+}
