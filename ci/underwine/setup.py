@@ -51,7 +51,8 @@ def servers() -> None:
 
 def environment() -> dict[str, str]:
     folders = (RUNTIMES, RUNTIMES / "Library/bin", PROGRAMS)
-    return {**wine.environment(), "WINEPATH": ";".join(map(wine.path, folders))}
+    # Windows has no private copy, and nothing under Wine holds real data.
+    return {**wine.environment(), "CI": "true", "WINEPATH": ";".join(map(wine.path, folders))}
 
 
 def halfclose() -> Path:

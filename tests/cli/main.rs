@@ -1,4 +1,4 @@
-//! Uses the real binary as a person or a CI job would. It takes `sh` and `/proc`.
+//! Uses the real binary as a person or a CI job would. It takes `sh`, `/proc` and user namespaces.
 
 #![cfg(target_os = "linux")]
 

@@ -11,7 +11,7 @@ use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 use std::thread;
 
-const NO_COPY: &str = "HALFCLOSE_BACKEND=no-namespaces";
+const NO_COPY: &str = "CI= HALFCLOSE_BACKEND=no-namespaces";
 const LOGS_ITS_STARTS: &str = "echo start >> starts";
 
 fn starts(desk: &Desk) -> usize {
@@ -166,7 +166,7 @@ fn a_token_that_the_server_renews_at_its_start_is_kept() {
 #[test]
 fn a_server_that_works_only_outside_a_copy_gets_the_fallback() {
     let desk = server(&format!("{LOGS_ITS_STARTS}; grep -q '^halfclose ' /proc/mounts && exit 1"), "", "");
-    desk.sh("halfclose check --json r.json -- sh server.sh").code(3).stdout(contains("--in-place"));
+    desk.sh("CI= halfclose check --json r.json -- sh server.sh").code(3).stdout(contains("--in-place"));
     let report = desk.server_in("r.json");
     assert!(report["error"]["message"].as_str().unwrap().contains("does not answer inside"), "{report}");
     assert!(starts(&desk) <= 8 && list(&report["findings"]).is_empty(), "{report}");

@@ -201,6 +201,8 @@ fn halfclose() -> assert_cmd::Command {
     let mut command = assert_cmd::Command::new(HALFCLOSE);
     // A specimen that panics would read its debug information in every trial.
     command.env_remove("RUST_BACKTRACE");
+    // Where no private copy can be made, this gives the whole check.
+    command.env("CI", "true");
     command
 }
 

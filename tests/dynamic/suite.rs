@@ -65,6 +65,7 @@ fn users_main() -> ExitCode {
 
 fn target(folder: &Path, suites: &[Described], args: &str) -> Command {
     let mut command = Command::new(env::current_exe().unwrap());
+    command.env("CI", "true");
     command.env("SUITES", serde_json::to_string(suites).unwrap()).env("NO_COLOR", "1");
     command.args(args.split(' ')).current_dir(folder).stdin(Stdio::null());
     command
@@ -78,7 +79,7 @@ fn run(folder: &Path, suites: &[Described], args: &str) -> Assert {
 fn every_test_of_the_example_passes(folder: &Path) {
     const COPIES: usize = 8;
     let example = |program: &Path, args: &[&str]| {
-        Command::new(program).env("EXAMPLE", "1").args(args).current_dir(folder).stdin(Stdio::null()).assert().success()
+        Command::new(program).envs([("EXAMPLE", "1"), ("CI", "true")]).args(args).current_dir(folder).stdin(Stdio::null()).assert().success()
     };
     let original = env::current_exe().unwrap();
     let listing = stdout(&example(&original, &["--list", "--format", "terse"]));

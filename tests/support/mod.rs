@@ -37,6 +37,8 @@ impl Desk {
         command.args(cfg!(target_os = "linux").then_some("--default-signal")).arg("sh");
         // Little else is inherited: colour settings would change the output, and git's the repository.
         command.env_clear().env("PATH", path).env("HOME", self.0.path()).env("SAMPLES", SAMPLES);
+        // Where no private copy can be made, this gives the whole check.
+        command.env("CI", "true");
         command.envs(self.1.iter().map(|backend| (BACKEND, backend)));
         command.args(["-c", script]).current_dir(self.0.path()).stdin(Stdio::null());
         command
