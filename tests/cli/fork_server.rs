@@ -92,3 +92,27 @@ fn each_fork_runs_the_servers_own_code_afresh_in_its_own_scratch_folder() {
     assert!(server["starts"]["warm"].as_u64() > Some(10) && server["why_cold"].is_null(), "{server:#}");
     assert!(ids(&server).contains(&"eof:restarts") && ids(&server).iter().all(|id| id.ends_with(":restarts")));
 }
+
+/// Checks only endings by EOF, which such a library survives, and returns the report.
+fn after_eof(defect: &str, flags: &str) -> Value {
+    let desk = desk();
+    let cases = "--only 'eof-*' --only restart-after-eof --runs 0";
+    let check = format!("halfclose check -j 2 {cases} --env DEFECTS={defect} {flags} --json r.json");
+    desk.sh(&format!("{check} -- venv/bin/python server.py")).success();
+    desk.server_in("r.json")
+}
+
+#[test]
+fn a_lock_that_a_finaliser_removes_is_not_blamed_on_the_server() {
+    assert_eq!(ids(&after_eof("lock", "")), [""; 0]);
+    let in_place = after_eof("lock", "--in-place");
+    assert!(ids(&in_place).is_empty() && in_place["starts"]["warm"].as_u64() > Some(5), "{in_place:#}");
+}
+
+#[test]
+fn an_id_that_forks_share_does_not_keep_trials_from_overlapping() {
+    for flags in ["", "--in-place"] {
+        let server = after_eof("random-id", flags);
+        assert!(!server["notes"].to_string().contains("side by side"), "{server:#}");
+    }
+}

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 DEFECTS = os.environ.get("DEFECTS", "").split()
@@ -19,9 +20,33 @@ if "output" in DEFECTS:
     print("loading", file=sys.stderr)
 if "scratch" in DEFECTS:
     STATE = os.environ["STATE"]
+RANDOM_ID = os.urandom(8).hex()
+
+
+class Lock:
+    """A folder that only the finaliser of this object removes."""
+
+    path = ""
+
+    def take(self, path: str) -> None:
+        os.mkdir(path)
+        self.path = path
+
+    def __del__(self, remove: Callable[[str], None] = os.rmdir) -> None:
+        if self.path:
+            remove(self.path)
+
+
+class Store:
+    lock = Lock()
 
 
 def serve() -> None:
+    if "lock" in DEFECTS:
+        Store.lock.take("lock")
+    if "random-id" in DEFECTS:
+        os.mkdir(RANDOM_ID)
+        atexit.register(os.rmdir, RANDOM_ID)
     is_forked = str(os.getpid()) != IMPORTED_BY
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if "ignores-sigterm" in DEFECTS:
