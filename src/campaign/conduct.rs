@@ -6,7 +6,7 @@ use super::plan::{self, Plan, Purpose};
 use super::request::{Server, Settings, Setup, User, Work};
 use super::runner::Runner;
 use super::state::Campaign;
-use super::triage::{self, Depth, Starts};
+use super::triage::{self, Agreement, Depth};
 use super::{discover, layout, round, summary, unjudged};
 use crate::driver::Workers;
 use crate::model::{Moment, ServerReport, Unjudged};
@@ -82,17 +82,17 @@ async fn conduct(
         return Err(nothing_to_run(campaign));
     }
     // After warm starts have misled it once, every start is cold.
-    while carry_out(campaign, &runner, &plan).await? == Starts::Disagreed {}
+    while carry_out(campaign, &runner, &plan).await? == Agreement::Disagreed {}
     match &runner.isolation {
         Isolation::Gentle { obstacle } if plan.withholds => Err(unjudged::because(format!(
-            "only endings by EOF were tried, because there is no private copy of the server's files ({obstacle}); for \
+            "only ordinary sessions may run, because there is no private copy of the server's files ({obstacle}); for \
              the rest, add --in-place if those files may be damaged, or move them with --env 'HOME={{scratch}}'"
         ))),
         _ => Ok(()),
     }
 }
 
-async fn carry_out(campaign: &mut Campaign<'_>, runner: &Runner<'_>, plan: &Plan) -> Result<Starts, Unjudged> {
+async fn carry_out(campaign: &mut Campaign<'_>, runner: &Runner<'_>, plan: &Plan) -> Result<Agreement, Unjudged> {
     campaign.begin(plan);
     for (number, round) in plan.rounds.iter().enumerate() {
         let is_last = number + 1 == plan.rounds.len();
@@ -107,9 +107,9 @@ async fn carry_out(campaign: &mut Campaign<'_>, runner: &Runner<'_>, plan: &Plan
             }
             // Where trials overlap, the round after the leads shows most of their findings again.
             let is_early = goes_on && !is_last && number == 0 && runner.width() > 1;
-            let starts = triage::triage(campaign, runner, if is_early { Depth::Early } else { Depth::Full }).await;
-            if starts == Starts::Disagreed || !goes_on {
-                return Ok(starts);
+            let agreement = triage::triage(campaign, runner, if is_early { Depth::Early } else { Depth::Full }).await;
+            if agreement == Agreement::Disagreed || !goes_on {
+                return Ok(agreement);
             }
             let has_time = campaign.deadline.is_some_and(|deadline| Instant::now() < deadline);
             if !has_time || campaign.next_place == from {
@@ -117,7 +117,7 @@ async fn carry_out(campaign: &mut Campaign<'_>, runner: &Runner<'_>, plan: &Plan
             }
         }
     }
-    Ok(Starts::Agreed)
+    Ok(Agreement::Agreed)
 }
 
 fn nothing_to_run(campaign: &Campaign) -> Unjudged {

@@ -19,20 +19,21 @@ pub enum CopyError {
     ForeignOwner,
 }
 
-/// The spellings of one error of the system, in lower case.
-type Spellings = [&'static str; 2];
+/// The names and texts of one error, in lower case.
+type Spellings = &'static [&'static str];
 
-const NO_SPACE: Spellings = ["enospc", "no space left on device"];
-const ADDRESS_IN_USE: Spellings = ["eaddrinuse", "address already in use"];
-const REFUSED: Spellings = ["econnrefused", "connection refused"];
+const NO_SPACE: Spellings = &["enospc", "no space left on device", "database or disk is full"];
+const ADDRESS_IN_USE: Spellings = &["eaddrinuse", "address already in use"];
+const REFUSED: Spellings = &["econnrefused", "connection refused"];
 
 impl CopyError {
     /// The first line in which a trial shows this error.
     pub fn line_in(self, history: &History) -> Option<String> {
-        let spellings = match self {
-            Self::ReadOnly => ["erofs", "read-only file system"],
-            Self::CrossDevice => ["exdev", "cross-device link"],
-            Self::ForeignOwner => ["eoverflow", "value too large for defined data type"],
+        let spellings: Spellings = match self {
+            // SQLite, which many servers keep their data in, has words of its own for it.
+            Self::ReadOnly => &["erofs", "read-only file system", "readonly database", "unable to open database file"],
+            Self::CrossDevice => &["exdev", "cross-device link"],
+            Self::ForeignOwner => &["eoverflow", "value too large for defined data type"],
         };
         line_with(spellings, history)
     }
@@ -74,7 +75,8 @@ pub fn by_other_trials(scenario: &Scenario, Run { history, judgement }: &Run) ->
 fn line_with(spellings: Spellings, history: &History) -> Option<String> {
     let has_it = |line: &&str| {
         let line = line.to_ascii_lowercase();
-        line.contains(spellings[1]) || line.split(|c: char| !c.is_ascii_alphabetic()).any(|word| word == spellings[0])
+        let has_the_word = |name: &str| line.split(|c: char| !c.is_ascii_alphabetic()).any(|word| word == name);
+        spellings.iter().any(|it| if it.contains(' ') { line.contains(it) } else { has_the_word(it) })
     };
     history.lives().flat_map(complaints).flat_map(str::lines).find(has_it).map(|line| line.trim().into())
 }

@@ -6,8 +6,8 @@ use crate::model::{Endpoint, HandshakeMode, IsolationKind, Scenario, Step, Strea
 use crate::sys::private_copy::Layout;
 use std::time::Duration;
 
-/// How long after EOF a server on the user's real files gets its first signal. A leak that lasts this long costs
-/// nothing, and a save that is cut short cannot be undone.
+/// How long after EOF a server on the user's real files gets its first signal. It errs long, because waiting
+/// costs only time, and a save that is cut short cannot be undone.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Decided once, before any trial.

@@ -1,6 +1,7 @@
 //! Works out which folders a server may write to, so that its private copy covers them.
 //!
-//! Missing one costs no data, because all else is read-only in a copy. It only sends the server to the fallback.
+//! Missing one costs no data, because all else is read-only in a copy. But the server's write then fails, and that can
+//! look like its own fault unless `interference` knows the error. So this covers far more than a server needs.
 
 use super::request::Server;
 use crate::container;
@@ -14,6 +15,8 @@ use std::{env, fs};
 const TEMPORARY_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
 /// Inherited variables such as `SHELL` name programs in these, and no state.
 const SYSTEM_FOLDERS: [&str; 4] = ["/usr", "/etc", "/bin", "/lib"];
+/// The folders below a home in which programs keep their own.
+const FOLDERS_OF_PROGRAMS: [&str; 6] = ["", ".cache", ".config", ".local", ".local/share", ".local/state"];
 /// A file that is opened for writing is copied whole, so a smaller store is tried only after the others.
 const ROOMY: u64 = 1 << 30;
 
@@ -60,8 +63,10 @@ fn of(server: &Server) -> Layout {
     let folders = usual.filter_map(|it| it.canonicalize().ok()).filter(|it| private_copy::is_writable(it)).collect();
 
     let named = named_paths(server, &cwd, homes.first());
-    let links = homes.iter().chain([&cwd]).flat_map(|folder| links_in(folder));
+    let links = homes.iter().flat_map(|home| FOLDERS_OF_PROGRAMS.map(|inside| home.join(inside))).chain([cwd]);
+    let links = links.flat_map(|folder| links_in(&folder));
     let optional_folders = named.iter().cloned().chain(links).filter_map(|it| private_copy::folder_to_cover(&it));
+    let optional_folders = optional_folders.chain(private_copy::data_folders());
     let mut sockets = BTreeSet::from_iter(private_copy::live_sockets());
     sockets.retain(|socket| named.iter().any(|path| files::resolved(path) == *socket));
     let is_a_pipe = |path: &PathBuf| fs::metadata(path).is_ok_and(|file| files::is_named_pipe(file.file_type()));

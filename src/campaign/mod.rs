@@ -11,8 +11,8 @@
 //! `plan` turns those two and the cases into rounds of trials, each trial with its reason. The `ledger` adds up what the
 //! trials show, by cause. `triage` looks at each new cause again, always through `sample`. `conduct.rs` has that order.
 //!
-//! Every start of a server goes through the `Runner`, which applies the isolation and logs why the start was made.
-//! `HALFCLOSE_LOG=info` shows that log.
+//! The `Runner` applies the isolation to every trial, control run and probe. `HALFCLOSE_LOG=info` shows why each start of
+//! the server was made.
 //!
 //! For example, a server that ignores SIGTERM does well in its control run, so each trial gets a private copy. The
 //! plan's first round has the case `sigterm`, which shows the hang. Triage samples that scenario alone until it shows

@@ -1,4 +1,4 @@
-//! The gate that every start of a server passes. It applies the isolation, keeps trials within what the machine and the
+//! The gate that every trial, control run and probe passes. It applies the isolation, keeps trials within what the machine and the
 //! server allow at once, and logs why each one ran.
 
 use super::executor::{Forking, Start, Watch};
@@ -13,7 +13,8 @@ use std::cell::Cell;
 use std::fmt::Display;
 use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, Semaphore, SemaphorePermit};
 
-/// How often a server is started on the real files without consent. Each start may cost it a backup or a log.
+/// How often a server is started on the real files without consent. Some servers push out an old backup or log at
+/// every start.
 const MOST_GENTLE_STARTS: usize = 7;
 
 /// Whether other trials may run at the same time.
@@ -124,7 +125,9 @@ impl<'a> Runner<'a> {
             }
         };
         let start = if self.executor.can_fork(&spec.scenario) { start } else { Start::Cold };
-        tracing::info!("{start} start, {}: {why}", self.isolation.kind());
+        let second_copy = if spec.second_copy.is_some() { ", with a second copy" } else { "" };
+        let restart = if spec.restart.is_some() { ", with a restart" } else { "" };
+        tracing::info!("{start} start{second_copy}{restart}, {}: {why}", self.isolation.kind());
         tracing::debug!("its steps: {:?}", spec.scenario.steps);
         let history = self.executor.run(gentle.as_ref().unwrap_or(spec), self.isolation.layout(), start, watch).await;
         if let Some(cause) = history.abandoned() {

@@ -10,6 +10,7 @@ use crate::generate::check_legal;
 use crate::judge::suffices;
 use crate::model::{Abandoned, Faults, FindingId, HitRate, Scenario};
 use futures_util::{StreamExt, stream};
+use itertools::Itertools;
 use std::time::Instant;
 
 /// What to run, and what counts as a hit.
@@ -85,12 +86,13 @@ pub async fn sample(runner: &Runner<'_>, rerun: Rerun<'_>, stop: StopRule) -> Sa
         return sample;
     }
     let id = FindingId::new(&example.violation.faults, example.violation.rule);
+    let faults = scenario.faults().iter().join("+");
     let attempt = async |number: usize| {
         let permit = runner.permit(company).await;
         if number > 1 && stop.until.is_some_and(|until| Instant::now() > until) {
             return None;
         }
-        let why = format!("try {number} {purpose} {id}, which {} showed", example.trial);
+        let why = format!("rerun {number} with {faults}, {purpose} {id}, which {} showed", example.trial);
         let run = runner.run(permit, &example.subject, scenario, start, &why).await;
         let was_made = !matches!(run.history.abandoned(), Some(Abandoned::Unsupported(_)));
         // A fault that merely came first by chance does not make it another finding.

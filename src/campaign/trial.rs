@@ -22,7 +22,7 @@ pub struct Trial {
 pub enum Reason {
     #[strum(to_string = "the plainest case for its fault")]
     Lead,
-    #[strum(to_string = "a chosen case")]
+    #[strum(to_string = "one of the cases")]
     Case,
     #[strum(to_string = "generated from the seed")]
     Generated,

@@ -14,7 +14,9 @@ use std::path::PathBuf;
 pub use elsewhere::*;
 
 #[cfg(target_os = "linux")]
-pub use super::platform::private_copy::{PrivateCopy, folder_to_cover, is_writable, join, live_sockets, stores};
+pub use super::platform::private_copy::{
+    PrivateCopy, data_folders, folder_to_cover, is_writable, join, live_sockets, stores,
+};
 
 /// What a copy consists of. Every path is absolute, and has no link in it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -102,6 +104,10 @@ mod elsewhere {
 
     pub fn is_writable(_: &Path) -> bool {
         false
+    }
+
+    pub fn data_folders() -> Vec<PathBuf> {
+        Vec::new()
     }
 
     pub fn live_sockets() -> Vec<PathBuf> {

@@ -117,23 +117,29 @@ fn no_signal_reaches_a_process_outside_the_trial() {
 }
 
 #[test]
-fn a_folder_that_nothing_names_is_read_only_until_the_server_says_that_it_needs_it() {
+fn a_write_to_a_folder_that_nothing_names_works_and_stays_in_the_copy() {
     let elsewhere = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let write = format!("echo > '{}/file'", elsewhere.path().display());
-    let is_covered_anyway = ["/tmp", "/var/tmp"].iter().any(|folder| elsewhere.path().starts_with(folder));
-    let in_a_call = server(
-        "",
-        &format!(
-            "*tools/call*) {write} && answer result '{{}}' || answer error '{{\"code\":1,\"message\":\"no\"}}' ;;"
-        ),
-        "",
-    );
-    assert_eq!(findings(&in_a_call, "--call t --only eof-idle", 0), [""; 0]);
-    assert!(isolation(&in_a_call) == "private" && !in_a_call.read("r.json").contains("failed with"));
-    // Only a trial meets this one, so it cannot be judged.
-    let on_sigterm = server(&format!("trap \"{write} || exit 1; exit 0\" TERM"), "", "");
-    assert_eq!(findings(&on_sigterm, "--only sigterm", if is_covered_anyway { 0 } else { 3 }), [""; 0]);
-    assert_eq!(elsewhere.path().read_dir().unwrap().count(), 0);
+    let desk = server(&format!("{write} || exit 1; trap \"{write} || exit 1; exit 0\" TERM"), "", "");
+    // Without the folder, only the ordinary session would have written there.
+    assert_eq!(findings(&desk, "--only sigterm", 0), [""; 0]);
+    let had_a_session = desk.read("r.json").contains("ordinary session");
+    assert!(isolation(&desk) == "private" && elsewhere.path().join("file").exists() == had_a_session);
+}
+
+#[test]
+fn an_error_of_the_copy_is_no_finding_and_any_other_is() {
+    for (error, status) in [("attempt to write a readonly database", 3), ("EXDEV: rename", 3), ("no such table", 1)] {
+        let desk = server(&format!("trap 'echo {error} >&2; exit 1' TERM"), "", "");
+        assert_eq!(findings(&desk, "--only sigterm", status).is_empty(), status == 3);
+    }
+}
+
+#[test]
+fn a_server_that_only_talks_to_itself_never_sees_the_real_files() {
+    let talk = "import socket as s; own = s.create_server((\"127.0.0.1\", 0)); s.create_connection(own.getsockname())";
+    let desk = server(&format!("{LOGS_ITS_STARTS}; python3 -S -c '{talk}' || exit 1"), "", "");
+    assert_eq!((findings(&desk, "--only sigterm", 0).len(), starts(&desk)), (0, 0));
 }
 
 #[test]

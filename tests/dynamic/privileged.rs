@@ -22,6 +22,7 @@ pub fn tests() -> Vec<Trial> {
         test("under_a_limit_on_processes", can_switch, under_a_limit_on_processes),
         test("an_ordinary_users_files_are_not_touched", can_switch && works(&as_nobody), an_ordinary_users_files),
         test("a_mount_below_a_covered_folder_is_seen_and_not_touched", can_unshare, move || below_a_mount(unshare)),
+        test("a_folder_that_a_write_fails_in_is_added", can_unshare, move || outside_every_overlay(unshare)),
         test("as_pid_1_of_a_namespace", can_unshare, move || as_pid_1_of_a_namespace(unshare)),
         test("not_with_a_foreign_proc", can_unshare, move || not_with_a_foreign_proc(unshare)),
         test("a_reused_pid_fools_only_a_watchdog_that_polls_it", can_unshare, a_reused_pid_fools_a_polling_watchdog),
@@ -84,6 +85,19 @@ fn below_a_mount(unshare: &str) {
          halfclose check --only eof-idle --only sigterm -- sh server.sh && grep -qx real 'a disk/notes'",
     );
     desk.sh(&format!("{unshare} --mount-proc sh check.sh")).success();
+}
+
+fn outside_every_overlay(unshare: &str) {
+    let desk = Desk::on_the_full_back_end();
+    // The search for data folders leaves /run alone.
+    desk.write("server.sh", "echo start >> /run/notes/starts || exit 1; exec halfclose specimen");
+    desk.write(
+        "check.sh",
+        "mount -t tmpfs none /run && mkdir /run/notes || exit
+         halfclose check --only sigterm --json r.json -- sh server.sh && test $(wc -l < /run/notes/starts) = 1",
+    );
+    desk.sh(&format!("{unshare} --mount-proc sh check.sh")).success();
+    assert_eq!(desk.server_in("r.json")["isolation"], "private");
 }
 
 fn as_pid_1_of_a_namespace(unshare: &str) {

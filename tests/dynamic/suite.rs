@@ -79,7 +79,13 @@ fn run(folder: &Path, suites: &[Described], args: &str) -> Assert {
 fn every_test_of_the_example_passes(folder: &Path) {
     const COPIES: usize = 8;
     let example = |program: &Path, args: &[&str]| {
-        Command::new(program).envs([("EXAMPLE", "1"), ("CI", "true")]).args(args).current_dir(folder).stdin(Stdio::null()).assert().success()
+        Command::new(program)
+            .envs([("EXAMPLE", "1"), ("CI", "true")])
+            .args(args)
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .assert()
+            .success()
     };
     let original = env::current_exe().unwrap();
     let listing = stdout(&example(&original, &["--list", "--format", "terse"]));

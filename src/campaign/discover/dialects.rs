@@ -95,6 +95,10 @@ async fn reason(runner: &Runner<'_>, failure: Failure) -> Unjudged {
 async fn first_contact(runner: &Runner<'_>, catalog: RequestCatalog, seen: &mut Seen) -> Result<Control, Failure> {
     let silent = Notify::new();
     let other_protocol = async || handshake::other_protocol(runner, LEAST_PATIENCE).await.map(Failure::Other);
+    // On real files, a slow server must not be cut short and greeted in other protocols on a mere suspicion.
+    if runner.isolation.is_gentle() {
+        return control(runner, catalog, Patience::default(), &silent, seen).await;
+    }
     if !runner.may_overlap() {
         let impatient = Patience { handshake: Some(LEAST_PATIENCE), ..Patience::default() };
         let outcome = control(runner, catalog.clone(), impatient, &silent, seen).await;

@@ -30,11 +30,11 @@ const SLOW_START: Duration = Duration::from_secs(1);
 const SESSION_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_WIDENINGS: usize = 3;
 /// A flaky server can end in one way outside and in another inside, so it gets a few tries to match.
-const GREETINGS: usize = 3;
+const COMPARISONS: usize = 3;
 
 /// How a server took its handshake and then EOF.
 #[derive(Clone, Copy, PartialEq)]
-enum Conduct {
+enum Behaviour {
     Silent,
     Refuses,
     Stays,
@@ -45,7 +45,7 @@ enum Conduct {
 #[derive(Default)]
 struct Outside {
     /// `None` also if the server did not answer, as when the user's own copy holds its lock.
-    conduct: Option<Conduct>,
+    behaviour: Option<Behaviour>,
     errors: Vec<CopyError>,
 }
 
@@ -70,8 +70,8 @@ pub async fn isolate<'a>(
     let isolation = match server.in_place {
         true => Isolation::InPlace,
         false => {
-            let obstacle = match in_a_copy(setup, executor, layouts).await {
-                Ok(found) => return found,
+            let obstacle = match in_a_copy(setup, executor, layouts, &mut notes).await {
+                Ok(Attempt { runner, discovery, .. }) => return (runner, Discovery { notes, ..discovery }),
                 Err(obstacle) => setup.redactor.redact(&obstacle),
             };
             tracing::info!("no private copy, because {obstacle}");
@@ -89,42 +89,49 @@ pub async fn isolate<'a>(
     (runner, discovery)
 }
 
-/// Fails with what rules out a private copy.
+/// Fails with what rules out a private copy. Whatever reached past the copy goes into `notes`.
 async fn in_a_copy<'a>(
     setup: &'a Setup<'a>,
     executor: &'a Forking<'a>,
     layouts: Result<Vec<Layout>, String>,
-) -> Result<(Runner<'a>, Discovery), String> {
+    notes: &mut Vec<String>,
+) -> Result<Attempt<'a>, String> {
     let rehearsal = rehearse(setup, executor, layouts?).await?;
     let online = Layout { is_offline: false, ..rehearsal.layout.clone() };
-    let outside = match rehearsal.reason_for_a_session() {
-        Some(reason) => Outside::of_a_session(setup, executor, reason).await,
-        None => Outside::default(),
+    let mut outside = Outside::default();
+    if let Some(reason) = rehearsal.reason_for_a_session() {
+        notes.push(format!("The server had one ordinary session on your real files, because {reason}."));
+        outside = Outside::of_a_session(setup, executor, reason).await;
+    }
+    let attempt = async |layout, change: &str| {
+        tracing::info!("the control runs again, {change}");
+        Attempt::new(setup, executor, layout, &outside).await
     };
-    let attempt = async |layout| Attempt::new(setup, executor, layout, &outside).await;
     let mut best = match rehearsal.has_to_be_repeated() {
-        true => attempt(online).await,
+        true => attempt(online, "with a network").await,
         false => Attempt { runner: runner_in(setup, executor, &online, &outside), layout: online, ..rehearsal },
     };
     // The server of the session may have been holding a lock or a port.
-    if best.trouble() > 0 && executor.plain.await_the_session().await {
-        best = attempt(best.layout).await;
+    if best.is_in_trouble() && executor.plain.await_the_session().await {
+        best = attempt(best.layout, "now that the ordinary session has ended").await;
     }
     for _ in 0..MOST_WIDENINGS {
         let refused_write = best.discovery.histories.iter().find_map(|it| CopyError::ReadOnly.line_in(it));
         let Some(wider) = refused_write.and_then(|line| layout::with_folders_in(&best.layout, &line)) else { break };
-        best = attempt(wider).await;
+        best = attempt(wider, "with a folder that the server could not write to").await;
     }
-    if let Some(wider) = layout::with_every_socket(&best.layout).filter(|_| best.trouble() > 0) {
-        let mut with_sockets = attempt(wider).await;
-        if with_sockets.trouble() < best.trouble() {
-            let note = "The server needs a socket, so trials can reach those on this machine. What a program behind one \
-                        writes is real.";
-            with_sockets.discovery.notes.push(note.into());
-            best = with_sockets;
-        }
+    if let Some(wider) = layout::with_every_socket(&best.layout).filter(|_| best.is_in_trouble()) {
+        let with_sockets = attempt(wider, "with every socket reachable").await;
+        let helps = with_sockets.trouble() < best.trouble();
+        let who =
+            if helps { "The server needs a socket, so trials" } else { "In case it needs a socket, one control run" };
+        notes.push(format!("{who} could reach those on this machine. What a program behind one writes is real."));
+        best = if helps { with_sockets } else { best };
     }
-    best.difference.map_or(Ok((best.runner, best.discovery)), Err)
+    if best.discovery.controls.iter().flatten().any(|control| control.refused_call.is_some()) {
+        notes.push("A call failed in the private copy. If it works elsewhere, try {scratch} or --in-place.".into());
+    }
+    best.difference.take().map_or(Ok(best), Err)
 }
 
 /// Makes the control runs offline, in the first layout that the machine can mount.
@@ -135,9 +142,9 @@ async fn rehearse<'a>(
 ) -> Result<Attempt<'a>, String> {
     let mut obstacle = "there is no temporary folder to keep one in".to_owned();
     for layout in layouts {
+        tracing::info!("a rehearsal: the control runs in a copy with no network, kept in {}", layout.store.display());
         let attempt = Attempt::new(setup, executor, Layout { is_offline: true, ..layout }, &Outside::default()).await;
         match attempt.discovery.histories.first().and_then(History::abandoned) {
-            _ if attempt.has_tried_the_network() => return Ok(attempt),
             Some(Abandoned::NoCopy(why) | Abandoned::Harness(why)) => {
                 obstacle = format!("setting one up failed: {why}")
             }
@@ -151,13 +158,13 @@ fn runner_in<'a>(setup: &'a Setup, executor: &'a Forking, layout: &Layout, outsi
     Runner::new(setup, executor, Isolation::Private { layout: layout.clone(), usual_errors: outside.errors.clone() })
 }
 
-/// A handshake and EOF.
-fn greeting(setup: &Setup) -> Spec {
+/// A handshake and EOF, with no request between them.
+fn bare_session(setup: &Setup) -> Spec {
     let patience = Patience { handshake: Some(SESSION_PATIENCE), known: None };
     Spec { verify: None, ..control::spec(setup, &dialects::opening(setup.server), Vec::new(), patience) }
 }
 
-impl Conduct {
+impl Behaviour {
     fn of(history: &History) -> Self {
         match history.own_exit() {
             _ if !history.spoke() => Self::Silent,
@@ -179,14 +186,14 @@ impl Conduct {
 
 impl Outside {
     async fn of_a_session(setup: &Setup<'_>, executor: &Forking<'_>, reason: &str) -> Self {
-        let Some(spec) = isolation::gentle(&greeting(setup)) else { return Self::default() };
+        let Some(spec) = isolation::gentle(&bare_session(setup)) else { return Self::default() };
         tracing::info!("cold start, on the real files: the one ordinary session, because {reason}");
         match executor.run_the_session(&spec).await {
             Some(history) => Self {
-                conduct: Some(Conduct::of(&history)).filter(|conduct| *conduct != Conduct::Silent),
+                behaviour: Some(Behaviour::of(&history)).filter(|behaviour| *behaviour != Behaviour::Silent),
                 errors: CopyError::all_in(&history),
             },
-            None => Self { conduct: Some(Conduct::Stays), errors: Vec::new() },
+            None => Self { behaviour: Some(Behaviour::Stays), errors: Vec::new() },
         }
     }
 
@@ -195,14 +202,14 @@ impl Outside {
         if let Some(line) = histories.iter().find_map(|history| interference::copy_error(history, &self.errors)) {
             return Some(format!("inside one, the server meets this error: {}", shorten(&line, 200)));
         }
-        let (outside, mut inside) = (self.conduct?, Conduct::of(histories.first()?));
+        let (outside, mut inside) = (self.behaviour?, Behaviour::of(histories.first()?));
         // A control run does more than the session did, so it may end differently for that reason.
-        for _ in 0..GREETINGS {
+        for _ in 0..COMPARISONS {
             if inside == outside {
                 return None;
             }
             let why = "to compare the server in a copy with the ordinary session";
-            inside = Conduct::of(&runner.execute(&greeting(runner.setup), &why).await);
+            inside = Behaviour::of(&runner.execute(&bare_session(runner.setup), &why).await);
         }
         let (there, here) = (outside.in_words(), inside.in_words());
         (inside != outside).then(|| format!("the server {there} outside one, but {here} inside"))
@@ -229,31 +236,35 @@ impl<'a> Attempt<'a> {
 
     fn reason_for_a_session(&self) -> Option<&'static str> {
         let first = self.discovery.histories.first()?;
-        let is_usual = [Conduct::Exits(Status::SUCCESS), Conduct::Stays].contains(&Conduct::of(first));
+        let is_usual = [Behaviour::Exits(Status::SUCCESS), Behaviour::Stays].contains(&Behaviour::of(first));
         match () {
-            () if self.has_tried_the_network() => Some("the server uses the network"),
+            () if self.has_tried_the_network() => Some("it uses the network"),
             () if self.has_timed_out() => None,
             () if first.charged_start > SLOW_START && !first.copy.changes.is_empty() => Some("it may fill a cache"),
-            () if !is_usual || self.difference.is_some() => Some("it may work only outside a copy"),
+            () if !is_usual || self.difference.is_some() => Some("it did badly in a private copy"),
             () => None,
         }
     }
 
     /// Whether a rehearsal could have gone otherwise with a network, or after the session.
     fn has_to_be_repeated(&self) -> bool {
-        self.reason_for_a_session().is_some() || (self.trouble() > 0 && !self.has_timed_out())
+        self.reason_for_a_session().is_some() || (self.is_in_trouble() && !self.has_timed_out())
     }
 
-    /// How many signs there are that the server misses something in this layout.
-    fn trouble(&self) -> usize {
+    fn is_in_trouble(&self) -> bool {
+        self.trouble().contains(&true)
+    }
+
+    /// The signs that the server misses something in this layout. The worst comes first, so that two lists compare.
+    fn trouble(&self) -> [bool; 5] {
         let Discovery { controls, histories, .. } = &self.discovery;
-        let signs = [
-            self.difference.is_some(),
+        let failed_a_request = |first: &History| first.abandoned().is_none() && !first.served();
+        [
             controls.is_err(),
+            self.difference.is_some(),
+            histories.first().is_some_and(failed_a_request),
             controls.iter().flatten().any(|control| control.refused_call.is_some() || control.left_early),
-            histories.first().is_some_and(|first| !first.served() && controls.as_ref().is_ok_and(|_| first.spoke())),
             histories.iter().any(interference::was_refused_a_connection),
-        ];
-        signs.into_iter().filter(|sign| *sign).count() + usize::from(controls.is_err()) * signs.len()
+        ]
     }
 }

@@ -77,7 +77,10 @@ async fn open_a_fork_server(runner: &Runner<'_>, control: &Control, shares_files
         false => ForkServerSpec::new(probes::greeting(runner.setup, &control.subject), shares_files),
     };
     if spec.is_ok() {
-        tracing::info!("cold start, {}: to learn what a fork server can preload", runner.isolation.kind());
+        tracing::info!(
+            "cold start, {}: to learn what a fork server can preload, which then starts too",
+            runner.isolation.kind()
+        );
     }
     runner.executor.open(spec, runner.isolation.layout()).await
 }

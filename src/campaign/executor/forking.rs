@@ -79,6 +79,7 @@ impl<'a> Forking<'a> {
                 }
                 Some(_) => {}
             }
+            tracing::info!("cold start, in place of a warm one that was given up");
         }
         self.run_and_count(spec, layout, watch).await
     }

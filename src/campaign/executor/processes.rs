@@ -63,7 +63,9 @@ impl<'a> Processes<'a> {
             return Ok(history);
         }
         holder.wake().await;
-        Ok(History { copy: holder.finish(|_| ()).await.map_err(Abandoned::NoCopy)?, ..history })
+        let copy = holder.finish(|_| ()).await.map_err(Abandoned::NoCopy)?;
+        let needs_a_network = || History::only(Abandoned::Interference("the server tried the network".into()));
+        Ok(History { copy: copy.clone(), ..if copy.used_the_network { needs_a_network() } else { history } })
     }
 
     /// Runs each life that needs a worker of its own while the first worker waits for that. Also says whether the first

@@ -1,4 +1,5 @@
 use super::*;
+use crate::campaign::executor::Start;
 use crate::campaign::profile::Control;
 use crate::campaign::request::Server;
 use crate::campaign::subject::Subject;
@@ -21,7 +22,10 @@ fn of_a_check(isolation: Isolation, shares_state: bool) -> String {
     let mut text = String::new();
     for (number, round) in plan.rounds.iter().enumerate() {
         writeln!(text, "round {}: {}", number + 1, round.purpose).unwrap();
-        plan.trials(round, 0).for_each(|trial| writeln!(text, "  {} {trial}", trial.start()).unwrap());
+        for trial in plan.trials(round, 0) {
+            let is_cold = trial.start() == Start::Cold && !isolation.is_gentle();
+            writeln!(text, "  {trial}{}", if is_cold { ", never forked" } else { "" }).unwrap();
+        }
     }
     for (reason, count) in plan.list.skipped.iter().counts_by(|case| &case.reason).into_iter().sorted() {
         writeln!(text, "{count} skipped: {reason}").unwrap();

@@ -19,7 +19,7 @@ const STEADY: HitRate = HitRate { hits: 2, tries: 6 };
 
 /// Whether warm and cold starts showed the same. If not, what the warm ones passed is no evidence.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Starts {
+pub enum Agreement {
     Agreed,
     Disagreed,
 }
@@ -31,7 +31,7 @@ struct Miss {
     is_steady: bool,
 }
 
-pub async fn check(campaign: &mut Campaign<'_>, runner: &Runner<'_>) -> Starts {
+pub async fn check(campaign: &mut Campaign<'_>, runner: &Runner<'_>) -> Agreement {
     let deadline = campaign.deadline;
     let misses = join_all(campaign.ledger.causes.iter_mut().map(|cause| compare(runner, cause, deadline))).await;
     let mut is_missed = misses.iter().map(Option::is_some);
@@ -43,12 +43,12 @@ pub async fn check(campaign: &mut Campaign<'_>, runner: &Runner<'_>) -> Starts {
             .notes
             .push(format!("A warm start showed {id}, but it is rare and no cold start did, so it is left out."));
     }
-    let Some(Miss { id, start, .. }) = steady.first() else { return Starts::Agreed };
+    let Some(Miss { id, start, .. }) = steady.first() else { return Agreement::Agreed };
     let why = format!("{id} showed only after {} starts", if *start == Start::Cold { "warm" } else { "cold" });
     campaign.notes.push(format!("The run went cold, because {why}."));
     runner.executor.go_cold(why).await;
     // A search certifies nothing, so its earlier trials can stand.
-    if campaign.setup.work.mode() == Mode::Fuzz { Starts::Agreed } else { Starts::Disagreed }
+    if campaign.setup.work.mode() == Mode::Fuzz { Agreement::Agreed } else { Agreement::Disagreed }
 }
 
 async fn compare(runner: &Runner<'_>, cause: &mut Cause, deadline: Option<Instant>) -> Option<Miss> {

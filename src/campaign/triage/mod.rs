@@ -12,7 +12,7 @@ mod diagnose;
 mod flakiness;
 mod shrink;
 
-pub use agreement::Starts;
+pub use agreement::Agreement;
 
 use super::cause::{Cause, TriageState};
 use super::repro::shell;
@@ -30,7 +30,7 @@ pub enum Depth {
     Full,
 }
 
-pub async fn triage(campaign: &mut Campaign<'_>, runner: &Runner<'_>, depth: Depth) -> Starts {
+pub async fn triage(campaign: &mut Campaign<'_>, runner: &Runner<'_>, depth: Depth) -> Agreement {
     if depth == Depth::Full {
         campaign.ledger.add_control_runs(&campaign.sightings);
     }
@@ -38,13 +38,13 @@ pub async fn triage(campaign: &mut Campaign<'_>, runner: &Runner<'_>, depth: Dep
     campaign.announce();
     confirm_all(campaign, runner, depth).await;
     if depth == Depth::Early || runner.isolation.is_gentle() {
-        return Starts::Agreed;
+        return Agreement::Agreed;
     }
-    let starts = agreement::check(campaign, runner).await;
-    if starts == Starts::Agreed {
+    let agreement = agreement::check(campaign, runner).await;
+    if agreement == Agreement::Agreed {
         refine_all(campaign, runner).await;
     }
-    starts
+    agreement
 }
 
 fn in_state(campaign: &Campaign, state: &TriageState) -> Vec<usize> {

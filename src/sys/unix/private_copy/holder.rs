@@ -13,6 +13,7 @@ use crate::model::CopyRecord;
 use crate::sys::private_copy::{CopyId, Layout};
 use crate::sys::unix::namespace::{self, Kind};
 use crate::sys::unix::{listing, spawn};
+use itertools::Itertools;
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::prctl;
 use nix::sys::signal::{SigHandler, Signal, kill, signal};
@@ -30,8 +31,7 @@ pub struct PrivateCopy {
     init: Init,
     layers: Layers,
     opened: SystemTime,
-    /// The counters of an offline copy's network, before anything ran in it.
-    no_traffic: Option<String>,
+    is_offline: bool,
 }
 
 /// Dropping it ends every process in the copy, and waits until they have gone.
@@ -68,16 +68,16 @@ impl PrivateCopy {
         drop(to_holder);
         from_init.read_to_string(&mut answer)?;
         let id = CopyId(answer.parse().map_err(|_| io::Error::other(answer))?);
-        Ok(Self { id, init, layers, opened, no_traffic: layout.is_offline.then(|| traffic(id)) })
+        Ok(Self { id, init, layers, opened, is_offline: layout.is_offline })
     }
 
     pub fn id(&self) -> CopyId {
         self.id
     }
 
-    /// Whether a process in an offline copy has sent a packet, or has found no route for one.
+    /// Whether a process in an offline copy has tried to reach something outside it.
     pub fn has_used_the_network(&self) -> bool {
-        self.no_traffic.as_ref().is_some_and(|before| *before != traffic(self.id))
+        self.is_offline && has_missed_a_peer(self.id)
     }
 
     /// Whether no process is left in it but its init.
@@ -133,9 +133,15 @@ fn go_offline() -> io::Result<()> {
     Ok(nix::Error::result(result).map(drop)?)
 }
 
-/// The kernel's counters of packets and errors. Any difference is traffic, so they need no parsing.
-fn traffic(CopyId(init): CopyId) -> String {
-    ["snmp", "snmp6"].map(|name| fs::read_to_string(format!("/proc/{init}/net/{name}")).unwrap_or_default()).concat()
+/// Whether the kernel has counted a packet that found no route, or no listener. A server that talks to itself has none.
+fn has_missed_a_peer(CopyId(init): CopyId) -> bool {
+    const MISSES: [&str; 5] = ["OutNoRoutes", "AttemptFails", "NoPorts", "Ip6OutNoRoutes", "Udp6NoPorts"];
+    let [four, six] =
+        ["snmp", "snmp6"].map(|name| fs::read_to_string(format!("/proc/{init}/net/{name}")).unwrap_or_default());
+    // The first table has a line of names above each line of counts, and the second has one pair on each line.
+    let four =
+        four.lines().tuples().flat_map(|(names, counts)| names.split_whitespace().zip(counts.split_whitespace()));
+    four.chain(six.split_whitespace().tuples()).any(|(name, count)| MISSES.contains(&name) && count != "0")
 }
 
 /// Handles on the namespaces that make up a copy, in the order in which to enter them.

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 /// Each costs every trial about a millisecond.
 const MOST_MOUNTS: usize = 1000;
 /// A larger file in a skeleton is shown read-only, and not copied for every trial.
-const LARGEST_COPIED: u64 = 4 << 20;
+const LARGEST_COPIED: u64 = 32 << 20;
 
 pub enum Mount {
     Overlay(Overlay),

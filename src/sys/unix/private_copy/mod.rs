@@ -7,4 +7,4 @@ mod mounts;
 mod places;
 
 pub use holder::{PrivateCopy, join, namespaces_of};
-pub use places::{folder_to_cover, is_writable, live_sockets, stores};
+pub use places::{data_folders, folder_to_cover, is_writable, live_sockets, stores};

@@ -14,6 +14,29 @@ pub const SHARED_MEMORY: &str = "/dev/shm";
 /// These hold no files of the user's, and an overlay would hide what they do hold.
 const KERNELS_OWN: [&str; 3] = ["/proc", "/sys", "/dev"];
 
+/// These hold programs, settings and sockets, and take long to search.
+const SYSTEMS_OWN: [&str; 12] = [
+    "/bin",
+    "/boot",
+    "/etc",
+    "/lib",
+    "/lib64",
+    "/lost+found",
+    "/nix",
+    "/run",
+    "/sbin",
+    "/snap",
+    "/usr",
+    "/var/lib/docker",
+];
+/// The kinds of file system that data lies on, and that answer at once. One on a network could hang the search.
+const LOCAL: [&str; 8] = ["btrfs", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"];
+/// The search for data folders reaches one such as `/var/lib/app`, and looks at no more than this many on the way.
+const SEARCH_DEPTH: usize = 3;
+const MOST_SEARCHED: usize = 1000;
+/// Each costs every trial an overlay.
+const MOST_DATA_FOLDERS: usize = 24;
+
 /// The candidates, the user's own choice first. Fails if the back end does without namespaces.
 pub fn stores() -> Result<Vec<Store>, String> {
     backend::allows_namespaces()?;
@@ -44,6 +67,29 @@ pub fn folder_to_cover(path: &Path) -> Option<PathBuf> {
     Some(if takes_the_parent { parent } else { &existing }).filter(|folder| is_writable(folder)).map(Path::to_owned)
 }
 
+/// The highest folders that this user can write to, such as `/srv/notes` or a second disk, those near the root first.
+/// One with a mount below it is searched further, because an overlay on it would be costly.
+pub fn data_folders() -> Vec<PathBuf> {
+    let mounts = mounts().unwrap_or_default();
+    let points = Vec::from_iter(mounts.iter().map(|(point, _)| point.clone()));
+    let is_off_limits = |folder: &PathBuf| {
+        let is_remote = mounts.iter().any(|(point, kind)| point == folder && !LOCAL.contains(&kind.as_str()));
+        is_remote || KERNELS_OWN.iter().chain(&SYSTEMS_OWN).any(|own| folder == Path::new(own))
+    };
+    let (mut found, mut level) = (Vec::new(), vec![PathBuf::from("/")]);
+    for _ in 0..SEARCH_DEPTH {
+        let entries = level.iter().flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path());
+        let is_found = |folder: &PathBuf| is_writable(folder) && !has_a_mount_below(folder, &points);
+        let (writable, others): (Vec<_>, _) =
+            folders.filter(|it| !is_off_limits(it)).take(MOST_SEARCHED).partition(is_found);
+        found.extend(writable);
+        level = others;
+    }
+    found.truncate(MOST_DATA_FOLDERS);
+    found
+}
+
 /// The Unix sockets that have a file, and a process behind them.
 pub fn live_sockets() -> Vec<PathBuf> {
     let paths = procfs::net::unix().unwrap_or_default().into_iter().filter_map(|socket| socket.path);
@@ -52,9 +98,16 @@ pub fn live_sockets() -> Vec<PathBuf> {
 }
 
 pub fn mount_points() -> io::Result<Vec<PathBuf>> {
-    let table = fs::read("/proc/self/mountinfo")?;
-    let fields = table.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b' ').nth(4));
-    Ok(fields.map(|field| OsString::from_vec(unescaped(field)).into()).collect())
+    Ok(mounts()?.into_iter().map(|(point, _)| point).collect())
+}
+
+/// Each mount point, with the kind of its file system.
+fn mounts() -> io::Result<Vec<(PathBuf, String)>> {
+    let mount = |line: &[u8]| {
+        let mut fields = line.split(|byte| *byte == b' ').skip(1);
+        Some((OsString::from_vec(unescaped(fields.next()?)).into(), String::from_utf8_lossy(fields.next()?).into()))
+    };
+    Ok(fs::read("/proc/self/mounts")?.split(|byte| *byte == b'\n').filter_map(mount).collect())
 }
 
 /// The kernel writes a space, a tab, a newline and a backslash as `\` and three octal digits. `procfs` leaves them so.
