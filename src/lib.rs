@@ -30,6 +30,8 @@ mod driver;
 
 mod guard;
 
+mod running;
+
 mod campaign;
 
 mod report;

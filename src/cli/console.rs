@@ -3,7 +3,7 @@
 use super::exit::Failure;
 use crate::report::page::{BAD, DOUBTFUL, PLAIN, Page};
 use anstream::ColorChoice;
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 
 #[derive(Clone, Copy)]
 pub enum Console {
@@ -25,6 +25,21 @@ impl Console {
             _ => Ok(()),
         }
     }
+}
+
+/// Asks on the terminal, and fails with `refusal` unless the answer is yes. The command has a `--yes`.
+pub fn confirm(question: &str, refusal: &str) -> Result<(), Failure> {
+    if !io::stdin().is_terminal() {
+        return Err(Failure::usage(format!("there is no terminal to ask on, so {refusal}; add --yes to go ahead")));
+    }
+    Console::Stderr.print(&format!("{question} [y/N] "))?;
+    reads_a_yes().then_some(()).ok_or_else(|| Failure::usage(refusal))
+}
+
+/// Reads one line from the terminal.
+pub fn reads_a_yes() -> bool {
+    let line = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    ["y", "yes"].contains(&line.trim().to_lowercase().as_str())
 }
 
 pub fn complain(message: &str) {

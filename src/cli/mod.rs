@@ -23,6 +23,7 @@ mod outputs;
 mod overwrite;
 mod person;
 mod progress;
+mod ps;
 mod replay;
 mod report;
 mod report_file;
@@ -47,6 +48,7 @@ Examples:
   halfclose check --protocol lsp -- ruff server   check a language server
   halfclose fuzz --time 5m -- node server.js      look for rarer failures
   halfclose check --installed                     see which of your hosts' servers leak
+  halfclose ps                                    see which have leaked already
   halfclose guard -- npx -y some-server           run a server so that it cannot leak
 
 Exit status: 0 passed, 1 failing findings, 2 bad usage, 3 could not judge.";
@@ -68,6 +70,7 @@ enum Command {
     Fuzz(fuzz::Fuzz),
     Replay(replay::Replay),
     Guard(guard::Guard),
+    Ps(ps::Ps),
     Init(init::Init),
     Report(report::Render),
     Client(client::Client),
@@ -110,6 +113,7 @@ fn parse_and_run(args: &[String]) -> Exit {
         Command::Fuzz(fuzz) => fuzz.run(),
         Command::Replay(replay) => replay.run(),
         Command::Guard(guard) => guard.run(),
+        Command::Ps(ps) => ps.run(),
         Command::Init(init) => init.run(),
         Command::Report(render) => render.run(),
         Command::Client(client) => client.run(),

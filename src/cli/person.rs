@@ -1,6 +1,6 @@
 //! The person who watches a campaign: they see its progress, and may be asked for consent.
 
-use super::console::Console;
+use super::console::{Console, reads_a_yes};
 use super::progress::Meter;
 use crate::campaign::{Progress, User};
 use crate::report::page::{PLAIN, Page};
@@ -44,12 +44,6 @@ impl Person {
         }
         CONSENT.get().is_some_and(|consent| *consent)
     }
-}
-
-/// Reads one line from the terminal.
-pub fn reads_a_yes() -> bool {
-    let line = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    ["y", "yes"].contains(&line.trim().to_lowercase().as_str())
 }
 
 impl User for Person {

@@ -82,6 +82,11 @@ impl Container {
         Self { env: env.into(), cwd, ..self }
     }
 
+    /// The one that runs now, by its id, since a name passes on to the next container.
+    pub fn pinned(self) -> io::Result<Option<Self>> {
+        Ok(self.running()?.map(|id| Self { filter: format!("id={id}"), ..self }))
+    }
+
     /// Its id, while it runs.
     pub fn running(&self) -> io::Result<Option<String>> {
         self.id(&[])

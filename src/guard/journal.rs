@@ -86,7 +86,6 @@ impl Note {
 }
 
 /// Oldest first. A line that cannot be read, such as one that a full disk cut short, is left out.
-#[expect(dead_code, reason = "no command shows the log yet")]
 pub fn read() -> Vec<Note> {
     files().into_iter().flatten().flat_map(|file| notes_in(&fs::read(file).unwrap_or_default())).collect()
 }

@@ -13,7 +13,6 @@
 //! [`ending`] decides when, [`processes`] decides who, and [`watch`] joins them to the [`relay`]. A container
 //! is out of a signal's reach, so the [`stopper`] has its engine stop it. What had to be ended goes in the [`journal`].
 
-#[expect(dead_code, reason = "no command ends a running server yet")]
 mod abandoned;
 mod backlog;
 mod conversation;
@@ -27,7 +26,6 @@ mod stopper;
 mod stopwatch;
 mod watch;
 
-#[expect(unused_imports, reason = "no command ends a running server yet")]
 pub use abandoned::Abandoned;
 pub use ending::Limits;
 pub use processes::Spared;

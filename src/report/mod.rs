@@ -1,4 +1,4 @@
-//! Turns a report into text: the terminal's, JSON, JUnit, Markdown, HTML and a badge.
+//! Turns a report into text: the terminal's, JSON, JUnit, Markdown, HTML and a badge. `running` does so for `ps`.
 //!
 //! Every format is a pure function of one `Report`, the value that `--json` writes. Nothing here touches a file or a
 //! stream, or derives a verdict, so a saved report renders just as the run did. `json` is the only reader.
@@ -30,6 +30,7 @@ mod matrix;
 pub mod merge;
 mod overview;
 pub mod page;
+pub mod running;
 mod section;
 mod story;
 mod terminal;

@@ -6,6 +6,7 @@
 
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux tells what a thread does"))]
 pub mod activity;
+pub mod census;
 pub mod files;
 pub mod forks;
 pub mod guard;

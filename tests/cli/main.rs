@@ -22,6 +22,7 @@ mod output;
 mod places;
 mod portable;
 mod private_copy;
+mod ps;
 mod released;
 mod replay;
 mod reports;

@@ -73,7 +73,7 @@ class Container:
 
     def matches(self, wanted: str) -> bool:
         kind, _, value = wanted.partition("=")
-        return value in self.labels if kind == "label" else bool(re.search(value, self.name))
+        return value in self.labels if kind == "label" else bool(re.search(value, getattr(self, kind)))
 
     def wait(self) -> int:
         """The rest of a container dies with its first process."""

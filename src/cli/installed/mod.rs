@@ -16,7 +16,6 @@ use crate::report::page::{PLAIN, Page, STRONG};
 use futures_util::FutureExt;
 use itertools::Itertools;
 use servers::{Found, InstalledServer, Registration};
-use std::io::{self, IsTerminal};
 
 pub fn run(flags: &Flags, has_consent: bool) -> Result<Exit, Failure> {
     let Found { servers, skipped, unread, inputs } = servers::find(flags)?;
@@ -29,7 +28,7 @@ pub fn run(flags: &Flags, has_consent: bool) -> Result<Exit, Failure> {
     }
     Console::Stderr.print(&announcement(&servers))?;
     if !has_consent {
-        ask()?;
+        console::confirm("Start them?", "nothing was started")?;
     }
     let guard = guard_words(&servers[0].target)?;
     let (checked, signalled) = run::supervised(async |stop| check_each(&servers, &guard, stop).await)?;
@@ -58,14 +57,6 @@ fn announcement(servers: &[InstalledServer]) -> String {
         "They run with their real settings. Where a private copy of your files can be made, they work on that.",
     );
     page.finish()
-}
-
-fn ask() -> Result<(), Failure> {
-    if !io::stdin().is_terminal() {
-        return Err(Failure::usage("there is no terminal to ask on, so nothing was started; add --yes to start them"));
-    }
-    Console::Stderr.print("Start them? [y/N] ")?;
-    super::person::reads_a_yes().then_some(()).ok_or_else(|| Failure::usage("nothing was started"))
 }
 
 /// What goes in front of a command. The path is in full, because a host may not have the user's `PATH`.

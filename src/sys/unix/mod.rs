@@ -1,6 +1,7 @@
 //! Linux and macOS.
 
 pub mod backend;
+pub mod census;
 mod forks;
 pub mod guard;
 pub mod inspect;

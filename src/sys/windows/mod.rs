@@ -1,6 +1,7 @@
 //! Windows 10 and later. A job object holds the processes of a trial, and a hidden console carries its Ctrl-C.
 
 pub mod backend;
+pub mod census;
 mod command_line;
 mod console;
 mod drain;

@@ -11,7 +11,6 @@ use crate::config::{Environment, FileError, Listed, State};
 use std::path::PathBuf;
 
 /// One server in one of a host's files.
-#[allow(dead_code, reason = "no command lists running servers yet")]
 pub struct Installed {
     pub host: &'static HostSpec,
     pub file: PathBuf,

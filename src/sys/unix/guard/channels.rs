@@ -15,6 +15,8 @@ const SHOW_NAME_AND_PEER: u32 = 0b101;
 const NO_COOKIE: u32 = !0;
 const NAME: u16 = 0;
 const PEER: u16 = 2;
+const SHUTDOWN: u16 = 6;
+const RECEIVING: u8 = 1;
 /// A netlink header and a `unix_diag_msg`, which the attributes follow.
 const REPLY_HEAD: usize = 32;
 
@@ -66,8 +68,14 @@ fn private_peer(socket: u64) -> Option<u64> {
     unnamed(socket)?.peer.filter(|peer| unnamed(*peer).is_some())
 }
 
+/// Whether a Unix socket's peer has closed or shut down its end. `None` if the kernel does not tell.
+pub fn can_receive_no_more(socket: u64) -> Option<bool> {
+    UnixSocket::with(socket).map(|socket| socket.can_receive_no_more)
+}
+
 #[derive(Default)]
 struct UnixSocket {
+    can_receive_no_more: bool,
     has_a_name: bool,
     peer: Option<u64>,
 }
@@ -97,6 +105,7 @@ impl UnixSocket {
             match u16::from_ne_bytes([c, d]) {
                 NAME => socket.has_a_name = true,
                 PEER => socket.peer = Some(u32::from_ne_bytes(*value.first_chunk()?).into()).filter(|peer| *peer != 0),
+                SHUTDOWN => socket.can_receive_no_more = value.first()? & RECEIVING != 0,
                 _ => {}
             }
             rest = rest.get(length.next_multiple_of(4)..).unwrap_or_default();

@@ -10,7 +10,7 @@ mod watched;
 
 pub use super::wait::{FOR_EVER, for_any as wait_for_any};
 #[cfg(target_os = "linux")]
-pub use channels::{inputs_fed_by, inputs_of};
+pub use channels::{can_receive_no_more, inputs_fed_by, inputs_of};
 pub use family::Family;
 pub use start::{start, step_aside};
 pub use streams::{Inlet, Outlet};

@@ -5,7 +5,7 @@ mod program;
 mod sockets;
 mod syscall;
 
-pub use descriptors::{can_write_to, stdin_of};
+pub use descriptors::{can_write_to, channel, stdin_of};
 pub use program::program;
 pub use sockets::sockets;
 
