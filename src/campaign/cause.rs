@@ -10,6 +10,7 @@ use crate::rules::{self, Topic, Violation};
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::time::Duration;
 
 /// One trial in which a violation was seen.
 #[derive(Clone)]
@@ -76,6 +77,8 @@ pub struct Cause {
     pub shrunk: Option<Shrunk>,
     pub pipeline: Option<String>,
     pub diagnosis: Option<Diagnosis>,
+    /// Set once a hang has had its long wait, to the time after which the server left, if it did.
+    pub long_wait: Option<Option<Duration>>,
 }
 
 impl Example {
@@ -128,6 +131,7 @@ impl Cause {
             shrunk: None,
             pipeline: None,
             diagnosis: None,
+            long_wait: None,
         }
     }
 
@@ -162,6 +166,11 @@ impl Cause {
     /// Whether no rerun could take a fault away.
     pub fn has_only_needed_faults(&self) -> bool {
         self.faults.len() <= 1 && !self.may_be_chance()
+    }
+
+    /// Whether it has its id, and nothing has put it in doubt.
+    pub fn holds_up(&self) -> bool {
+        !matches!(self.state, TriageState::New | TriageState::Doubtful(_))
     }
 
     /// Takes another example, with its faults, whose hit rate is not known yet.

@@ -6,11 +6,12 @@ use super::plan::{self, Plan, Purpose};
 use super::request::{Server, Settings, Setup, User, Work};
 use super::runner::Runner;
 use super::state::Campaign;
-use super::triage::{self, Agreement, Depth};
+use super::triage::{self, Agreement, Depth, Hangs};
 use super::{discover, layout, round, summary, unjudged};
 use crate::driver::Workers;
 use crate::model::{Moment, ServerReport, Unjudged};
 use crate::sys::private_copy::Layout;
+use futures_util::future::join;
 use std::time::{Duration, Instant};
 
 /// How long an interrupted run waits for a server on the real files, which still gets its whole time to exit.
@@ -83,6 +84,7 @@ async fn conduct(
     }
     // After warm starts have misled it once, every start is cold.
     while carry_out(campaign, &runner, &plan).await? == Agreement::Disagreed {}
+    Hangs::of(campaign).wait(&runner).await.enter(campaign);
     match &runner.isolation {
         Isolation::Gentle { obstacle } if plan.withholds => Err(unjudged::because(format!(
             "only ordinary sessions may run, because there is no private copy of the server's files ({obstacle}); for \
@@ -100,7 +102,10 @@ async fn carry_out(campaign: &mut Campaign<'_>, runner: &Runner<'_>, plan: &Plan
         loop {
             tracing::info!("round {}: {}", number + 1, round.purpose);
             let from = if round.purpose == Purpose::Search { campaign.next_place } else { 0 };
-            let goes_on = round::run(campaign, runner, round.purpose, plan.trials(round, from)).await?;
+            let (hangs, trials) = (Hangs::of(campaign), plan.trials(round, from));
+            let (goes_on, waits) = join(round::run(campaign, runner, round.purpose, trials), hangs.wait(runner)).await;
+            waits.enter(campaign);
+            let goes_on = goes_on?;
             // A planned trial is a better example than a control run, so one gets its chance first.
             if campaign.ledger.trials_run == 0 && !is_last {
                 break;

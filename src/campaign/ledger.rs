@@ -31,6 +31,8 @@ pub struct Ledger {
     pub overflowed: bool,
     /// By their place in the plan's list.
     pub hosts: BTreeMap<(usize, String), HostReport>,
+    /// The hosts whose trial left no orphan. One of these that has a leak only saw the server miss its deadline.
+    pub hosts_without_orphans: BTreeSet<String>,
     pub coverage: Option<Coverage>,
     /// The finding ids that a fixed case could have shown.
     pub tested: BTreeSet<FindingId>,
@@ -105,6 +107,7 @@ impl Ledger {
         for host in &trial.hosts {
             let evidence = trial.subject.evidence(&trial.scenario, history);
             self.hosts.insert((trial.index, host.clone()), rules::host_outcome(host, evidence));
+            self.hosts_without_orphans.extend((!history.leaves_processes()).then(|| host.clone()));
         }
     }
 

@@ -31,6 +31,13 @@ pub struct Permit<'a> {
     cpu: Option<SemaphorePermit<'a>>,
 }
 
+impl Permit<'_> {
+    /// Gives up the CPU slot once the trial only waits.
+    pub fn notice(&mut self, notice: &Notice) {
+        self.cpu.take_if(|_| matches!(notice, Notice::Idle));
+    }
+}
+
 pub struct Runner<'a> {
     pub setup: &'a Setup<'a>,
     pub executor: &'a Forking<'a>,
@@ -86,7 +93,7 @@ impl<'a> Runner<'a> {
         why: &dyn Display,
     ) -> Run {
         let spec = |scenario| self.setup.trial_spec(subject, scenario);
-        let mut free_the_cpu = |notice: &Notice| drop(permit.cpu.take_if(|_| matches!(notice, Notice::Idle)));
+        let mut free_the_cpu = |notice: &Notice| permit.notice(notice);
         let mut history = self.execute_watching(&spec(scenario), start, why, &mut free_the_cpu).await;
         let twin = rules::twin(scenario, &history);
         if let Some(twin) = &twin {

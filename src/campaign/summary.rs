@@ -10,7 +10,7 @@ use super::state::Campaign;
 use crate::model::*;
 use crate::protocol;
 use crate::sys::backend;
-use crate::{judge, rules};
+use crate::{config, judge, rules};
 use std::io;
 use std::time::Duration;
 
@@ -80,6 +80,7 @@ pub fn report(
     }
     report.notes = notes(&campaign);
     add_findings(&campaign, &mut report);
+    tell_slow_from_leaked(&campaign, &mut report);
     let mut trials = campaign.ledger.trials.clone();
     trials.extend(campaign.ledger.causes.iter().flat_map(|cause| cause.trials.clone()));
     report.trials = trials.into_values().collect();
@@ -97,6 +98,20 @@ pub fn report(
 /// Nothing tells for certain whose code a server is, so every report of a leak mentions the guard.
 fn guard_would_help(report: &ServerReport) -> bool {
     judge::leaks(report) && !crate::guard::is_started_by(&report.command)
+}
+
+/// If every hang is only slowness, a host that just waits is rid of the server in the end.
+fn tell_slow_from_leaked(campaign: &Campaign, report: &mut ServerReport) {
+    let leaks = report.findings.iter().any(|it| it.impact == Some(Impact::Leak) && it.level > Level::Advice);
+    let Some(longest) = report.findings.iter().filter_map(|it| it.leaves_after_ms).max().filter(|_| !leaks) else {
+        return;
+    };
+    for row in report.hosts.iter_mut().filter(|row| campaign.ledger.hosts_without_orphans.contains(&row.host)) {
+        if row.outcome == HostOutcome::Leaked {
+            (row.outcome, row.detail) =
+                (HostOutcome::Left, format!("after {}", seconds(Duration::from_millis(longest))));
+        }
+    }
 }
 
 /// The time given with `--idle`, if a trial stayed silent for it.
@@ -206,13 +221,16 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         _ if campaign.profile.width == 1 && cause.hits > 1 => None,
         _ => (counts && violation.needs_confirming).then(|| "the run stopped before it could be confirmed".into()),
     };
+    let leaves_after = cause.long_wait.flatten();
+    let slowness =
+        leaves_after.map(|took| rules::slowness(took, campaign.setup.server.protocol, &config::built_in_cases()));
     Finding {
         id: cause.id(),
         signature: violation.signature,
         faults: cause.faults.clone(),
         rule: violation.rule,
         level: violation.level,
-        impact: Some(violation.impact),
+        impact: Some(if leaves_after.is_some() { Impact::Noise } else { violation.impact }),
         cause: String::new(),
         failing: false,
         allowed: campaign.policy().allows(&cause.id()),
@@ -223,13 +241,14 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         trials: cause.trials.values().map(|trial| trial.id.clone()).collect(),
         hits: cause.hits,
         chances: campaign.ledger.chances(cause),
-        message: violation.message,
+        message: violation.message + &slowness.unwrap_or_default(),
+        leaves_after_ms: leaves_after.map(millis),
         why: cause.diagnosis.as_ref().map(|diagnosis| diagnosis.why.clone()).unwrap_or_default(),
         example: cause.example.trial.clone(),
         timeline: timeline::of_example(&cause.example),
         excerpt: violation.excerpt,
         changed_files: changed_files(campaign, &cause.example.history),
-        fix: cause.fix(),
+        fix: leaves_after.map_or_else(|| cause.fix(), rules::fix_for_slowness),
         replay: String::new(),
         log: String::new(),
         again: String::new(),

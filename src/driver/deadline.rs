@@ -79,7 +79,7 @@ impl Deadlines<'_> {
         self.since.max(startup) + late_startup + kinds.map(|kind| self.baseline.service_time(kind)).sum()
     }
 
-    /// Extra time for a server that may still be working on a request. A signal tells it to stop that work.
+    /// Extra time for a server that may still be starting, or working on a request. A signal tells it to stop that work.
     fn slack(&self) -> Duration {
         let slack_for = |open: &OpenRequest| match open.answer {
             _ if self.signalled => Duration::ZERO,
@@ -90,7 +90,9 @@ impl Deadlines<'_> {
             _ if open.does_real_work() => ANSWER_WAIT.max(self.grace * 4),
             _ => self.grace * 4,
         };
-        self.open.iter().map(slack_for).max().unwrap_or_default()
+        // One start says little about the next, which may have to renew a token or wait for a disk.
+        let for_starting = if self.greeted { Duration::ZERO } else { self.grace * 2 };
+        self.open.iter().map(slack_for).fold(for_starting, Duration::max)
     }
 
     fn grace_start(&self) -> Duration {
@@ -170,7 +172,7 @@ mod tests {
     fn an_idle_server_has_the_grace_and_any_start_up_that_is_owed() {
         assert_eq!(after_eof(&[]).exit(), secs(12));
         assert_eq!(Deadlines { leeway: secs(3), ..after_eof(&[]) }.exit(), secs(15));
-        assert_eq!(Deadlines { greeted: false, ..after_eof(&[]) }.exit(), secs(32));
+        assert_eq!(Deadlines { greeted: false, ..after_eof(&[]) }.exit(), secs(36));
     }
 
     #[test]

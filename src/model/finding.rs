@@ -120,6 +120,9 @@ pub struct Finding {
     pub timeline: Vec<Moment>,
     /// Lines of the server's own output.
     pub excerpt: Vec<String>,
+    /// For a server that missed its deadline but left by itself within 10 s: how long it took. It is slow, and no leak.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaves_after_ms: Option<u64>,
     /// The first files that the example changed, in its private copy or its scratch folder.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_files: Vec<super::Change>,

@@ -22,6 +22,8 @@ pub enum FixKind {
     Usual,
     /// Run the server's cleanup on this ending.
     Cleanup,
+    /// Shorten a cleanup that does end.
+    LeaveSooner,
     /// Keep locks and saved data usable when no cleanup can run.
     SurviveSigkill,
     /// Leave a loop that retries a read or a write.

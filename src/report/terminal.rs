@@ -156,9 +156,14 @@ pub(super) fn summary(page: &mut Page, server: &ServerReport) {
         Verdict::Inconclusive => (DOUBTFUL, "INCONCLUSIVE "),
         Verdict::Error => (BAD, "NOT JUDGED "),
     };
+    let leaks = server.hosts.iter().filter(|row| row.outcome == HostOutcome::Leaked);
+    let leaky_hosts = Vec::from_iter(leaks.map(|row| row.host.as_str()));
     let text = match server.trials_run {
         0 => "no trial was judged".into(),
         _ if server.interrupted => format!("so far: {}", counts.join(", ")),
+        _ if server.verdict == Verdict::Pass && !leaky_hosts.is_empty() => {
+            format!("{}, but it leaks a process under {}", counts.join(", "), leaky_hosts.join(", "))
+        }
         _ => counts.join(", "),
     };
     page.gap();

@@ -14,7 +14,8 @@ pub const RULE: Rule = Rule {
              revisions (Lifecycle, Shutdown) only tell the client to close stdin and wait. LSP 3.17, ACP 1 and \
              JSON-RPC 2.0 say nothing of EOF.",
     exceptions: &[
-        "Start-up and service time that is still owed is added to the grace.",
+        "Start-up and service time that is still owed is added to the grace. Before the handshake is answered, so are two \
+         more graces.",
         "Time spent waiting for a CPU, or for a stalled reader, is not charged.",
         "A hang in a trial that also kills the host is charged to exit-on-host-death.",
         "It is advice where stdin is a file or /dev/null, or stdout is a file.",

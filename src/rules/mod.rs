@@ -34,6 +34,7 @@ mod restarts;
 mod roots;
 mod rule;
 mod sign;
+mod slowness;
 pub mod snippets;
 mod stays_alive;
 #[cfg(test)]
@@ -51,6 +52,7 @@ pub use remedy::{remedy, symptom};
 pub use roots::name_causes;
 pub use rule::{Rule, Topic};
 pub use sign::Sign;
+pub use slowness::{fix_for_slowness, slowness};
 pub use trial::{Evidence, failure_of};
 pub use twin::twin;
 pub use violation::Violation;

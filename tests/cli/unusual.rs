@@ -7,6 +7,9 @@ use predicates::str::contains;
 
 const MCP: &str = r#"'{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"sh"}}'"#;
 
+/// Fifty of these replies overfill a stalled pipe.
+const LONG_LIST: &str = r#"*tools/list*) answer result "{\"tools\":[],\"padding\":\"$(seq -s, 100)\"}" ;;"#;
+
 /// A server that answers one line at a time. `cases` are arms of a `case` on the line, and come first.
 pub fn server(before: &str, cases: &str, after: &str) -> Desk {
     let desk = Desk::new();
@@ -230,4 +233,44 @@ fn perls_die_is_a_crash_and_its_warn_is_nothing() {
         .stdout(contains("FAIL eof:no-crash").and(contains("no notes at -e")));
     ending_in(r#"warn "no notes""#).success().stdout(contains("eof:no-crash").not());
     ending_in(r#"warn "no notes"; exit 1"#).code(1).stdout(contains("eof:no-crash").not());
+}
+
+#[test]
+fn a_server_that_leaves_late_is_slow_and_one_that_never_does_leaks() {
+    let flags = "--grace 300ms --only eof-idle --host typescript-sdk-old --json r.json";
+    let slow = server("trap 'sleep 2.5; exit 0' TERM", "", "sleep 2.5");
+    let words =
+        contains("It is slow to exit: FAIL eof:exit-on-eof").and(contains("python-sdk")).and(contains("leak").not());
+    check(&slow, flags).code(1).stdout(words);
+    assert!(slow.server_in("r.json")["findings"][0]["leaves_after_ms"].as_u64() >= Some(2500));
+    check(&server("", "", "exec sleep 60"), flags).code(1).stdout(contains("It leaks a process"));
+}
+
+#[test]
+fn a_start_that_is_slower_than_the_control_runs_is_no_hang() {
+    let desk = server("[ -e started ] && sleep 2; : > started", "", "");
+    check(&desk, "-j 1 --grace 1s --mcp-version 2025-06-18 --only eof-before-start").success();
+}
+
+#[test]
+fn the_time_in_which_the_host_does_not_read_is_not_charged_to_a_server_that_never_rests() {
+    let desk = server(
+        "timeout 60 sh -c 'while :; do :; done' & trap \"kill $!\" EXIT; trap 'sleep 0.3; exit 0' PIPE",
+        LONG_LIST,
+        "",
+    );
+    check(&desk, "--grace 1s --only broken-stdout-after-eof").success();
+}
+
+#[test]
+fn a_tool_that_is_not_listed_yet_may_be_called_if_it_answers() {
+    let desk = server("", r#"*'"late"'*) answer result '{}' ;;"#, "");
+    check(&desk, "--only eof-idle --call late").success().stdout(contains("did not list the tool `late`"));
+    check(&desk, "--only eof-idle --call typo").code(3).stdout(contains("no tool `typo`"));
+}
+
+#[test]
+fn a_pass_with_a_leak_under_a_host_says_so_in_its_verdict() {
+    let desk = server("setsid sleep 30 <&- >&- 2>&- &", "", "kill $!");
+    check(&desk, "--only eof-idle --host zed").success().stdout(contains("but it leaks a process under zed"));
 }

@@ -107,6 +107,7 @@ fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
         why: Vec::new(),
         example: TrialId::case(example.cell.to_string()),
         timeline: timeline::of(&example.history),
+        leaves_after_ms: None,
         changed_files: Vec::new(),
         excerpt: breach.excerpt.clone(),
         fix: breach.fix.into(),

@@ -16,15 +16,22 @@ pub fn tools(history: &History) -> Option<Value> {
     lists.find(|(request, _)| request.label == "tools/list").map(|(_, response)| result_of(response))
 }
 
-pub fn check_names(setup: &Setup, tools: Option<&Value>) -> Result<(), String> {
-    let Some(names) = tools.and_then(protocol::tool_names) else { return Ok(()) };
+/// Fails on a call of a tool that the server does not have. A gateway lists its tools only once it has connected, so a
+/// tool that is missing from the list, and yet answers, gets a note.
+pub fn check_names(setup: &Setup, history: &History, notes: &mut Vec<String>) -> Result<(), String> {
+    let tools = tools(history);
+    let Some(names) = tools.as_ref().and_then(protocol::tool_names) else { return Ok(()) };
     let mut called = setup.server.calls.iter().filter_map(Call::tool_name);
-    match called.find(|name| !names.contains(&setup.redactor.redact(name).as_str())) {
-        Some(missing) => {
-            Err(format!("the server has no tool `{missing}`; it has: {}", shorten(&names.join(", "), 300)))
-        }
-        None => Ok(()),
+    let Some(missing) = called.find(|name| !names.contains(&setup.redactor.redact(name).as_str())) else {
+        return Ok(());
+    };
+    let calls = history.requests().filter(|(_, request)| request.kind == Some(RequestKind::Slow)).count();
+    if history.acknowledged < calls.max(1) {
+        return Err(format!("the server has no tool `{missing}`; it has: {}", shorten(&names.join(", "), 300)));
     }
+    notes
+        .push(format!("The server did not list the tool `{}`, but answered its call.", setup.redactor.redact(missing)));
+    Ok(())
 }
 
 /// Adds a call of each read-only tool that the user has not named. Says whether there was one.

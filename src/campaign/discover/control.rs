@@ -240,7 +240,7 @@ fn conclude(
     let catalog = &mut subject.catalog;
     let of_kind = |kind| history.exchanges().filter(move |(request, _)| request.kind == Some(kind));
     let tools = calls::tools(history);
-    calls::check_names(setup, tools.as_ref())?;
+    calls::check_names(setup, history, &mut notes)?;
     let refused_call = calls::settle(setup, catalog, history, &mut notes);
 
     let largest = of_kind(RequestKind::List).max_by_key(|(_, response)| (response.error.is_none(), response.bytes));

@@ -3,7 +3,7 @@
 //! 1. `attribute` finds which of the trial's faults it needs, and so its id.
 //! 2. `confirm` sees whether it holds up with no other trial running.
 //! 3. `agreement` sees whether warm and cold starts both show it.
-//! 4. `shrink`, `flakiness` and `diagnose` make a failing one easier to act on.
+//! 4. `shrink`, `flakiness`, `diagnose` and `slowness` make a failing one easier to act on.
 
 mod agreement;
 mod attribute;
@@ -11,8 +11,10 @@ mod confirm;
 mod diagnose;
 mod flakiness;
 mod shrink;
+mod slowness;
 
 pub use agreement::Agreement;
+pub use slowness::Hangs;
 
 use super::cause::{Cause, TriageState};
 use super::repro::shell;

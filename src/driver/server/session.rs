@@ -536,6 +536,10 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
     }
 
     pub fn close_output(&mut self, stream: Stream) {
+        // The time in which the host did not read is not the server's.
+        if self.output(stream).mode == Mode::Stalled {
+            self.restart_the_grace();
+        }
         match stream {
             Stream::Stderr => self.stderr.close(&mut self.recorder),
             _ => self.stdout.close(&mut self.recorder),
