@@ -147,10 +147,12 @@ impl Processes {
         self.tethers.retain(|tether| private.contains(tether));
     }
 
+    /// One that others can connect to is no helper, whatever it holds: tmux keeps a socket pair to its first client.
     fn sessions_of_helpers(&self, relatives: &[Relative]) -> HashSet<Pid> {
         let is_in_doubt = |it: &&Relative| !self.tethers.is_empty() && !self.sessions.contains(&it.session);
         let is_tethered = |it: &&Relative| guard::inputs_of(it.member.pid).iter().any(|end| self.tethers.contains(end));
-        relatives.iter().filter(is_in_doubt).filter(is_tethered).map(|it| it.session).collect()
+        let tethered = relatives.iter().filter(is_in_doubt).filter(is_tethered);
+        tethered.filter(|it| !guard::takes_clients(it.member.pid)).map(|it| it.session).collect()
     }
 
     fn sort(&mut self, relatives: Vec<Relative>) {

@@ -11,7 +11,8 @@ use super::tree::Member;
 use std::io;
 
 pub use super::platform::guard::{
-    FOR_EVER, Family, Inlet, Leader, Outlet, Starter, inputs_fed_by, inputs_of, start, step_aside, wait_for_any,
+    FOR_EVER, Family, Inlet, Leader, Outlet, Starter, inputs_fed_by, inputs_of, start, step_aside, takes_clients,
+    wait_for_any,
 };
 
 /// What the keeper has of a server that has been started.

@@ -19,6 +19,7 @@ import signal
 import socket
 import sys
 import time
+from pathlib import Path
 
 LIFETIME_SECONDS = 60
 habits = sys.argv[1:]
@@ -34,8 +35,7 @@ def pending() -> list[str]:
 
 
 def save(name: str, words: list[str]) -> None:
-    with open(name, "w") as file:
-        file.write(" ".join(words))
+    Path(name).write_text(" ".join(words))
 
 
 def say(text: str) -> None:

@@ -88,7 +88,11 @@ fn a_detached_process_is_ended_only_if_the_server_alone_can_drive_it() {
     assert!(!spares("", "a, b = socket.socketpair(); Popen(tail, **apart, pass_fds=[b.fileno()]); b.close()"));
     let only_heard = "a, b = socket.socketpair(); p = Popen(tail, **dict(apart, stdout=PIPE, stderr=b)); b.close()";
     let lent = "r, w = os.pipe(); Popen(tail, **apart, pass_fds=[r]); Popen(['sleep', '90'], stdin=r); os.close(r)";
-    assert!(spares("", only_heard) && spares("", lent));
+    let shared = "s = socket.socket(socket.AF_UNIX); s.bind('socket'); s.listen()\n\
+                  p = Popen(tail, **dict(apart, stdin=PIPE), pass_fds=[s.fileno()]); s.close()";
+    for start in [only_heard, lent, shared] {
+        assert!(spares("", start), "{start}");
+    }
 }
 
 #[test]

@@ -19,6 +19,9 @@ const SHUTDOWN: u16 = 6;
 const RECEIVING: u8 = 1;
 /// A netlink header and a `unix_diag_msg`, which the attributes follow.
 const REPLY_HEAD: usize = 32;
+/// Where in that the state is, and its value for a socket that listens.
+const STATE: usize = 18;
+const LISTENING: u8 = 10;
 
 enum End {
     Reading(u64),
@@ -43,6 +46,12 @@ pub fn inputs_fed_by(pid: Pid) -> Vec<ChannelId> {
         End::Socket(inode) => private_peer(inode),
     };
     descriptors(pid).filter(|(fd, _)| *fd > 2).filter_map(fed).map(ChannelId).collect()
+}
+
+/// Whether the process listens on a Unix socket, as tmux, ssh's master and a desktop browser do.
+pub fn takes_clients(pid: Pid) -> bool {
+    let listens = |inode| UnixSocket::with(inode).is_some_and(|socket| socket.is_listening);
+    descriptors(pid).any(|(_, end)| matches!(end, End::Socket(inode) if listens(inode)))
 }
 
 fn descriptors(pid: Pid) -> impl Iterator<Item = (i32, End)> {
@@ -76,6 +85,7 @@ pub fn can_receive_no_more(socket: u64) -> Option<bool> {
 #[derive(Default)]
 struct UnixSocket {
     can_receive_no_more: bool,
+    is_listening: bool,
     has_a_name: bool,
     peer: Option<u64>,
 }
@@ -94,7 +104,8 @@ impl UnixSocket {
         // The kernel answers within the call that asks.
         let mut reply = [0; 512];
         let length = recv(kernel.as_raw_fd(), &mut reply, MsgFlags::MSG_DONTWAIT).ok()?;
-        reply[..length].get(REPLY_HEAD..).filter(|_| reply[4..6] == kind).and_then(Self::of_attributes)
+        let attributes = reply[..length].get(REPLY_HEAD..).filter(|_| reply[4..6] == kind)?;
+        Some(Self { is_listening: reply[STATE] == LISTENING, ..Self::of_attributes(attributes)? })
     }
 
     fn of_attributes(mut rest: &[u8]) -> Option<Self> {

@@ -38,3 +38,8 @@ impl Family {
 pub fn inputs_of(_: Pid) -> Vec<ChannelId> {
     Vec::new()
 }
+
+/// Only Linux tells.
+pub fn takes_clients(_: Pid) -> bool {
+    false
+}
