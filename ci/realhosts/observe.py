@@ -40,12 +40,15 @@ def observe(client: Client, server: Server) -> Observation:
             # The client is still alive, as a host is after it has stopped one server.
             log = servers.logs(home)[0 if client.probes else -1]
             has_leaked = _outlasts_the_grace(log)
-            events = _events(log)
+            events = events_in(log)
     if not client.probes and "work" not in events:
         raise SetupError(f"{client.name} never called the tool ({server})")
+    return Observation("leaked" if has_leaked else ending_of(events), story_of(events))
+
+
+def story_of(events: dict[str, float]) -> str:
     began = min(events.values(), default=0)
-    story = ", ".join(f"{event} {moment - began:.1f}" for event, moment in events.items())
-    return Observation("leaked" if has_leaked else _ending(events), story)
+    return ", ".join(f"{event} {moment - began:.1f}" for event, moment in events.items())
 
 
 def _outlasts_the_grace(log: Path) -> bool:
@@ -55,7 +58,7 @@ def _outlasts_the_grace(log: Path) -> bool:
     return servers.is_running(log)
 
 
-def _events(log: Path) -> dict[str, float]:
+def events_in(log: Path) -> dict[str, float]:
     """When each kind of event first happened."""
     events: dict[str, float] = {}
     for moment, event in map(str.split, log.read_text(encoding="ascii").splitlines()):
@@ -63,7 +66,7 @@ def _events(log: Path) -> dict[str, float]:
     return events
 
 
-def _ending(events: dict[str, float]) -> str:
+def ending_of(events: dict[str, float]) -> str:
     if "exit" not in events:
         return "needed-sigkill"
     waited = events["sigterm"] - events["eof"] if {"sigterm", "eof"} <= events.keys() else 0

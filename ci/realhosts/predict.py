@@ -12,11 +12,12 @@ from . import servers
 from .servers import Server
 
 
-def predict(hosts: Iterable[str], server: Server) -> dict[str, str]:
+def predict(hosts: Iterable[str], server: Server, protocol: str = "mcp") -> dict[str, str]:
     """The outcome for each host that is in the table."""
     with servers.installed() as home:
         report = home / "report.json"
-        flags = ["--json", str(report), "--call", servers.TOOL, *(f"--host={host}" for host in hosts)]
+        work = ["--call", servers.TOOL] if protocol == "mcp" else ["--protocol", protocol]
+        flags = ["--json", str(report), *work, *(f"--host={host}" for host in hosts)]
         done = subprocess.run(
             [str(places.binary()), "check", *flags, "--", *server.argv(home)],
             cwd=home,

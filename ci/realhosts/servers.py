@@ -41,6 +41,10 @@ def logs(home: Path) -> list[Path]:
     return sorted(home.glob("*.log"))
 
 
+def pid_of(log: Path) -> int:
+    return int(log.stem.rpartition("-")[2])
+
+
 def is_running(log: Path) -> bool:
     with log.open() as file:
         try:
