@@ -9,7 +9,6 @@ mod wire;
 
 mod sys;
 
-#[allow(dead_code, unused_imports, reason = "its callers follow")]
 mod container;
 
 mod protocol;

@@ -93,6 +93,10 @@ pub struct Server {
     pub in_place: bool,
     /// Whether they may do so where no copy can be made, without a question to the user.
     pub may_run_in_place: bool,
+    /// Whether nothing at all may run on the real files, not even the ordinary session. It beats the two above.
+    pub needs_a_copy: bool,
+    /// What a trial gets beyond the grace before the server, or its orphan, counts as staying.
+    pub extra_time: Duration,
     /// The variables that filled in the calls of a case file.
     pub call_secrets: Vec<(String, String)>,
 }

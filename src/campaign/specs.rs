@@ -21,6 +21,7 @@ impl Setup<'_> {
             catalog: catalog.clone(),
             baseline: baseline.clone(),
             grace: self.settings.grace,
+            extra_time: if purpose == Purpose::Trial { self.server.extra_time } else { Duration::ZERO },
             startup_timeout: self.settings.startup_timeout,
             purpose,
             signals_after: None,

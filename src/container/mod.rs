@@ -20,7 +20,6 @@ mod tests;
 pub use command::has_a_mount;
 
 use command::Run;
-use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Seek};
@@ -32,18 +31,20 @@ use std::time::{Duration, Instant};
 pub const MARK: &str = "--label=halfclose.";
 /// An engine that has hung must not hang its caller.
 const ENGINE_TIMEOUT: Duration = Duration::from_secs(30);
+const LONGEST_REMOVAL: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(5);
 
 /// A way to find one container, which may not have been created yet, or may be gone.
 ///
 /// Every method runs the engine's client and waits for it. None starts a thread.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Container {
     /// The words before `run`, which choose the engine.
     engine: Vec<String>,
     /// What `ps --filter` finds it by.
     filter: String,
-    env: Vec<(String, String)>,
+    /// All of the client's variables, where they are not our own.
+    env: Option<Vec<(String, String)>>,
     cwd: Option<PathBuf>,
 }
 
@@ -59,13 +60,19 @@ impl Container {
         Some(Self::found_by(&run, label.trim_start_matches('-').into()))
     }
 
+    /// The container of a command that has been through [`Self::mark`].
+    pub fn of_marked(command: &[String]) -> Option<Self> {
+        let run = Run::of(command)?;
+        let label = run.values("--label").find(|label| label.starts_with("halfclose."))?;
+        Some(Self::found_by(&run, format!("label={label}")))
+    }
+
     /// The container of a client that is running now, if its command line has our label or a `--name`.
     pub fn of_client(command: &[String]) -> Option<Self> {
         let run = Run::of(command)?;
-        let label = run.values("--label").find(|label| label.starts_with("halfclose."));
         // The filter is a regular expression. Of the characters that a name may have, only the dot is special.
-        let name = || run.values("--name").last().map(|name| format!("name=^{}$", name.replace('.', r"\.")));
-        Some(Self::found_by(&run, label.map(|label| format!("label={label}")).or_else(name)?))
+        let by_name = |name: &str| Self::found_by(&run, format!("name=^{}$", name.replace('.', r"\.")));
+        Self::of_marked(command).or_else(|| run.values("--name").last().map(by_name))
     }
 
     /// Whether the command starts a container.
@@ -74,12 +81,12 @@ impl Container {
     }
 
     fn found_by(run: &Run, filter: String) -> Self {
-        Self { engine: run.engine.to_vec(), filter, env: Vec::new(), cwd: None }
+        Self { engine: run.engine.to_vec(), filter, env: None, cwd: None }
     }
 
     /// With the client's own variables and folder, since such as `DOCKER_HOST` choose the engine.
     pub fn reached_with(self, env: &[(String, String)], cwd: Option<PathBuf>) -> Self {
-        Self { env: env.into(), cwd, ..self }
+        Self { env: Some(env.into()), cwd, ..self }
     }
 
     /// The one that runs now, by its id, since a name passes on to the next container.
@@ -106,9 +113,16 @@ impl Container {
     /// Removes it with its unnamed volumes, as `--rm` does, and kills it first if it runs.
     pub fn remove(&self) -> io::Result<()> {
         let Some(id) = self.id(&["--all"])? else { return Ok(()) };
-        // The engine refuses while it is removing the container itself.
         let removed = self.ask(&["rm", "--force", "--volumes", &id], Duration::ZERO);
-        removed.map(drop).or_else(|error| self.id(&["--all"])?.map_or(Ok(()), |_| Err(error)))
+        // The engine refuses while it is removing the container itself, which takes a moment.
+        let began = Instant::now();
+        while removed.is_err() && self.id(&["--all"])?.is_some() {
+            if began.elapsed() > LONGEST_REMOVAL {
+                return removed.map(drop);
+            }
+            std::thread::sleep(LONGEST_REMOVAL / 50);
+        }
+        Ok(())
     }
 
     fn id(&self, flags: &[&str]) -> io::Result<Option<String>> {
@@ -126,7 +140,10 @@ impl Container {
         // A pipe could be held open by something that the client leaves running, such as a shared ssh connection.
         let mut output = tempfile::tempfile()?;
         let mut command = Command::new(&self.engine[0]);
-        command.args(&self.engine[1..]).args(arguments).envs(self.env.iter().cloned());
+        command.args(&self.engine[1..]).args(arguments);
+        if let Some(env) = &self.env {
+            command.env_clear().envs(env.iter().cloned());
+        }
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null());
         if let Some(cwd) = self.cwd.as_ref().filter(|cwd| cwd.is_dir()) {
             command.current_dir(cwd);

@@ -42,6 +42,8 @@ pub struct Spec {
     pub catalog: RequestCatalog,
     pub baseline: Baseline,
     pub grace: Duration,
+    /// Added to the deadlines for the server's exit and its orphans', but not to the waits between our own signals.
+    pub extra_time: Duration,
     pub startup_timeout: Duration,
     pub purpose: Purpose,
     /// Set in a trial on the user's real files. No process gets a signal until this much charged time has passed since

@@ -71,8 +71,3 @@ pub fn on_installed<'a>(report: &ServerReport, ways: impl Iterator<Item = &'a st
         Verdict::Pass
     }
 }
-
-/// Whether the guard stopped every leak that the server had alone, and broke nothing.
-pub fn guard_mends(alone: &ServerReport, guarded: &ServerReport) -> bool {
-    guarded.error.is_none() && alone.hosts.iter().all(|row| leaks_when(guarded, &row.host) == Answer::NotSeen)
-}

@@ -14,6 +14,7 @@
 
 mod comparison;
 mod expected;
+mod guard;
 mod identity;
 mod impact;
 mod merge;
@@ -22,8 +23,9 @@ mod verdict;
 
 pub use comparison::{Change, Comparison, Pair};
 pub use expected::{ENOUGH_SIGHTINGS, Results};
+pub use guard::{GuardEffect, guard_effect};
 pub use identity::{Identity, named, suffices};
-pub use impact::{Answer, HOST_DEATH, guard_mends, has_impact, leaks, leaks_under, leaks_when, on_installed};
+pub use impact::{Answer, HOST_DEATH, has_impact, leaks, leaks_under, leaks_when, on_installed};
 pub use merge::add_up;
 pub use policy::Policy;
 pub use verdict::{conclude, expect, is_unjudged, look_for, overall, unconcluded};

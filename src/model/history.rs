@@ -244,6 +244,17 @@ pub struct Process {
     pub command: String,
 }
 
+impl Process {
+    /// Stands for the container behind `docker run` among the processes that were left behind.
+    pub fn container() -> Self {
+        Self { pid: 0, name: "container".into(), command: "the engine's container".into() }
+    }
+
+    pub fn is_a_container(&self) -> bool {
+        (self.pid, &self.name) == (0, &Self::container().name)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum EscalationStep {
     CloseStdin,

@@ -61,8 +61,8 @@ pub use history::{
 pub use pause::{DEFAULT_IDLE, Pause, WATCHDOG_PERIOD};
 pub use platform::{NO_SUCH_SIGNAL, Platform};
 pub use report::{
-    Chances, Covered, HostOutcome, HostReport, Mode, Origin, Report, RuleReport, RuleVerdict, SCHEMA_VERSION,
-    ServerReport, Shard, SkippedCase, Starts, Thin, TrialReport, Unjudged, Verdict,
+    Aftermath, Chances, Covered, HostOutcome, HostReport, Mode, Origin, Report, RuleReport, RuleVerdict,
+    SCHEMA_VERSION, ServerReport, Shard, SkippedCase, Starts, Thin, TrialReport, Unjudged, Verdict,
 };
 pub use rule_id::RuleId;
 pub use scenario::{Capabilities, Endpoint, PidNamespace, Scenario, Stdio};

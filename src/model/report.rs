@@ -269,6 +269,17 @@ pub struct HostReport {
     /// The server left by crashing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub crashed: bool,
+    #[serde(skip)]
+    pub aftermath: Aftermath,
+}
+
+/// What a host's trial left, for `check --installed` to compare. No report stores it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Aftermath {
+    /// What missed its deadline, in words, such as "its child sleep".
+    pub stayed: Option<String>,
+    /// The first files that the trial changed in its private copy.
+    pub changes: Vec<super::Change>,
 }
 
 /// From the best to the worst.

@@ -1,18 +1,33 @@
 //! The table of `check --installed`: which servers leak under which hosts, and what to paste to stop that.
 
 use super::page::{BAD, FAINT, PLAIN, Page, STRONG, Tone};
-use crate::judge::{self, Answer, HOST_DEATH};
-use crate::model::{HostOutcome, ServerReport, SkippedCase, Verdict, shorten};
+use crate::judge::{self, Answer, GuardEffect, HOST_DEATH};
+use crate::model::{HostOutcome, HostReport, IsolationKind, ServerReport, SkippedCase, Verdict, seconds, shorten};
 use crate::wire::inert;
 use anstyle::Style;
+use itertools::Itertools;
+use std::time::Duration;
 
 const TITLES: [&str; 5] = ["Server", "Host", "When the host stops it", "When the host dies", "Behind the guard"];
 const LONGEST_NAME: usize = 24;
+const SLOW: &str = "slow";
 
 pub struct Checked {
+    /// The hosts' rows under the usual grace.
+    pub quick: Vec<HostReport>,
+    /// Without the guard. Where the server stayed in the quick check, its rows are those of the longer wait.
     pub alone: ServerReport,
-    pub guarded: Option<ServerReport>,
+    /// How long that wait is.
+    pub waited: Duration,
+    pub guard: Option<GuardTrial>,
     pub uses: Vec<Use>,
+}
+
+/// The last check behind the guard.
+pub struct GuardTrial {
+    pub report: ServerReport,
+    pub effect: GuardEffect,
+    pub ends_detached: bool,
 }
 
 /// One entry of a host's file that starts the server.
@@ -56,22 +71,28 @@ impl Checked {
         self.verdict() != Verdict::Inconclusive
     }
 
-    fn is_mended(&self) -> bool {
-        self.guarded.as_ref().is_some_and(|guarded| judge::guard_mends(&self.alone, guarded))
+    fn cell(&self, way: &str) -> (Tone, &'static str) {
+        let stayed_at_first = self.quick.iter().any(|row| row.host == way && row.aftermath.stayed.is_some());
+        match judge::leaks_when(&self.alone, way) {
+            Answer::NotSeen if stayed_at_first => (Tone::Doubtful, SLOW),
+            answer => word(answer),
+        }
     }
 
     fn cells(&self, entry: &Use) -> [(Style, String); 5] {
-        let cell = |answer: Answer| (word(answer).0.style(), word(answer).1.to_owned());
-        let guarded = match &self.guarded {
-            Some(_) if self.is_mended() => cell(Answer::NotSeen),
-            Some(guarded) => cell(judge::leaks_under(guarded, entry.way).max(Answer::Unknown)),
-            None => (PLAIN, String::new()),
-        };
+        let cell = |(tone, text): (Tone, &str)| (tone.style(), text.to_owned());
+        let guarded = cell(match self.guard.as_ref().map(|guard| &guard.effect) {
+            Some(GuardEffect::Mends) => word(Answer::NotSeen),
+            Some(GuardEffect::StillLeaks) => word(Answer::Yes),
+            Some(GuardEffect::Loses(_)) => (Tone::Bad, "LOSES DATA"),
+            Some(GuardEffect::Unknown) => word(Answer::Unknown),
+            None => (Tone::Faint, ""),
+        });
         [
             (PLAIN, shorten(&inert::text(&entry.name), LONGEST_NAME)),
             (PLAIN, format!("{}{}", entry.host, if entry.is_assumed { "*" } else { "" })),
-            cell(judge::leaks_when(&self.alone, entry.way)),
-            cell(judge::leaks_when(&self.alone, HOST_DEATH)),
+            cell(self.cell(entry.way)),
+            cell(self.cell(HOST_DEATH)),
             guarded,
         ]
     }
@@ -87,10 +108,13 @@ pub fn table(checked: &[Checked], skipped: &[SkippedCase]) -> String {
     if uses().any(|(_, entry)| entry.is_assumed) {
         page.wrapped(&[(FAINT, "* ")], "How this host stops a server is not known. The TypeScript SDK's way was used.");
     }
-    let is_untried = |server: &Checked, way| judge::leaks_when(&server.alone, way) == Answer::NotTried;
-    if uses().any(|(server, entry)| is_untried(server, entry.way) || is_untried(server, HOST_DEATH)) {
-        let why = "the host kills every server outright, or this server seems to hold a lock, which that could strand.";
-        page.wrapped(&[(FAINT, "not tried: ")], why);
+    let has =
+        |text: &str| uses().any(|(server, entry)| [entry.way, HOST_DEATH].iter().any(|way| server.cell(way).1 == text));
+    if has(SLOW) {
+        page.wrapped(&[(FAINT, "slow: ")], "it takes longer than the grace, but leaves by itself. That is no leak.");
+    }
+    if has(word(Answer::NotTried).1) {
+        page.wrapped(&[(FAINT, "not tried: ")], "this host's way of stopping a server cannot be played here.");
     }
     skipped.iter().for_each(|entry| page.wrapped(&[(FAINT, "skipped: ")], &format!("{}: {}", entry.id, entry.reason)));
     checked.iter().for_each(|server| advise(&mut page, server));
@@ -104,13 +128,41 @@ fn advise(page: &mut Page, server: &Checked) {
         page.wrapped(&[(BAD, &format!("{name} could not be checked: "))], &error.message);
         page.quote(2, &error.stderr[error.stderr.len().saturating_sub(3)..]);
     }
-    let leak = server.alone.hosts.iter().find(|row| row.outcome == HostOutcome::Leaked);
-    let Some(leak) = leak.filter(|_| server.leaks()) else { return };
+    if !server.leaks() {
+        return;
+    }
+    let leaked = server.alone.hosts.iter().filter(|row| row.outcome == HostOutcome::Leaked);
+    let stayed = leaked.filter_map(|row| row.aftermath.stayed.as_ref()).unique().join(", or ");
     page.gap();
-    let detail = if leak.host == HOST_DEATH { "it kept running after its host had died" } else { &leak.detail };
-    page.wrapped(&[(BAD, &format!("{name} leaks: "))], &format!("{detail}."));
-    if !server.is_mended() {
-        return page.paragraph(2, "The guard was not seen to stop that. --verbose shows both checks.");
+    let waited = seconds(server.waited);
+    page.wrapped(&[(BAD, &format!("{name} leaks: "))], &format!("{stayed} still ran after {waited}."));
+    let Some(guard) = &server.guard else {
+        if server.alone.isolation != Some(IsolationKind::Private) {
+            page.paragraph(
+                2,
+                "The guard was not tried, because only a private copy shows whether it would cost a save.",
+            );
+        }
+        return;
+    };
+    let refusal = match &guard.effect {
+        GuardEffect::Mends => None,
+        GuardEffect::StillLeaks => Some("The guard does not stop that.".into()),
+        GuardEffect::Unknown => {
+            Some("The guard was not seen to stop that without a loss. --verbose shows the checks.".into())
+        }
+        GuardEffect::Loses(file) => {
+            Some(format!("Do not use the guard: it would end the server before it changes {}.", file.display()))
+        }
+    };
+    if let Some(refusal) = refusal {
+        return page.paragraph(2, &refusal);
+    }
+    if guard.ends_detached {
+        page.paragraph(
+            2,
+            "It takes --end-detached, which also ends any daemon, browser or tmux that the server starts.",
+        );
     }
     for (entry, paste) in server.uses.iter().filter_map(|entry| Some((entry, entry.paste.as_ref()?))) {
         let rest =

@@ -9,7 +9,23 @@ use std::time::Duration;
 pub fn host_outcome(host: &str, evidence: Evidence) -> HostReport {
     let (outcome, detail) = outcome(evidence.scenario, evidence.history, evidence.baseline);
     let crashed = outcome == HostOutcome::Left && no_crash::crashed(&Trial::new(evidence));
-    HostReport { host: host.into(), outcome, detail: if crashed { "but it crashed".into() } else { detail }, crashed }
+    let detail = if crashed { "but it crashed".into() } else { detail };
+    let stayed = (outcome == HostOutcome::Leaked).then(|| what_stayed(evidence));
+    let aftermath = Aftermath { stayed, changes: evidence.history.copy.changes.clone() };
+    HostReport { host: host.into(), outcome, detail, crashed, aftermath }
+}
+
+fn what_stayed(Evidence { scenario, history, baseline, .. }: Evidence) -> String {
+    let is_the_server = |process: &Process| baseline.chain.iter().any(|link| link.command == process.command);
+    let server =
+        baseline.chain.last().map_or("the server itself".into(), |it| format!("the server itself ({})", it.name));
+    let Some(left) = left_behind(scenario, history) else { return server };
+    let in_words = |process: &Process| match () {
+        () if process.is_a_container() => "its container".into(),
+        () if is_the_server(process) => server.clone(),
+        () => format!("its child `{}`", shorten(&process.command, 60)),
+    };
+    shorten(&left.processes.iter().map(in_words).unique().join(" and "), 200)
 }
 
 fn kill_step(scenario: &Scenario) -> Option<usize> {
@@ -102,6 +118,7 @@ fn leak(history: &History, baseline: &Baseline, left: &Lingering) -> String {
     });
     let server = left.processes.iter().find(|process| launcher::leads_to_the_server(baseline, process));
     match (server, baseline.launchers.first(), signals.next_back()) {
+        _ if left.processes.iter().any(Process::is_a_container) => "its container kept running".into(),
         (Some(server), Some(launcher), Some(Signal::Kill)) => {
             format!("SIGKILL ended only {launcher}; {} kept running", server.name)
         }

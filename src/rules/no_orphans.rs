@@ -61,6 +61,13 @@ fn orphans(trial: &Trial, (position, lingering): (usize, &Lingering)) -> Outcome
         by_name.entry(&process.name).or_default().push(process);
     }
     Outcome::of(by_name.into_iter().map(|(name, processes)| {
+        if processes[0].is_a_container() {
+            let (when, later) = (occasion(&faults), seconds(lingering.wall));
+            let message = format!("The engine's client exited {when}, and {later} later its container still ran.");
+            let fix = FixKind::Cleanup.worded("make the server in the container exit when stdin ends");
+            let violation = Violation::convention(&RULE, faults.clone(), name, message, fix);
+            return Violation { needs_confirming: true, ..violation };
+        }
         let is_the_server = launcher::leads_to_the_server(trial.baseline, processes[0]);
         let (message, fix) = match trial.signalled_launcher().filter(|_| is_the_server) {
             Some(launcher) => (

@@ -1,6 +1,7 @@
 //! `halfclose check --installed`, with the desk as the home folder.
 
 use crate::Desk;
+use crate::containers::{Engine, containers};
 use crate::support::{HALFCLOSE, stdout};
 use predicates::str::contains;
 use serde_json::json;
@@ -52,7 +53,7 @@ fn a_leak_is_named_and_the_printed_keys_stop_it() {
     assert_eq!(desk.read(DESKTOP), leaky);
 
     let keys: String = text.lines().filter(|line| line.starts_with("    \"")).collect();
-    assert!(keys.contains(HALFCLOSE), "{text}");
+    assert!(keys.contains(HALFCLOSE) && keys.contains("--end-detached") && text.contains("leaks: its child"), "{text}");
     desk.write(DESKTOP, format!(r#"{{"mcpServers": {{"leaky": {{ {keys} }}}}}}"#));
     desk.sh(&format!("{CHECK} --yes --server leaky")).success();
 }
@@ -79,10 +80,7 @@ fn a_secret_is_not_printed_and_a_broken_file_hides_no_other() {
     desk.write(DESKTOP, config("leaky", &["sh", "-c", script, "--api-key=hunter2hunter2"]));
     desk.write(".cursor/mcp.json", "{");
     let text = stdout(&desk.sh(&format!("{CHECK} --yes 2>&1")).code(1));
-    assert!(
-        !text.contains("hunter2") && text.contains(r#"["guard", "--grace=750ms", "--end-detached", "--", "sh", "…"]"#),
-        "{text}"
-    );
+    assert!(!text.contains("hunter2") && text.contains(r#"["guard", "--grace=1000ms", "--", "sh", "…"]"#), "{text}");
     assert!(text.contains("not checked:") && text.contains("this is not JSON"), "{text}");
 }
 
@@ -109,4 +107,53 @@ fn what_a_host_holds_back_is_listed_and_not_started() {
     run("--server new --server boxed").stderr(contains("boxed in VS Code is skipped: its host runs it in a sandbox"));
     assert!(!desk.path("started").exists());
     run("--server asked").stdout(contains("asked could not be checked"));
+}
+
+/// The output for one server of Cursor's, which is a script in which `serve` reads stdin to its end.
+fn check_script(desk: &Desk, script: &str, flags: &str, status: i32) -> String {
+    desk.write("server.sh", format!("serve() {{ halfclose specimen legacy-only; }}\n{script}"));
+    desk.write(".cursor/mcp.json", config("s", &["sh", "server.sh"]));
+    stdout(&desk.sh(&format!("halfclose check --installed --yes {flags}")).code(status))
+}
+
+#[test]
+fn a_server_that_leaves_by_itself_is_slow_and_is_offered_no_guard() {
+    let text = check_script(&Desk::on_the_full_back_end(), "serve; exec sleep 14", "", 0);
+    assert_eq!(row(&text, "s", "Cursor*"), ["no leak seen", "slow"]);
+    assert!(!text.contains(HALFCLOSE), "{text}");
+}
+
+#[test]
+fn the_guard_gets_its_own_time_for_a_server_that_ignores_sigterm() {
+    let desk = Desk::on_the_full_back_end();
+    desk.write(
+        ".cursor/mcp.json",
+        config("s", &["halfclose", "specimen", "legacy-only", "ignores-eof", "ignores-sigterm", "no-watchdog"]),
+    );
+    let text = stdout(&desk.sh(&format!("{CHECK} --yes")).code(1));
+    assert_eq!(row(&text, "s", "Cursor*"), ["no leak seen", "LEAKS", "no leak seen"]);
+    assert!(text.contains("s leaks: the server itself") && !text.contains("--end-detached"), "{text}");
+}
+
+#[test]
+fn the_guard_is_not_offered_where_it_would_cut_a_late_save_short() {
+    let (desk, flags) = (Desk::on_the_full_back_end(), "--grace 2s");
+    let text = check_script(&desk, "serve; sleep 5; touch notes; exec sleep 600", flags, 1);
+    assert_eq!(row(&text, "s", "Cursor*").last().unwrap(), "LOSES DATA");
+    assert!(text.contains("/notes.") && !text.contains(HALFCLOSE), "{text}");
+    let text = check_script(&desk, "serve; touch early log.$$; exec sleep 600", flags, 1);
+    assert!(text.contains(HALFCLOSE), "{text}");
+}
+
+#[test]
+fn a_container_that_stays_is_a_leak_which_the_guard_stops_and_none_is_left() {
+    let desk = Desk::on_the_full_back_end();
+    let _engine = Engine::start(&desk);
+    let arguments = "run -i --init image halfclose specimen legacy-only ignores-eof no-watchdog";
+    let entry = json!({ "command": "engine/docker", "args": Vec::from_iter(arguments.split(' ')) });
+    desk.write(".config/zed/settings.json", json!({ "context_servers": { "boxed": entry } }).to_string());
+    let text = stdout(&desk.sh(&format!("{CHECK} --yes")).code(1));
+    assert_eq!(row(&text, "boxed", "Zed"), ["LEAKS", "LEAKS", "no leak seen"]);
+    assert!(text.contains("its container"), "{text}");
+    assert_eq!(containers(&desk), 0);
 }

@@ -6,6 +6,7 @@ mod action;
 mod bisect;
 mod client;
 mod config;
+mod containers;
 mod demo;
 mod diagnosis;
 mod expected;

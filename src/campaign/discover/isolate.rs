@@ -16,9 +16,9 @@ use super::dialects::{self, Discovery};
 use crate::campaign::executor::Forking;
 use crate::campaign::interference::{self, CopyError};
 use crate::campaign::isolation::{self, Isolation};
-use crate::campaign::layout;
 use crate::campaign::request::{Setup, User};
 use crate::campaign::runner::Runner;
+use crate::campaign::{layout, unjudged};
 use crate::driver::Spec;
 use crate::model::{Abandoned, History, Status, shorten};
 use crate::sys::private_copy::Layout;
@@ -67,7 +67,7 @@ pub async fn isolate<'a>(
 ) -> (Runner<'a>, Discovery) {
     let server = setup.server;
     let mut notes = Vec::new();
-    let isolation = match server.in_place {
+    let isolation = match server.in_place && !server.needs_a_copy {
         true => Isolation::InPlace,
         false => {
             let obstacle = match in_a_copy(setup, executor, layouts, &mut notes).await {
@@ -75,6 +75,11 @@ pub async fn isolate<'a>(
                 Err(obstacle) => setup.redactor.redact(&obstacle),
             };
             tracing::info!("no private copy, because {obstacle}");
+            if server.needs_a_copy {
+                let controls = Err(unjudged::because(format!("there is no private copy: {obstacle}")));
+                let discovery = Discovery { controls, sightings: Vec::new(), histories: Vec::new(), notes };
+                return (Runner::new(setup, executor, Isolation::Gentle { obstacle }), discovery);
+            }
             executor.plain.await_the_session().await;
             if server.may_run_in_place || server.launch().uses_scratch() || user.consents(&obstacle).await {
                 notes.extend(cfg!(target_os = "linux").then(|| format!("No private copy was made: {obstacle}.")));
@@ -99,7 +104,7 @@ async fn in_a_copy<'a>(
     let rehearsal = rehearse(setup, executor, layouts?).await?;
     let online = Layout { is_offline: false, ..rehearsal.layout.clone() };
     let mut outside = Outside::default();
-    if let Some(reason) = rehearsal.reason_for_a_session() {
+    if let Some(reason) = rehearsal.reason_for_a_session().filter(|_| !setup.server.needs_a_copy) {
         notes.push(format!("The server had one ordinary session on your real files, because {reason}."));
         outside = Outside::of_a_session(setup, executor, reason).await;
     }

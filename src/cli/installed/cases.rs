@@ -2,7 +2,7 @@
 
 use crate::config::{self, HostSpec};
 use crate::judge::HOST_DEATH;
-use crate::model::Case;
+use crate::model::{Case, Step, Stream, When};
 
 /// It stands in for a host that has not published its own way. It follows the specification.
 const USUAL_HOST: &str = "typescript-sdk";
@@ -21,6 +21,11 @@ pub fn for_hosts(hosts: &[&HostSpec]) -> Vec<Case> {
             true => vec![case.name.clone()],
             false => case.hosts().filter(is_wanted).cloned().collect(),
         });
+        // Whatever a host leaves running behind a killed launcher gets EOF, once the host drops the streams.
+        let eof = Step::Close { stream: Stream::Stdin, when: When::Now };
+        if !stands_for_itself && !case.scenario.steps.contains(&eof) {
+            case.scenario.steps.push(eof);
+        }
         case.host.is_some().then_some(case)
     };
     config::built_in_cases().into_iter().filter_map(fit).collect()

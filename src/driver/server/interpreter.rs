@@ -3,13 +3,13 @@
 use super::decisions::{Exit, HostEscalation, Patience};
 use super::diagnosis::Examiner;
 use super::ending::Ending;
-use super::faults;
 use super::folders::Folders;
 use super::messages::{self, Next};
 use super::orderings::{self, Observers};
 use super::session::Session;
 use super::swallowed::StdinWatch;
 use super::system::{Streams, System};
+use super::{container, faults};
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::progress::Progress;
 use crate::driver::spec::{Notice, Spec};
@@ -39,6 +39,9 @@ pub fn run<S: System>(
 
     let mut ending = Ending::new(&mut session, &mut observers);
     let ran = took_the_steps.and_then(|()| ending.follow(Exit::new(spec)));
+    let container = container::of(&spec.launch);
+    let ran = ran.and_then(|()| container.iter().try_for_each(|it| container::judge(&mut session, it)));
+    let mut ending = Ending::new(&mut session, &mut observers);
     let patience = Patience::of(spec, ran.is_err());
     if let Err(why) = ran {
         ending.abandon(why);
@@ -46,7 +49,12 @@ pub fn run<S: System>(
     if let Some(patience) = patience {
         ending.follow_despite_errors(patience);
     }
-    Ok(session.finish())
+    let mut history = session.finish();
+    // A client that never got an answer may have found no engine to ask.
+    if let Some(Err(why)) = container.map(|it| container::remove(&it, spec.signals_after)).filter(|_| history.spoke()) {
+        history.abandon(why);
+    }
+    Ok(history)
 }
 
 struct Interpreter<'s, 'a, 'os, S: System> {

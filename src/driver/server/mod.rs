@@ -1,5 +1,6 @@
 //! A trial of a server: an interpreter takes the scenario's steps on a session, which then awaits the exit.
 
+pub mod container;
 mod conversation;
 mod decisions;
 mod diagnosis;

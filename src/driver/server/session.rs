@@ -268,7 +268,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
             baseline: &self.spec.baseline,
             grace: self.spec.grace,
             startup_timeout: self.spec.startup_timeout,
-            leeway: self.leeway,
+            leeway: self.leeway + self.spec.extra_time,
             since: self.grace_began.max(conversation.last_answer),
             greeted: conversation.greeting.is_some(),
             has_served: conversation.has_served,

@@ -8,7 +8,7 @@ use crate::driver::lifeline::{self, Kept, Lifeline, Reply, worker_died};
 use crate::driver::private_copy::CopySpec;
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::progress::Progress;
-use crate::driver::server::ForkServerSpec;
+use crate::driver::server::{ForkServerSpec, container};
 use crate::driver::spec::{Notice, Spec};
 use crate::driver::task::Task;
 use crate::model::Abandoned;
@@ -56,7 +56,13 @@ fn serve() -> Progress {
     let supervisor = NativeTree::install()?;
     while let Some(job) = lifeline::next_job()? {
         let next = match job {
-            Job::Server(spec) => supervise(&supervisor, &*spec)?,
+            Job::Server(mut spec) => {
+                let containers = container::mark(&mut spec);
+                let next = supervise(&supervisor, &*spec);
+                // The worker has reported any failure, unless it was killed before it got this far.
+                containers.iter().for_each(|it| _ = container::remove(it, spec.signals_after));
+                next?
+            }
             Job::Client(spec) => supervise(&supervisor, &*spec)?,
             Job::ForkServer(spec) => supervise(&supervisor, &*spec)?,
             Job::Copy(spec) => supervise(&supervisor, &*spec)?,

@@ -45,6 +45,7 @@ pub fn spec(steps: &[Step]) -> Spec {
         signals_after: None,
         probe: None,
         allow_process: Vec::new(),
+        extra_time: Default::default(),
         known_orphans: Default::default(),
         redactor: Default::default(),
         verify: None,
