@@ -90,6 +90,7 @@ pub fn report(
     let rules =
         rules::for_protocol(report.protocol).into_iter().filter(|rule| sees_state || rule.id != rules::KEEPS_STATE);
     report.rules = rules.map(|rule| judge::unconcluded(rule.id, tally(&campaign, rule.id))).collect();
+    judge::attribute(&mut report, &runner.settings.allow);
     judge::conclude(&mut report);
     report.notes.extend(guard_would_help(&report).then(|| GUARD_NOTE.into()));
     report

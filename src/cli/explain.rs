@@ -10,7 +10,7 @@ use crate::rules;
 const EXAMPLES: &str = "\
 Examples:
   halfclose explain exit-on-eof
-  halfclose explain sigint:no-crash --lang python";
+  halfclose explain broken-stdout:no-crash --lang typescript";
 
 /// Say why a rule matters and how to meet it
 #[derive(clap::Args)]

@@ -73,7 +73,7 @@ pub struct Flags {
     /// The mildest level of finding that fails the run [default: convention]
     #[arg(long, value_name = "LEVEL", help_heading = "Judging")]
     fail_on: Option<Level>,
-    /// Report this rule or finding without failing; repeatable
+    /// Report this rule or finding without failing, or with from-sdk whatever the SDK does by itself; repeatable
     #[arg(long, value_name = "ID", value_parser = values::allowed, help_heading = "Judging")]
     allow: Vec<Allowed>,
     /// Let processes whose name or command line matches outlive the server, with * and ? as wildcards; repeatable

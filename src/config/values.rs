@@ -73,7 +73,11 @@ pub fn mcp_revision(text: &str) -> Result<String, String> {
 
 /// A rule id or a finding id.
 pub fn allowed(text: &str) -> Result<Allowed, String> {
-    if text.contains(':') { finding_id(text).map(Allowed::Finding) } else { rule_of(text).map(Allowed::Rule) }
+    match text {
+        "from-sdk" => Ok(Allowed::FromSdk),
+        _ if text.contains(':') => finding_id(text).map(Allowed::Finding),
+        _ => rule_of(text).map(Allowed::Rule),
+    }
 }
 
 /// A finding id that a user wrote. Unlike one in a saved report, it has to name a known rule and known faults.

@@ -27,5 +27,5 @@ pub use guard::{GuardEffect, guard_effect};
 pub use identity::{Identity, named, suffices};
 pub use impact::{Answer, HOST_DEATH, has_impact, leaks, leaks_under, leaks_when, on_installed};
 pub use merge::add_up;
-pub use policy::Policy;
+pub use policy::{Policy, attribute};
 pub use verdict::{conclude, expect, is_unjudged, look_for, overall, unconcluded};

@@ -1,7 +1,19 @@
 //! Which findings fail a run.
 
 use super::identity::Identity;
-use crate::model::{Allowed, FindingId, Level, Recorded};
+use crate::model::{Allowed, FindingId, Level, Recorded, ServerReport};
+use crate::rules;
+
+/// Marks the findings that are the SDK's, and excuses them if `allow` says so. It comes before `conclude`.
+pub fn attribute(report: &mut ServerReport, allow: &[Allowed]) {
+    let Some(sdk) = report.software.as_ref().and_then(|software| software.sdk.as_ref()) else { return };
+    for found in &mut report.findings {
+        if let Some(fix) = rules::fix_from_sdk(found, sdk) {
+            found.fix = fix;
+            found.allowed |= allow.contains(&Allowed::FromSdk);
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {

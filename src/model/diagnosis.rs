@@ -32,6 +32,10 @@ pub enum Symptom {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Obstacle {
     Timer,
+    /// A repeating timer that the server's own code has set.
+    Interval,
+    /// The server's own handler for the signal ran, and did not end it.
+    Handler,
     Child,
     /// A socket, a listener, a watcher or a worker.
     Handle,

@@ -97,6 +97,8 @@ impl fmt::Display for FindingId {
 pub enum Allowed {
     Rule(RuleId),
     Finding(FindingId),
+    /// Whatever the server's SDK does by itself. An id alone does not tell that.
+    FromSdk,
 }
 
 impl Allowed {
@@ -104,6 +106,7 @@ impl Allowed {
         match self {
             Self::Rule(rule) => *rule == id.rule,
             Self::Finding(allowed) => allowed == id,
+            Self::FromSdk => false,
         }
     }
 }
@@ -113,6 +116,7 @@ impl fmt::Display for Allowed {
         match self {
             Self::Rule(rule) => rule.fmt(f),
             Self::Finding(id) => id.fmt(f),
+            Self::FromSdk => f.write_str("from-sdk"),
         }
     }
 }

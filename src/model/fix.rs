@@ -26,6 +26,14 @@ pub enum FixKind {
     LeaveSooner,
     /// Keep locks and saved data usable when no cleanup can run.
     SurviveSigkill,
+    /// Write a new file and rename it, since an ending has cut a write short.
+    SaveByRenaming,
+    /// Keep Node's repeating timers from holding the process.
+    UnrefTimers,
+    /// The fault is the SDK's, and a small change to the server mends it.
+    WorkAroundSdk,
+    /// The fault is the SDK's, and only the SDK can mend it.
+    WaitForSdk,
     /// Leave a loop that retries a read or a write.
     StopSpinning,
     IgnoreFailedWrites,
@@ -49,6 +57,10 @@ pub enum FixKind {
 }
 
 impl FixKind {
+    pub fn is_from_sdk(self) -> bool {
+        matches!(self, Self::WorkAroundSdk | Self::WaitForSdk)
+    }
+
     pub fn worded(self, text: impl Into<String>) -> Fix {
         Fix { text: text.into(), kind: self }
     }

@@ -32,6 +32,9 @@ pub struct History {
     pub scratch_files: Vec<Change>,
     /// Empty if the trial had no private copy.
     pub copy: CopyRecord,
+    /// A file in the scratch folder that was left empty or cut off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub torn: Option<std::path::PathBuf>,
     pub verified: Option<Verified>,
     /// The server was forked from a fork server.
     pub is_warm: bool,

@@ -28,7 +28,7 @@ pub struct Facts {
     pub server_may_ask: bool,
     /// The `result` of every response is a JSON object.
     pub results_are_objects: bool,
-    /// The hardened fixtures have code that mends its findings.
+    /// Its SDKs have tested code that mends some findings.
     pub has_sdk_fixes: bool,
     pub exit_on_eof_level: Level,
     pub lost_reply_level: Level,

@@ -5,7 +5,7 @@ use super::page::{BAD, FAINT, Page, STRONG};
 use super::story::{self, Story};
 use super::words::Standing;
 use super::{finding, fixes, hosts, matrix, overview, section, terminal};
-use crate::model::{HostOutcome, Level, Mode, Moment, Report, RuleVerdict, ServerReport, Verdict, counted};
+use crate::model::{FixKind, HostOutcome, Level, Mode, Moment, Report, RuleVerdict, ServerReport, Verdict, counted};
 use itertools::Itertools;
 
 const MOST_LINES: usize = 70;
@@ -86,7 +86,8 @@ fn write(page: &mut Page, server: &ServerReport, seed: &str, room: Room) {
 fn heading(page: &mut Page, story: &Story) {
     let (tone, word) = Standing::of(story.lead()).word();
     let hedge = if story.lead().unconfirmed.is_some() { "Perhaps it" } else { "It" };
-    let consequence = format!("{hedge} {}: ", story.consequence());
+    let whose = if story.lead().fix.kind.is_from_sdk() { ", through its SDK" } else { "" };
+    let consequence = format!("{hedge} {}{whose}: ", story.consequence());
     page.wrapped(&[(STRONG, &consequence), (tone.style(), &format!("{word} "))], &story.ids());
 }
 
@@ -137,8 +138,16 @@ fn what_to_do_first(page: &mut Page, server: &ServerReport) {
         None if has_code() => " --verbose has tested code for your SDK.".into(),
         None => String::new(),
     };
-    let among =
-        if failing.len() > 1 { format!(", the worst of {}", counted(failing.len(), "cause")) } else { "".into() };
+    if failing.iter().all(|story| story.lead().fix.kind == FixKind::WaitForSdk) {
+        let text = "Every failing finding is the SDK's. Add --allow from-sdk to fail only on your own.";
+        return page.wrapped(&[(STRONG, "First: ")], text);
+    }
+    let own = failing.iter().filter(|story| !story.lead().fix.kind.is_from_sdk()).count();
+    let among = match failing.len() {
+        1 => String::new(),
+        all if own == 0 || own == all => format!(", the worst of {}", counted(all, "cause")),
+        all => format!(". Of {all} causes, your code has {own} and the SDK {}", all - own),
+    };
     let lead = worst.lead();
     let text =
         format!("Fix {}{among}.{code} For more, add --verbose, or run `halfclose explain {}`.", lead.id, lead.rule);

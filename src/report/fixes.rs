@@ -2,55 +2,41 @@
 
 use super::page::{PLAIN, Page, STRONG, plain};
 use crate::model::{Language, RuleId, ServerReport};
-use crate::rules::snippets;
+use crate::rules::snippets::{self, Snippet};
+use itertools::Itertools;
 
 /// Each piece of code once, under the failing findings that it is for.
 pub fn for_findings(page: &mut Page, server: &ServerReport) {
-    let Some(software) = server.software.as_ref().filter(|_| server.protocol.facts().has_sdk_fixes) else { return };
-    let Some(used) = &software.sdk else { return };
-    let mut pieces: Vec<(String, Vec<&str>)> = Vec::new();
-    for finding in server.findings.iter().filter(|finding| finding.failing) {
-        let Some(sdk) = finding.language.and_then(|language| snippets::sdk_used_by(software, language)) else {
-            continue;
-        };
-        for code in sdk.pieces_for(finding).into_iter().map(|piece| sdk.code(piece)) {
-            match pieces.iter_mut().find(|(known, _)| *known == code) {
-                Some((_, ids)) => ids.push(finding.id.as_str()),
-                None => pieces.push((code, vec![finding.id.as_str()])),
-            }
-        }
-    }
-    for (code, mut ids) in pieces {
-        ids.dedup();
+    let software = server.software.as_ref().filter(|_| server.protocol.facts().has_sdk_fixes);
+    let Some(sdk) = software.and_then(|software| software.sdk.as_ref()) else { return };
+    let failing = server.findings.iter().filter(|found| found.failing);
+    let pieces = failing.flat_map(|found| snippets::for_finding(found, sdk).into_iter().map(|it| (it, &found.id)));
+    let pieces = pieces.collect_vec();
+    for (snippet, _) in pieces.iter().unique_by(|(it, _)| it.title) {
+        let ids = pieces.iter().filter(|(it, _)| it.title == snippet.title).map(|(_, id)| id).unique().join(", ");
         page.gap();
-        let major = used.major().unwrap_or_default();
-        page.wrapped(&[(STRONG, "Tested fix")], &format!(" on {} {major}.x, for {}", used.name, ids.join(", ")));
-        show(page, &code);
+        show(page, snippet, &format!(", for {ids}"));
     }
+}
+
+/// The same as plain text, or `None` if there is no code.
+pub fn fixes_text(server: &ServerReport) -> Option<String> {
+    Some(plain(|page| for_findings(page, server))).filter(|text| !text.is_empty())
 }
 
 pub fn for_rule(rule: RuleId, language: Language) -> String {
     let mut page = Page::default();
-    for sdk in snippets::sdks_of(language) {
-        page.line(&[(STRONG, &format!("On {}", sdk.tested_on()))]);
-        let pieces = sdk.pieces_for_rule(rule);
-        if pieces.is_empty() {
-            page.paragraph(2, "There is no tested code for this rule: the cause is in the server's own code.");
-            page.gap();
-        }
-        for piece in pieces {
-            show(&mut page, &sdk.code(*piece));
-            page.gap();
-        }
+    for snippet in snippets::for_rule(rule, language) {
+        show(&mut page, snippet, &format!(", on {}", snippet.tested_on()));
+        page.gap();
+    }
+    if snippets::for_rule(rule, language).next().is_none() {
+        page.paragraph(0, "There is no tested code for this rule in this language. Each finding has a fix in words.");
     }
     page.finish()
 }
 
-fn show(page: &mut Page, code: &str) {
-    code.lines().for_each(|line| page.line(&[(PLAIN, "    "), (PLAIN, line)]));
-}
-
-/// The tested lines that mend the failing findings, if there are any.
-pub fn fixes_text(server: &ServerReport) -> Option<String> {
-    Some(plain(|page| for_findings(page, server))).filter(|text| !text.is_empty())
+fn show(page: &mut Page, snippet: &Snippet, remark: &str) {
+    page.wrapped(&[(STRONG, "Tested fix: ")], &format!("{}{remark}", snippet.title));
+    snippet.code.lines().for_each(|line| page.line(&[(PLAIN, "    "), (PLAIN, &line.replace('\t', "    "))]));
 }

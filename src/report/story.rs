@@ -36,13 +36,14 @@ impl<'a> Story<'a> {
     }
 }
 
-/// Those that fail come first, the worst of them first, and advice last.
+/// Those that fail come first, and advice last. Within each, the author's own precede the SDK's, the worst first.
 pub fn stories(server: &ServerReport) -> Vec<Story<'_>> {
     let mut stories: Vec<Story> = Vec::new();
     for finding in &server.findings {
         let is_its_story = |story: &&mut Story| {
             let lead = story.lead();
-            !lead.cause.is_empty() && lead.cause == finding.cause && Standing::of(lead) == Standing::of(finding)
+            let standing = |it: &Finding| (Standing::of(it), it.fix.kind.is_from_sdk());
+            !lead.cause.is_empty() && lead.cause == finding.cause && standing(lead) == standing(finding)
         };
         match stories.iter_mut().find(is_its_story) {
             Some(story) => story.findings.push(finding),
@@ -53,7 +54,10 @@ pub fn stories(server: &ServerReport) -> Vec<Story<'_>> {
         story.findings.sort_by_key(|finding| (impact(finding), finding.why.is_empty()));
         story.impact = impact(story.lead());
     }
-    stories.sort_by_key(|story| (!story.lead().failing, story.lead().level == Level::Advice, story.impact));
+    stories.sort_by_key(|story| {
+        let lead = story.lead();
+        (!lead.failing, lead.level == Level::Advice, lead.fix.kind.is_from_sdk(), story.impact)
+    });
     stories
 }
 

@@ -25,7 +25,7 @@ pub const RULE: Rule = Rule {
         "It is advice where stdin or stdout is a file.",
         "A missing reply is not judged after a crash, a hang, a signal, the host's death or a broken output.",
     ],
-    fix: "Close the two directions separately. At EOF stop reading, wait for running handlers up to a deadline, wait \
+    fix: "Close the two directions separately. At EOF stop reading, wait for running handlers, wait \
           until stdout has taken every byte, and only then exit.",
     exercised_by: "a trial that sends a request, then closes stdin and nothing else",
     topic: Topic::Replies,

@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule {
         "Any exit status that is not a crash will do.",
         "Start-up and service time that is still owed is added to the grace.",
     ],
-    fix: "Exit when stdin ends, even if stdout and stderr are dead. Handle write errors on both outputs, and never \
+    fix: "Finish running writes and exit when stdin ends, even if stdout and stderr are dead. Handle write errors on both outputs, and never \
           report a failed write by writing again.",
     exercised_by: "a trial with a kill-host step",
     at_stake: |scenario| scenario.steps.iter().any(|step| matches!(step, Step::KillHost { .. })),

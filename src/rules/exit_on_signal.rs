@@ -19,8 +19,8 @@ pub const RULE: Rule = Rule {
         "It is advice for SIGHUP, and for a signal that comes before the first response.",
         "It is advice where the signal went only to a launcher and everything left once stdin closed.",
     ],
-    fix: "Keep the default action, or clean up in a handler and then exit with 128 plus the signal's number. Read \
-          stdin in a way that can be cancelled or abandoned, so that the exit does not wait for the next line.",
+    fix: "Keep the default action, or finish running writes, clean up, and then exit with 128 plus the signal's \
+          number. Read stdin in a way that can be cancelled or abandoned, so that the exit does not wait for the next line.",
     exercised_by: "a trial that sends a signal and leaves every stream open",
     at_stake: |scenario| scenario.faults().iter().any(Fault::is_signal),
     impact: Impact::Leak,
@@ -32,7 +32,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         rule: &RULE,
         cue: Cue::Signal,
         level: Level::Convention,
-        fix_asleep: "on the signal, run the server's cleanup, then exit with 128 plus the signal's number",
+        fix_asleep: "on the signal, finish running writes, run the server's cleanup, then exit with 128 plus the signal's number",
         fix_spinning: "on the signal, leave the main loop, clean up, then exit with 128 plus the signal's number",
     };
     if let Some((faults, left, server)) = launcher::outlived_its_signal(trial) {

@@ -1,6 +1,7 @@
 use super::ending;
 use super::rule::{Rule, Topic};
 use super::sign::Sign;
+use super::torn;
 use super::trial::{Evidence, Trial, in_words, last_lines, occasion};
 use super::violation::{Outcome, Violation};
 use crate::model::{Change, Fault, FixKind, Impact, Level, OrderlyEnding, RuleId, Status, Verified, counted, shorten};
@@ -22,7 +23,8 @@ pub const RULE: Rule = Rule {
          does not.",
         "With neither, a report leaves this rule out.",
     ],
-    fix: "Save before you answer, or send EOF, signals and a broken output through one cleanup that saves.",
+    fix: "Save before you answer, or send EOF, signals and a broken output through one cleanup that saves. Write a \
+          new file and rename it, so that no ending leaves half of one.",
     exercised_by: "--verify, or {scratch} and a trial with a restart step",
     topic: Topic::State,
     pass_detail: |tally| {
@@ -55,12 +57,16 @@ fn lost(trial: &Trial, verified: &Verified) -> Violation {
         occasion(&ending),
         verified.status,
     );
-    let (level, fix) = match ending.contains(&Fault::Sigkill) {
-        true => {
-            (Level::Advice, FixKind::SurviveSigkill.worded("no cleanup runs after SIGKILL, so save before you answer"))
+    let is_killed = ending.contains(&Fault::Sigkill);
+    let saved_as_it_ended = trial.history.changes.iter().flatten().any(|change| matches!(change, Change::Wrote(_)));
+    let fix = torn::fix(trial.history, &verified.output).unwrap_or_else(|| match is_killed {
+        true => FixKind::SurviveSigkill.worded("no cleanup runs after SIGKILL, so save before you answer"),
+        false if saved_as_it_ended => {
+            "it does write on this ending, so make that write hold every answered call".into()
         }
-        false => (Level::Convention, FixKind::Cleanup.worded(FIX)),
-    };
+        false => FixKind::Cleanup.worded(FIX),
+    });
+    let level = if is_killed { Level::Advice } else { Level::Convention };
     let violation = Violation::convention(&RULE, ending, "verify fails", message, fix).shown_by(Sign::VerifyFails);
     Violation { level, excerpt: last_lines(&verified.output), ..violation }
 }

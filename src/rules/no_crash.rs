@@ -3,7 +3,7 @@ use super::sign::Sign;
 use super::trial::{Trial, occasion};
 use super::violation::{Outcome, Violation};
 use crate::model::{
-    EventKind, Fault, Faults, Fix, FixKind, History, Impact, Level, RuleId, SignalName, Status, Stream, Trace,
+    EventKind, Fault, Faults, Fix, FixKind, History, Impact, Level, RuleId, Runtime, SignalName, Status, Stream, Trace,
     TraceShape, shorten,
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -130,6 +130,11 @@ fn traces(trial: &Trial) -> Vec<Violation> {
         if severity > Severity::Logged && violation.faults == Faults::from([Fault::Eof]) {
             violation.fix = fix_after_eof(trial, position);
         }
+        if is_a_childs(trial, trace, position) {
+            let (headline, occasion) = (shorten(trace.headline.trim(), 160), occasion(&violation.faults));
+            violation.message = format!("A child process of the server hit an error {occasion} ({headline}).");
+            violation.fix = "catch the error in the child, or have the server stop that child first".into();
+        }
         violation
     };
     worst.into_values().map(report).collect()
@@ -156,9 +161,25 @@ fn traced(severity: Severity, trace: &Trace, faults: Faults, exit: Option<Status
     }
 }
 
+/// Children share the server's stderr. Python's `multiprocessing` names the child above its traceback, and in Node and
+/// Go an uncaught error ends its process, so it is not that of a server which went on.
+fn is_a_childs(trial: &Trial, trace: &Trace, position: usize) -> bool {
+    let stderr = &trial.history.stderr;
+    let (mut is_in_a_child, mut printers) = (false, Vec::new());
+    for line in stderr.lines().filter(|line| !line.starts_with([' ', '\t']) && !line.starts_with("Traceback")) {
+        printers.extend((line == trace.headline).then_some(is_in_a_child));
+        is_in_a_child = line.starts_with("Process ") && line.ends_with(':');
+    }
+    let ends_its_process = trace.shape == TraceShape::Unhandled
+        && matches!(trace.runtime, Runtime::Node | Runtime::Go)
+        && !stderr.contains("UnhandledPromiseRejectionWarning");
+    let went_on = trial.served_after(position) || trial.own_exit.is_some_and(|(_, it)| it.status == Status::SUCCESS);
+    (!printers.is_empty() && !printers.contains(&false)) || (ends_its_process && went_on && trial.had_descendants())
+}
+
 fn fix_after(faults: &Faults) -> &'static str {
     if faults.iter().any(|fault| fault.breaks_an_output() || *fault == Fault::HostDeath) {
-        "when stdout breaks, run the server's cleanup and exit quietly. Ignore a failed write to stderr"
+        "ignore a failed write to stdout or stderr, let running calls finish, and leave as at any EOF"
     } else if faults.iter().any(Fault::is_signal) {
         "catch the signal at the entry point, clean up, then exit with 128 plus the signal's number"
     } else if faults.contains(&Fault::BadFrame) {

@@ -27,13 +27,24 @@ pub fn remedy(violation: &Violation, diagnosis: &Diagnosis) -> Option<Fix> {
     if let Some(fix) = obstacles().find_map(|obstacle| whole_fix(obstacle, diagnosis.symptom)) {
         return Some(fix);
     }
-    let steps = obstacles().filter_map(cleanup_step).join("; ");
+    let is_at_eof = [exit_on_eof::RULE.id, exit_on_host_death::RULE.id].contains(&violation.rule);
+    if is_at_eof && obstacles().all_equal_value() == Ok(Obstacle::Interval) {
+        return Some(FixKind::UnrefTimers.worded(
+            "call unref() on each timer, and run the server's cleanup on beforeExit, saving what the timers would have. \
+             Node then leaves by itself once its work is done",
+        ));
+    }
+    let steps = obstacles().filter_map(cleanup_step).unique().join("; ");
+    if violation.rule == exit_on_signal::RULE.id && obstacles().contains(&Obstacle::Handler) {
+        let handler = "the server's handler runs, but never ends it. Have it finish running writes and clean up";
+        return Some(FixKind::Usual.worded(format!("{handler}, {LEAVE_BY_THE_SIGNAL}")));
+    }
     if diagnosis.symptom == Symptom::Silent || steps.is_empty() {
         return None;
     }
     let ending = match violation.rule {
         rule if rule == exit_on_signal::RULE.id => {
-            format!("on the signal, run the server's cleanup, {LEAVE_BY_THE_SIGNAL}")
+            format!("on the signal, finish running writes, run the server's cleanup, {LEAVE_BY_THE_SIGNAL}")
         }
         rule if rule == exit_on_request::RULE.id => {
             "on the exit notification, run the server's cleanup, then exit with 0 after shutdown, otherwise 1".into()
@@ -55,16 +66,15 @@ fn whole_fix(obstacle: Obstacle, symptom: Symptom) -> Option<Fix> {
         Obstacle::HeldStdin => {
             FixKind::ReleaseStdin.worded("close that process's copy of the server's stdin when the host's input ends")
         }
-        Obstacle::Child if symptom == Symptom::Silent => {
-            FixKind::TimeOutChild.worded("give the child a timeout, and answer with an error when it runs out")
-        }
+        Obstacle::Child if symptom == Symptom::Silent => FixKind::TimeOutChild
+            .worded("find out what the child waits for, such as a prompt, or a full pipe that nobody reads"),
         _ => return None,
     })
 }
 
 fn cleanup_step(obstacle: Obstacle) -> Option<&'static str> {
     Some(match obstacle {
-        Obstacle::Timer => "clear each timer, or close the dependency that started it",
+        Obstacle::Timer | Obstacle::Interval => "clear each timer, or close the dependency that started it",
         Obstacle::Child => "end each child and wait for it",
         Obstacle::Handle => "close each socket, watcher or worker",
         Obstacle::Thread => "tell each thread to stop, or shut down its pool, and wait for it",

@@ -1,6 +1,7 @@
 use super::ending;
 use super::rule::{Rule, Topic};
 use super::sign::Sign;
+use super::torn;
 use super::trial::{Trial, failure_of, last_lines, occasion};
 use super::violation::{Outcome, Violation};
 use crate::model::{Fault, FixKind, History, Impact, RuleId, Scenario};
@@ -47,6 +48,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
             FixKind::Cleanup.worded("run your cleanup on this ending too, and take over a lock whose owner has gone")
         }
     };
+    let fix = torn::fix(trial.history, &next.stderr).unwrap_or(fix);
     let message = format!("The server ended {}, and the next copy {}.", occasion(&ending), failure_of(next));
     Some(Outcome::of([Violation {
         excerpt: last_lines(&next.stderr),

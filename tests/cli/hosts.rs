@@ -161,7 +161,8 @@ fn a_wrapper_can_watch_the_host_by_its_pid() {
 }
 
 #[test]
-fn explain_shows_the_lines_of_the_hardened_fixture() {
-    let run = Desk::new().sh("halfclose explain sigint:exit-on-signal --lang python").success();
-    run.stdout(contains("On mcp 1.x, 2.x and fastmcp")).stdout(contains("\n    def orderly_stdio()"));
+fn explain_shows_code_only_where_there_is_a_small_and_safe_fix() {
+    let explain = |words| Desk::new().sh(&format!("halfclose explain {words}")).success();
+    explain("broken-stdout:no-crash --lang typescript").stdout(contains("\n    process.stdout.on("));
+    explain("sigint:exit-on-signal --lang python").stdout(contains("There is no tested code"));
 }

@@ -20,6 +20,7 @@ mod swallowed;
 mod system;
 #[cfg(test)]
 mod tests;
+mod torn;
 mod trial;
 mod verify;
 mod writes;

@@ -138,6 +138,8 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         let [stdout, stderr] =
             [self.stdout.output, self.stderr.output].map(|output| self.spec.redactor.redact(&output.into_text()));
         let changes = self.before_the_fault.and_then(|before| Some(before.changes_to(&self.folders.snapshot()?)));
+        let looks_at_state = self.spec.verify.is_some() || self.spec.scenario.restarts();
+        let torn = self.folders.scratch.as_deref().filter(|_| looks_at_state).and_then(super::torn::torn_file);
         let strays = take(&mut self.recorder.strays);
         let (events, acknowledged) = (self.recorder.into_events(), self.conversation.acknowledged);
         let charged_start = self.charged_start;
@@ -152,6 +154,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
             charged_start,
             strays,
             changes,
+            torn,
             ..History::default()
         }
     }

@@ -36,6 +36,20 @@ fn a_failed_restart_goes_to_the_ending_and_shows_the_new_copy() {
 }
 
 #[test]
+fn a_torn_file_is_told_to_rename_and_a_save_that_ran_is_not_asked_for() {
+    let killed = || mcp().signal(Signal::Kill).die(SIGKILL);
+    let fix = |script: Script| script.judged().violations.remove(0).fix;
+    let torn = || killed().with(|it| it.history.torn = Some("notes.json".into()));
+    let unreadable = refused().with(|it| it.history.stderr = "SyntaxError: Unexpected end of JSON input".into());
+    for script in [verified(torn(), 1), then_starts(torn(), refused()), then_starts(killed(), unreadable)] {
+        assert_eq!(fix(script).kind, FixKind::SaveByRenaming);
+    }
+    assert_eq!(fix(verified(killed(), 1)).kind, FixKind::SurviveSigkill);
+    let saved = served().with(|it| it.history.changes = Some(vec![Change::Wrote("notes".into())]));
+    assert_eq!([served(), saved].map(|it| fix(verified(it, 1)).kind), [FixKind::Cleanup, FixKind::Usual]);
+}
+
+#[test]
 fn a_server_that_had_to_be_ended_is_judged_by_that_signal() {
     let hang = "convention eof:exit-on-eof asleep";
     then_starts(mcp().eof().hang().terminated(), refused())

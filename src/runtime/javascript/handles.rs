@@ -66,7 +66,18 @@ pub fn clues(dump: &str, scene: &Scene) -> Vec<Clue> {
     let is_a_childs = |pipe: &Handle| dump.handles.iter().any(|it| it.kind == "child" && it.frames == pipe.frames);
     let handles = dump.handles.iter().filter(|handle| !(handle.kind == "pipe" && is_a_childs(handle)));
     let handles = handles.sorted_by_key(|handle| (handle.kind != "signal", handle.kind != "stdin"));
-    handles.filter_map(|handle| Some(clue(handle, scene)?.with(frames(&handle.frames)))).collect()
+    handles.filter_map(|handle| Some(whose(clue(handle, scene)?.with(frames(&handle.frames))))).collect()
+}
+
+/// An author can change only a timer or a handler that their own code has set.
+fn whose(clue: Clue) -> Clue {
+    let obstacle = match clue.obstacle {
+        _ if clue.frames.first().is_some_and(|frame| frame.dependency.is_none()) => clue.obstacle,
+        Some(Obstacle::Interval) => Some(Obstacle::Timer),
+        Some(Obstacle::Handler) => None,
+        other => other,
+    };
+    Clue { obstacle, ..clue }
 }
 
 fn clue(handle: &Handle, scene: &Scene) -> Option<Clue> {
@@ -75,9 +86,12 @@ fn clue(handle: &Handle, scene: &Scene) -> Option<Clue> {
     let (obstacle, thing) = match handle.kind.as_str() {
         "signal" => {
             let signal = scene.signals.iter().find(|signal| Some(signal.to_string()) == handle.name)?;
-            return Some(Clue::new(None, format!("the {signal} handler that is set here did not end the process")));
+            return Some(Clue::new(
+                Obstacle::Handler,
+                format!("the {signal} handler that is set here did not end the process"),
+            ));
         }
-        "interval" => (Obstacle::Timer, format!("a timer that repeats every {}", period()?)),
+        "interval" => (Obstacle::Interval, format!("a timer that repeats every {}", period()?)),
         "timer" => (Obstacle::Timer, format!("a timer of {}", period()?)),
         "child" => (Obstacle::Child, format!("the child `{}`", scene.child(handle.pid?)?.command)),
         "stdin" if !scene.is_stdin_closed => (Obstacle::StdinRead, "the reading of stdin".into()),

@@ -162,7 +162,8 @@ impl Reading<'_> {
         let was_sent = |handler: &&Handler| self.scene.signals.iter().any(|it| it.to_string() == handler.signal);
         let clues = self.dump.handlers.iter().filter(was_sent).map(|handler| {
             let what = format!("this {} handler did not end the process", handler.signal);
-            Clue::new(None, what).with(self.frames(std::slice::from_ref(&handler.place)))
+            let clue = Clue::new(None, what).with(self.frames(std::slice::from_ref(&handler.place)));
+            Clue { obstacle: clue.own_frame().map(|_| Obstacle::Handler), ..clue }
         });
         clues.filter(|clue| !clue.frames.is_empty()).collect()
     }
