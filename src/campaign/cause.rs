@@ -73,6 +73,8 @@ pub struct Cause {
     pub rate: HitRate,
     /// The same for the fixed case that is best at it, where that was measured.
     pub best_rate: Option<HitRate>,
+    /// The same for the cases that the expected failures do not have it in.
+    pub case_rates: BTreeMap<TrialId, HitRate>,
     pub needs_call: Option<bool>,
     pub shrunk: Option<Shrunk>,
     pub pipeline: Option<String>,
@@ -127,6 +129,7 @@ impl Cause {
             state: TriageState::New,
             rate: HitRate { hits: 1, tries: 1 },
             best_rate: None,
+            case_rates: BTreeMap::new(),
             needs_call: None,
             shrunk: None,
             pipeline: None,

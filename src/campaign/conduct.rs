@@ -122,6 +122,7 @@ async fn carry_out(campaign: &mut Campaign<'_>, runner: &Runner<'_>, plan: &Plan
             }
         }
     }
+    triage::measure_spread(campaign, runner, plan).await;
     Ok(Agreement::Agreed)
 }
 

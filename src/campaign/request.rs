@@ -2,8 +2,8 @@
 
 use crate::driver::Launch;
 use crate::model::{
-    Allowed, Call, Case, DEFAULT_IDLE, Document, FindingId, Framing, Level, Mode, Protocol, SCRATCH, Shard, TrialId,
-    Verify,
+    Allowed, Call, Case, DEFAULT_IDLE, Document, Expectations, FindingId, Framing, Level, Mode, Protocol, SCRATCH,
+    Shard, TrialId, Verify,
 };
 use crate::sys::machine;
 use crate::wire::redact::Redactor;
@@ -85,6 +85,8 @@ pub struct Server {
     pub reruns: Vec<TrialId>,
     /// The id and signature of each steady finding that those trials failed with.
     pub failed_before: Vec<(FindingId, String)>,
+    /// The file of expected failures that will judge its report.
+    pub expected: Option<Arc<Expectations>>,
     /// Whether to rerun a finding that few cases showed, to learn if it is a race.
     pub measure_rates: bool,
     /// Whether every trial starts the server as a host would.

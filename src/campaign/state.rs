@@ -10,9 +10,10 @@ use super::reuse::{Answer, Histories};
 use super::subject::Run;
 use super::trial::Trial;
 use crate::generate::Coverage;
-use crate::judge::Policy;
-use crate::model::{FindingId, IsolationKind, Mode, Moment, Recorded, SkippedCase, TrialId};
+use crate::judge::{Excuses, Policy};
+use crate::model::{FindingId, IsolationKind, List, Mode, Moment, Platform, Recorded, SkippedCase, TrialId, shorten};
 use crate::rules::{self, Topic, Violation};
+use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Instant;
@@ -118,8 +119,13 @@ impl<'a> Campaign<'a> {
 
     /// Tells the user of each failing finding that no further trial has to confirm. A replay has only one to wait for.
     pub fn announce(&mut self) {
-        let is_news =
-            |cause: &Cause| self.counts(cause) && !self.announced.contains(&cause.id()) && self.is_established(cause);
+        let excuses = self.excuses();
+        let is_news = |cause: &Cause| {
+            let is_known =
+                |it: &Excuses| it.may_excuse(&cause.id(), &cause.violation().signature, cause.trials.values());
+            let is_new = !self.announced.contains(&cause.id()) && !excuses.as_ref().is_some_and(is_known);
+            self.counts(cause) && is_new && self.is_established(cause)
+        };
         if self.setup.work.mode() == Mode::Replay || !self.ledger.causes.iter().any(is_news) {
             return;
         }
@@ -164,6 +170,28 @@ impl<'a> Campaign<'a> {
             Work::Replay { case, .. } => case.replay.as_ref(),
             _ => None,
         }
+    }
+
+    /// What the report calls the server.
+    pub fn server_name(&self) -> String {
+        let (server, redactor) = (self.setup.server, &self.setup.redactor);
+        let own = self.profile.controls.first().and_then(|control| control.introduction.name.clone());
+        let own = own.unwrap_or_else(|| server.command.iter().map(|word| redactor.redact(word)).join(" "));
+        server.configured.as_ref().map_or_else(|| shorten(&own, 200), |it| it.name.clone())
+    }
+
+    /// Whether two copies would get in each other's way, had they no private copy of the files.
+    pub fn holds_a_lock(&self) -> bool {
+        match self.setup.server.launch().uses_scratch() {
+            true => self.profile.width == 1 && self.setup.settings.jobs > 1,
+            false => self.ledger.causes.iter().any(|cause| cause.violation().rule == rules::COEXISTS),
+        }
+    }
+
+    /// What the expected failures say of this server, if there are any.
+    pub fn excuses(&self) -> Option<Excuses<'a>> {
+        let (file, name) = (self.setup.server.expected.as_ref()?, self.server_name());
+        Some(Excuses::among(file, |it| it.is_for(List::Server, &name, Some(Platform::CURRENT)), self.holds_a_lock()))
     }
 
     pub fn policy(&self) -> Policy<'a> {

@@ -29,11 +29,10 @@ pub fn report(
     campaign.ledger.merge_causes();
     let (setup, first) = (campaign.setup, campaign.profile.controls.first());
     let command: Vec<String> = setup.server.command.iter().map(|word| setup.redactor.redact(word)).collect();
-    let name = first.and_then(|control| control.introduction.name.clone()).unwrap_or_else(|| command.join(" "));
     let calls = first.into_iter().flat_map(|control| control.subject.catalog.calls(RequestKind::Slow));
     let chosen = calls.filter(|call| !setup.server.calls.contains(call));
     let mut report = ServerReport {
-        name: setup.server.configured.as_ref().map_or_else(|| shorten(&name, 200), |it| it.name.clone()),
+        name: campaign.server_name(),
         version: first.and_then(|control| Some(shorten(control.introduction.version.as_ref()?, 80))),
         software: first.map(|control| control.software.clone()),
         command,
@@ -56,6 +55,7 @@ pub fn report(
         trials_run: campaign.ledger.trials_run,
         starts: executor.starts(),
         isolation: campaign.isolation,
+        holds_a_lock: campaign.holds_a_lock(),
         why_cold: executor.why_cold().map(|why| shorten(&why, 200)),
         skipped: campaign.skipped.clone(),
         tested: campaign.ledger.tested.clone(),
@@ -237,6 +237,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         allowed: campaign.policy().allows(&cause.id()),
         incidental: campaign.policy().is_incidental(cause.identity()),
         expected: false,
+        novelty: None,
         unconfirmed: doubt,
         revisions: cause.revisions.iter().cloned().collect(),
         trials: cause.trials.values().map(|trial| trial.id.clone()).collect(),
@@ -257,6 +258,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         issue: None,
         pipeline: cause.pipeline.clone(),
         replays: cause.shrunk.map(|_| cause.rate).or(cause.best_rate),
+        case_rates: cause.case_rates.clone(),
         needs_call: cause.needs_call,
         shrunk: cause.shrunk,
         language: campaign.profile.controls.first().and_then(|control| control.language),

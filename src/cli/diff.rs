@@ -8,8 +8,8 @@ use crate::report;
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
-The status is 1 for a new failing finding, and 3 if a server that could not be judged may hide one.
-What one side did not run is not compared.
+The status is 1 for a failing finding that is new or has spread, and 3 if a server that could not
+be judged may hide one. What one side did not run is not compared.
 
 Example:
   halfclose check --json old.json -- ./server-1.0

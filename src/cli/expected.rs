@@ -8,8 +8,9 @@ use super::exit::Failure;
 use super::overwrite::Content;
 use crate::config::{self, ExpectedFailures, Kind};
 use crate::judge;
-use crate::model::{ExpectedFailure, List, Report, counted};
+use crate::model::{Expectations, ExpectedFailure, List, Report, counted};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 #[derive(clap::Args)]
 pub struct Expected {
@@ -40,7 +41,7 @@ pub struct Known {
     update: bool,
     /// The servers of a config that use the file, whether they run or not. Empty for whatever runs.
     users: Vec<String>,
-    entries: Vec<ExpectedFailure>,
+    expected: Arc<Expectations>,
 }
 
 fn read(path: &Path, may_be_new: bool) -> Result<ExpectedFailures, Failure> {
@@ -69,11 +70,16 @@ impl Known {
         }
         file.warnings.iter().for_each(|warning| console::warn(&warning.to_string()));
         let is_a_stranger = |name: &String| !users.is_empty() && !users.contains(name);
-        let for_servers = file.entries.iter().filter(|entry| entry.list != List::Client);
+        let for_servers = file.expected.entries.iter().filter(|entry| entry.list != List::Client);
         if let Some(entry) = for_servers.into_iter().find(|entry| entry.only.as_ref().is_some_and(is_a_stranger)) {
             console::warn(&format!("{}: `{entry}` names no server that uses this file", path.display()));
         }
-        Ok(Self { path: path.into(), update, users, entries: file.entries })
+        Ok(Self { path: path.into(), update, users, expected: file.expected.into() })
+    }
+
+    /// What the file says, if a configured server with this name uses it.
+    pub fn for_server(&self, name: &String) -> Option<Arc<Expectations>> {
+        (self.users.is_empty() || self.users.contains(name)).then(|| self.expected.clone())
     }
 
     /// Updates the file if that was asked for, then excuses what it lists and sets the verdicts anew.
@@ -81,19 +87,25 @@ impl Known {
     pub fn apply(&self, report: &mut Report) -> Result<(), Failure> {
         let mut results = judge::Results::in_report(report, &self.users);
         let updated = (self.update && !results.was_cut_short()).then(|| self.rewrite(&results)).transpose();
-        results.judge_by(updated.as_ref().ok().and_then(Option::as_ref).unwrap_or(&self.entries));
+        results.judge_by(updated.as_ref().ok().and_then(Option::as_ref).unwrap_or(&self.expected));
         updated.map(drop)
     }
 
-    fn rewrite(&self, results: &judge::Results) -> Result<Vec<ExpectedFailure>, Failure> {
+    fn rewrite(&self, results: &judge::Results) -> Result<Expectations, Failure> {
         // It may have been edited during the run.
-        let file = read(&self.path, true)?;
-        let (remove, add) = results.changes(&file.entries);
-        if !(remove.is_empty() && add.is_empty() && self.path.exists()) {
-            config::replace(&self.path, &file.changed(&remove, &add)?)?;
+        let (file, is_new) = (read(&self.path, true)?, !self.path.exists());
+        let updated = results.update(&file.expected, is_new);
+        if is_new || updated != file.expected {
+            config::replace(&self.path, &file.changed_to(&updated)?)?;
         }
-        let (path, added) = (self.path.display(), counted(add.len(), "expected failure"));
-        console::inform(&format!("{path}: {added} added, {} removed", remove.len()));
-        Ok(file.entries.into_iter().filter(|entry| !remove.contains(entry)).chain(add).collect())
+        let (old, new) = (&file.expected.entries, &updated.entries);
+        let missing = |one: &[ExpectedFailure], other: &[ExpectedFailure]| {
+            one.iter().filter(|entry| !other.iter().any(|it| it.is_a_form_of(entry))).count()
+        };
+        let (added, removed) = (missing(new, old), missing(old, new));
+        let changed = new.iter().filter(|entry| !old.contains(entry)).count() - added;
+        let (path, added) = (self.path.display(), counted(added, "expected failure"));
+        console::inform(&format!("{path}: {added} added, {changed} changed, {removed} removed"));
+        Ok(updated)
     }
 }

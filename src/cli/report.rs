@@ -42,11 +42,7 @@ impl Render {
         let mut merged = Report { derived: true, ..merge::merge(&sources).map_err(Failure::usage)? };
         sinks.json_file().map_or(Ok(()), |path| keep_a_runs_report(path, &merged, &sources))?;
         let applied = known.iter().try_for_each(|known| {
-            merged
-                .servers
-                .iter_mut()
-                .chain(&mut merged.clients)
-                .for_each(|one| judge::expect(one, |_| false, Vec::new()));
+            merged.servers.iter_mut().chain(&mut merged.clients).for_each(judge::expect_nothing);
             known.apply(&mut merged)
         });
         sinks.deliver(&merged, &[]).and(applied)?;

@@ -59,6 +59,7 @@ impl Run {
         };
         for (index, target) in targets.iter_mut().enumerate() {
             target.server.share = shard.map_or_else(Share::default, |shard| Share::of(shard, index));
+            target.server.expected = known.iter().find_map(|known| known.for_server(&name(target)));
         }
         Ok(Self {
             targets,

@@ -1,5 +1,6 @@
 //! What changed between two reports. A finding is fixed or new only where both sides looked for it.
 
+use super::reach::{hiding, is_beyond_chance, showing};
 use crate::model::{
     Finding, Mode, Protocol, Report, RequestKind, RuleId, RuleVerdict, Scenario, ServerReport, TrialId, TrialReport,
     Verdict,
@@ -30,7 +31,13 @@ pub struct Pair<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
     New,
+    /// It now shows steadily in trials that passed.
+    Spread,
     Fixed,
+    /// It is gone from its trials, but something worse now happens in them.
+    Hidden,
+    /// It shows in trials that passed, but in so few that it may be a race.
+    MayHaveSpread,
     OnlyNewLooked,
     OnlyOldLooked,
     Unchanged,
@@ -75,7 +82,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn has_new_failure(&self) -> bool {
-        self.findings().any(|(change, finding)| *change == Change::New && finding.failing)
+        self.findings().any(|(change, finding)| matches!(change, Change::New | Change::Spread) && finding.failing)
     }
 
     /// Whether the new side did not get to the end, or has a failure that the old side never got to look for.
@@ -93,7 +100,9 @@ impl<'a> Pair<'a> {
         let (judged_by_old, judged_by_new) = (judged(old), judged(new));
         let of_new = new.findings.iter().map(|finding| match twin(finding, old) {
             // A known cause counts as new only where it has grown from a mild level to a failing one.
-            Some(earlier) if earlier.failing || earlier.level >= finding.level || !finding.failing => Change::Unchanged,
+            Some(earlier) if earlier.failing || earlier.level >= finding.level || !finding.failing => {
+                spread(old, earlier, new, finding)
+            }
             _ if would_have_shown(finding, showed(new, finding).filter(|it| judged_by_old.contains(it)).count()) => {
                 Change::New
             }
@@ -106,7 +115,8 @@ impl<'a> Pair<'a> {
             let looked = exercised
                 && would_have_shown(finding, showed(old, finding).filter(|it| judged_by_new.contains(it)).count());
             let fixed = looked && finding.unconfirmed.is_none();
-            findings.push((if fixed { Change::Fixed } else { Change::OnlyOldLooked }, finding));
+            let change = if fixed { Change::Fixed } else { Change::OnlyOldLooked };
+            findings.push((if is_hidden(old, finding, new) { Change::Hidden } else { change }, finding));
         }
         findings.sort_by_key(|(change, finding)| (*change, !finding.failing));
         let shared =
@@ -116,6 +126,52 @@ impl<'a> Pair<'a> {
         let moved = if shared_trials > 0 && has_same_calls { moved(old, new) } else { Vec::new() };
         Self { old, new, shared_trials, findings, has_same_calls, moved }
     }
+}
+
+/// What became of a finding that both sides have.
+fn spread(old: &ServerReport, before: &Finding, new: &ServerReport, now: &Finding) -> Change {
+    let gained = flipped(new, now, old, before);
+    let is_steady = |trial: &&TrialReport| trial.id.case_name().and_then(|case| now.is_steady_in(case));
+    let unsure = gained.iter().filter(|trial| is_steady(trial).is_none()).count();
+    let lost = flipped(old, before, new, now).len();
+    if gained.iter().any(|trial| is_steady(trial) == Some(true))
+        || is_beyond_chance(unsure, lost + gained.len() - unsure)
+    {
+        Change::Spread
+    } else if unsure > 0 && lost == 0 && now.race().or(before.race()).is_none() {
+        Change::MayHaveSpread
+    } else {
+        Change::Unchanged
+    }
+}
+
+/// The trials that show a finding on one side, and passed on the other.
+fn flipped<'a>(
+    one: &'a ServerReport,
+    found: &'a Finding,
+    other: &ServerReport,
+    twin: &Finding,
+) -> Vec<&'a TrialReport> {
+    let has_passed = |trial: &&TrialReport| {
+        let lists_all = twin.trials.len() < Finding::MOST_CITED;
+        let was_in_view = trial.reached && trial.inconclusive.is_none();
+        lists_all && was_in_view && !twin.trials.contains(&trial.id) && hiding(other, trial, twin.rule).next().is_none()
+    };
+    let passed: HashSet<_> = other.trials.iter().filter(has_passed).map(|trial| question(other, trial)).collect();
+    let shown: HashSet<_> = showed(other, twin).collect();
+    let is_flipped = |asked: Question| passed.contains(&asked) && !shown.contains(&asked);
+    showing(one, found).filter(|trial| is_flipped(question(one, trial))).collect()
+}
+
+/// Whether half of the trials that showed a finding now have something worse, which they did not have then.
+fn is_hidden(old: &ServerReport, finding: &Finding, new: &ServerReport) -> bool {
+    let hidden = showing(old, finding).filter_map(|then| {
+        let now = new.trials.iter().find(|now| question(new, now) == question(old, then))?;
+        let is_new_there = |worse: &Finding| twin(worse, old).is_none_or(|twin| !twin.trials.contains(&then.id));
+        Some(!now.reached && then.reached || hiding(new, now, finding.rule).any(is_new_there))
+    });
+    let (hidden, clear): (Vec<bool>, Vec<bool>) = hidden.partition(|is_hidden| *is_hidden);
+    !hidden.is_empty() && hidden.len() >= clear.len()
 }
 
 /// Whether the other side, which judged this many of the trials that showed a finding, is unlikely to have missed it.
@@ -161,8 +217,7 @@ fn judged(server: &ServerReport) -> HashSet<Question<'_>> {
 }
 
 fn showed<'a>(server: &'a ServerReport, finding: &'a Finding) -> impl Iterator<Item = Question<'a>> {
-    let ids: HashSet<&TrialId> = finding.trials.iter().collect();
-    server.trials.iter().filter(move |trial| ids.contains(&trial.id)).map(|trial| question(server, trial))
+    showing(server, finding).map(|trial| question(server, trial))
 }
 
 fn twin<'a>(finding: &Finding, other: &'a ServerReport) -> Option<&'a Finding> {

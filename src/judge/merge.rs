@@ -35,6 +35,8 @@ pub fn add_up(shards: Vec<ServerReport>, missing_shards: Vec<Shard>) -> ServerRe
         thin: each().find_map(|shard| shard.thin.clone()),
         notes: each().flat_map(|shard| &shard.notes).unique().cloned().collect(),
         stale: each().flat_map(|shard| &shard.stale).unique().cloned().collect(),
+        stale_entries: each().flat_map(|shard| &shard.stale_entries).unique().cloned().collect(),
+        holds_a_lock: each().any(|shard| shard.holds_a_lock),
         hosts: each().flat_map(|shard| shard.hosts.clone()).collect(),
         tested: each().flat_map(|shard| shard.tested.clone()).collect(),
         chances: Vec::new(),
@@ -98,6 +100,10 @@ fn absorb(known: &mut Finding, mut other: Finding) {
     // An excuse names an id, so a finding with more faults loses its own, and a twin keeps only what both have.
     known.allowed &= !has_same_id || other.allowed;
     known.expected &= !has_same_id || other.expected;
+    if has_same_id && !other.expected {
+        known.novelty = other.novelty;
+    }
+    known.case_rates.extend(other.case_rates);
     known.hits = known.hits.saturating_add(other.hits);
     known.revisions.extend(other.revisions);
     known.revisions.sort();

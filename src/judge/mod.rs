@@ -13,19 +13,24 @@
 //! ([`Comparison`]), and whether a server leaks ([`has_impact`], [`on_installed`]).
 
 mod comparison;
+mod excuse;
 mod expected;
 mod guard;
 mod identity;
 mod impact;
 mod merge;
 mod policy;
+mod reach;
+mod releases;
 mod verdict;
 
 pub use comparison::{Change, Comparison, Pair};
-pub use expected::{ENOUGH_SIGHTINGS, Results};
+pub use excuse::Excuses;
+pub use expected::Results;
 pub use guard::{GuardEffect, guard_effect};
 pub use identity::{Identity, named, suffices};
 pub use impact::{Answer, HOST_DEATH, has_impact, leaks, leaks_under, leaks_when, on_installed};
 pub use merge::add_up;
 pub use policy::{Policy, attribute};
-pub use verdict::{conclude, expect, is_unjudged, look_for, overall, unconcluded};
+pub use reach::ENOUGH_SIGHTINGS;
+pub use verdict::{conclude, expect_nothing, is_unjudged, look_for, overall, unconcluded};

@@ -1,10 +1,11 @@
 //! From tallies and findings to the verdict on each finding, rule, cell and server.
 
 use crate::model::{
-    CellOutcome, CellReport, Finding, FindingId, Level, Mode, Recorded, Report, RuleId, RuleReport, RuleVerdict,
-    ServerReport, Tally, TrialId, Verdict, counted, seconds,
+    CellOutcome, CellReport, ExpectedFailure, Finding, Level, Mode, Novelty, Recorded, Report, RuleId, RuleReport,
+    RuleVerdict, ServerReport, Tally, TrialId, Verdict, counted, seconds,
 };
 use crate::rules::{self, Rule};
+use itertools::Itertools;
 use std::time::Duration;
 
 /// A rule's part of a report, for [`conclude`] to fill in.
@@ -33,14 +34,24 @@ pub fn conclude(report: &mut ServerReport) {
     report.verdict = on_server(report);
 }
 
-/// Judges a report anew by a list of expected failures, in place of any that it was judged by.
-pub fn expect(report: &mut ServerReport, is_listed: impl Fn(&Finding) -> bool, stale: Vec<FindingId>) {
-    if report.stale == stale && report.findings.iter().all(|found| found.expected == is_listed(found)) {
-        return;
+/// Judges a report anew by a list of expected failures, in place of any that it was judged by. `standings` says of each
+/// finding whether the list excuses it, and what is new about it.
+pub fn expect(report: &mut ServerReport, standings: Vec<(bool, Option<Novelty>)>, stale: &[&ExpectedFailure]) {
+    let ids = stale.iter().map(|entry| entry.id.clone()).sorted().dedup().collect();
+    let mut has_changed = report.stale != ids;
+    (report.stale, report.stale_entries) = (ids, stale.iter().map(ToString::to_string).collect());
+    for (found, (is_expected, novelty)) in report.findings.iter_mut().zip(standings) {
+        has_changed |= found.expected != is_expected;
+        (found.expected, found.novelty) = (is_expected, novelty);
     }
-    report.findings.iter_mut().for_each(|found| found.expected = is_listed(found));
-    report.stale = stale;
-    conclude(report);
+    if has_changed {
+        conclude(report);
+    }
+}
+
+/// Takes back what a list of expected failures did to a report.
+pub fn expect_nothing(report: &mut ServerReport) {
+    expect(report, vec![(false, None); report.findings.len()], &[]);
 }
 
 /// A failure wins over what could not be judged, and a report of nothing does not pass.

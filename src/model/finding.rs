@@ -1,9 +1,9 @@
 //! Faults, rules, levels, and the finding that joins them.
 
 use super::text::{display_as_serialized, is_default};
-use super::{FindingId, Fix, Process, Reason, RuleId, TrialId};
+use super::{FindingId, Fix, Process, Reason, Release, RuleId, TrialId};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Something that a trial does to the server. In alphabetical order, the order within an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -96,9 +96,12 @@ pub struct Finding {
     pub failing: bool,
     /// Excused by `--allow`.
     pub allowed: bool,
-    /// Listed in the expected failures.
+    /// Excused by the expected failures.
     #[serde(default)]
     pub expected: bool,
+    /// How it differs from what the expected failures recorded, where its id does not show that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub novelty: Option<Novelty>,
     /// A replay met it while it asked about another finding.
     #[serde(default, skip_serializing_if = "is_default")]
     pub incidental: bool,
@@ -144,12 +147,27 @@ pub struct Finding {
     pub pipeline: Option<String>,
     /// How often the saved scenario showed it, where that was measured.
     pub replays: Option<HitRate>,
+    /// How often it showed in the cases that were rerun because the expected failures did not have it there.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub case_rates: BTreeMap<TrialId, HitRate>,
     /// Whether it shows every time only with a call of the user's, where that was measured.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs_call: Option<bool>,
     pub shrunk: Option<Shrunk>,
     /// The runtime that the server was seen to use.
     pub language: Option<Language>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "new", rename_all = "kebab-case")]
+pub enum Novelty {
+    /// Its id is listed, but with another signature.
+    Signature,
+    /// It is listed, but these cases passed then.
+    Cases { cases: Vec<String> },
+    /// The release that recorded the file had no rule or case for it, so it is excused.
+    Check { recorded_by: Release },
 }
 
 impl Finding {
@@ -159,6 +177,12 @@ impl Finding {
     /// Its hit rate, if its scenario was seen to miss it.
     pub fn race(&self) -> Option<HitRate> {
         self.replays.filter(|rate| rate.hits < rate.tries)
+    }
+
+    /// Whether a case showed it in every rerun. `None` if the case was not rerun.
+    pub fn is_steady_in(&self, case: &str) -> Option<bool> {
+        let rates = self.case_rates.iter().filter(|(trial, _)| trial.case_name() == Some(case));
+        rates.map(|(_, rate)| rate.hits == rate.tries).max()
     }
 
     /// Its id and the reason, if it could not be confirmed.

@@ -27,6 +27,7 @@ mod fix;
 mod history;
 mod pause;
 mod platform;
+mod release;
 mod report;
 mod rule_id;
 mod scenario;
@@ -49,8 +50,8 @@ pub use client::{
 };
 pub use diagnosis::{Diagnosis, Obstacle, Reason, Symptom};
 pub use dialect::{Call, Dialect, Document, Framing, Protocol};
-pub use expected::{ExpectedFailure, List};
-pub use finding::{Fault, Faults, Finding, HitRate, Impact, Lane, Language, Level, Mark, Moment, Shrunk};
+pub use expected::{Cases, Detail, Expectations, ExpectedFailure, List};
+pub use finding::{Fault, Faults, Finding, HitRate, Impact, Lane, Language, Level, Mark, Moment, Novelty, Shrunk};
 pub use finding_id::{Allowed, FindingId};
 pub use fix::{Fix, FixKind};
 pub(crate) use history::select;
@@ -60,6 +61,7 @@ pub use history::{
 };
 pub use pause::{DEFAULT_IDLE, Pause, WATCHDOG_PERIOD};
 pub use platform::{NO_SUCH_SIGNAL, Platform};
+pub use release::Release;
 pub use report::{
     Aftermath, Chances, Covered, HostOutcome, HostReport, Mode, Origin, Report, RuleReport, RuleVerdict,
     SCHEMA_VERSION, ServerReport, Shard, SkippedCase, Starts, Thin, TrialReport, Unjudged, Verdict,

@@ -78,6 +78,9 @@ pub struct ServerReport {
     /// Which files its trials worked on. Older reports and clients lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub isolation: Option<super::IsolationKind>,
+    /// Two copies of it would get in each other's way on the real files, as with a lock outside `{scratch}`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub holds_a_lock: bool,
     /// What ruled out warm starts for a server that might have had them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub why_cold: Option<String>,
@@ -118,6 +121,9 @@ pub struct ServerReport {
     /// Expected failures that were put to the test and did not appear. Each fails the run.
     #[serde(default)]
     pub stale: Vec<FindingId>,
+    /// Those entries as the file has them. Older reports lack it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stale_entries: Vec<String>,
     /// The finding ids that a fixed case could have shown.
     #[serde(default)]
     pub tested: std::collections::BTreeSet<FindingId>,

@@ -62,7 +62,10 @@ fn write(page: &mut Page, server: &ServerReport, seed: &str, room: Room) {
         page.gap();
         page.line(&[(BAD, &opening)]);
     }
-    let is_told = |story: &Story| story.lead().failing || story.lead().unconfirmed.is_some();
+    let is_told = |story: &Story| {
+        let lead = story.lead();
+        lead.failing || lead.unconfirmed.is_some() || Standing::of(lead) == Standing::NewlyChecked
+    };
     let (told, others): (Vec<_>, Vec<_>) = story::stories(server).into_iter().partition(is_told);
     told.iter().take(MOST_TOLD).for_each(|story| tell(page, story, room));
     page.gap();
@@ -70,7 +73,7 @@ fn write(page: &mut Page, server: &ServerReport, seed: &str, room: Room) {
     if told.len() > MOST_TOLD {
         page.line(&[(FAINT, "  --verbose tells the rest.")]);
     }
-    server.stale.iter().for_each(|id| finding::stale(page, id));
+    finding::stale(page, server);
     if server.trials_run > 0 {
         terminal::rules(page, server, |verdict| !has_failed || verdict == RuleVerdict::Inconclusive);
     }

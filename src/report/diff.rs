@@ -51,8 +51,11 @@ fn finding(page: &mut Page, change: Change, finding: &Finding) {
     let (style, word) = match change {
         Change::New if finding.failing => (BAD, "NEW"),
         Change::New => (DOUBTFUL, "new"),
+        Change::Spread if finding.failing => (BAD, "SPREAD"),
+        Change::Spread => (DOUBTFUL, "spread"),
+        Change::Hidden => (DOUBTFUL, "hidden"),
         Change::Fixed => (GOOD, "fixed"),
-        Change::OnlyNewLooked | Change::OnlyOldLooked => (DOUBTFUL, "not compared"),
+        Change::MayHaveSpread | Change::OnlyNewLooked | Change::OnlyOldLooked => (DOUBTFUL, "not compared"),
         Change::Unchanged => (FAINT, "unchanged"),
     };
     let standing = match finding.unconfirmed {
@@ -63,7 +66,17 @@ fn finding(page: &mut Page, change: Change, finding: &Finding) {
     let title = format!("{} ({}{standing}) {}", finding.id, finding.level, finding.signature);
     page.wrapped(&[(style, &mark(word))], &title);
     match change {
-        Change::New => {
+        Change::Hidden => page.paragraph(MARK_WIDTH, "Something worse now happens in the trials that showed it."),
+        Change::MayHaveSpread => page.paragraph(
+            MARK_WIDTH,
+            "Both have it, and a few more trials show it in NEW. To tell that from a race, record OLD's findings \
+             with --update-expected-failures, and check NEW with that file.",
+        ),
+        Change::New | Change::Spread => {
+            if change == Change::Spread {
+                let text = format!("It now shows in {}, some of which passed in OLD.", counted(finding.hits, "trial"));
+                page.paragraph(MARK_WIDTH, &text);
+            }
             page.paragraph(MARK_WIDTH, &finding.message);
             if !finding.again.is_empty() {
                 page.command(&format!("{:MARK_WIDTH$}Again: ", ""), &finding.again);
@@ -104,10 +117,10 @@ fn summary(page: &mut Page, comparison: &Comparison) {
     let count = |changes: &[Change]| comparison.findings().filter(|(change, _)| changes.contains(change)).count();
     let text = format!(
         "{} new, {} fixed, {} unchanged, {} not compared",
-        count(&[Change::New]),
+        count(&[Change::New, Change::Spread]),
         count(&[Change::Fixed]),
         count(&[Change::Unchanged]),
-        count(&[Change::OnlyNewLooked, Change::OnlyOldLooked]),
+        count(&[Change::Hidden, Change::MayHaveSpread, Change::OnlyNewLooked, Change::OnlyOldLooked]),
     );
     let verdict = match comparison.verdict() {
         Verdict::Fail => (BAD, "NEW FAILURE "),

@@ -1,8 +1,8 @@
 //! One finding, with its evidence and its fix.
 
 use super::page::{BAD, FAINT, PLAIN, Page, STRONG, WIDTH, plain};
-use super::words::Standing;
-use crate::model::{Finding, FindingId, Lane, Moment, counted};
+use super::words::{self, Standing};
+use crate::model::{Finding, Lane, Moment, Novelty, ServerReport, counted};
 
 pub fn in_full(page: &mut Page, finding: &Finding) {
     heading(page, finding);
@@ -59,10 +59,14 @@ pub fn in_brief(page: &mut Page, finding: &Finding) {
     again(page, finding);
 }
 
-/// An expected failure that is gone.
-pub fn stale(page: &mut Page, id: &FindingId) {
+/// The expected failures that are gone.
+pub fn stale(page: &mut Page, server: &ServerReport) {
+    let entries = words::stale_entries(server);
+    if entries.is_empty() {
+        return;
+    }
     page.gap();
-    page.line(&[(BAD, "STALE "), (STRONG, id.as_str())]);
+    entries.iter().for_each(|entry| page.wrapped(&[(BAD, "STALE ")], entry));
     page.paragraph(2, "It is listed as an expected failure, but the cases that would show it now pass.");
     let fix = "remove the entry, or run with --update-expected-failures. \
                If it comes and goes, or needs --call, move it under `intermittent:` or `needs-call:`";
@@ -107,6 +111,25 @@ pub fn account(page: &mut Page, finding: &Finding, most_reasons: usize) {
     if let Some(why) = &finding.unconfirmed {
         page.paragraph(2, &format!("It counts neither way: {why}."));
     }
+    if let Some(text) = novelty(finding) {
+        page.wrapped(&[(STRONG, "  New:   ")], &text);
+    }
+}
+
+/// How a finding differs from the expected failures.
+pub fn novelty(finding: &Finding) -> Option<String> {
+    Some(match finding.novelty.as_ref()? {
+        Novelty::Signature => {
+            format!("the expected failures list {}, but not with the signature `{}`.", finding.id, finding.signature)
+        }
+        Novelty::Cases { cases } => {
+            let more = (cases.len() > 1).then(|| format!(" and {}", counted(cases.len() - 1, "other case")));
+            format!("it is an expected failure, but not in {}{}.", cases.first()?, more.unwrap_or_default())
+        }
+        Novelty::Check { recorded_by } => format!(
+            "halfclose {recorded_by} did not look for this, so it is excused until the expected failures are updated."
+        ),
+    })
 }
 
 /// All that a report says about mending a finding, whatever the server's language.
@@ -130,10 +153,9 @@ pub fn again(page: &mut Page, finding: &Finding) {
 
 /// For a format that shows one line of a finding: the first reason, then the message.
 pub fn headline(finding: &Finding) -> String {
-    match finding.why.first() {
-        Some(reason) => format!("{reason}. {}", finding.message),
-        None => finding.message.clone(),
-    }
+    let reason = finding.why.first().map(|reason| format!("{reason}. ")).unwrap_or_default();
+    let novelty = novelty(finding).map(|text| format!(" New: {text}")).unwrap_or_default();
+    format!("{reason}{}{novelty}", finding.message)
 }
 
 /// A finding as the terminal shows it, without colour.

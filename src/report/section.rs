@@ -98,7 +98,7 @@ impl<'a> Section<'a> {
     }
 
     pub fn staleness(&self) -> Option<String> {
-        let ids = self.server.stale.iter().join(", ");
+        let ids = super::words::stale_entries(self.server).join("; ");
         (!ids.is_empty()).then(|| format!("listed as expected failures, but no longer found: {ids}"))
     }
 }

@@ -41,7 +41,7 @@ pub fn server_report(page: &mut Page, server: &ServerReport, seed: &str, replaye
     full.sort_by_key(|finding| (!finding.failing, finding.fix.kind.is_from_sdk()));
     full.into_iter().for_each(|found| finding::in_full(page, found));
     brief.into_iter().for_each(|found| finding::in_brief(page, found));
-    server.stale.iter().for_each(|id| finding::stale(page, id));
+    finding::stale(page, server);
     fixes::for_findings(page, server);
     remarks(page, server);
     if let Some(unjudged) = &server.error {

@@ -12,6 +12,8 @@ const LONGEST_NAME: usize = 40;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Standing {
     Failing,
+    /// The release that recorded the expected failures did not look for it.
+    NewlyChecked,
     Expected,
     Unconfirmed,
     Allowed,
@@ -24,6 +26,7 @@ impl Standing {
     pub fn of(finding: &Finding) -> Self {
         match finding.level {
             _ if finding.failing => Self::Failing,
+            _ if finding.expected && finding.novelty.is_some() => Self::NewlyChecked,
             _ if finding.expected => Self::Expected,
             _ if finding.unconfirmed.is_some() => Self::Unconfirmed,
             _ if finding.allowed => Self::Allowed,
@@ -35,6 +38,7 @@ impl Standing {
     pub fn word(self) -> (Tone, &'static str) {
         match self {
             Self::Failing => (Tone::Bad, "FAIL"),
+            Self::NewlyChecked => (Tone::Doubtful, "newly checked"),
             Self::Expected => (Tone::Doubtful, "expected"),
             Self::Unconfirmed => (Tone::Doubtful, "unconfirmed"),
             Self::Allowed => (Tone::Doubtful, "allowed"),
@@ -64,6 +68,14 @@ pub fn is_only_advice(server: &ServerReport, rule: &RuleReport) -> bool {
     let mut findings = server.findings.iter().filter(|finding| finding.rule == rule.rule).peekable();
     let says_what_is_amiss = rules::of(rule.rule).advice_detail.is_some();
     says_what_is_amiss && findings.peek().is_some() && findings.all(|finding| finding.level == Level::Advice)
+}
+
+/// The stale entries, or only their ids in an older report.
+pub fn stale_entries(server: &ServerReport) -> Vec<String> {
+    match server.stale_entries.is_empty() {
+        true => server.stale.iter().map(ToString::to_string).collect(),
+        false => server.stale_entries.clone(),
+    }
 }
 
 /// What a merge lacks, if anything.

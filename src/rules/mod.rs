@@ -68,6 +68,10 @@ use trial::Trial;
 use violation::Outcome;
 
 pub const COEXISTS: RuleId = coexists::RULE.id;
+/// The rules that a server breaks by staying after it was told to go.
+pub const HANGS: [RuleId; 4] =
+    [exit_on_eof::RULE.id, exit_on_host_death::RULE.id, exit_on_request::RULE.id, exit_on_signal::RULE.id];
+pub const KEEPS_SERVING: RuleId = keeps_serving::RULE.id;
 pub const KEEPS_STATE: RuleId = keeps_state::RULE.id;
 pub const NO_CRASH: RuleId = no_crash::RULE.id;
 pub const NO_ORPHANS: RuleId = no_orphans::RULE.id;

@@ -6,6 +6,7 @@ use predicates::str::contains;
 use std::fs;
 
 const CHECK: &str = "halfclose check --runs 0 --grace 1s --expected-failures known.yml";
+const STAMP: &str = concat!("halfclose-version: 2\nhalfclose-release: ", env!("CARGO_PKG_VERSION"), "\n");
 
 #[test]
 fn recorded_failures_pass_until_one_is_added_or_fixed() {
@@ -14,7 +15,11 @@ fn recorded_failures_pass_until_one_is_added_or_fixed() {
     let file = || fs::read_to_string(desk.path("known.yml")).unwrap();
     desk.write("known.yml", theirs);
     desk.sh(&format!("{CHECK} --update-expected-failures -- halfclose specimen fails-on-eof")).success();
-    assert_eq!(file(), format!("{theirs}  - eof:exit-code\nhalfclose-version: 1\n"));
+    assert!(
+        file().starts_with(&format!("{theirs}  - eof:exit-code | status 1")) && file().ends_with(STAMP),
+        "{}",
+        file()
+    );
     desk.sh(&format!("{CHECK} -- halfclose specimen fails-on-eof"))
         .success()
         .stdout(contains("expected eof:exit-code"));
@@ -26,7 +31,7 @@ fn recorded_failures_pass_until_one_is_added_or_fixed() {
     desk.sh(&format!("{CHECK} --only eof-idle --update-expected-failures -- halfclose specimen")).success();
     desk.sh(&format!("{CHECK} -- halfclose specimen")).code(1).stdout(contains("STALE eof:exit-code"));
     desk.sh(&format!("{CHECK} --update-expected-failures -- halfclose specimen")).success();
-    assert_eq!(file(), format!("{theirs}halfclose-version: 1\n"));
+    assert_eq!(file(), format!("{theirs}{STAMP}"));
 }
 
 #[test]
@@ -39,7 +44,7 @@ fn a_finding_that_comes_and_goes_is_recorded_as_intermittent() {
     );
     let flags = "--in-place --only eof-idle --mcp-version 2025-06-18 --jobs 1 --update-expected-failures";
     desk.sh(&format!("{CHECK} {flags} -- sh server.sh")).success();
-    desk.sh("cat known.yml").stdout("halfclose-version: 1\nintermittent:\n  - eof:exit-code\n");
+    desk.sh("cat known.yml").stdout(format!("{STAMP}intermittent:\n  - eof:exit-code | status 1\n"));
 }
 
 #[test]

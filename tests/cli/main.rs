@@ -13,6 +13,7 @@ mod expected;
 mod failed;
 mod fork_server;
 mod fuzz;
+mod gate;
 mod guard;
 mod hostile;
 mod hosts;

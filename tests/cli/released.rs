@@ -221,6 +221,7 @@ fn expected_failures_excuse_their_findings() {
     let desk = Desk::new();
     for (file, case, defect, id) in [
         ("0.1.0/expected-failures.yml", "eof-idle", "fails-on-eof", "eof:exit-code"),
+        ("expected-failures-v2.yml", "eof-idle-socket", "misses-socket-eof", "eof:exit-on-eof"),
         ("expected-failures-v1.yml", "eof-burst", "drops-replies", "eof:answers-before-eof"),
         ("expected-failures-v1.yml", "broken-stdout", "panics-on-epipe", "broken-stdout:no-crash"),
     ] {

@@ -69,7 +69,7 @@ fn only_what_needs_a_call_is_listed_as_such() {
     findings(&desk, &format!("{flags} --update-expected-failures"), 0);
     let known = desk.read("known.yml");
     assert!(
-        known.contains("server:\n  - bad-frame:no-crash\n") && known.contains("needs-call:\n  - sigterm:exit-code\n"),
+        known.contains("server:\n  - bad-frame:no-crash |") && known.contains("needs-call:\n  - sigterm:exit-code |"),
         "{known}"
     );
 }

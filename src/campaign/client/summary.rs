@@ -98,6 +98,8 @@ fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
         incidental: false,
         allowed,
         expected: false,
+        novelty: None,
+        case_rates: BTreeMap::new(),
         unconfirmed: doubt,
         revisions: greeting(&example.history).map(|(.., revision)| revision.clone()).into_iter().collect(),
         trials: sightings.iter().map(|(run, _)| TrialId::case(run.cell.to_string())).collect(),

@@ -4,6 +4,7 @@
 //! 2. `confirm` sees whether it holds up with no other trial running.
 //! 3. `agreement` sees whether warm and cold starts both show it.
 //! 4. `shrink`, `flakiness`, `diagnose` and `slowness` make a failing one easier to act on.
+//! 5. After the last round, `spread` sees whether an expected failure has reached more cases.
 
 mod agreement;
 mod attribute;
@@ -12,9 +13,11 @@ mod diagnose;
 mod flakiness;
 mod shrink;
 mod slowness;
+mod spread;
 
 pub use agreement::Agreement;
 pub use slowness::Hangs;
+pub use spread::measure_spread;
 
 use super::cause::{Cause, TriageState};
 use super::repro::shell;

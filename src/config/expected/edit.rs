@@ -1,23 +1,34 @@
-//! Adds and removes entries in the text itself, so that comments, order and other entries stay as they are.
+//! Adds, changes and removes entries in the text itself, so that comments, order and other entries stay as they are.
 //! Writing the tree back with `serde-saphyr` would lose the comments and the layout.
 
 use super::outline::{Item, Outline, Section};
-use super::{VERSION, VERSION_KEY, parse_entry};
-use crate::model::ExpectedFailure;
+use super::{RELEASE_KEY, VERSION, VERSION_KEY, parse_entry};
+use crate::model::{Expectations, ExpectedFailure};
 use std::ops::Range;
 
 /// `None` if an edit broke the YAML, or a list to be changed has an alias.
-pub fn apply(text: &str, remove: &[ExpectedFailure], add: &[ExpectedFailure]) -> Option<String> {
+pub fn apply(text: &str, old: &Expectations, new: &Expectations) -> Option<String> {
     let mut text = text.to_owned();
     if !(text.is_empty() || text.ends_with('\n')) {
         text.push('\n');
     }
-    let outline = Outline::read(&text).ok()?;
-    if outline.version.is_none() {
-        add_key(&mut text, &outline, VERSION_KEY, &VERSION.to_string());
+    set_key(&mut text, VERSION_KEY, &VERSION.to_string(), |outline| &outline.version)?;
+    if new.release != old.release {
+        set_key(&mut text, RELEASE_KEY, &new.release.to_string(), |outline| &outline.release)?;
     }
-    for entry in add {
+    let remove = Vec::from_iter(old.entries.iter().filter(|entry| !new.entries.contains(entry)));
+    let unwanted =
+        |section: &Section, item: &Item| parse_entry(section.list, &item.text).ok().filter(|it| remove.contains(&it));
+    for entry in new.entries.iter().filter(|entry| !old.entries.contains(entry)) {
         let outline = Outline::read(&text).ok()?;
+        // A new form of an entry takes the place of the old one, beside that one's comment.
+        if let Some(section) = outline.section(entry.list).filter(|it| !it.has_an_alias)
+            && let Some(item) =
+                section.items.iter().find(|it| unwanted(section, it).is_some_and(|it| it.is_a_form_of(entry)))
+        {
+            text.replace_range(item.span.clone(), &scalar(entry, section.bracket.is_some()));
+            continue;
+        }
         if outline.section(entry.list).is_none() {
             add_key(&mut text, &outline, entry.list.key(), "[]");
         }
@@ -26,11 +37,11 @@ pub fn apply(text: &str, remove: &[ExpectedFailure], add: &[ExpectedFailure]) ->
     }
     loop {
         let outline = Outline::read(&text).ok()?;
-        let unwanted = outline.sections.iter().find_map(|section| {
-            let is_unwanted = |item: &&Item| parse_entry(section.list, &item.text).is_ok_and(|it| remove.contains(&it));
-            Some((section, section.items.iter().find(is_unwanted)?))
-        });
-        let Some((section, item)) = unwanted else { return Some(text) };
+        let next = outline
+            .sections
+            .iter()
+            .find_map(|section| Some((section, section.items.iter().find(|item| unwanted(section, item).is_some())?)));
+        let Some((section, item)) = next else { return Some(text) };
         remove_item(&mut text, Some(section).filter(|it| !it.has_an_alias)?, item)?;
     }
 }
@@ -50,6 +61,15 @@ fn opening_brace(text: &str, outline: &Outline) -> Option<usize> {
     outline.root.filter(|root| text[*root..].starts_with('{'))
 }
 
+fn set_key(text: &mut String, key: &str, value: &str, old: fn(&Outline) -> &Option<Item>) -> Option<()> {
+    let outline = Outline::read(text).ok()?;
+    match old(&outline) {
+        Some(old) => text.replace_range(old.span.clone(), value),
+        None => add_key(text, &outline, key, value),
+    }
+    Some(())
+}
+
 fn add_key(text: &mut String, outline: &Outline, key: &str, value: &str) {
     if let Some(brace) = opening_brace(text, outline) {
         let comma = if text[brace + 1..].trim_start().starts_with('}') { "" } else { ", " };
@@ -60,14 +80,18 @@ fn add_key(text: &mut String, outline: &Outline, key: &str, value: &str) {
     text.insert_str(end, &format!("{indent}{key}: {value}\n"));
 }
 
-fn add_item(text: &mut String, outline: &Outline, section: &Section, entry: &ExpectedFailure) {
-    let name = entry.to_string();
-    let quoted = serde_json::Value::from(name.as_str()).to_string();
+/// An entry as YAML, in quotes if it has anything that YAML could take for its own.
+fn scalar(entry: &ExpectedFailure, is_in_brackets: bool) -> String {
+    let text = entry.to_string();
     let is_a_word = |word: &str| {
-        word.ends_with(|c| c != ':') && word.chars().all(|c| c.is_ascii_alphanumeric() || "-+:@_./".contains(c))
+        word.ends_with(|c| c != ':') && word.chars().all(|c| c.is_ascii_alphanumeric() || "-+:@_./|,".contains(c))
     };
-    let is_plain = name.split(" on ").all(is_a_word);
-    let line = |indent: String| format!("{indent}- {}\n", if is_plain { &name } else { &quoted });
+    if !is_in_brackets && text.split(' ').all(is_a_word) { text } else { serde_json::Value::from(text).to_string() }
+}
+
+fn add_item(text: &mut String, outline: &Outline, section: &Section, entry: &ExpectedFailure) {
+    let quoted = scalar(entry, true);
+    let line = |indent: String| format!("{indent}- {}\n", scalar(entry, false));
     let key_line = lines_of(text, &section.key);
     match (section.bracket, section.items.last()) {
         (Some(bracket), Some(_)) => text.insert_str(bracket + 1, &format!("{quoted}, ")),

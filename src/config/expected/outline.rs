@@ -1,7 +1,7 @@
 //! Finds the lists in the YAML, and where each entry stands in the text.
 
 use super::yaml::{self, Node, Problem, Value};
-use super::{VERSION_KEY, parse_entry};
+use super::{RELEASE_KEY, VERSION_KEY, parse_entry};
 use crate::model::List;
 use std::ops::Range;
 
@@ -23,7 +23,9 @@ pub struct Section {
 #[derive(Default)]
 pub struct Outline {
     pub sections: Vec<Section>,
+    /// The values of those two keys.
     pub version: Option<Item>,
+    pub release: Option<Item>,
     /// Other keys that hold finding ids.
     pub misplaced: Vec<Item>,
     /// Where the top-level mapping starts.
@@ -88,9 +90,10 @@ impl Outline {
         match List::ALL.into_iter().find(|list| list.key() == key) {
             Some(list) if self.section(list).is_some() => return Err((span.start, format!("`{key}` is here twice"))),
             Some(list) => self.sections.push(Section::read(text, list, span, node)?),
-            None if key == VERSION_KEY => {
-                let text = if let Value::Text(text) = node.value { text } else { String::new() };
-                self.version = Some(Item { text, span });
+            None if key == VERSION_KEY || key == RELEASE_KEY => {
+                let (text, span) =
+                    if let Value::Text(text) = node.value { (text, node.span) } else { (String::new(), span) };
+                *(if key == VERSION_KEY { &mut self.version } else { &mut self.release }) = Some(Item { text, span });
             }
             None => self.misplaced.extend(holds_an_id(&node).then_some(Item { text: key, span })),
         }

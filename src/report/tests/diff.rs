@@ -1,6 +1,8 @@
 use super::sample;
 use crate::judge::{Change, Comparison};
-use crate::model::{Level, Report, RequestKind, RuleVerdict, ServerReport, Step, Verdict};
+use crate::model::{
+    HitRate, Level, Report, RequestKind, RuleVerdict, ServerReport, Step, TrialId, TrialReport, Verdict,
+};
 use crate::report::diff;
 use crate::report::page::uncoloured;
 
@@ -61,9 +63,8 @@ fn what_one_side_did_not_judge_is_not_compared() {
     assert_eq!(changes(&bad, &unexercised), [Change::OnlyOldLooked]);
     let unconfirmed = failing(|server| server.findings[0].unconfirmed = Some("it did not repeat".into()));
     assert_eq!(changes(&unconfirmed, &passing(|_| ())), [Change::OnlyOldLooked]);
-    let renamed = passing(|server| {
-        (server.trials[0].id, server.trials[0].scenario.about) = (crate::model::TrialId::case("a"), "b".into())
-    });
+    let renamed =
+        passing(|server| (server.trials[0].id, server.trials[0].scenario.about) = (TrialId::case("a"), "b".into()));
     assert_eq!(changes(&bad, &renamed), [Change::Fixed]);
 }
 
@@ -127,4 +128,42 @@ probe 1.0 → renamed 2.0 · 3 trials in common
 NEW FAILURE 1 new, 1 fixed, 1 unchanged, 0 not compared
 ";
     assert_eq!(uncoloured(&diff(&Comparison::of(&old, &new))), expected);
+}
+
+#[test]
+fn a_finding_has_spread_if_reruns_or_the_number_of_trials_rule_out_a_race() {
+    let with_cases = |count: u16, show_it: bool, hits: Option<usize>| {
+        failing(|server| {
+            server.findings[0].replays = None;
+            for number in 0..count {
+                let mut trial = TrialReport { id: TrialId::case(format!("case-{number}")), ..server.trials[0].clone() };
+                trial.scenario.steps.extend((0..=number).map(|_| Step::Notify {}));
+                server.findings[0].trials.extend(show_it.then(|| trial.id.clone()));
+                server.findings[0].case_rates.extend(hits.map(|hits| (trial.id.clone(), HitRate { hits, tries: 13 })));
+                server.trials.push(trial);
+            }
+        })
+    };
+    for (count, hits, change, verdict) in [
+        (8, None, Change::Spread, Verdict::Fail),
+        (1, Some(13), Change::Spread, Verdict::Fail),
+        (1, None, Change::MayHaveSpread, Verdict::Pass),
+        (8, Some(12), Change::Unchanged, Verdict::Pass),
+    ] {
+        let (old, new) = (with_cases(count, false, None), with_cases(count, true, hits));
+        assert_eq!((changes(&old, &new), Comparison::of(&old, &new).verdict()), (vec![change], verdict));
+        assert_eq!(changes(&new, &old), [Change::Unchanged]);
+    }
+}
+
+#[test]
+fn what_a_new_hang_hides_is_not_fixed() {
+    let hang = failing(|server| {
+        server.findings[0].id = "eof:exit-on-eof".parse().unwrap();
+        server.findings[0].rule = server.findings[0].id.rule();
+    });
+    assert_eq!(changes(&failing(|_| ()), &hang), [Change::New, Change::Hidden]);
+    let mut both = failing(|_| ());
+    both.servers[0].findings.push(hang.servers[0].findings[0].clone());
+    assert_eq!(changes(&both, &hang), [Change::Fixed, Change::Unchanged]);
 }

@@ -128,7 +128,10 @@ fn what_did_not_pass_is_never_green() {
         (|it| it.clients.push(ServerReport::default()), "run error", "halfclose-run FAILURE untestable"),
         (|it| it.servers.clear(), "run error", "halfclose-run FAILURE untestable"),
         (
-            |it| crate::judge::expect(&mut it.servers[0], |_| false, vec!["eof:no-crash".parse().unwrap()]),
+            |it| {
+                it.servers[0].stale.push("eof:no-crash".parse().unwrap());
+                crate::judge::conclude(&mut it.servers[0]);
+            },
             "expected-failures failure",
             "halfclose-run FAILURE",
         ),

@@ -133,6 +133,6 @@ fn other_servers_sit_side_by_side_and_keep_their_seed() {
 fn a_forgotten_expectation_fails_again() {
     let mut whole = of_two(vec![Finding { failing: false, expected: true, ..found(&[Eof], "a") }], vec![]);
     assert_eq!(whole.verdict, Verdict::Pass);
-    crate::judge::expect(&mut whole, |_| false, Vec::new());
+    crate::judge::expect_nothing(&mut whole);
     assert!(whole.findings[0].failing && whole.verdict == Verdict::Fail);
 }
