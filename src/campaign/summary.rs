@@ -90,7 +90,7 @@ pub fn report(
     let rules =
         rules::for_protocol(report.protocol).into_iter().filter(|rule| sees_state || rule.id != rules::KEEPS_STATE);
     report.rules = rules.map(|rule| judge::unconcluded(rule.id, tally(&campaign, rule.id))).collect();
-    judge::attribute(&mut report, &runner.settings.allow);
+    judge::attribute(&mut report, &setup.settings.allow);
     judge::conclude(&mut report);
     report.notes.extend(guard_would_help(&report).then(|| GUARD_NOTE.into()));
     report
@@ -244,6 +244,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         hits: cause.hits,
         chances: campaign.ledger.chances(cause),
         message: violation.message + &slowness.unwrap_or_default(),
+        trigger: None,
         leaves_after_ms: leaves_after.map(millis),
         why: cause.diagnosis.as_ref().map(|diagnosis| diagnosis.why.clone()).unwrap_or_default(),
         example: cause.example.trial.clone(),

@@ -102,28 +102,36 @@ fn update(out: &Path, target: &Target, server: &ServerReport) -> io::Result<()> 
         |found: &&Finding| found.failing || (found.unconfirmed.is_some() && !found.expected && !found.allowed);
     let failed = server.findings.iter().filter(is_open).flat_map(trials_that_show);
     let unjudged = server.trials.iter().filter(|trial| trial.inconclusive.is_some()).map(|trial| trial.id.clone());
-    let has_run = |id: &&TrialId| server.trials.iter().any(|trial| trial.id.source == id.source);
-    let left_over = target.server.reruns.iter().filter(|id| !has_run(id)).cloned();
-    let trials = failed.chain(unjudged).chain(left_over).unique().collect_vec();
+    let mut trials = failed.chain(unjudged).unique().collect_vec();
     // A server that does not start, as after a slip in the fix, has mended nothing.
     if trials.is_empty() && (server.error.is_some() || server.interrupted) {
         return Ok(());
     }
     let mut record = Record::load(out);
-    if trials.is_empty() && !record.has(target) {
+    let earlier = record.servers.extract_if(.., |entry| entry.is_for(target)).next();
+    if trials.is_empty() && earlier.is_none() {
         return Ok(());
     }
-    record.servers.retain(|entry| !entry.is_for(target));
-    let (protocol, seed) = (target.server.protocol, target.settings.seed);
+    let mut seed = target.settings.seed;
     let steady = server.findings.iter().filter(|found| found.failing && found.race().is_none());
-    let findings = steady.map(|found| (found.id.clone(), found.signature.clone())).collect();
-    record.servers.extend((!trials.is_empty()).then(|| FailedServer {
-        name: name(target),
-        protocol,
-        seed,
-        trials,
-        findings,
-    }));
+    let mut findings = steady.map(|found| (found.id.clone(), found.signature.clone())).collect_vec();
+    // A part of a check says nothing of the trials that it left out.
+    if let Some(earlier) = earlier.filter(|_| !server.selection.is_empty()) {
+        // A record has one seed, and a generated run means nothing under another.
+        let may_keep_its_seed = earlier.seed == seed || trials.iter().all(TrialId::is_fixed);
+        let has_run = |id: &TrialId| {
+            (id.is_fixed() || earlier.seed == seed) && server.trials.iter().any(|trial| trial.id.source == id.source)
+        };
+        let left_out = earlier.trials.iter().filter(|id| !has_run(id) && (id.is_fixed() || may_keep_its_seed));
+        let left_out = left_out.cloned().collect_vec();
+        if !left_out.is_empty() {
+            seed = if may_keep_its_seed { earlier.seed } else { seed };
+            trials.extend(left_out);
+            findings = findings.into_iter().chain(earlier.findings).unique().collect();
+        }
+    }
+    let entry = FailedServer { name: name(target), protocol: target.server.protocol, seed, trials, findings };
+    record.servers.extend((!entry.trials.is_empty()).then_some(entry));
     match record.servers.is_empty() {
         true => std::fs::remove_file(path(out)),
         false if out.is_dir() => files::replace(&path(out), &serde_json::to_string_pretty(&record)?),

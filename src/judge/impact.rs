@@ -55,7 +55,7 @@ pub fn leaks_when(report: &ServerReport, way: &str) -> Answer {
 }
 
 /// Whether it leaks under a host that either stops it in this way or dies.
-pub fn leaks_under(report: &ServerReport, way: &str) -> Answer {
+fn leaks_under(report: &ServerReport, way: &str) -> Answer {
     leaks_when(report, way).max(leaks_when(report, HOST_DEATH))
 }
 

@@ -22,6 +22,7 @@ mod merge;
 mod policy;
 mod reach;
 mod releases;
+mod trigger;
 mod verdict;
 
 pub use comparison::{Change, Comparison, Pair};
@@ -29,7 +30,7 @@ pub use excuse::Excuses;
 pub use expected::Results;
 pub use guard::{GuardEffect, guard_effect};
 pub use identity::{Identity, named, suffices};
-pub use impact::{Answer, HOST_DEATH, has_impact, leaks, leaks_under, leaks_when, on_installed};
+pub use impact::{Answer, HOST_DEATH, has_impact, leaks, leaks_when, on_installed};
 pub use merge::add_up;
 pub use policy::{Policy, attribute};
 pub use reach::ENOUGH_SIGHTINGS;

@@ -1,5 +1,6 @@
 //! From tallies and findings to the verdict on each finding, rule, cell and server.
 
+use super::trigger;
 use crate::model::{
     CellOutcome, CellReport, ExpectedFailure, Finding, Level, Mode, Novelty, Recorded, Report, RuleId, RuleReport,
     RuleVerdict, ServerReport, Tally, TrialId, Verdict, counted, seconds,
@@ -16,7 +17,9 @@ pub fn unconcluded(rule: RuleId, tally: Tally) -> RuleReport {
 
 /// Derives every verdict in a report from its evidence, and replaces those that it had.
 pub fn conclude(report: &mut ServerReport) {
-    for found in &mut report.findings {
+    let triggers = report.findings.iter().map(|found| trigger::of(report, found)).collect_vec();
+    for (found, trigger) in report.findings.iter_mut().zip(triggers) {
+        found.trigger = trigger;
         let is_excused = found.allowed || found.expected || found.incidental;
         found.failing = found.level >= report.fail_on && !is_excused && found.unconfirmed.is_none();
     }

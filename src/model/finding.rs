@@ -114,6 +114,9 @@ pub struct Finding {
     pub hits: usize,
     /// How many trials had its faults and exercised its rule.
     pub chances: usize,
+    /// What the trials that showed it have in common, and a case that shows it. Only a `check` has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<String>,
     pub message: String,
     /// For a hang, what holds the process, the server's own code first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

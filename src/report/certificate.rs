@@ -25,6 +25,8 @@ pub struct Certificate {
     interrupted: bool,
     /// It is of a whole `check`, and not of a part, a replay or generated runs alone.
     is_whole_check: bool,
+    /// A finding that fails by default was let pass.
+    has_an_excused_failure: bool,
     facts: Vec<Fact>,
     /// What a full `check` would have covered, and this run did not.
     pub gaps: Vec<String>,
@@ -57,6 +59,7 @@ impl Certificate {
             is_whole_check: server.mode == Mode::Check
                 && server.selection.is_empty()
                 && section.shard.is_none_or(|shard| shard.of == 1),
+            has_an_excused_failure: server.findings.iter().any(|it| it.level > Level::Advice && !it.failing),
             facts: facts.into_iter().filter(|fact| !fact.value.is_empty()).collect(),
             gaps: gaps(section),
             excuses: excuses(server),
@@ -75,7 +78,7 @@ impl Certificate {
     }
 
     pub fn heading(&self) -> &'static str {
-        if self.is_pass() && self.is_whole_check { "Certified" } else { "Tested" }
+        if self.is_pass() && self.is_whole_check && !self.has_an_excused_failure { "Certified" } else { "Tested" }
     }
 
     pub fn in_one_line(&self) -> String {

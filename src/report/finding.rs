@@ -108,6 +108,9 @@ pub fn account(page: &mut Page, finding: &Finding, most_reasons: usize) {
         page.paragraph(LABEL_WIDTH, &format!("and {} more, which --verbose shows", finding.why.len() - most_reasons));
     }
     page.paragraph(2, &finding.message);
+    if let Some(trigger) = &finding.trigger {
+        page.wrapped(&[(STRONG, "  When:  ")], trigger);
+    }
     if let Some(why) = &finding.unconfirmed {
         page.paragraph(2, &format!("It counts neither way: {why}."));
     }

@@ -1,7 +1,7 @@
 use super::no_crash;
 use super::rule::{Rule, Topic};
 use super::sign::Sign;
-use super::trial::{Trial, failure_of, last_lines};
+use super::trial::{Trial, failure_of, last_words};
 use super::violation::{Outcome, Violation};
 use crate::model::{EventKind, Fault, Faults, History, Impact, RuleId, Scenario, select};
 
@@ -45,14 +45,14 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         let message = format!("A second copy crashed beside the first, and {}.", failure_of(second));
         let headline = select!(second.events, (_, EventKind::Traced(trace)) => trace.headline.clone()).last();
         let violation = failure("crashes", message).shown_by(Sign::SecondCopyFails(headline));
-        Violation { excerpt: last_lines(&second.stderr), ..violation }
+        Violation { excerpt: last_words(second), ..violation }
     } else if !second.served() || (second.acknowledged == 0 && trial.history.acknowledged > 0 && has_calls(second)) {
         let how = if second.served() { "answered your calls with errors".into() } else { failure_of(second) };
         let message = format!("A second copy {how}, so only one window of a host can use this server.");
         let fix = "give each copy its own port and files, and lock shared files only while writing them";
         let advice = Violation::advice(&RULE, faults.clone(), "one at a time", message, fix);
         let sign = (!second.served()).then_some(Sign::SecondCopyFails(None));
-        Violation { excerpt: last_lines(&second.stderr), sign, ..advice }
+        Violation { excerpt: last_words(second), sign, ..advice }
     } else {
         return Some(Outcome::default());
     };

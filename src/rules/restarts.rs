@@ -2,7 +2,7 @@ use super::ending;
 use super::rule::{Rule, Topic};
 use super::sign::Sign;
 use super::torn;
-use super::trial::{Trial, failure_of, last_lines, occasion};
+use super::trial::{Trial, failure_of, last_words, occasion};
 use super::violation::{Outcome, Violation};
 use crate::model::{Fault, FixKind, History, Impact, RuleId, Scenario};
 
@@ -51,7 +51,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     let fix = torn::fix(trial.history, &next.stderr).unwrap_or(fix);
     let message = format!("The server ended {}, and the next copy {}.", occasion(&ending), failure_of(next));
     Some(Outcome::of([Violation {
-        excerpt: last_lines(&next.stderr),
+        excerpt: last_words(next),
         needs_confirming: true,
         ..Violation::convention(&RULE, ending, "does not start again", message, fix).shown_by(Sign::NextCopyFails)
     }]))

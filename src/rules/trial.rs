@@ -215,8 +215,22 @@ impl<'a> Trial<'a> {
     }
 
     pub fn last_stderr_lines(&self) -> Vec<String> {
-        last_lines(&self.history.stderr)
+        last_words(self.history)
     }
+}
+
+/// The end of a copy's stderr. It starts with the line that names its last error, which Node prints far above the end.
+pub fn last_words(copy: &History) -> Vec<String> {
+    let mut lines = last_lines(&copy.stderr);
+    let since_it_served = copy.events.iter().rev().take_while(|event| !matches!(event.kind, EventKind::Answered(_)));
+    let mut errors = since_it_served.filter_map(|event| match &event.kind {
+        EventKind::Traced(trace) => Some(&trace.headline),
+        _ => None,
+    });
+    if let Some(error) = errors.next().filter(|error| !lines.iter().any(|line| line.contains(*error))) {
+        lines.splice(..usize::from(lines.len() == EXCERPT_LINES), [error.clone()]);
+    }
+    lines
 }
 
 pub fn last_lines(text: &str) -> Vec<String> {

@@ -31,6 +31,16 @@ fn only_what_failed_runs_again_until_it_passes() {
 }
 
 #[test]
+fn a_part_of_a_check_leaves_the_other_failures_on_record() {
+    let desk = Desk::new();
+    desk.sh(&format!("halfclose check {CASES} -- halfclose specimen when:sigint")).code(1);
+    desk.sh("halfclose check --only eof-idle -- halfclose specimen when:sigint").success();
+    desk.sh("halfclose check --failed -- halfclose specimen when:sigint").code(1);
+    desk.sh("halfclose check --only sigint -- halfclose specimen").success();
+    desk.sh("halfclose check --failed -- halfclose specimen").code(2);
+}
+
+#[test]
 fn a_generated_run_is_made_again_from_its_seed() {
     let desk = Desk::new();
     let server = "--json r.json -- halfclose specimen when:string-id+unknown";

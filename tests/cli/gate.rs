@@ -58,6 +58,9 @@ fn a_hang_in_one_case_becomes_a_hang_after_every_eof() {
     let desk = Desk::new();
     let text = assert_caught(&desk, "", ["waits-for-subscription", "ignores-eof"], "eof:exit-on-eof", "cases");
     assert!(text.contains("it is an expected failure, but not in eof-idle and"), "{text}");
+    let trigger = &desk.server_in("old.json")["findings"][0]["trigger"];
+    assert_eq!(trigger, "only while a subscription is open, as in the case subscription-eof");
+    assert!(text.contains("When:  in ") && !text.contains("only while"), "{text}");
     let release = env!("CARGO_PKG_VERSION");
     let entry = "eof:exit-on-eof | asleep | in subscription-eof";
     let file = desk.read("known.yml");

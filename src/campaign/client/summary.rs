@@ -109,6 +109,7 @@ fn finding(course: &Course, cause: &Cause, sightings: &Sightings) -> Finding {
         why: Vec::new(),
         example: TrialId::case(example.cell.to_string()),
         timeline: timeline::of(&example.history),
+        trigger: None,
         leaves_after_ms: None,
         changed_files: Vec::new(),
         excerpt: breach.excerpt.clone(),

@@ -73,6 +73,16 @@ fn every_format_says_what_a_pass_certifies() {
 }
 
 #[test]
+fn a_whole_check_is_certified_only_without_an_excused_failure() {
+    let advice = Finding { level: Level::Advice, ..excused(false, false) };
+    for (finding, is_certified) in [(excused(true, false), false), (excused(false, true), false), (advice, true)] {
+        let mut report = clean();
+        report.servers[0].findings.push(finding);
+        assert_eq!(uncoloured(&terminal(&report, &[])).contains("Certified"), is_certified);
+    }
+}
+
+#[test]
 fn a_terminal_report_of_several_ends_with_a_table() {
     let mut report = sample();
     report.servers.push(ServerReport { name: "other".into(), ..clean().servers.remove(0) });

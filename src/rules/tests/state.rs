@@ -36,6 +36,16 @@ fn a_failed_restart_goes_to_the_ending_and_shows_the_new_copy() {
 }
 
 #[test]
+fn the_excerpt_keeps_an_error_that_is_far_above_the_end() {
+    let error = "Error: listen EADDRINUSE: address already in use :::3000";
+    let stderr = format!("{error}\n  code: 1,\n  errno: 2,\n  syscall: 3,\n  port: 4\n}}\n\nNode.js v20.1.0\n");
+    let crashed = started(Protocol::Mcp).trace(TraceShape::Unhandled, error).exit(1);
+    let found = beside(meets_a_copy(), crashed.with(|it| it.history.stderr = stderr))
+        .shows_only("convention second-copy:coexists crashes");
+    assert_eq!(found.excerpt, [error, "  syscall: 3,", "  port: 4", "}", "Node.js v20.1.0"]);
+}
+
+#[test]
 fn a_torn_file_is_told_to_rename_and_a_save_that_ran_is_not_asked_for() {
     let killed = || mcp().signal(Signal::Kill).die(SIGKILL);
     let fix = |script: Script| script.judged().violations.remove(0).fix;

@@ -144,6 +144,8 @@ fn a_node_server_has_the_sdk_that_it_imports() {
     let files = [
         ("package.json", r#"{"name":"notes","version":"1.2.0"}"#),
         ("old.js", r#"import "@modelcontextprotocol/sdk/server/mcp.js";"#),
+        ("lazy.js", "const { main } = await import(`./old.js`);"),
+        ("by-path.js", "await import('./node_modules/@modelcontextprotocol/sdk/dist/esm/server/mcp.js');"),
         ("plain.js", r#"import "@modelcontextprotocol/server-memory";"#),
         (
             "node_modules/@modelcontextprotocol/sdk/package.json",
@@ -153,6 +155,7 @@ fn a_node_server_has_the_sdk_that_it_imports() {
     ];
     let found = |arguments| software_in(Language::TypeScript, &files, arguments).unwrap();
     assert_eq!(found(&["-r", "plain.js", "old.js"]), "notes 1.2.0, @modelcontextprotocol/sdk 1.9.0");
+    assert_eq!([found(&["lazy.js"]), found(&["by-path.js"])], [(); 2].map(|()| found(&["old.js"])));
     assert_eq!(found(&["plain.js"]), "notes 1.2.0");
 }
 

@@ -17,6 +17,9 @@ const SDKS: [&str; 5] = [
 ];
 const OPTIONS_WITH_A_FILE: [&str; 6] =
     ["-r", "--require", "--import", "--loader", "--experimental-loader", "--env-file"];
+const SOURCE_ENDINGS: [&str; 5] = [".js", ".mjs", ".cjs", ".ts", ".mts"];
+/// How many of a server's own files are read in the search for its SDK.
+const MOST_SOURCES: usize = 50;
 const MODULES: &str = "/node_modules/";
 
 /// Tells the server's own files from those of its dependencies. An installed server is in `node_modules` too.
@@ -75,16 +78,48 @@ fn script(program: &Program) -> Option<PathBuf> {
 
 /// The one SDK that the script imports, or else that its package depends on, as Node would resolve it.
 fn sdk(script: &Path) -> Option<Package> {
-    let source = files::text(script).unwrap_or_default();
-    let is_imported = |name: &&str| {
-        ['"', '\''].iter().any(|quote| ['/', *quote].iter().any(|end| source.contains(&format!("{quote}{name}{end}"))))
-    };
     let manifest = script.ancestors().skip(1).filter_map(manifest).find(|it| it["dependencies"].is_object());
     let is_required = |name: &&str| manifest.as_ref().is_some_and(|it| it["dependencies"].get(name).is_some());
-    let imported = SDKS.into_iter().filter(is_imported).collect_vec();
-    let names = if imported.is_empty() { SDKS.into_iter().filter(is_required).collect() } else { imported };
-    let name = names.into_iter().exactly_one().ok()?;
-    script.ancestors().find_map(|folder| package(&folder.join("node_modules").join(name)))
+    let mut folders = imported_sdks(script);
+    if folders.is_empty() {
+        folders = SDKS.into_iter().filter(is_required).filter_map(|name| resolve(script, name)).collect();
+    }
+    package(&folders.into_iter().unique().exactly_one().ok()?)
+}
+
+fn resolve(importer: &Path, name: &str) -> Option<PathBuf> {
+    importer.ancestors().map(|folder| folder.join("node_modules").join(name)).find(|folder| folder.is_dir())
+}
+
+/// The folders of the SDKs that the nearest file names: the script, or one that it leads to. Any quoted text counts,
+/// which covers `import`, `import()` and `require` without a parser.
+fn imported_sdks(script: &Path) -> Vec<PathBuf> {
+    let mut sources = vec![script.to_owned()];
+    for index in 0..MOST_SOURCES {
+        let Some(source) = sources.get(index).cloned() else { break };
+        let text = files::text(&source).unwrap_or_default();
+        let mut sdks = Vec::new();
+        for quoted in text.split(['"', '\'', '`']).filter(|it| !it.contains('\n')) {
+            let is_named =
+                |name: &&str| quoted.strip_prefix(name).is_some_and(|it| it.is_empty() || it.starts_with('/'));
+            let path = quoted.trim_start_matches("file://");
+            let beside = || source.parent()?.join(path).canonicalize().ok();
+            match (SDKS.into_iter().find(is_named), installed(path)) {
+                (Some(name), _) => sdks.extend(resolve(&source, name)),
+                (_, Some((root, name, _))) if SDKS.contains(&name) => {
+                    sdks.extend(source.parent().map(|it| it.join(root)))
+                }
+                _ if path.starts_with(['.', '/']) && SOURCE_ENDINGS.iter().any(|ending| path.ends_with(ending)) => {
+                    sources.extend(beside().filter(|file| !sources.contains(file)));
+                }
+                _ => {}
+            }
+        }
+        if !sdks.is_empty() {
+            return sdks;
+        }
+    }
+    Vec::new()
 }
 
 /// Node's version is in a header that is installed with it.
