@@ -3,7 +3,7 @@
 use super::reach::{hiding, is_beyond_chance, showing};
 use crate::model::{
     Finding, Mode, Protocol, Report, RequestKind, RuleId, RuleVerdict, Scenario, ServerReport, TrialId, TrialReport,
-    Verdict,
+    TrialSource, Verdict,
 };
 use std::collections::{BTreeSet, HashSet};
 
@@ -98,14 +98,17 @@ impl<'a> Comparison<'a> {
 impl<'a> Pair<'a> {
     fn of(old: &'a ServerReport, new: &'a ServerReport) -> Self {
         let (judged_by_old, judged_by_new) = (judged(old), judged(new));
+        // A report lists its control run only if that showed something, but every run that got further had one.
+        let old_judged = |trial: &&TrialReport| match trial.id.source {
+            TrialSource::Control => old.revisions.contains(&trial.revision) && calls(old) == calls(new),
+            _ => judged_by_old.contains(&question(new, trial)),
+        };
         let of_new = new.findings.iter().map(|finding| match twin(finding, old) {
             // A known cause counts as new only where it has grown from a mild level to a failing one.
             Some(earlier) if earlier.failing || earlier.level >= finding.level || !finding.failing => {
                 spread(old, earlier, new, finding)
             }
-            _ if would_have_shown(finding, showed(new, finding).filter(|it| judged_by_old.contains(it)).count()) => {
-                Change::New
-            }
+            _ if would_have_shown(finding, showing(new, finding).filter(old_judged).count()) => Change::New,
             _ => Change::OnlyNewLooked,
         });
         let mut findings: Vec<_> = of_new.zip(&new.findings).collect();

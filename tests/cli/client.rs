@@ -100,7 +100,7 @@ fn signals_reach_the_client_behind_a_launcher_whatever_tmpdir_is_called() {
 fn a_finding_has_a_log_and_a_command_that_shows_it_again_and_can_be_excused() {
     let desk = Desk::on_the_full_back_end();
     let run = |flags: &str| desk.sh(&format!("{QUICK} {flags} --only 'direct/polite/*' -- {CLIENT} panics-on-close"));
-    assert!(stdout(&run("").code(1)).contains("direct/polite       CRASH    ok"));
+    assert!(stdout(&run("").code(1)).contains("direct/polite  CRASH    ok"));
     let finding = client_in(&desk)["findings"][0].take();
     let log = fs::read_to_string(desk.path(finding["log"].as_str().unwrap())).unwrap();
     assert!(log.contains("the transport is already closed"), "{log}");

@@ -45,7 +45,7 @@ fn servers_that_share_expected_failures_get_entries_of_their_own() {
     desk.write("halfclose.toml", format!("expected-failures = 'known.yml'\n{MANY}"));
     let check = "halfclose check --only eof-idle --fail-on convention";
     desk.sh(&format!("{check} --server 'a b' --update-expected-failures")).success();
-    desk.sh("cat known.yml").stdout(contains("eof:exit-code@a b | status 1"));
+    desk.sh("cat known.yml").stdout(contains("eof:exit-code@a b | exit 1"));
     desk.sh(&format!("{check} --server 'a b'")).success();
     desk.sh(&format!("{check} --server A-B")).code(1);
 }

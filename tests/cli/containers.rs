@@ -40,8 +40,12 @@ fn a_container_that_outlives_its_client_leaks_and_only_the_checks_own_are_remove
         |defects| desk.sh(&format!("halfclose check --in-place --cold --json r.json --host zed -- {RUN} {defects}"));
     check("").success();
     assert_eq!(desk.server_in("r.json")["hosts"][0]["outcome"], "killed-outright");
-    check("ignores-eof no-watchdog").code(1).stdout(contains("its container kept running"));
+    check("ignores-eof no-watchdog").stdout(contains("its container kept running"));
     assert_eq!(desk.server_in("r.json")["hosts"][0]["outcome"], "leaked");
+    let dies_alone = RUN.replace("--init", "--init --sig-proxy=false");
+    desk.sh(&format!("halfclose check --in-place --cold --only sigterm -- {dies_alone} ignores-eof no-watchdog"))
+        .code(1)
+        .stdout(contains("later its container still ran"));
     desk.sh("halfclose check --in-place --cold -- engine/docker run -i --name users-own image halfclose specimen")
         .code(3);
     assert_eq!(containers(&desk), 1);

@@ -16,7 +16,7 @@ fn recorded_failures_pass_until_one_is_added_or_fixed() {
     desk.write("known.yml", theirs);
     desk.sh(&format!("{CHECK} --update-expected-failures -- halfclose specimen fails-on-eof")).success();
     assert!(
-        file().starts_with(&format!("{theirs}  - eof:exit-code | status 1")) && file().ends_with(STAMP),
+        file().starts_with(&format!("{theirs}  - eof:exit-code | exit 1")) && file().ends_with(STAMP),
         "{}",
         file()
     );
@@ -44,7 +44,7 @@ fn a_finding_that_comes_and_goes_is_recorded_as_intermittent() {
     );
     let flags = "--in-place --only eof-idle --mcp-version 2025-06-18 --jobs 1 --update-expected-failures";
     desk.sh(&format!("{CHECK} {flags} -- sh server.sh")).success();
-    desk.sh("cat known.yml").stdout(format!("{STAMP}intermittent:\n  - eof:exit-code | status 1\n"));
+    desk.sh("cat known.yml").stdout(format!("{STAMP}intermittent:\n  - eof:exit-code | exit 1\n"));
 }
 
 #[test]

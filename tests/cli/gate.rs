@@ -73,7 +73,7 @@ fn a_hang_in_one_case_becomes_a_hang_after_every_eof() {
 #[test]
 fn a_race_that_the_record_missed_in_a_case_is_no_regression() {
     let desk = Desk::new();
-    desk.write("known.yml", "halfclose-version: 2\nserver:\n  - eof:exit-code | status 1 | in eof-burst\n");
+    desk.write("known.yml", "halfclose-version: 2\nserver:\n  - eof:exit-code | exit 1 | in eof-burst\n");
     // Every third start is well. The first is the control run.
     desk.write(
         "server.sh",

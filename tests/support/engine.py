@@ -43,6 +43,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     for repeated in (["-l", "--label"], ["-e", "--env"], ["-v", "--volume"]):
         run.add_argument(*repeated, action="append", default=[])
     run.add_argument("--name")
+    run.add_argument("--sig-proxy", default="true")
     run.add_argument("image")
     run.add_argument("command", nargs=argparse.REMAINDER)
     for switch in (["-a", "--all"], ["-q", "--quiet"], ["--no-trunc"]):
@@ -194,7 +195,7 @@ def client_main(folder: Path, options: argparse.Namespace) -> int:
         socket.send_fds(daemon, [request], [*theirs, stdout[0], stderr[0]])
         for stream in theirs:
             os.close(stream)
-        for number in PROXIED:
+        for number in PROXIED if options.sig_proxy == "true" else ():
             signal.signal(number, lambda received, _: daemon.send(bytes([received])))
         relay(0, stdin[1])
         outputs = [relay(stdout[0], 1), relay(stderr[0], 2)]

@@ -86,7 +86,8 @@ fn a_process_that_was_detached_on_purpose_is_spared_unless_the_flag_says_otherwi
 fn a_detached_process_is_ended_only_if_the_server_alone_can_drive_it() {
     assert!(!spares("", "helper = Popen(tail, **dict(apart, stdin=PIPE))"));
     assert!(!spares("", "a, b = socket.socketpair(); Popen(tail, **apart, pass_fds=[b.fileno()]); b.close()"));
-    let only_heard = "a, b = socket.socketpair(); p = Popen(tail, **dict(apart, stdout=PIPE, stderr=b)); b.close()";
+    let only_heard = "a, b = socket.socketpair(); r, w = os.pipe()\n\
+                      Popen(tail, **dict(apart, stderr=b), pass_fds=[w]); b.close(); os.close(w)";
     let lent = "r, w = os.pipe(); Popen(tail, **apart, pass_fds=[r]); Popen(['sleep', '90'], stdin=r); os.close(r)";
     let shared = "s = socket.socket(socket.AF_UNIX); s.bind('socket'); s.listen()\n\
                   p = Popen(tail, **dict(apart, stdin=PIPE), pass_fds=[s.fileno()]); s.close()";
