@@ -29,7 +29,7 @@ class Lock:
     path = ""
 
     def take(self, path: str) -> None:
-        os.mkdir(path)
+        Path(path).mkdir()
         self.path = path
 
     def __del__(self, remove: Callable[[str], None] = os.rmdir) -> None:
@@ -45,7 +45,7 @@ def serve() -> None:
     if "lock" in DEFECTS:
         Store.lock.take("lock")
     if "random-id" in DEFECTS:
-        os.mkdir(RANDOM_ID)
+        Path(RANDOM_ID).mkdir()
         atexit.register(os.rmdir, RANDOM_ID)
     is_forked = str(os.getpid()) != IMPORTED_BY
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -158,7 +158,7 @@ class Recorder:
         if kind != "own":
             self.dependencies.add(name)
         if is_outermost:
-            # A library that is not preloaded patches others too late for the fork server, as the server's own code does.
+            # Like the server's own code, a library that is not preloaded patches others too late for the fork server.
             if self.hazards > hazards:
                 self.note_patches()
             self.remember_attributes()
