@@ -52,6 +52,7 @@ impl Layout {
     }
 }
 
+#[cfg(unix)]
 impl CopyId {
     /// The path by which a process outside the copy reaches a file inside it.
     pub fn reach(self, inside: &std::path::Path) -> PathBuf {
@@ -90,6 +91,7 @@ mod elsewhere {
         }
     }
 
+    #[cfg(unix)]
     pub fn join(_: CopyId) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
