@@ -93,6 +93,13 @@ fn a_pending_task_is_named_and_the_users_own_sitecustomize_still_runs() {
 }
 
 #[test]
+fn the_work_that_asyncio_waits_for_at_its_end_is_named_and_an_idle_worker_is_not() {
+    let (finding, _) = diagnose(&Desk::on_the_full_back_end(), "", r#"python3 "$SAMPLES/hangs/server.py" executor"#);
+    assert_eq!(places(&finding), [marked("server.py", "thread")]);
+    assert!(says(&finding["why"][0]["what"], "`asyncio.run` waits for this work"), "{finding:#}");
+}
+
+#[test]
 fn a_python_that_ignores_its_environment_is_seen_from_outside() {
     let (finding, _) = diagnose(&Desk::on_the_full_back_end(), "", r#"python3 -IS "$SAMPLES/hangs/server.py" thread"#);
     assert!(places(&finding) == [""] && says(&finding["why"][0]["what"], "the main thread is waiting"), "{finding:#}");

@@ -105,9 +105,12 @@ impl Reading<'_> {
         if let Some(spinner) = self.scene.spinner {
             return self.spin(spinner);
         }
+        let own_handlers = self.handlers().into_iter().filter(|clue| clue.own_frame().is_some());
         if main.is_in("/threading.py", &["_shutdown"]) {
-            let own_handlers = self.handlers().into_iter().filter(|clue| clue.own_frame().is_some());
             return own_handlers.chain(self.blockers(others)).collect();
+        }
+        if others.iter().any(|thread| thread.is_in("/asyncio/base_events.py", &["_do_shutdown"])) {
+            return own_handlers.chain(self.executor_work(others)).collect();
         }
         let mut clues = self.handlers();
         let stays = self.scene.symptom == Symptom::Stays;
@@ -156,6 +159,19 @@ impl Reading<'_> {
         let (idle, busy): (Vec<_>, Vec<_>) =
             blockers.partition(|clue| clue.frames.is_empty() && clue.obstacle == Some(Obstacle::Thread));
         if busy.is_empty() { idle } else { busy }
+    }
+
+    /// `asyncio.run` has cancelled every task. It now waits for what they gave to its pool of threads, which no
+    /// cancellation stops.
+    fn executor_work(&self, threads: &[Thread]) -> Vec<Clue> {
+        let busy =
+            threads.iter().filter(|it| it.name.starts_with("asyncio_") && it.is_in("/futures/thread.py", &["run"]));
+        let clues = busy.map(|thread| {
+            let mut clue = self.doing(thread, self.stdin_read(thread).or(Some(Obstacle::Thread)));
+            clue.what += ", and `asyncio.run` waits for this work from `to_thread` or `run_in_executor`";
+            clue
+        });
+        clues.collect()
     }
 
     fn handlers(&self) -> Vec<Clue> {

@@ -25,6 +25,14 @@ if sys.argv[1] == "thread":
     threading.Thread(target=time.sleep, args=[30], name="harmless", daemon=True).start()
     threading.Thread(target=flush_notes, name="flusher").start()
     serve()
+elif sys.argv[1] == "executor":
+    import asyncio
+
+    async def serve_beside_a_flush() -> None:
+        asyncio.get_running_loop().run_in_executor(None, flush_notes)
+        await asyncio.to_thread(serve)
+
+    asyncio.run(serve_beside_a_flush())
 elif sys.argv[1] == "task":
     import asyncio
     import contextlib
