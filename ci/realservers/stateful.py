@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,13 +17,10 @@ OUTPUTS = "Survive a broken output"
 NODE_FIXES = ((SAVE,), (EOF, SAVE), (OUTPUTS,))
 GO_FIXES = ((SAVE,), (SIGNAL, SAVE), (OUTPUTS, SIGNAL, SAVE))
 # What slow-disk.cjs is to Node. Go has no preload, so its two ways to write are redirected in the source.
-SLOW_GO_WRITES = {"os.WriteFile(": "writeSlowly(", "file.Write(": "afterAPause(file).Write("}
 SLOW_GO_DISK = """
-func afterAPause(file *os.File) *os.File { time.Sleep(150 * time.Millisecond); return file }
-
 func writeSlowly(path string, data []byte, mode os.FileMode) error {
     os.WriteFile(path, nil, mode)
-    afterAPause(nil)
+    time.Sleep(150 * time.Millisecond)
     return os.WriteFile(path, data, mode)
 }
 """
@@ -160,7 +157,7 @@ def patched(server: Server, pieces: Mapping[str, str], folder: Path) -> list[str
     if server.language == "go":
         for title, code in pieces.items():
             _paste_go(title, code, entry)
-        _edit(entry, r"os\.WriteFile\(|file\.Write\(", lambda call: SLOW_GO_WRITES[call[0]])
+        _edit(entry, r"os\.WriteFile\(", "writeSlowly(")
         _edit(entry, r"\Z", _verbatim(SLOW_GO_DISK))
         for name in ("go.mod", "go.sum"):
             shutil.copy(prefix / name, copy)
@@ -204,7 +201,7 @@ def _verbatim(code: str) -> str:
     return code.replace("\\", r"\\")
 
 
-def _edit(file: Path, pattern: str, replacement: str | Callable[[re.Match[str]], str]) -> None:
+def _edit(file: Path, pattern: str, replacement: str) -> None:
     text, count = re.subn(pattern, replacement, file.read_text(encoding="utf-8"))
     if count == 0:
         raise SetupError(f"{file} has nothing that matches {pattern}")
