@@ -123,6 +123,7 @@ impl Server {
         // Of two values for one name, the last is in force.
         Redactor::new(self.env.iter().rev().cloned().chain(machine::environment()), &self.command)
             .with(configured.chain(&self.call_secrets))
+            .with_scripts(self.verify.iter().map(|verify| &verify.command).chain(&self.allow_process))
             .with_calls(self.calls.iter().chain(&self.handshake))
     }
 }

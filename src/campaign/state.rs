@@ -175,7 +175,8 @@ impl<'a> Campaign<'a> {
     /// What the report calls the server.
     pub fn server_name(&self) -> String {
         let (server, redactor) = (self.setup.server, &self.setup.redactor);
-        let own = self.profile.controls.first().and_then(|control| control.introduction.name.clone());
+        let own = self.profile.controls.first().and_then(|control| control.introduction.name.as_ref());
+        let own = own.map(|name| redactor.redact(name));
         let own = own.unwrap_or_else(|| server.command.iter().map(|word| redactor.redact(word)).join(" "));
         server.configured.as_ref().map_or_else(|| shorten(&own, 200), |it| it.name.clone())
     }

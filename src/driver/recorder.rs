@@ -92,7 +92,10 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn quote_process(&self, process: Process) -> Process {
-        Process { name: self.quote(&process.name), command: self.quote(&process.command), ..process }
+        // The server may have given its child a secret that only it knows.
+        let command = self.redactor.redact(&shorten(&process.command, 10 * LONGEST_TEXT));
+        let command = Redactor::default().with_scripts([&command]).replace(&command, |_| "[hidden]".into());
+        Process { name: self.quote(&process.name), command: shorten(&command, LONGEST_TEXT), ..process }
     }
 
     pub fn events(&self) -> &[Event] {

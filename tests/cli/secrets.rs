@@ -90,6 +90,20 @@ fn a_random_token_with_no_telling_name_reaches_no_file() {
 }
 
 #[test]
+fn a_secret_of_the_verify_command_or_of_an_orphan_reaches_no_file() {
+    let desk = Desk::on_the_full_back_end();
+    desk.write("server.sh", "sh -c 'sleep 60; exit' --password Hq72kdLz0w >&2 & exec halfclose specimen correct");
+    let verify = "--call slow --verify 'PGPASSWORD=Vx7Kp2Qw9Zt test x7Kp2Qw9 = $HALFCLOSE_ANSWERED'";
+    let flags = format!("--only eof-after-slow-request --allow-process 'agent -k a1B2c3D4' {verify} {EVERY_FORMAT}");
+    desk.sh(&format!("mkdir out; halfclose check {flags} -- sh server.sh > out/printed 2>&1")).code(1);
+    let written = stdout(&desk.sh("find out -type f -exec cat {} +").success());
+    for secret in ["Hq72kdLz0w", "Vx7Kp2Qw9Zt", "x7Kp2Qw9", "a1B2c3D4"] {
+        assert_eq!(written.lines().find(|line| line.contains(secret)), None);
+    }
+    assert!(written.contains("--password [hidden]") && written.contains("$PGPASSWORD"), "{written}");
+}
+
+#[test]
 fn a_printed_command_runs_once_its_variables_are_set() {
     let desk = Desk::new();
     desk.write("server.sh", r#"echo "$1" > heard; exec halfclose specimen fails-on-eof"#);

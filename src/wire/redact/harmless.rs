@@ -71,6 +71,18 @@ fn is_generated(text: &str) -> bool {
     is_odd(text) || runs(text).any(|run| is_a_code(run) || is_odd(run))
 }
 
+pub fn is_mostly_odd(text: &str) -> bool {
+    let (odd, pairs) = oddness(text);
+    odd >= 16 && odd * 2 > pairs
+}
+
+/// Whether the text is a generated code that is cut into groups of one size, as an app password or a licence key is.
+pub fn is_a_grouped_code(text: &str) -> bool {
+    let groups = Vec::from_iter(text.split([' ', '-']));
+    let is_a_group = |group: &&str| group.len() == groups[0].len() && group.bytes().all(|c| c.is_ascii_alphanumeric());
+    groups.len() >= 3 && groups.iter().all(is_a_group) && is_generated(&groups.concat())
+}
+
 pub fn has_every_kind(text: &str) -> bool {
     [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit].iter().all(|is| text.as_bytes().iter().any(is))
 }

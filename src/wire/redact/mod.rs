@@ -70,6 +70,14 @@ impl Redactor {
         self.with_found(scanner)
     }
 
+    /// Adds whole command lines, each in one piece.
+    pub fn with_scripts<'a>(self, scripts: impl IntoIterator<Item = &'a String>) -> Self {
+        let mut scanner = Scanner::default();
+        scanner.source = "argument".into();
+        scripts.into_iter().for_each(|script| scanner.arguments(&["sh", "-c", script]));
+        self.with_found(scanner)
+    }
+
     pub fn with_calls<'a>(self, calls: impl IntoIterator<Item = &'a Call>) -> Self {
         let mut scanner = Scanner::default();
         scanner.source = "parameter".into();

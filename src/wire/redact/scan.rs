@@ -1,6 +1,6 @@
 //! Takes arguments, variables and JSON apart, layer by layer, down to words.
 
-use super::harmless::{doubtful_parts, has_every_kind, is_a_path};
+use super::harmless::{doubtful_parts, has_every_kind, is_a_grouped_code, is_a_path};
 use super::names::{Secrecy, is_a_switch, looks_secret, secrecy};
 use super::pairs::{is_in_a_name, secret_pairs, until_next_pair};
 use super::{shell, url};
@@ -130,6 +130,8 @@ impl Scanner {
         }
         if text.contains('/') && is_a_path(text) {
             self.paths += text;
+        } else if is_a_grouped_code(text) {
+            self.add(&self.source.clone(), text, Secrecy::Unknown, "");
         }
         self.deeper(text, |scanner, text| {
             // The JSON in the text, from its first bracket to its last.

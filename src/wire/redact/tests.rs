@@ -134,6 +134,40 @@ fn output_loses_the_tokens_that_only_the_server_knows() {
 }
 
 #[test]
+fn output_loses_a_generated_value_under_any_secret_name_and_a_token_in_pieces() {
+    for (printed, wanted) in [
+        (
+            r#"{"password": "Xk29fjQ1pz", "api_key":"q8Zr4Tn1Vb7x"}"#,
+            r#"{"password": "[hidden]", "api_key":"[hidden]"}"#,
+        ),
+        ("Authorization: Bearer q9Zr4Tn1Vb7xK2", "Authorization: Bearer [hidden]"),
+        ("Server=db;User=sa;Password=Wk29fjQ1pz;", "Server=db;User=sa;Password=[hidden];"),
+        ("as made-Ab3dE_f9Gh-1jKl_Mn0p and 7KQ2X-9MZ4P-B8RT3-W6YH5-D2NC7", "as [hidden] and [hidden]"),
+    ] {
+        assert_eq!(Redactor::default().redact(printed), wanted);
+    }
+    let code = "token = self.read_token() in x86_64-unknown-linux-gnu at 2026-12-31T10_00_00_123Z-debug-0.log";
+    assert_eq!(Redactor::default().redact(code), code);
+}
+
+#[test]
+fn a_code_in_groups_is_hidden_and_words_of_one_length_are_not() {
+    for code in ["uhqd iipz afms vfay", "5703-4874-df51-9d92"] {
+        assert_eq!(of_env(&[], &["server", code]).redact(code), "$ARGUMENT");
+    }
+    for words in ["read that long note", "1024-2048-4096"] {
+        assert_eq!(of_env(&[], &["server", words]).redact(words), words);
+    }
+}
+
+#[test]
+fn a_script_loses_its_secrets_and_keeps_its_references() {
+    let script = "PGPASSWORD=Vx7Kp2Qw9Zt check -k x7Kp2Qw9 && test $HALFCLOSE_ANSWERED = 0".to_owned();
+    let wanted = "PGPASSWORD=$PGPASSWORD check -k $ARGUMENT && test $HALFCLOSE_ANSWERED = 0";
+    assert_eq!(Redactor::default().with_scripts([&script]).redact(&script), wanted);
+}
+
+#[test]
 fn a_secret_is_found_however_a_server_escapes_it() {
     let redactor = of_env(&[("API_KEY", "made \"up\"/é%1\n")], &[]);
     for echo in [r#"made \"up\"\/\u00e9%1\n"#, r#"made \\\"up\\\"/é%%1\\n"#, "made+%22up%22%252F%C3%A9%251%0A"] {
