@@ -3,7 +3,7 @@
 use super::reach::{hiding, is_beyond_chance, showing};
 use crate::model::{
     Finding, Mode, Protocol, Report, RequestKind, RuleId, RuleVerdict, Scenario, ServerReport, TrialId, TrialReport,
-    TrialSource, Verdict,
+    TrialSource, Verdict, is_same_signature,
 };
 use std::collections::{BTreeSet, HashSet};
 
@@ -224,7 +224,7 @@ fn showed<'a>(server: &'a ServerReport, finding: &'a Finding) -> impl Iterator<I
 }
 
 fn twin<'a>(finding: &Finding, other: &'a ServerReport) -> Option<&'a Finding> {
-    other.findings.iter().find(|twin| twin.id == finding.id && twin.signature == finding.signature)
+    other.findings.iter().find(|twin| twin.id == finding.id && is_same_signature(&twin.signature, &finding.signature))
 }
 
 fn moved(old: &ServerReport, new: &ServerReport) -> Vec<Moved> {

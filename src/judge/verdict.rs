@@ -3,7 +3,7 @@
 use super::trigger;
 use crate::model::{
     CellOutcome, CellReport, ExpectedFailure, Finding, Level, Mode, Novelty, Recorded, Report, RuleId, RuleReport,
-    RuleVerdict, ServerReport, Tally, TrialId, Verdict, counted, seconds,
+    RuleVerdict, ServerReport, Tally, TrialId, Verdict, counted, is_same_signature, seconds,
 };
 use crate::rules::{self, Rule};
 use itertools::Itertools;
@@ -71,7 +71,8 @@ pub fn look_for(sought: &Recorded, report: &ServerReport) -> Verdict {
         judged.rule == sought.finding.rule() && matches!(judged.verdict, RuleVerdict::Pass | RuleVerdict::Fail)
     });
     let mut confirmed = same_id.iter().filter(|finding| finding.unconfirmed.is_none());
-    if confirmed.any(|finding| sought.signature.is_empty() || finding.signature == sought.signature) {
+    if confirmed.any(|finding| sought.signature.is_empty() || is_same_signature(&finding.signature, &sought.signature))
+    {
         Verdict::Fail
     } else if judged && same_id.is_empty() && report.verdict != Verdict::Error {
         Verdict::Pass

@@ -247,10 +247,38 @@ pub struct Process {
     pub command: String,
 }
 
+const RUNNING: &str = " running ";
+
+/// Whether two signatures stand for one cause. Files that 0.2.0 stored know an orphan by its name alone.
+pub fn is_same_signature(one: &str, other: &str) -> bool {
+    let is_the_name_of = |name: &str, whole: &str| whole.split_once(RUNNING).is_some_and(|(start, _)| start == name);
+    one == other || is_the_name_of(one, other) || is_the_name_of(other, one)
+}
+
 impl Process {
     /// Stands for the container behind `docker run` among the processes that were left behind.
     pub fn container() -> Self {
         Self { pid: 0, name: "container".into(), command: "the engine's container".into() }
+    }
+
+    /// What tells this orphan from another: its name and, if it is an interpreter, what it runs.
+    pub fn signature(&self) -> String {
+        const INTERPRETERS: [&str; 11] =
+            ["bash", "bun", "dash", "deno", "java", "node", "perl", "php", "python", "ruby", "sh"];
+        const SCRIPTS: [&str; 10] = ["cjs", "jar", "js", "mjs", "php", "pl", "py", "rb", "sh", "ts"];
+        let words = Vec::from_iter(self.command.split(' ').map(|word| word.rsplit(['/', '\\']).next().unwrap_or(word)));
+        let program = words[0].split(|c: char| c.is_ascii_digit() || c == '.').next().unwrap_or_default();
+        let work = words.windows(2).find_map(|pair| match (pair[0], pair[1]) {
+            (_, "-c" | "-e") => Some("inline code"),
+            ("-m", module) => Some(module),
+            (_, file) => file.rsplit_once('.').filter(|(_, ending)| SCRIPTS.contains(ending)).map(|_| file),
+        });
+        // The name of a temporary file differs from one start to the next.
+        let lasts = |work: &&str| !work.starts_with("tmp") && work.bytes().filter(u8::is_ascii_digit).count() < 2;
+        match work.filter(lasts).filter(|work| INTERPRETERS.contains(&program) && !work.starts_with(&self.name)) {
+            Some(work) => format!("{}{RUNNING}{work}", self.name),
+            None => self.name.clone(),
+        }
     }
 
     pub fn is_a_container(&self) -> bool {

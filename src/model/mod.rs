@@ -57,7 +57,7 @@ pub use fix::{Fix, FixKind};
 pub(crate) use history::select;
 pub use history::{
     EscalationStep, Event, EventKind, Exit, History, Id, Lingering, Malformed, Process, Request, Response, RpcError,
-    StrayKind, Survey,
+    StrayKind, Survey, is_same_signature,
 };
 pub use pause::{DEFAULT_IDLE, Pause, WATCHDOG_PERIOD};
 pub use platform::{NO_SUCH_SIGNAL, Platform};

@@ -56,16 +56,17 @@ fn orphans(trial: &Trial, (position, lingering): (usize, &Lingering)) -> Outcome
         true => "stop child processes in the signal handler before exiting",
         false => "stop child processes, or their process group, before exiting",
     };
-    let mut by_name: BTreeMap<&str, Vec<&Process>> = BTreeMap::new();
+    let mut by_signature: BTreeMap<String, Vec<&Process>> = BTreeMap::new();
     for process in &lingering.processes {
-        by_name.entry(&process.name).or_default().push(process);
+        by_signature.entry(process.signature()).or_default().push(process);
     }
-    Outcome::of(by_name.into_iter().map(|(name, processes)| {
+    Outcome::of(by_signature.into_iter().map(|(signature, processes)| {
+        let name = &processes[0].name;
         if processes[0].is_a_container() {
             let (when, later) = (occasion(&faults), seconds(lingering.wall));
             let message = format!("The engine's client exited {when}, and {later} later its container still ran.");
             let fix = FixKind::Cleanup.worded("make the server in the container exit when stdin ends");
-            let violation = Violation::convention(&RULE, faults.clone(), name, message, fix);
+            let violation = Violation::convention(&RULE, faults.clone(), signature, message, fix);
             return Violation { needs_confirming: true, ..violation };
         }
         let is_the_server = launcher::leads_to_the_server(trial.baseline, processes[0]);
@@ -89,7 +90,7 @@ fn orphans(trial: &Trial, (position, lingering): (usize, &Lingering)) -> Outcome
             true => Sign::OutlivesEof,
             false => Sign::LeavesBehind,
         };
-        let violation = Violation::convention(&RULE, faults.clone(), name, message, fix).shown_by(sign);
+        let violation = Violation::convention(&RULE, faults.clone(), signature, message, fix).shown_by(sign);
         Violation { needs_confirming: true, ..violation }
     }))
 }

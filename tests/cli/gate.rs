@@ -54,6 +54,31 @@ regressions! {
 }
 
 #[test]
+fn a_second_orphan_under_the_same_interpreter_is_another_finding() {
+    let desk = Desk::new();
+    for script in ["indexer.py", "browser.py"] {
+        desk.write(script, "import time; time.sleep(60)");
+    }
+    let check = |flags: &str, scripts: &str| {
+        desk.write(
+            "start.sh",
+            format!("for it in {scripts}; do python3 -S $it >&2 & done; exec halfclose specimen correct"),
+        );
+        desk.sh(&format!("{CHECK} --only eof-idle {flags} -- sh start.sh"))
+    };
+    check("--update-expected-failures --json old.json", "indexer.py").success();
+    assert!(desk.read("known.yml").contains("running indexer.py"), "{}", desk.read("known.yml"));
+    check("", "indexer.py").success();
+    check("--json new.json", "indexer.py browser.py").code(1);
+    assert!(desk.read("new.json").contains("running browser.py"));
+    desk.sh("halfclose diff old.json new.json").code(1);
+
+    // Release 0.2.0 stored the name alone.
+    desk.write("stored.json", desk.read("old.json").replace(" running indexer.py", ""));
+    desk.sh("halfclose diff stored.json old.json").success();
+}
+
+#[test]
 fn a_hang_in_one_case_becomes_a_hang_after_every_eof() {
     let desk = Desk::new();
     let text = assert_caught(&desk, "", ["waits-for-subscription", "ignores-eof"], "eof:exit-on-eof", "cases");
