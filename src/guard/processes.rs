@@ -36,7 +36,7 @@ pub struct Processes {
     speaker: Speaker,
     /// The sessions that the server has been in.
     sessions: HashSet<Pid>,
-    /// The server was seen not to ignore SIGHUP, so a process that does has not merely inherited that.
+    /// The server does not ignore SIGHUP, so a process that does has not merely inherited that.
     heeds_hangups: bool,
     tethers: HashSet<ChannelId>,
     /// Those that match a pattern, and their children, which stay excused once they are orphans.
@@ -47,10 +47,15 @@ pub struct Processes {
 }
 
 impl Processes {
-    pub fn new(family: Family, spared: Spared, leader: Option<Pid>, speaker: Speaker) -> Self {
+    pub fn new(family: Family, spared: Spared, leader: Option<Pid>, speaker: Speaker, heeds_hangups: bool) -> Self {
         let sessions = family.first_sessions().into_iter().collect();
-        let (heeds_hangups, tethers, excused, own, terminated) = Default::default();
+        let (tethers, excused, own, terminated) = Default::default();
         Self { family, spared, leader, speaker, sessions, heeds_hangups, tethers, excused, own, terminated }
+    }
+
+    /// Spares these and their children, whatever they are.
+    pub fn excuse(&mut self, pids: &[Pid]) {
+        self.excused.extend(pids);
     }
 
     /// Whether only spared processes were left at the last look.

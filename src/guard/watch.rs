@@ -43,13 +43,13 @@ impl<'a> Watch<'a> {
         starter: Option<Starter>,
         container: Option<Container>,
     ) -> Self {
-        let Started { leader, family, stdin, stdout } = started;
+        let Started { leader, family, stdin, stdout, heeds_hangups } = started;
         // A job ends without warning, and an EOF that was being held back would never arrive.
         let hold = if leader.takes_the_keeper_with_it() { Duration::ZERO } else { settings.limits.hold };
         let speaker = Speaker::reading(stdin.channel());
         Self {
             settings,
-            processes: Processes::new(family, settings.spared.clone(), Some(leader.pid()), speaker),
+            processes: Processes::new(family, settings.spared.clone(), Some(leader.pid()), speaker, heeds_hangups),
             relay: Relay::new(stdin, stdout),
             ending: Ending::new(Limits { hold, ..settings.limits }),
             stopper: Stopper::new(container),
@@ -73,6 +73,9 @@ impl<'a> Watch<'a> {
             let situation = self.situation();
             while let Some(action) = self.ending.next(situation) {
                 self.take(action);
+            }
+            if !self.has_leader && self.relay.is_silent() {
+                self.relay.log.take_the_whole_buffer();
             }
             if !self.has_leader && self.relay.is_flushed() {
                 self.leader.report_its_status();
@@ -137,7 +140,7 @@ impl<'a> Watch<'a> {
             (self.has_work() && self.ending.is_underway()).then(|| self.stopwatch.until_the_next_tick()),
             self.stopper.is_busy().then_some(TICK),
             self.until_the_next_study(),
-            self.relay.log.patience(),
+            self.relay.log.timeout(),
         ];
         timeouts.into_iter().flatten().min().unwrap_or(FOR_EVER)
     }

@@ -34,10 +34,19 @@ pub fn guard_effect(quick: &[HostReport], alone: &[HostReport], guarded: &Server
         return GuardEffect::Unknown;
     }
     let lost = leaked.find_map(|row| {
-        let kept = [changes_in(quick, &row.host), changes_in(&guarded.hosts, &row.host)].concat();
-        row.aftermath.changes.iter().find(|change| !kept.iter().any(|other| is_alike(change, other)))
+        let others = [changes_in(quick, &row.host), changes_in(&guarded.hosts, &row.host)];
+        first_missing(&row.aftermath.changes, &others)
     });
     lost.map_or(GuardEffect::Mends, |change| GuardEffect::Loses(change.path().into()))
+}
+
+/// A change that no other run made. Alike ones are counted, since `v1.db` does not make up for `v2.db`.
+fn first_missing<'a>(changes: &'a [Change], other_runs: &[Vec<Change>]) -> Option<&'a Change> {
+    let is_missing = |change: &&Change| {
+        let count = |run: &[Change]| run.iter().filter(|other| is_alike(change, other)).count();
+        other_runs.iter().all(|run| !run.contains(change) && count(run) < count(changes))
+    };
+    changes.iter().find(is_missing)
 }
 
 /// A time or a pid in a file's name differs from one start to the next.
@@ -60,5 +69,12 @@ mod tests {
         assert!(is_alike(&wrote("/logs/2026-12-31T10_00Z-debug.log"), &wrote("/logs/2027-01-01T09_07Z-debug.log")));
         assert!(!is_alike(&wrote("/data/notes.json"), &wrote("/data/notes.lock")));
         assert!(!is_alike(&wrote("/data/lock"), &Change::Removed("/data/lock".into())));
+    }
+
+    #[test]
+    fn a_second_file_with_an_alike_name_is_a_save_of_its_own() {
+        let [first, second] = ["/data/v1.db", "/data/v2.db"].map(|path| Change::Wrote(path.into()));
+        assert_eq!(first_missing(&[first.clone(), second.clone()], &[vec![first.clone()]]), Some(&second));
+        assert_eq!(first_missing(&[second], &[vec![], vec![first]]), None);
     }
 }

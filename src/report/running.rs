@@ -72,6 +72,7 @@ pub fn outcomes(servers: &[RunningServer]) -> String {
         let what = match copy.outcome {
             None | Some(Outcome::Gone) => continue,
             Some(Outcome::Changed) => "it changed after it was listed, so it was not touched",
+            Some(Outcome::StillAnswering) => "it is still writing to a reader of its stdout, so it was not touched",
             Some(Outcome::StillRunning) => "it could not be ended",
             Some(Outcome::ContainerStillRunning) => {
                 "its container could not be stopped. Find it with the engine's `ps`, and use `stop`"

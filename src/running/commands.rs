@@ -9,6 +9,7 @@
 
 use crate::container::MARK;
 use crate::wire::redact::is_variable_name;
+use itertools::Itertools;
 use std::path::Path;
 
 /// How each launcher's command starts. After its options comes the command or the package that it runs.
@@ -45,6 +46,24 @@ impl Stages {
         };
         let next = |words: &Vec<String>| behind_a_launcher(words).or_else(|| script_of_an_interpreter(words));
         Self(std::iter::successors(Some(words).filter(|words| !words.is_empty()), next).collect())
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().flatten()
+    }
+
+    /// The folder that a launcher or a shell changes to before it runs the server.
+    pub fn folder(&self) -> Option<&str> {
+        let launchers = self.0.iter().tuple_windows().map(|(stage, next): (&Vec<_>, &Vec<_>)| {
+            let is_a_script = last_command_of_a_script(stage).is_some();
+            if is_a_script { &stage[..] } else { &stage[..stage.len() - next.len()] }
+        });
+        launchers.flat_map(|words| words.iter().tuple_windows()).find_map(|(before, word): (&String, &String)| {
+            let is_an_option = ["--directory", "-C"].contains(&before.as_str());
+            let of_a_script =
+                || word.strip_prefix("cd ")?.split(['&', ';']).next().map(|it| it.trim().trim_matches(['"', '\'']));
+            is_an_option.then_some(word.as_str()).or(word.strip_prefix("--directory=")).or_else(of_a_script)
+        })
     }
 
     /// `folder` is where the process's relative paths start.
@@ -181,6 +200,19 @@ mod tests {
             ("uv pip notes", "notes"),
         ] {
             assert_eq!(role(entry, process, "/".as_ref()), None, "{process}");
+        }
+    }
+
+    #[test]
+    fn the_folder_is_a_launchers_and_never_the_servers_own_argument() {
+        for (entry, folder) in [
+            ("uv --directory /app run main.py", Some("/app")),
+            ("uv run --directory=/app main.py", Some("/app")),
+            ("sh -c cd+'/my+app'+&&+exec+node+a.js", Some("/my app")),
+            ("uvx notes --directory /data", None),
+        ] {
+            let words = Vec::from_iter(entry.split(' ').map(|word| word.replace('+', " ")));
+            assert_eq!(Stages::of_entry(&words).folder(), folder, "{entry}");
         }
     }
 

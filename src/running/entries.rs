@@ -38,7 +38,7 @@ struct ConfigEntry {
     origin: Origin,
     command: Vec<String>,
     stages: Stages,
-    /// The folder that it starts in, if its command names something there. The same words elsewhere are another server.
+    /// The folder that it starts in, if its command names it, or something there. The same words elsewhere are another server.
     only_in: Option<PathBuf>,
 }
 
@@ -67,7 +67,9 @@ impl Entries {
         let folder = process.cwd.clone().unwrap_or(self.here.clone());
         self.read_for(&folder);
         let candidates = self.by_folder[&folder].iter().chain(&self.by_folder[&self.here]);
-        let candidates = candidates.filter(|entry| entry.only_in.as_ref().is_none_or(|only| *only == folder));
+        // Many folders have a `main.py`, so a relative path proves less. Such a process needs a host's stdout too.
+        let is_in = |only: &PathBuf| *only == folder && (process.stdout.is_some() || process.cwd.is_none());
+        let candidates = candidates.filter(|entry| entry.only_in.as_ref().is_none_or(is_in));
         let found = Vec::from_iter(candidates.filter_map(|it| Some((it, it.stages.role_of(stages, &folder)?))));
         let origins = found.iter().map(|(entry, _)| entry.origin.clone()).sorted().dedup().collect();
         found.first().map(|(entry, role)| Match { origins, command: entry.command.clone(), role: *role })
@@ -85,13 +87,15 @@ impl Entries {
             let options = if let State::Ready(options) = listed.state { *options } else { Default::default() };
             self.secrets = self.secrets.drain(..).chain(secrets).chain(options.secrets).unique().collect();
             let Some(command) = command else { continue };
-            let start = options.cwd.map_or(folder.into(), |cwd| cwd.canonicalize().unwrap_or(cwd));
+            let stages = Stages::of_entry(&command);
+            let start = options.cwd.unwrap_or(folder.into()).join(stages.folder().unwrap_or_default());
+            let start = start.canonicalize().unwrap_or(start);
             let is_in_it =
                 |word: &String| !word.is_empty() && Path::new(word).is_relative() && start.join(word).is_file();
             entries.push(ConfigEntry {
                 origin: Origin { host: host.name, name: listed.name, file: file.display().to_string() },
-                stages: Stages::of_entry(&command),
-                only_in: command.iter().any(is_in_it).then(|| start.clone()),
+                only_in: (stages.folder().is_some() || stages.words().any(is_in_it)).then(|| start.clone()),
+                stages,
                 command,
             });
         }

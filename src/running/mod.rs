@@ -12,8 +12,8 @@ mod entries;
 pub use end::{Outcome, end};
 pub use entries::Origin;
 
-use crate::sys::Pid;
 use crate::sys::census::{self, UserProcess};
+use crate::sys::{Pid, guard};
 use crate::wire::redact::Redactor;
 use commands::{Role, Stages};
 use entries::{Entries, Match};
@@ -66,7 +66,7 @@ pub enum State {
     Abandoned,
     /// Its stdin has ended, and its guard will end it. A second SIGTERM from us could cut its cleanup short.
     Guarded,
-    /// It has no entry, its stdin is no pipe or socket, or the kernel does not tell.
+    /// It has no entry, it may be a daemon, its stdin is no pipe or socket, or the kernel does not tell.
     Unknown,
 }
 
@@ -80,10 +80,12 @@ pub fn survey() -> Result<Survey, String> {
         let is_its_keeper = |keeper: &UserProcess| {
             keeper.age.abs_diff(first.age) < KEEPER_DELAY && entry.as_ref().is_some_and(|it| it.covers(keeper))
         };
+        // A server may start its own command again as a daemon, which has no use for stdin and serves others.
+        let may_be_a_daemon = || first.session == first.pid && guard::takes_clients(first.pid);
         let state = match first.stdin.and_then(|stdin| census::has_lost_its_writer(first.pid, stdin)) {
             Some(false) => State::InUse,
-            Some(true) if keepers.iter().any(is_its_keeper) => State::Guarded,
-            Some(true) if is_known => State::Abandoned,
+            Some(true) if census::is_guarded(first.pid) && keepers.iter().any(is_its_keeper) => State::Guarded,
+            Some(true) if is_known && !may_be_a_daemon() => State::Abandoned,
             _ => State::Unknown,
         };
         let copy = RunningCopy {

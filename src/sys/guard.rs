@@ -22,6 +22,8 @@ pub struct Started {
     pub stdin: Writer,
     /// `None` if the server writes straight to a file or a terminal.
     pub stdout: Option<Reader>,
+    /// The server did not inherit an ignored SIGHUP.
+    pub heeds_hangups: bool,
 }
 
 /// Whose failure kept the server from starting.

@@ -71,11 +71,18 @@ fn the_seven_leaked_servers_are_ended_and_no_live_one_is_touched() {
 }
 
 #[test]
-fn a_save_is_waited_for_and_a_container_without_a_name_is_not_claimed_to_have_stopped() {
+fn what_is_saving_answering_or_serving_others_is_not_cut_off_and_no_stop_is_claimed_without_proof() {
     let script = "{ halfclose ps --end --yes --json > out.json; echo $? > status; } 2>&1 | (grep -q 'to finish'; touch asked; cat)";
     let Some(desk) = among_servers(script, "--hard-cases") else { return };
     let fates = desk.json("fates.json");
-    assert_eq!([&fates["saving"], &fates["nameless"]], [&json!("saved"), &json!("runs SIGTERM")]);
+    let wanted = json!({
+        "saving": "saved", "nameless": "runs SIGTERM", "answering": "runs", "daemon": "runs",
+        "forker": "SIGTERM saved", "fork": "started", "parent": "SIGTERM saved", "child": "runs",
+        "moved to app": "SIGTERM saved", "moved to other": "runs",
+    });
+    for (name, fate) in wanted.as_object().unwrap() {
+        assert_eq!(&fates[name], fate, "{name}");
+    }
     assert!(of_each_copy(&desk.json("out.json"), "outcome").contains(&"nameless: container-still-running".into()));
     assert_eq!(desk.read("status"), "1\n");
 }

@@ -17,7 +17,7 @@ HOME = Path.cwd()
 SECRET = "--api-key=hunter2hunter2"
 # It never reads stdin. SIGTERM makes it save and exit, unless it is stubborn.
 SERVER = """
-import os, signal, sys, time
+import os, signal, socket, subprocess, sys, time
 def note(text):
     with open(os.environ["HOME"] + "/" + name + ".notes", "a") as notes:
         notes.write(text + " ")
@@ -29,8 +29,27 @@ def terminated(*_):
         sys.exit()
 name = os.environ.get("NAME") or sys.argv[-1]
 signal.signal(signal.SIGTERM, terminated)
+if name == "forker" and os.fork() == 0:
+    name = "fork"
+    os.setsid()
+    os.close(0)
+    note("started")
+    time.sleep(600)
+if name == "daemon":
+    os.setsid()
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind("daemon.socket")
+    listener.listen()
+if name == "parent":
+    reader, writer = os.pipe()
+    subprocess.Popen([sys.argv[0], "stubborn"], stdin=reader, env={**os.environ, "NAME": "child"}, pass_fds=[writer])
+    time.sleep(600)
 print('{"jsonrpc": "2.0", "id": %d, "result": {}}' % os.getpid(), flush=True)
-if name == "saving":
+if name == "answering":
+    for _ in range(600):
+        time.sleep(1)
+        print("{}", flush=True)
+elif name == "saving":
     while not os.path.exists(os.environ["HOME"] + "/asked"):
         time.sleep(0.05)
     time.sleep(3)
@@ -95,7 +114,8 @@ def main() -> None:
     write(".claude.json", json.dumps({"mcpServers": {"notes": entry(notes), "guarded": entry(guarded)}}))
     write(".cursor/mcp.json", json.dumps({"mcpServers": {"search": entry(search), "notes": entry(notes)}}))
     write(".gemini/settings.json", json.dumps({"mcpServers": {"stubborn": {**entry(stubborn), "disabled": True}}}))
-    write(".config/zed/settings.json", json.dumps({"context_servers": {"nameless": entry(nameless)}}))
+    moved = entry(["sh", "-c", f"cd {HOME}/app && exec {sys.executable} -S moved.py"])
+    write(".config/zed/settings.json", json.dumps({"context_servers": {"nameless": entry(nameless), "moved": moved}}))
     write(
         ".codex/config.toml", f"[mcp_servers.named]\ncommand = {json.dumps(named[0])}\nargs = {json.dumps(named[1:])}"
     )
@@ -123,11 +143,18 @@ def main() -> None:
     if "--hard-cases" in sys.argv:
         start("saving", notes, "closed pipe")
         start("nameless", nameless, "closed pipe")
+        for name in ("answering", "daemon", "forker", "parent"):
+            start(name, notes, "closed pipe")
+        # The child has answered in its parent's place.
+        pids["child"] = pids.pop("parent")
+        for folder in ("app", "other"):
+            write(f"{folder}/moved.py", script)
+            start(f"moved to {folder}", [sys.executable, "-S", "moved.py"], "closed pipe", cwd=folder)
 
     subprocess.run(sys.argv[1], shell=True, check=False)
     fates = {name: ["runs"] if is_running(pid) else [] for name, pid in pids.items()}
     for noted in HOME.glob("*.notes"):
-        fates[noted.stem] += noted.read_text().split()
+        fates.setdefault(noted.stem, []).extend(noted.read_text().split())
     write("fates.json", json.dumps({name: " ".join(fate) for name, fate in fates.items()}))
 
 

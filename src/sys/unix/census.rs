@@ -1,5 +1,7 @@
 //! The Unix side of [`crate::sys::census`].
 
+pub use super::guard::is_guarded;
+
 use super::{Pid, inspect, listing, procs};
 use crate::sys::activity::ChannelId;
 use crate::sys::census::UserProcess;
@@ -20,6 +22,7 @@ pub fn processes() -> Result<Vec<UserProcess>, String> {
         Some(UserProcess {
             pid,
             parent: entry.parent,
+            session: entry.session,
             started: entry.started,
             age: age(entry.started).unwrap_or_default(),
             resident_bytes: listing::resident_bytes(pid),

@@ -21,6 +21,8 @@ mod signal_numbers;
 mod signals;
 mod spawn;
 mod stdio;
+#[cfg(target_os = "linux")]
+pub mod stdout_watch;
 mod supervisor;
 mod supervisor_process;
 mod tracker;

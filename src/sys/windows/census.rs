@@ -12,6 +12,10 @@ pub fn variables(_: Pid) -> Vec<(String, String)> {
     Vec::new()
 }
 
+pub fn is_guarded(_: Pid) -> bool {
+    false
+}
+
 pub fn has_lost_its_writer(_: Pid, _: ChannelId) -> Option<bool> {
     None
 }

@@ -83,6 +83,21 @@ fn a_process_that_was_detached_on_purpose_is_spared_unless_the_flag_says_otherwi
 }
 
 #[test]
+fn a_job_under_nohup_is_spared_although_the_server_left_without_a_message() {
+    let job = "Popen(tail, **quiet, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))";
+    let desk = Desk::on_the_full_back_end();
+    let start = format!(
+        "import signal\nfrom subprocess import *\ntail = ['tail', '-f', '/dev/null', '--pid={}']\n\
+         quiet = dict(stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)\n{job}\nPopen(['sleep', '90'])",
+        std::process::id()
+    );
+    desk.write("server.py", start);
+    // The leaked `sleep` holds stdout, so `cat` ends once the guard has done its work.
+    desk.sh("mkfifo open; halfclose guard --grace 100ms python3 server.py 0<> open | cat").success();
+    assert!(survivors(&desk).contains(&"tail".to_owned()));
+}
+
+#[test]
 fn a_detached_process_is_ended_only_if_the_server_alone_can_drive_it() {
     assert!(!spares("", "helper = Popen(tail, **dict(apart, stdin=PIPE))"));
     assert!(!spares("", "a, b = socket.socketpair(); Popen(tail, **apart, pass_fds=[b.fileno()]); b.close()"));

@@ -50,6 +50,14 @@ fn stray_text_does_not_block_a_server_whose_stderr_is_never_read() {
 }
 
 #[test]
+fn stray_text_leaves_room_for_the_servers_own_in_a_stderr_that_is_never_read() {
+    let desk = Desk::on_the_full_back_end();
+    desk.write("server.sh", "yes banner | head -n 200000; yes saving | head -n 2000 >&2; echo saved > notes");
+    desk.sh("mkfifo unread; exec 3<> unread; timeout 60 halfclose guard sh server.sh 2>&3").success();
+    assert_eq!(desk.read("notes"), "saved\n");
+}
+
+#[test]
 fn the_server_inherits_what_it_would_have_without_the_guard() {
     let desk = Desk::new();
     let shows =

@@ -66,6 +66,16 @@ impl Mark {
     }
 }
 
+/// Whether a process bears the mark of any guard.
+pub fn is_guarded(pid: crate::sys::Pid) -> bool {
+    #[cfg(target_os = "linux")]
+    if lock_limit(pid).is_ok_and(|limit| u128::from(limit) >> 62 == 1) {
+        return true;
+    }
+    let start = format!("{VARIABLE}=");
+    listing::environment(pid).split(|byte| *byte == 0).any(|pair| pair.starts_with(start.as_bytes()))
+}
+
 #[cfg(target_os = "linux")]
 fn lock_limit(pid: crate::sys::Pid) -> nix::Result<rlim_t> {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };

@@ -12,6 +12,7 @@ pub use super::wait::{FOR_EVER, for_any as wait_for_any};
 #[cfg(target_os = "linux")]
 pub use channels::{can_receive_no_more, inputs_fed_by, inputs_of, takes_clients};
 pub use family::Family;
+pub use mark::is_guarded;
 pub use start::{start, step_aside};
 pub use streams::{Inlet, Outlet};
 pub use watched::{Leader, Starter};

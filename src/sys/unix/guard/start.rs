@@ -63,8 +63,9 @@ pub fn start(mut command: Command) -> Result<Started, Unstarted> {
     let output = is_read_to_its_end().then(|| Reader::open(Stdio::Pipe, Endpoint::Host, false));
     let (stdout, its_stdout) = output.transpose()?.unzip();
     let (leader, mark) = (Leader::of(own), Mark::of(&own));
+    let heeds_hangups = !machine::is_ignored(libc::SIGHUP);
     if fork_the_keeper()? {
-        return Ok(Started { leader, family: Family::new(vec![own], Some(mark)), stdin, stdout });
+        return Ok(Started { leader, family: Family::new(vec![own], Some(mark)), stdin, stdout, heeds_hangups });
     }
     mark.put_on(&mut command);
     command.stdin(its_stdin.0);

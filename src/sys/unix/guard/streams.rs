@@ -123,6 +123,19 @@ impl Outlet {
         written.map_or_else(|error| is_passing(&error).then_some(0), Some)
     }
 
+    /// How much of its buffer the host has yet to read. Zero where the system does not tell.
+    pub fn unread(&self) -> usize {
+        let request = match self.way {
+            Way::Socket if cfg!(target_os = "linux") => libc::TIOCOUTQ,
+            Way::Reopened(_) if !io::IsTerminal::is_terminal(&*self.stream.0) => libc::FIONREAD,
+            _ => return 0,
+        };
+        let mut bytes: libc::c_int = 0;
+        // SAFETY: either request fills in one integer, or fails and leaves it alone.
+        unsafe { libc::ioctl(self.stream.0.as_raw_fd(), request, &mut bytes) };
+        bytes as usize
+    }
+
     /// Zero unless it is a file.
     pub fn file_size(&self) -> u64 {
         self.stream.0.metadata().map_or(0, |metadata| metadata.len())

@@ -123,7 +123,7 @@ fn be_the_keeper(handles: &str, command: &Command) -> Result<Started, Unstarted>
         Unstarted::Server(error)
     })?;
     let leader = Leader { process, front, ctrl_c: Event(ctrl_c), link: Some(link) };
-    Ok(Started { leader, family: Family(job), stdin, stdout: Some(stdout) })
+    Ok(Started { leader, family: Family(job), stdin, stdout: Some(stdout), heeds_hangups: false })
 }
 
 pub struct Leader {

@@ -212,6 +212,11 @@ impl Outlet {
         (!shared.slot().has_ended).then(|| std::mem::take(&mut self.handed_over).min(bytes.len()))
     }
 
+    /// Windows does not tell a writer.
+    pub fn unread(&self) -> usize {
+        0
+    }
+
     /// Zero unless it is a file.
     pub fn file_size(&self) -> u64 {
         self.served.shared.stream.file().metadata().map_or(0, |metadata| metadata.len())
