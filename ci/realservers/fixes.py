@@ -80,11 +80,13 @@ def _try_fixes(server: Server) -> list[str]:
     print(f"{server.name}: {_summary(before)}", flush=True)
     if server.language == "python":
         own = [it["id"] for it in before.report["findings"] if it["failing"] and it["fix_kind"] != "wait-for-sdk"]
-        return [f"{server.name}: {it} is not put down to the SDK" for it in own] + [f"untried: {it}" for it in pieces]
+        misplaced = sorted(set(own) ^ set(server.own_findings))
+        return [f"{server.name}: {it} is blamed wrongly" for it in misplaced] + [f"untried: {it}" for it in pieces]
     tried = {title for it in SERVERS if it.language == server.language for titles in it.fixes for title in titles}
     problems, usual = [f"untried: {title}" for title in pieces.keys() - tried], set(before.harms())
     for titles in server.fixes:
         after = _observe(server, {title: pieces[title] for title in titles})
+        usual |= _uncovered(before, after)
         for _ in range(SECOND_LOOKS):
             if after.harms() - usual:
                 usual |= _observe(server, {}).harms()
@@ -99,6 +101,13 @@ def _try_fixes(server: Server) -> list[str]:
         print(f"  with a forced exit, as a control: {len(caught)} new losses", flush=True)
         problems += [] if caught else ["a forced exit in mid-write went unnoticed"]
     return problems
+
+
+def _uncovered(before: Behaviour, after: Behaviour) -> set[str]:
+    """The SDK's own faults in trials that used to hang. A hang keeps a lost reply from being judged."""
+    hung = {trial for it in before.report["findings"] if it["rule"] == "exit-on-eof" for trial in it["trials"]}
+    of_the_sdk = (it for it in after.report["findings"] if it["fix_kind"] == "wait-for-sdk")
+    return {it["id"] for it in of_the_sdk if hung.issuperset(it["trials"])}
 
 
 def _summary(behaviour: Behaviour) -> str:

@@ -16,7 +16,7 @@ OUTPUTS = "Survive a broken output"
 # The pieces that a report prints together.
 NODE_FIXES = ((SAVE,), (EOF, SAVE), (OUTPUTS,))
 GO_FIXES = ((SAVE,), (SIGNAL, SAVE), (OUTPUTS, SIGNAL, SAVE))
-# What slow-disk.cjs is to Node. Go has no preload, so its two ways to write are redirected in the source.
+# What slow-disk.cjs is to Node. Go has no preload, so its writes are redirected in the source.
 SLOW_GO_DISK = """
 func writeSlowly(path string, data []byte, mode os.FileMode) error {
     os.WriteFile(path, nil, mode)
@@ -44,6 +44,8 @@ class Server:
     fixes: Sequence[tuple[str, ...]] = NODE_FIXES
     # A finding that a piece has to take away.
     mends: Mapping[str, str] = field(default_factory=lambda: {OUTPUTS: "broken-stdout:no-crash"})
+    # For a language that gets no code: the failing findings that are not the SDK's.
+    own_findings: Sequence[str] = ()
 
     @property
     def language(self) -> str:
@@ -86,6 +88,8 @@ SERVERS = (
         {"updateMode": "append", "tasksRaw": TASKS},
         env={"DATA_DIR": "{data}"},
         writer="dist/models/taskModel.js",
+        # It stays after EOF for a reason that no piece mends, so a report withholds the piece for its crash.
+        fixes=((SAVE,), (EOF, SAVE)),
     ),
     Server(
         "memory-bank",
@@ -115,6 +119,7 @@ SERVERS = (
         NOTE,
         entry="notes.mjs",
         writer="notes.mjs",
+        fixes=((SAVE,), (EOF, SAVE), (OUTPUTS, EOF, SAVE)),
         mends={EOF: "eof:exit-on-eof", OUTPUTS: "broken-stdout:no-crash"},
     ),
     Server(
@@ -139,7 +144,16 @@ SERVERS = (
         fixes=GO_FIXES,
         mends={SIGNAL: "sigterm:no-orphans", OUTPUTS: "broken-stdout:no-orphans"},
     ),
-    Server("pool", "python-2.4.1", "stateful/pool.py", "square", {"number": 7}, entry="pool.py", fixes=()),
+    Server(
+        "pool",
+        "python-2.4.1",
+        "stateful/pool.py",
+        "square",
+        {"number": 7},
+        entry="pool.py",
+        fixes=(),
+        own_findings=("sigterm:no-orphans",),
+    ),
 )
 
 

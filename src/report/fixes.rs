@@ -10,7 +10,8 @@ pub fn for_findings(page: &mut Page, server: &ServerReport) {
     let software = server.software.as_ref().filter(|_| server.protocol.facts().has_sdk_fixes);
     let Some(sdk) = software.and_then(|software| software.sdk.as_ref()) else { return };
     let failing = server.findings.iter().filter(|found| found.failing);
-    let pieces = failing.flat_map(|found| snippets::for_finding(found, sdk).into_iter().map(|it| (it, &found.id)));
+    let pieces = failing
+        .flat_map(|found| snippets::for_finding(found, &server.findings, sdk).into_iter().map(|it| (it, &found.id)));
     let pieces = pieces.collect_vec();
     for (snippet, _) in pieces.iter().unique_by(|(it, _)| it.title) {
         let ids = pieces.iter().filter(|(it, _)| it.title == snippet.title).map(|(_, id)| id).unique().join(", ");

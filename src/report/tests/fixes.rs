@@ -42,6 +42,16 @@ fn each_cause_gets_its_own_code_and_a_new_cleanup_saves_by_renaming() {
 }
 
 #[test]
+fn a_crash_is_not_mended_where_a_leak_would_take_its_place() {
+    let mut server =
+        server(NODE, &[(Fault::BrokenStdout, "no-crash", "broken pipe"), (Fault::Eof, "exit-on-eof", "asleep")]);
+    server.findings[1].fix.kind = FixKind::Cleanup;
+    assert_eq!(fixes_text(&server), None);
+    server.findings[1].fix.kind = FixKind::UnrefTimers;
+    assert!(fixes_text(&server).unwrap().contains("Survive a broken output"));
+}
+
+#[test]
 fn code_is_left_out_where_it_cannot_mend_the_cause_or_is_untested() {
     for (sdk, fault, rule, kind) in [
         (NODE, Fault::Eof, "exit-on-eof", FixKind::Cleanup),

@@ -96,10 +96,13 @@ pub fn for_rule(rule: RuleId, language: Language) -> impl Iterator<Item = &'stat
 }
 
 /// Code for another SDK, or for another major version, might not compile or might do something else.
-pub fn for_finding(found: &Finding, sdk: &Package) -> Vec<&'static Snippet> {
+pub fn for_finding(found: &Finding, all: &[Finding], sdk: &Package) -> Vec<&'static Snippet> {
     let is_tested = |it: &Snippet| sdk.major().is_some_and(|major| it.sdks.contains(&(&sdk.name, major)));
     let candidates = found.language.into_iter().flat_map(|language| for_rule(found.rule, language));
-    candidates.filter(|it| is_tested(it) && (it.mends)(found)).collect()
+    // A crash may be all that ends a server which stays after EOF, and without it the server would leak.
+    let stays = |other: &Finding| other.rule == exit_on_eof::RULE.id && !(other.failing && misses_eof(other));
+    let would_leak = found.rule == no_crash::RULE.id && all.iter().any(stays);
+    candidates.filter(|it| is_tested(it) && (it.mends)(found) && !would_leak).collect()
 }
 
 impl Snippet {
