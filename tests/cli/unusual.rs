@@ -271,6 +271,8 @@ fn a_tool_that_is_not_listed_yet_may_be_called_if_it_answers() {
 
 #[test]
 fn a_pass_with_a_leak_under_a_host_says_so_in_its_verdict() {
-    let desk = server("setsid sleep 30 <&- >&- 2>&- &", "", "kill $!");
+    // The helper has to be out of the group before the handshake, since the host kills the group right after it.
+    let helper = "setsid sleep 30 <&- >&- 2>&- & until read name < /proc/$!/comm && [ $name = sleep ]; do :; done";
+    let desk = server(helper, "", "kill $!");
     check(&desk, "--only eof-idle --host zed").success().stdout(contains("but it leaks a process under zed"));
 }
