@@ -105,14 +105,14 @@ impl Reading<'_> {
         if let Some(spinner) = self.scene.spinner {
             return self.spin(spinner);
         }
-        let own_handlers = self.handlers().into_iter().filter(|clue| clue.own_frame().is_some());
+        let mut clues = self.handlers();
+        let own_handlers = |clues: Vec<Clue>| clues.into_iter().filter(|clue| clue.own_frame().is_some());
         if main.is_in("/threading.py", &["_shutdown"]) {
-            return own_handlers.chain(self.blockers(others)).collect();
+            return own_handlers(clues).chain(self.blockers(others)).collect();
         }
         if others.iter().any(|thread| thread.is_in("/asyncio/base_events.py", &["_do_shutdown"])) {
-            return own_handlers.chain(self.executor_work(others)).collect();
+            return own_handlers(clues).chain(self.executor_work(others)).collect();
         }
-        let mut clues = self.handlers();
         let stays = self.scene.symptom == Symptom::Stays;
         if !main.is_an_idle_loop() {
             let obstacle = match self.activity(main) {
@@ -150,11 +150,8 @@ impl Reading<'_> {
 
     /// The interpreter has run its last line, and waits for every thread that is no daemon.
     fn blockers(&self, threads: &[Thread]) -> Vec<Clue> {
-        let blockers = threads.iter().filter(|thread| !thread.daemon).map(|thread| {
-            let mut clue = self.doing(thread, self.stdin_read(thread).or(Some(Obstacle::Thread)));
-            clue.what += ", and blocks the exit because it is no daemon";
-            clue
-        });
+        let blockers = threads.iter().filter(|thread| !thread.daemon);
+        let blockers = blockers.map(|thread| self.awaited(thread, "blocks the exit because it is no daemon"));
         // The idle workers of a pool are told to leave, one pool after another.
         let (idle, busy): (Vec<_>, Vec<_>) =
             blockers.partition(|clue| clue.frames.is_empty() && clue.obstacle == Some(Obstacle::Thread));
@@ -166,12 +163,14 @@ impl Reading<'_> {
     fn executor_work(&self, threads: &[Thread]) -> Vec<Clue> {
         let busy =
             threads.iter().filter(|it| it.name.starts_with("asyncio_") && it.is_in("/futures/thread.py", &["run"]));
-        let clues = busy.map(|thread| {
-            let mut clue = self.doing(thread, self.stdin_read(thread).or(Some(Obstacle::Thread)));
-            clue.what += ", and `asyncio.run` waits for this work from `to_thread` or `run_in_executor`";
-            clue
-        });
-        clues.collect()
+        let why = "`asyncio.run` waits for this work from `to_thread` or `run_in_executor`";
+        busy.map(|thread| self.awaited(thread, why)).collect()
+    }
+
+    /// A thread that has to end before the process can.
+    fn awaited(&self, thread: &Thread, why: &str) -> Clue {
+        let clue = self.doing(thread, self.stdin_read(thread).or(Some(Obstacle::Thread)));
+        Clue { what: format!("{}, and {why}", clue.what), ..clue }
     }
 
     fn handlers(&self) -> Vec<Clue> {
