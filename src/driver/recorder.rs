@@ -87,13 +87,17 @@ impl<'a> Recorder<'a> {
 
     /// The text redacted and shortened.
     pub fn quote(&self, text: &str) -> String {
+        shorten(&self.redacted(text), LONGEST_TEXT)
+    }
+
+    fn redacted(&self, text: &str) -> String {
         // Cut generously first: the text can be as large as a frame, and a secret can straddle the end.
-        shorten(&self.redactor.redact(&shorten(text, 100 * LONGEST_TEXT)), LONGEST_TEXT)
+        self.redactor.redact(&shorten(text, 100 * LONGEST_TEXT))
     }
 
     pub fn quote_process(&self, process: Process) -> Process {
         // The server may have given its child a secret that only it knows.
-        let command = self.redactor.redact(&shorten(&process.command, 10 * LONGEST_TEXT));
+        let command = shorten(&self.redacted(&process.command), 10 * LONGEST_TEXT);
         let command = Redactor::default().with_scripts([&command]).replace(&command, |_| "[hidden]".into());
         Process { name: self.quote(&process.name), command: shorten(&command, LONGEST_TEXT), ..process }
     }
