@@ -87,9 +87,10 @@ impl Clock {
     }
 }
 
-/// After this much real time, a wait for `charged_limit` of charged time gives up on a server that gets no CPU.
-pub fn wall_clock_cap(charged_limit: Duration) -> Duration {
-    charged_limit * 10 + Duration::from_secs(10)
+/// Whether a wait for `limit` of charged time should give up on a server that gets next to no CPU. It has lasted for
+/// `waited` on the wall clock, and `charged` of that was the server's. One that is only slowed down gets its verdict.
+pub fn is_starved(limit: Duration, waited: Duration, charged: Duration) -> bool {
+    waited > limit * 10 + Duration::from_secs(10) && charged < waited / 100
 }
 
 #[cfg(test)]
@@ -145,6 +146,14 @@ mod tests {
         clock.advance(interval, [thread(7, State::Busy, [0; 3]), thread(8, State::Busy, [30, 0, 0])]);
         clock.advance(interval, [thread(7, State::Busy, [0, 0, 80])]);
         assert_eq!(clock.charged.as_millis(), 80);
+    }
+
+    #[test]
+    fn a_wait_goes_on_while_the_server_gets_a_hundredth_of_a_cpu() {
+        let starved = |waited, charged| {
+            is_starved(Duration::from_secs(4), Duration::from_secs(waited), Duration::from_secs(charged))
+        };
+        assert_eq!([starved(40, 0), starved(60, 0), starved(60, 2), starved(300, 2)], [false, true, false, true]);
     }
 
     #[test]

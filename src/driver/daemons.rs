@@ -42,8 +42,15 @@ pub fn keep<C: TreeControl>(
 
 /// Waits until the tree is empty or the charged time is `due`, unless it gets no CPU. No request to stop cuts it short.
 fn await_the_exits(tree: &mut ProcessTree<impl TreeControl>, due: Duration) {
-    let give_up_at = tree.control.now() + super::clock::wall_clock_cap(due.saturating_sub(tree.clock.charged));
-    while !tree.is_empty() && tree.clock.charged < due && tree.control.now() < give_up_at {
+    let (began, before) = (tree.control.now(), tree.clock.charged);
+    while !tree.is_empty()
+        && tree.clock.charged < due
+        && !super::clock::is_starved(
+            due.saturating_sub(before),
+            tree.control.now() - began,
+            tree.clock.charged - before,
+        )
+    {
         let _ = tree.control.wait(&[], false, SAMPLE_PERIOD);
         tree.reap();
         tree.sample(true);

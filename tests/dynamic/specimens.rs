@@ -38,7 +38,10 @@ pub fn tests() -> Vec<Trial> {
     for protocol in PROTOCOLS {
         tests.push(test(format!("correct::{protocol}"), move || correct_passes_every_rule(protocol)));
     }
-    for entry in catalogue() {
+    // One that spins needs seconds of a CPU before its lifetime is over, so it starts when the others are finishing.
+    let mut catalogue = catalogue();
+    catalogue.sort_by_key(|entry| SPINNING.contains(&text(&entry["name"])));
+    for entry in catalogue {
         let group = if texts(&entry["findings"]).is_empty() { "near_miss" } else { "defect" };
         tests.push(test(format!("{group}::{}", text(&entry["name"])), move || gives_exactly_its_findings(&entry)));
     }

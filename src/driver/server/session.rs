@@ -12,7 +12,7 @@ use super::sender::Sender;
 use super::survey::ReadCounts;
 use super::system::{Streams, System};
 use super::writes::WriteWatch;
-use crate::driver::clock::wall_clock_cap;
+use crate::driver::clock::is_starved;
 use crate::driver::deadline::{Answer, Deadlines, OpenRequest};
 use crate::driver::output::{Flow, Mode, Output, Stderr, Stdout};
 use crate::driver::process_tree::ProcessTree;
@@ -301,7 +301,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
                 self.catch_up()?;
                 return Ok(done(self));
             }
-            if self.since(began) > wall_clock_cap(deadline.saturating_sub(charged_before)) {
+            if is_starved(deadline.saturating_sub(charged_before), self.since(began), self.charged() - charged_before) {
                 return Err(Abandoned::Starved);
             }
             // Some orderings wake no descriptor. Most come about at once, so look often at first.
