@@ -29,6 +29,8 @@ mod driver;
 
 mod guard;
 
+mod record;
+
 mod running;
 
 mod campaign;

@@ -131,6 +131,9 @@ fn nothing_to_run(campaign: &Campaign) -> Unjudged {
         (campaign.setup.server.protocol.facts().name, campaign.profile.controls[0].subject.revision());
     let why = match campaign.skipped.first() {
         Some(case) => format!("{}{} {}", case.id, if case.unsupported { ":" } else { "" }, case.reason),
+        None if campaign.setup.work.cases().iter().any(|case| case.with_store) => {
+            "the chosen cases are about stored data, and the server has no such writes or no --read or --verify shows them".into()
+        }
         None => format!("no chosen case applies to {name} {revision}"),
     };
     Unjudged { nothing_to_run: true, ..unjudged::because(format!("there is nothing to run: {why}")) }

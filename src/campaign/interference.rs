@@ -84,7 +84,7 @@ fn line_with(spellings: Spellings, history: &History) -> Option<String> {
 /// The texts in which a server may tell of an error. Its results are left out: they can quote the user's data.
 fn complaints(life: &History) -> impl Iterator<Item = &str> {
     let errors = life.responses().filter_map(|(_, response)| Some(response.error.as_ref()?.message.as_str()));
-    let failures = errors.chain(life.failed_calls.iter().map(String::as_str));
+    let failures = errors.chain(life.results.iter().filter_map(|result| result.failure.as_deref()));
     let strays = select!(life.events, (_, EventKind::Stray { text, .. }) => text.as_str());
     let verified = life.verified.iter().map(|verified| verified.output.as_str());
     [life.stderr.as_str()].into_iter().chain(failures).chain(strays).chain(verified)

@@ -56,7 +56,8 @@ pub fn is_ordinary(scenario: &Scenario) -> bool {
         _ => false,
     };
     let has_a_usual_host = scenario.stdin == Endpoint::Host && scenario.pid_namespace.is_none();
-    has_a_usual_host && scenario.awaits_handshake() && scenario.steps.iter().all(is_harmless)
+    let is_undisturbed = scenario.held_stage().is_none() && !scenario.earlier_life;
+    has_a_usual_host && is_undisturbed && scenario.awaits_handshake() && scenario.steps.iter().all(is_harmless)
 }
 
 /// The spec as it may run on real files without consent, or `None` if it is no ordinary session.

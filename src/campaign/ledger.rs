@@ -187,7 +187,11 @@ impl Ledger {
 }
 
 fn trial_report(trial: &Trial, history: &History) -> TrialReport {
-    let has_started = history.spoke() || !trial.scenario.awaits_handshake();
+    // A fault that missed its write says nothing that an ordinary trial does not.
+    let has_started = match trial.scenario.held_stage() {
+        Some(_) => history.held().is_some(),
+        None => history.spoke() || !trial.scenario.awaits_handshake(),
+    };
     let was_disturbed = |event: &Event| event.kind.fault().is_some() || matches!(event.kind, EventKind::Escalated(_));
     TrialReport {
         id: trial.id.clone(),

@@ -1,7 +1,7 @@
 //! What the control runs learned about a server. Nothing changes it once trials have begun.
 
 use super::subject::{Run, Subject};
-use crate::model::{Language, Scenario, Software};
+use crate::model::{CallResult, Language, Scenario, Software};
 use crate::protocol::Introduction;
 use crate::rules::Violation;
 use serde_json::Value;
@@ -14,6 +14,8 @@ pub struct Profile {
     pub shares_state: bool,
     /// How many trials may be under way at once, those that only wait included.
     pub width: usize,
+    /// Why no fault can come at a write of a server that has a store, if none can.
+    pub cannot_hold: Option<String>,
     /// What the user should know of how the trials run.
     pub notes: Vec<String>,
 }
@@ -27,8 +29,10 @@ pub struct Control {
     pub software: Software,
     /// The server's list of tools.
     pub tools: Option<Value>,
-    /// The first error that a call of the user's was answered with.
-    pub refused_call: Option<String>,
+    /// Each call of the user's that failed.
+    pub failed_calls: Vec<CallResult>,
+    /// It changed a file, as far as that can be seen.
+    pub writes_files: bool,
     pub notes: Vec<String>,
     /// It left while nothing was wrong.
     pub left_early: bool,

@@ -2,8 +2,8 @@
 
 use crate::driver::Launch;
 use crate::model::{
-    Allowed, Call, Case, DEFAULT_IDLE, Document, Expectations, FindingId, Framing, Level, Mode, Protocol, SCRATCH,
-    Shard, TrialId, Verify,
+    Allowed, Call, Case, DEFAULT_IDLE, Document, Expectations, FindingId, Framing, Level, Mode, Protocol, RecordedHost,
+    SCRATCH, Shard, TrialId, Verify,
 };
 use crate::sys::machine;
 use crate::wire::redact::Redactor;
@@ -68,6 +68,12 @@ pub struct Server {
     pub framing: Framing,
     pub handshake: Option<Call>,
     pub calls: Vec<Call>,
+    /// The call that shows what the server has stored.
+    pub read: Option<Call>,
+    /// The file that the first of `calls` and `recorded` were taken from.
+    pub conversation: Option<PathBuf>,
+    pub conversation_calls: usize,
+    pub recorded: RecordedHost,
     /// Whether to call the tools that the server marks as read-only.
     pub call_read_only: bool,
     pub documents: Vec<Document>,
@@ -124,7 +130,8 @@ impl Server {
         Redactor::new(self.env.iter().rev().cloned().chain(machine::environment()), &self.command)
             .with(configured.chain(&self.call_secrets))
             .with_scripts(self.verify.iter().map(|verify| &verify.command).chain(&self.allow_process))
-            .with_calls(self.calls.iter().chain(&self.handshake))
+            .with_calls([&Call::new("", Some(serde_json::json!(self.recorded)))])
+            .with_calls(self.calls.iter().chain(&self.handshake).chain(&self.read))
     }
 }
 

@@ -78,7 +78,11 @@ fn may_answer(other: &Trial, case: &Trial) -> bool {
     // Whoever has the very same case twice wants two tries.
     let is_a_repeat = own_rest == others_rest;
     let asks_the_same = other.subject.catalog == case.subject.catalog;
-    ends_it && own == others && asks_the_same && !is_a_repeat && !case.scenario.restarts()
+    ends_it
+        && own == others
+        && asks_the_same
+        && !is_a_repeat
+        && (other.scenario.restarts() || !case.scenario.restarts())
 }
 
 /// Whether every ordering came about, and every process was gone before either scenario's next step was due.

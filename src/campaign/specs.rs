@@ -3,15 +3,33 @@
 use super::request::Setup;
 use super::subject::Subject;
 use crate::driver::{Purpose, SecondCopy, Spec};
-use crate::model::{Baseline, Force, Pause, RequestKind, Scenario, Scope, Step, Stream, When};
+use crate::model::{Baseline, Force, Pause, RequestKind, Scenario, Scope, Step, Store, Stream, When};
 use crate::protocol::RequestCatalog;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// One request without side effects, and its answer.
 pub const ASK: [Step; 2] = [Step::request(RequestKind::Cheap), Step::AWAIT_ANSWERS];
+pub const REST: Step = Step::Await { until: When::Idle };
+/// The user's read, of a server that has had its moment to store and to load.
+pub const READ: [Step; 3] = [REST, Step::request(RequestKind::Read), Step::AWAIT_ANSWERS];
 /// What a second copy has beyond three usual starts. One that takes longer is waiting for the first.
 const SECOND_COPY_PATIENCE: Duration = Duration::from_secs(3);
+
+/// The steps of an earlier life, between its handshake and its end.
+pub fn working_life(subject: &Subject) -> Vec<Step> {
+    [&ASK[..], &[REST], subject.work(), &[REST]].concat()
+}
+
+/// The same for the life after a restart. If the server stores anything, it repeats the calls and reads. Several calls
+/// get two rounds, because an ending between two of them can make the first fail once, as when it creates what the
+/// second removes.
+pub fn next_life(subject: &Subject) -> Vec<Step> {
+    let calls = subject.catalog.calls(RequestKind::Slow).len();
+    let rounds = if subject.baseline.store.is_some() { calls.min(2) } else { 0 };
+    let reads = subject.baseline.store.as_ref().is_some_and(|store| store.readable > 0);
+    [&ASK[..], &Step::WORK.repeat(rounds), if reads { &READ } else { &[] }].concat()
+}
 
 impl Setup<'_> {
     pub fn spec(&self, catalog: &RequestCatalog, baseline: &Baseline, scenario: Scenario, purpose: Purpose) -> Spec {
@@ -34,31 +52,41 @@ impl Setup<'_> {
             watches_scratch: false,
             fork_server: None,
             copy: None,
+            lists_writes: false,
+            pauses_at: None,
+            earlier: None,
             restart: None,
             second_copy: None,
         }
     }
 
     pub fn trial_spec(&self, subject: &Subject, scenario: &Scenario) -> Spec {
-        let second_copy = || self.second_copy(subject, scenario.sends(RequestKind::Slow), self.server.idle());
+        let second_copy = || self.second_copy(subject, scenario, self.server.idle());
         Spec {
             watches_scratch: scenario.restarts() && !subject.baseline.endings.is_empty(),
-            restart: scenario.restarts().then(|| Box::new(self.other_copy(subject, ASK.into()))),
+            earlier: scenario.earlier_life.then(|| Box::new(self.other_copy(subject, working_life(subject)))),
+            restart: scenario.restarts().then(|| Box::new(self.other_copy(subject, next_life(subject)))),
             second_copy: scenario.starts_a_second_copy().then(|| Box::new(second_copy())),
             ..self.spec(&subject.catalog, &subject.baseline, scenario.clone(), Purpose::Trial)
         }
     }
 
-    /// A copy that serves, stays for a time and serves again. Some servers take a lock only for a call.
-    pub fn second_copy(&self, subject: &Subject, makes_calls: bool, stay: Duration) -> SecondCopy {
-        let work = if makes_calls { &Step::WORK[..] } else { &[] };
-        let spec = self.other_copy(subject, [&ASK, work, &[Step::Wait { pause: Pause::Fixed(stay) }], &ASK].concat());
+    /// A copy that serves beside the `first`, stays for a time or until the first lets it go on, and serves again. Some
+    /// servers take a lock only for a call.
+    pub fn second_copy(&self, subject: &Subject, first: &Scenario, stay: Duration) -> SecondCopy {
+        let work = if first.sends(RequestKind::Slow) { &Step::WORK[..] } else { &[] };
+        let later = if first.keeps_the_second_copy() { work } else { &[Step::Wait { pause: Pause::Fixed(stay) }] };
+        let spec = self.other_copy(subject, [&ASK, work, later, &ASK].concat());
         let startup_timeout = spec.startup_timeout.min(subject.baseline.startup * 3 + SECOND_COPY_PATIENCE);
-        SecondCopy { spec: Spec { startup_timeout, ..spec }, shares_files: true }
+        let pauses_at = first.keeps_the_second_copy().then_some(1 + ASK.len() + work.len());
+        SecondCopy { spec: Spec { startup_timeout, pauses_at, ..spec }, shares_files: true }
     }
 
     fn other_copy(&self, subject: &Subject, steps: Vec<Step>) -> Spec {
-        let scenario = self.orderly(&subject.catalog, steps, subject.baseline.exit.is_none());
+        let scenario = match subject.baseline.store.as_ref().filter(|store| store.ending != Store::EOF) {
+            Some(store) => Scenario::of([&[Step::HANDSHAKE], &steps[..], &[store.ending]].concat()),
+            None => self.orderly(&subject.catalog, steps, subject.baseline.exit.is_none()),
+        };
         let known_orphans = subject.baseline.orphans.clone();
         Spec { verify: None, known_orphans, ..self.spec(&subject.catalog, &subject.baseline, scenario, Purpose::Trial) }
     }

@@ -1,6 +1,6 @@
 //! What a trial is run on, and what the rules make of a trial.
 
-use crate::model::{Baseline, History, RequestKind, Scenario};
+use crate::model::{Baseline, Call, History, RequestKind, Scenario, Step};
 use crate::protocol::RequestCatalog;
 use crate::rules::{self, Evidence, Judgement};
 use std::time::Duration;
@@ -30,6 +30,18 @@ impl Subject {
     /// Whether there are calls that give the server work.
     pub fn has_calls(&self) -> bool {
         !self.catalog.calls(RequestKind::Slow).is_empty()
+    }
+
+    /// The steps that make those calls, if there are any.
+    pub fn work(&self) -> &'static [Step] {
+        if self.has_calls() { &Step::WORK } else { &[] }
+    }
+
+    /// The same server without some of its calls.
+    pub fn without(&self, unwanted: &[Call]) -> Self {
+        let mut subject = self.clone();
+        subject.catalog.requests.entry(RequestKind::Slow).or_default().retain(|call| !unwanted.contains(call));
+        subject
     }
 
     pub fn evidence<'a>(&'a self, scenario: &'a Scenario, history: &'a History) -> Evidence<'a> {

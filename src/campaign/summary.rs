@@ -5,17 +5,15 @@ use super::executor::Forking;
 use super::profile::Control;
 use super::repro::save::{self, Folder};
 use super::repro::{again, script, timeline};
-use super::request::{Server, Work};
+use super::request::Work;
 use super::state::Campaign;
 use crate::model::*;
-use crate::protocol;
+use crate::protocol::{self, Suggestion};
 use crate::sys::backend;
 use crate::{config, judge, rules};
 use std::io;
 use std::time::Duration;
 
-/// A request that is answered faster is hardly ever in flight when a fault comes.
-const SLOW_ENOUGH: Duration = Duration::from_millis(20);
 const GUARD_NOTE: &str = "If you cannot change this server, `halfclose guard -- COMMAND` stops it from leaking.";
 
 /// `ending` is `None` if the campaign was interrupted.
@@ -29,8 +27,12 @@ pub fn report(
     campaign.ledger.merge_causes();
     let (setup, first) = (campaign.setup, campaign.profile.controls.first());
     let command: Vec<String> = setup.server.command.iter().map(|word| setup.redactor.redact(word)).collect();
-    let calls = first.into_iter().flat_map(|control| control.subject.catalog.calls(RequestKind::Slow));
-    let chosen = calls.filter(|call| !setup.server.calls.contains(call));
+    let calls = first.into_iter().flat_map(|control| {
+        let has_failed = |place| control.failed_calls.iter().any(|failed| failed.call == Some(place));
+        let calls = control.subject.catalog.calls(RequestKind::Slow).iter().enumerate();
+        calls.filter(move |(place, call)| !has_failed(*place) && !call.is_notification).map(|(_, call)| call)
+    });
+    let calls = calls.chain(setup.server.calls.iter().filter(|_| first.is_none()));
     let mut report = ServerReport {
         name: campaign.server_name(),
         version: first.and_then(|control| Some(shorten(control.introduction.version.as_ref()?, 80))),
@@ -44,7 +46,7 @@ pub fn report(
         duration_ms: millis(took),
         grace_ms: millis(setup.settings.grace),
         idle_ms: idle(&campaign).map(millis),
-        calls: setup.server.calls.iter().chain(chosen).map(|call| setup.redactor.redact(&call.label())).collect(),
+        calls: calls.map(|call| setup.redactor.redact(&call.label())).collect(),
         fail_on: setup.settings.fail_on,
         allowed_processes: setup.server.allow_process.iter().map(|pattern| setup.redactor.redact(pattern)).collect(),
         hosts: campaign.ledger.hosts.values().cloned().collect(),
@@ -71,7 +73,7 @@ pub fn report(
         return report;
     }
 
-    report.thin = first.filter(|_| report.mode != Mode::Replay).and_then(|first| thinness(setup.server, first));
+    report.thin = first.filter(|_| report.mode != Mode::Replay).and_then(|first| thinness(&campaign, first));
     report.hosts.sort_by(|one, other| one.host.cmp(&other.host));
     if setup.server.share.step > 1 {
         let chances = campaign.ledger.chances.clone().into_iter();
@@ -86,7 +88,9 @@ pub fn report(
     report.trials = trials.into_values().collect();
     rules::parent_watch::name_a_wait_for_init(&mut report.findings, &report.trials);
     // Without a way to see state, that rule would be a gap in every pass.
-    let sees_state = setup.server.verify.is_some() || campaign.ledger.tallies.contains_key(&rules::KEEPS_STATE);
+    let sees_state = setup.server.verify.is_some()
+        || setup.server.read.is_some()
+        || campaign.ledger.tallies.contains_key(&rules::KEEPS_STATE);
     let rules =
         rules::for_protocol(report.protocol).into_iter().filter(|rule| sees_state || rule.id != rules::KEEPS_STATE);
     report.rules = rules.map(|rule| judge::unconcluded(rule.id, tally(&campaign, rule.id))).collect();
@@ -150,6 +154,10 @@ fn notes(campaign: &Campaign) -> Vec<String> {
             }
         }
     }
+    if let Some(control) = campaign.profile.controls.first().filter(|control| thinness(campaign, control).is_none()) {
+        let failed = control.failed_calls.iter().take(History::MOST_OF_A_SORT);
+        notes.extend(failed.map(|failed| format!("This work is not tested: {}", refusal(campaign, failed))));
+    }
     notes.extend(campaign.profile.notes.iter().chain(&campaign.notes).cloned());
     if campaign.ledger.overflowed {
         notes.push("There were too many distinct findings to keep them all.".into());
@@ -168,28 +176,40 @@ fn notes(campaign: &Campaign) -> Vec<String> {
     notes
 }
 
-fn thinness(server: &Server, control: &Control) -> Option<Thin> {
-    let subject = &control.subject;
-    let took = subject.baseline.service_time(RequestKind::Slow);
-    let suggestion =
-        || Some(format!("--call {}", crate::wire::redact::quote(&protocol::suggest_call(control.tools.as_ref()?)?)));
-    let (reason, suggestion) = match &control.refused_call {
-        _ if !subject.has_calls() && !server.calls.is_empty() => {
-            ("no slow request could be in flight, because the server failed on those allowed".into(), None)
-        }
-        _ if !subject.has_calls() => {
-            let flag = subject.catalog.dialect.facts().call_flag();
-            let suggestion = suggestion().filter(|_| !server.call_read_only);
-            (format!("no slow request could be in flight, because none was allowed with {flag}"), suggestion)
-        }
-        _ if took >= SLOW_ENOUGH && control.refused_call.is_none() => return None,
-        Some(refusal) => (refusal.clone(), None),
-        None => (
-            format!("the allowed requests took only {} ms, so they were hardly ever in flight", took.as_millis()),
-            None,
-        ),
-    };
-    Some(Thin { reason, suggestion })
+/// A run is thin if the server was given no work.
+fn thinness(campaign: &Campaign, control: &Control) -> Option<Thin> {
+    let (server, catalog) = (campaign.setup.server, &control.subject.catalog);
+    let requests = catalog.calls(RequestKind::Slow).iter().filter(|call| !call.is_notification).count();
+    if let Some(failed) = control.failed_calls.first().filter(|_| control.failed_calls.len() >= requests) {
+        return Some(Thin {
+            reason: format!("the server did no work, because {}", refusal(campaign, failed)),
+            suggestion: None,
+        });
+    } else if control.subject.has_calls() {
+        return None;
+    } else if !server.calls.is_empty() {
+        return Some(Thin {
+            reason: "the server did no work, because it failed on the calls allowed".into(),
+            suggestion: None,
+        });
+    }
+    // Only a private copy takes the suggested write back.
+    let may_write = campaign.isolation == Some(IsolationKind::Private);
+    let of_its_tools =
+        control.tools.as_ref().filter(|_| !server.call_read_only).and_then(|it| protocol::suggest(it, may_write));
+    let request = || catalog.adapter().suggested_request(&std::env::current_dir().ok()?);
+    let suggestion = of_its_tools.or_else(|| Some(Suggestion { call: request()?, read: None }));
+    let mut reason =
+        format!("the server was given no work, because none was allowed with {}", catalog.dialect.facts().call_flag());
+    if suggestion.as_ref().is_some_and(|it| it.read.is_some()) {
+        reason += ". The call below writes. Its files are thrown away, but a service behind the server would keep what it is sent";
+    }
+    Some(Thin { reason, suggestion: suggestion.map(|it| again::check_with(campaign.setup, &it)) })
+}
+
+fn refusal(campaign: &Campaign, failed: &CallResult) -> String {
+    let failure = shorten(failed.failure.as_deref().unwrap_or_default(), 200);
+    format!("`{}` failed with: {failure}", campaign.setup.redactor.redact(&failed.label))
 }
 
 fn add_findings(campaign: &Campaign, report: &mut ServerReport) {
@@ -243,7 +263,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         trials: cause.trials.values().map(|trial| trial.id.clone()).collect(),
         hits: cause.hits,
         chances: campaign.ledger.chances(cause),
-        message: violation.message + &slowness.unwrap_or_default(),
+        message: violation.message + &slowness.unwrap_or_default() + &hosts_that_cause(campaign, cause),
         trigger: None,
         leaves_after_ms: leaves_after.map(millis),
         why: cause.diagnosis.as_ref().map(|diagnosis| diagnosis.why.clone()).unwrap_or_default(),
@@ -263,6 +283,20 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         needs_call: cause.needs_call,
         shrunk: cause.shrunk,
         language: campaign.profile.controls.first().and_then(|control| control.language),
+    }
+}
+
+/// A sentence that names the real hosts whose stop brought about a finding on stored data, if there are any.
+fn hosts_that_cause(campaign: &Campaign, cause: &Cause) -> String {
+    // What such a host loses is only advice, and would hide the hosts that make the finding fail.
+    let is_excused =
+        |row: &HostReport| row.outcome == HostOutcome::KilledOutright && rules::needs_a_warning(cause.violation());
+    let hosts =
+        campaign.ledger.hosts.iter().filter(|((place, _), row)| cause.trials.contains_key(place) && !is_excused(row));
+    let hosts = Vec::from_iter(hosts.map(|((_, host), _)| host.as_str()));
+    match rules::topic(cause.violation().rule) == rules::Topic::State && !hosts.is_empty() {
+        true => format!(" It happens at an ordinary stop by {}.", hosts.join(", ")),
+        false => String::new(),
     }
 }
 

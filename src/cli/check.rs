@@ -16,7 +16,7 @@ use wildmatch::WildMatch;
 pub const DEFAULT_RUNS: u64 = 20;
 
 /// `--installed` chooses its own servers and cases, and calls no tool.
-const NOT_WITH_INSTALLED: [&str; 18] = [
+const NOT_WITH_INSTALLED: [&str; 20] = [
     "failed",
     "command",
     "config",
@@ -29,6 +29,8 @@ const NOT_WITH_INSTALLED: [&str; 18] = [
     "protocol",
     "call",
     "request",
+    "read",
+    "conversation",
     "call_read_only",
     "open",
     "verify",
@@ -43,6 +45,7 @@ const NOT_WITH_FAILED: [&str; 7] = ["only", "host", "runs", "seed", "shard", "bi
 const EXAMPLES: &str = r#"Examples:
   halfclose check -- python server.py
   halfclose check --call 'search={"query":"x"}' -- node server.js
+  halfclose check --call 'add_note={"text":"{unique}"}' --read list_notes -- node server.js
   halfclose check --only '*sigint*' --json report.json -- ./server
   halfclose check --failed -- python server.py
   halfclose check --config .mcp.json --expected-failures known.yml

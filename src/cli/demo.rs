@@ -77,12 +77,13 @@ async fn check_all(program: &str, stop: &Stop) -> Vec<Checked> {
 
 async fn check(program: &str, specimen: &Specimen, stop: &Stop) -> ServerReport {
     let command = [program, "specimen", specimen.name].map(String::from).into();
-    let calls = Vec::from_iter(specimen.call.map(|tool| Call::tool(tool, serde_json::json!({}))));
+    let calls = Vec::from_iter(specimen.call.and_then(|call| config::values::tool_call(call).ok()));
+    let read = specimen.read.map(|tool| Call::tool(tool, serde_json::json!({})));
     let env = Vec::from_iter(specimen.has_state.then(|| (specimen::STATE_VARIABLE.into(), SCRATCH.into())));
     let verify = specimen.verify.map(|command| Verify { command: command.into(), cwd: None });
     // A specimen keeps nothing outside its scratch folder.
     let server =
-        Server { command, env, calls, verify, protocol: specimen.protocol, in_place: true, ..Server::default() };
+        Server { command, env, calls, read, verify, protocol: specimen.protocol, in_place: true, ..Server::default() };
     let settings = Settings {
         grace: if specimen.spins() { SPINNING_GRACE } else { DEFAULT_GRACE },
         startup_timeout: DEFAULT_STARTUP_TIMEOUT,

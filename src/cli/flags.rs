@@ -30,12 +30,20 @@ pub struct Flags {
     /// Check this MCP revision only [default: one from each era that the server speaks]
     #[arg(long, value_name = "DATE", value_parser = values::mcp_revision, help_heading = "Server")]
     pub mcp_version: Option<String>,
-    /// Allow this MCP tool call, many times over, as the slow request; repeatable
+    /// Give the server work with this MCP tool call; {unique} is a new value, {TOOL.FIELD} an earlier result; repeatable
     #[arg(long, value_name = "TOOL[={json}]", value_parser = values::tool_call, help_heading = "Server")]
     call: Vec<Call>,
-    /// Allow this request, many times over, as the slow request; repeatable
+    /// Give the server work with this request, in any protocol; repeatable
     #[arg(long, value_name = "METHOD[={json}]", value_parser = values::request, help_heading = "Server")]
     request: Vec<Call>,
+    /// The call that shows what the server has stored, which has to hold each {unique} value after a restart
+    #[arg(long, value_name = "TOOL[={json}]", value_parser = values::request, help_heading = "Server")]
+    read: Option<Call>,
+
+    /// Give the server the work of a conversation that `halfclose record` has saved
+    #[arg(long, value_name = "FILE", help_heading = "Server")]
+    conversation: Option<PathBuf>,
+
     /// Trust the server's annotations, and call each MCP tool that it marks as read-only
     #[arg(long, help_heading = "Server")]
     call_read_only: bool,
@@ -112,6 +120,8 @@ impl Flags {
             handshake: self.handshake.clone(),
             calls: self.call.clone(),
             requests: self.request.clone(),
+            read: self.read.clone(),
+            conversation: self.conversation.clone(),
             call_read_only: self.call_read_only.then_some(true),
             in_place: self.in_place.then_some(true),
             open: self.open.clone(),

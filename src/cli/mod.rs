@@ -24,6 +24,7 @@ mod overwrite;
 mod person;
 mod progress;
 mod ps;
+mod record;
 mod replay;
 mod report;
 mod report_file;
@@ -69,6 +70,7 @@ enum Command {
     Check(check::Check),
     Fuzz(fuzz::Fuzz),
     Replay(replay::Replay),
+    Record(record::Record),
     Guard(guard::Guard),
     Ps(ps::Ps),
     Init(init::Init),
@@ -112,6 +114,7 @@ fn parse_and_run(args: &[String]) -> Exit {
         Command::Check(check) => check.run(),
         Command::Fuzz(fuzz) => fuzz.run(),
         Command::Replay(replay) => replay.run(),
+        Command::Record(record) => record.run(),
         Command::Guard(guard) => guard.run(),
         Command::Ps(ps) => ps.run(),
         Command::Init(init) => init.run(),
@@ -134,7 +137,7 @@ fn parse_and_run(args: &[String]) -> Exit {
 fn safe_to_print(mut error: clap::Error) -> clap::Error {
     let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
     let may_hold_a_secret =
-        ["--env ", "--call ", "--request ", "--handshake "].iter().any(|name| flag.starts_with(name));
+        ["--env ", "--call ", "--request ", "--read ", "--handshake "].iter().any(|name| flag.starts_with(name));
     if may_hold_a_secret && error.kind() == ErrorKind::ValueValidation {
         error.insert(ContextKind::InvalidValue, ContextValue::String("…".into()));
     }
@@ -149,10 +152,10 @@ fn safe_to_print(mut error: clap::Error) -> clap::Error {
 fn refuse(error: &clap::Error, args: &[String]) -> Exit {
     // With the stream gone there is nobody left to tell.
     let _ = error.print();
-    let launches = args.iter().find(|arg| ["check", "fuzz", "init", "replay"].contains(&arg.as_str()));
+    let launches = args.iter().find(|arg| ["check", "fuzz", "init", "record", "replay"].contains(&arg.as_str()));
     let misplaced = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::MissingRequiredArgument);
     if let Some(command) = launches.filter(|_| misplaced && !args.iter().any(|arg| arg == "--")) {
-        let file = if command == "replay" { " FILE" } else { "" };
+        let file = if command.starts_with("re") { " FILE" } else { "" };
         let tip = format!("\nThe server's command goes after `--`: halfclose {command}{file} -- python server.py\n");
         let _ = Console::Stderr.print(&tip);
     }

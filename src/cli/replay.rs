@@ -85,9 +85,16 @@ impl Replay {
                 }
             }
         }
+        // The file has the calls as they were made, which for a conversation may be with other ids.
+        if !allowed.is_empty() {
+            server.calls.drain(..std::mem::take(&mut server.conversation_calls));
+        }
         server.calls.retain(|call| !allowed.contains(call));
         server.calls.splice(..0, allowed.clone());
-        if case.scenario.sends(RequestKind::Slow) && server.calls.is_empty() && !server.call_read_only {
+        if (case.scenario.sends(RequestKind::Slow) || !named.is_empty())
+            && server.calls.is_empty()
+            && !server.call_read_only
+        {
             return Err(self.needs_calls(named));
         }
         let (path, repeat) = (self.file.clone(), self.repeat.map(usize::from));

@@ -8,8 +8,8 @@ use super::flags::Flags;
 use super::outputs::Sinks;
 use super::person::Person;
 use super::targets::{Target, Targets};
-use crate::campaign::{self, Share, Work};
-use crate::model::{Moment, Protocol, Report, ServerReport, Shard, SignalName, SkippedCase};
+use crate::campaign::{self, Server, Share, Work};
+use crate::model::{Call, Moment, Protocol, Report, ServerReport, Shard, SignalName, SkippedCase};
 use crate::sys::{backend, machine};
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
@@ -94,6 +94,14 @@ impl Run {
         conclude: impl Fn(&ServerReport) -> Exit,
     ) -> Result<Exit, Failure> {
         let works = self.targets.iter_mut().map(plan).collect::<Result<Vec<_>, _>>()?;
+        let has_no_value =
+            |server: &Server| server.read.is_some() && !server.calls.iter().any(Call::has_a_unique_value);
+        if self.targets.iter().any(|target| has_no_value(&target.server)) {
+            let example = r#"--call 'add_note={"text":"{unique}"}'"#;
+            return Err(Failure::usage(format!(
+                "--read needs a call that stores a value to look for, as in {example}"
+            )));
+        }
         let (timeline, signalled) = supervised(async |stop| self.check_each(&works, stop).await)?;
         let Self { targets, known, mut report, sinks } = self;
         let applied: Vec<_> = known.iter().map(|known| known.apply(&mut report)).collect();

@@ -5,7 +5,7 @@ use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT, Flags, folder_for_log
 use crate::campaign::{self, Configured, Server, Settings};
 use crate::config::{self, CONFIG_NAME, Environment, Listed, Options, State};
 use crate::driver::HOST_PID;
-use crate::model::{Case, Document, Protocol, SCRATCH, Selection, SkippedCase, shorten};
+use crate::model::{Call, Case, Document, Protocol, SCRATCH, Selection, SkippedCase, UNIQUE, shorten};
 use crate::sys::files::resolved;
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -60,6 +60,7 @@ impl Targets {
         targets.inputs.extend(given.expected_failures.iter().chain(targets.expected.keys()).cloned());
         for Target { server, .. } in &targets.chosen {
             targets.inputs.extend(files_named_in(&server.command, server.cwd.as_deref()));
+            targets.inputs.extend(server.conversation.clone());
             targets.inputs.extend(server.documents.iter().map(|document| document.path.clone()));
         }
         let protocols: Vec<Protocol> = targets.chosen.iter().map(|target| target.server.protocol).collect();
@@ -174,17 +175,33 @@ pub fn server(options: Options) -> Result<Server, Failure> {
     let cwd = options.cwd.iter().filter_map(|cwd| cwd.to_str());
     let texts = options.command.iter().chain(options.env.iter().map(|(_, value)| value)).map(String::as_str);
     config::check_placeholders(texts.chain(cwd), &[SCRATCH, HOST_PID]).map_err(Failure::usage)?;
-    Ok(Server {
+    let (protocol, mut calls) = (options.protocol.unwrap_or_default(), [options.calls, options.requests].concat());
+    let conversation = options.conversation.as_deref().map(config::load_conversation).transpose()?.unwrap_or_default();
+    let conversation_calls = conversation.calls.len();
+    calls.splice(..0, conversation.calls);
+    let arguments = Vec::from_iter(
+        calls.iter().skip(conversation_calls).filter_map(|call| Some(call.params.as_ref()?.to_string())),
+    );
+    config::check_placeholders(arguments.iter().map(String::as_str), &[UNIQUE]).map_err(Failure::usage)?;
+    let read = options.read.map(|read| match protocol.facts().has_tools && !read.method.contains('/') {
+        true => Call::tool(&read.method, read.params.unwrap_or_else(|| serde_json::json!({}))),
+        false => read,
+    });
+    let mut server = Server {
         command: options.command,
         env: options.env,
         unset: options.unset,
         cwd: options.cwd,
-        protocol: options.protocol.unwrap_or_default(),
+        protocol,
         mcp_version: options.mcp_version,
         framing: options.framing.unwrap_or_default(),
         handshake: options.handshake,
         allow_process: options.allow_process,
-        calls: [options.calls, options.requests].concat(),
+        calls,
+        read,
+        conversation: options.conversation,
+        conversation_calls,
+        recorded: conversation.host,
         call_read_only: options.call_read_only.unwrap_or_default(),
         documents: options.open.into_iter().map(document).collect::<Result<_, _>>()?,
         verify: options.verify,
@@ -194,7 +211,19 @@ pub fn server(options: Options) -> Result<Server, Failure> {
         idle: options.idle,
         startup_timeout: options.startup_timeout,
         ..Server::default()
-    })
+    };
+    fill_in_the_conversation(&mut server)?;
+    Ok(server)
+}
+
+/// Puts back the secrets that a recording has hidden.
+fn fill_in_the_conversation(server: &mut Server) -> Result<(), Failure> {
+    let Some(file) = &server.conversation else { return Ok(()) };
+    let known = server.redactor();
+    let filled =
+        config::fill_in_conversation(&mut server.calls[..server.conversation_calls], &mut server.recorded, &known);
+    server.call_secrets = filled.map_err(|cause| Failure::usage(format!("{}: {cause}", file.display())))?;
+    Ok(())
 }
 
 fn document(path: PathBuf) -> Result<Document, Failure> {

@@ -13,7 +13,7 @@ const AS_JSON: &str = ":json";
 pub fn without_secrets(call: &Call, redactor: &Redactor) -> Call {
     let reference = |name: &str, is_json| format!("{OPENING}{name}{}}}", if is_json { AS_JSON } else { "" });
     let params = call.params.as_ref().map(|params| redactor.replace_in_json(params, &reference));
-    Call { method: call.method.clone(), params }
+    Call { params, ..call.clone() }
 }
 
 /// The variables that the calls refer to.

@@ -4,6 +4,7 @@ use super::{CASE_VERSION, FileError, limits, read_text, values, version_problem}
 use crate::generate::{Illegal, check_legal};
 use crate::model::{
     Call, Capabilities, Case, Endpoint, FindingId, HitRate, PidNamespace, Protocol, Recorded, Scenario, Stdio, Step,
+    Write,
 };
 use clap::ValueEnum;
 use serde::Deserialize;
@@ -44,6 +45,11 @@ struct CaseFile {
     one_era: bool,
     #[serde(default, rename = "with-calls")]
     with_calls: bool,
+    #[serde(default, rename = "with-store")]
+    with_store: bool,
+    #[serde(default, rename = "earlier-life")]
+    earlier_life: bool,
+    writing: Option<Write>,
     #[serde(default, rename = "hidden-host")]
     hidden_host: bool,
     #[serde(rename = "pid-namespace")]
@@ -68,6 +74,8 @@ struct CallEntry {
     method: String,
     /// JSON text, since TOML has no null.
     params: Option<Spanned<String>>,
+    #[serde(default)]
+    notification: bool,
 }
 
 #[derive(Deserialize)]
@@ -162,6 +170,8 @@ impl Source<'_> {
             capabilities: file.capabilities,
             hidden_host: file.hidden_host,
             pid_namespace: file.pid_namespace,
+            earlier_life: file.earlier_life,
+            writing: file.writing,
             steps: file.steps.iter().map(|step| self.step(step)).collect::<Result<_, _>>()?,
         };
         let calls = file.calls.iter().map(|call| self.call(call)).collect::<Result<Vec<_>, _>>()?;
@@ -175,6 +185,7 @@ impl Source<'_> {
             other_hosts: hosts.collect(),
             one_era: file.one_era,
             with_calls: file.with_calls,
+            with_store: file.with_store,
             scenario,
             calls,
             replay: file.replay.as_ref().map(|replay| self.recorded(replay)).transpose()?,
@@ -217,7 +228,7 @@ impl Source<'_> {
             serde_json::from_str(params.get_ref())
                 .map_err(|cause| self.error(params, format_args!("`params` is not JSON: {cause}")))
         });
-        Ok(Call { method: call.method.clone(), params: params.transpose()? })
+        Ok(Call { method: call.method.clone(), params: params.transpose()?, is_notification: call.notification })
     }
 
     fn recorded(&self, place: &Spanned<ReplayTable>) -> Result<Recorded, FileError> {

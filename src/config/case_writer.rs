@@ -20,6 +20,7 @@ pub fn case_to_toml(case: &Case) -> String {
     });
     keys.extend(case.one_era.then(|| ("one-era".into(), value(true))));
     keys.extend(case.with_calls.then(|| ("with-calls".into(), value(true))));
+    keys.extend(case.with_store.then(|| ("with-store".into(), value(true))));
     let needed = Vec::from_iter(call_secrets::needed(&case.calls)).join(", ");
     let mut text = match needed.is_empty() {
         true => String::new(),
@@ -52,7 +53,8 @@ fn list(key: &str, items: impl Iterator<Item = impl Display>) -> String {
 
 fn call(call: &Call) -> String {
     let params = call.params.as_ref().map(|params| format!(", params = {}", inert::toml(&params.to_string())));
-    format!("{{ method = {}{} }}", inert::toml(&call.method), params.unwrap_or_default())
+    let notification = if call.is_notification { ", notification = true" } else { "" };
+    format!("{{ method = {}{}{notification} }}", inert::toml(&call.method), params.unwrap_or_default())
 }
 
 fn replay_table(recorded: &Recorded) -> String {

@@ -17,6 +17,9 @@ pub struct Options {
     pub handshake: Option<Call>,
     pub calls: Vec<Call>,
     pub requests: Vec<Call>,
+    /// Its `method` is as the user wrote it, which in MCP is the name of a tool.
+    pub read: Option<Call>,
+    pub conversation: Option<PathBuf>,
     pub call_read_only: Option<bool>,
     pub in_place: Option<bool>,
     pub open: Vec<PathBuf>,
@@ -44,7 +47,7 @@ pub struct Bound {
 impl Options {
     /// These, with `below` filling the gaps. Excuses and variables add up; requests replace each other.
     pub fn over(self, mut below: Self) -> Self {
-        let names_requests = !(self.calls.is_empty() && self.requests.is_empty());
+        let names_requests = !(self.calls.is_empty() && self.requests.is_empty() && self.conversation.is_none());
         below.env.retain(|(name, _)| self.env.iter().all(|(own, _)| own != name));
         Self {
             command: if self.command.is_empty() { below.command } else { self.command },
@@ -57,6 +60,8 @@ impl Options {
             handshake: self.handshake.or(below.handshake),
             calls: if names_requests { self.calls } else { below.calls },
             requests: if names_requests { self.requests } else { below.requests },
+            read: if names_requests { self.read } else { self.read.or(below.read) },
+            conversation: if names_requests { self.conversation } else { below.conversation },
             call_read_only: self.call_read_only.or(below.call_read_only),
             in_place: self.in_place.or(below.in_place),
             open: if self.open.is_empty() { below.open } else { self.open },

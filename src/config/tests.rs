@@ -54,7 +54,7 @@ fn the_version_1_case_loads() {
 fn the_version_1_replay_file_loads_and_is_written_back_unchanged() {
     let path = sample("replay-v1.toml");
     let case = load_case(&path).unwrap();
-    let bare = Call { method: "resources/list".into(), params: None };
+    let bare = Call::new("resources/list", None);
     assert_eq!(case.calls, [Call::tool("sleep", json!({ "ms": 600, "tag": null })), bare]);
     let recorded = Recorded {
         finding: "sigterm:no-crash".parse().unwrap(),
@@ -71,6 +71,7 @@ fn the_version_1_replay_file_loads_and_is_written_back_unchanged() {
 fn hostile_text_and_null_params_survive_a_round_trip() {
     let text = "'''\"\"\"\r\n[replay]\n\u{1b}[31m\0\\\u{7f}\u{fffd}";
     let case = Case {
+        with_store: true,
         host: Some("editor".into()),
         other_hosts: vec!["fork".into()],
         one_era: true,
@@ -78,7 +79,10 @@ fn hostile_text_and_null_params_survive_a_round_trip() {
         name: "replay-v1".into(),
         protocols: Vec::new(),
         scenario: Scenario { about: text.into(), ..Scenario::default() },
-        calls: vec![Call { method: text.into(), params: Some(json!(null)) }, Call::tool(text, json!([text]))],
+        calls: vec![
+            Call { is_notification: true, ..Call::new(text, Some(json!(null))) },
+            Call::tool(text, json!([text])),
+        ],
         replay: Some(Recorded {
             finding: "eof:no-crash".parse().unwrap(),
             signature: text.into(),

@@ -41,9 +41,7 @@ pub fn tool_call(text: &str) -> Result<Call, String> {
 /// `METHOD` or `METHOD={json}`.
 pub fn request(text: &str) -> Result<Call, String> {
     match named_json(text)? {
-        (method, params @ (None | Some(Value::Object(_) | Value::Array(_)))) => {
-            Ok(Call { method: method.into(), params })
-        }
+        (method, params @ (None | Some(Value::Object(_) | Value::Array(_)))) => Ok(Call::new(method, params)),
         _ => Err("params are a JSON object or array".into()),
     }
 }
@@ -123,7 +121,7 @@ mod tests {
     #[test]
     fn a_name_alone_means_no_arguments() {
         assert_eq!(tool_call("now"), Ok(Call::tool("now", json!({}))));
-        assert_eq!(request("ping"), Ok(Call { method: "ping".into(), params: None }));
+        assert_eq!(request("ping"), Ok(Call::new("ping", None)));
         assert_eq!(tool_call(r#"find={"q":"a=b"}"#), Ok(Call::tool("find", json!({"q": "a=b"}))));
     }
 

@@ -58,9 +58,14 @@ impl OpenRequest {
         self.id == Id::Number(1)
     }
 
+    /// One of the user's calls, or their read.
+    pub fn is_the_users(&self) -> bool {
+        matches!(self.kind, Some(RequestKind::Slow | RequestKind::Read))
+    }
+
     /// A request of the user's, or LSP's `shutdown`.
     fn does_real_work(&self) -> bool {
-        self.kind.map_or(!self.is_handshake(), |kind| kind == RequestKind::Slow)
+        self.is_the_users() || (self.kind.is_none() && !self.is_handshake())
     }
 }
 
@@ -114,7 +119,7 @@ impl Deadlines<'_> {
         // A call may wait for a network or a rate limit, but not in a server that spins or has already fallen silent.
         let is_stuck = self.spins || self.open.iter().any(|open| open.answer == Answer::GivenUp);
         let wait_for = |open: &OpenRequest| match open.kind {
-            Some(RequestKind::Slow) if !is_stuck => self.startup_timeout,
+            _ if open.is_the_users() && !is_stuck => self.startup_timeout,
             Some(RequestKind::List) => LIST_WAIT,
             _ => ANSWER_WAIT,
         };

@@ -42,30 +42,29 @@ pub struct Lifeline {
 enum State {
     #[default]
     Watched,
-    /// The checker has asked for the current pause to end.
-    Woken,
+    /// The checker has asked for the current pause to end. Another copy has acknowledged this many calls meanwhile.
+    Woken(usize),
     Ignored,
 }
 
 impl Lifeline {
     /// Waits until a stream is ready, a process ends or `timeout` passes. Fails if the trial has to stop.
     pub fn wait(&mut self, tree: &ProcessTree, streams: &[Option<Waitable>], timeout: Duration) -> Progress {
+        let mut line = String::new();
         match tree.control.wait(streams, self.state != State::Ignored, timeout)? {
-            Wakeup::Lifeline if io::stdin().read_line(&mut String::new())? == 0 => return Err(Abandoned::Interrupted),
-            Wakeup::Lifeline => self.state = State::Woken,
+            Wakeup::Lifeline if io::stdin().read_line(&mut line)? == 0 => return Err(Abandoned::Interrupted),
+            Wakeup::Lifeline => self.state = State::Woken(line.trim().parse().unwrap_or_default()),
             Wakeup::StopRequest => return Err(Abandoned::ParentSignalled),
             Wakeup::Other => {}
         }
         Ok(())
     }
 
-    /// Whether the checker has asked for a pause to end since the last call.
-    pub fn take_wakeup(&mut self) -> bool {
-        let was_woken = self.state == State::Woken;
-        if was_woken {
-            self.state = State::Watched;
-        }
-        was_woken
+    /// Set if the checker has asked for a pause to end since the last call, to the count that came with that.
+    pub fn take_wakeup(&mut self) -> Option<usize> {
+        let State::Woken(acknowledged) = self.state else { return None };
+        self.state = State::Watched;
+        Some(acknowledged)
     }
 
     /// Lets later waits go on after the checker has gone.
@@ -91,9 +90,9 @@ impl Lifeline {
     }
 }
 
-/// `None` once the lifeline has closed. An empty line is a wake-up that came after its pause had ended.
+/// `None` once the lifeline has closed. A line with a number is a wake-up that came after its pause had ended.
 pub fn next_job<J: DeserializeOwned>() -> io::Result<Option<J>> {
-    let line = io::stdin().lines().find(|line| !line.as_ref().is_ok_and(String::is_empty));
+    let line = io::stdin().lines().find(|line| !line.as_ref().is_ok_and(|line| line.parse::<usize>().is_ok()));
     line.map(|line| Ok(serde_json::from_str(&line?)?)).transpose()
 }
 

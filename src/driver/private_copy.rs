@@ -47,7 +47,7 @@ impl Task for CopySpec {
         let mut lifeline = Lifeline::default();
         lifeline.tell(Notice::Opened(copy.id()));
         let period = if self.layout.is_offline { NETWORK_POLL } else { Duration::from_secs(60) };
-        while !lifeline.take_wakeup() && !copy.has_used_the_network() {
+        while lifeline.take_wakeup().is_none() && !copy.has_used_the_network() {
             if lifeline.wait(tree, &[], period).is_err() {
                 let began = Instant::now();
                 while !copy.is_empty() && began.elapsed() < LAST_CHANCE {

@@ -7,6 +7,7 @@ use crate::model::{Abandoned, Footprint, Platform, Process, SignalName, Status, 
 use crate::sys::forks::{Fork, Forks};
 use crate::sys::streams::ChildEnd;
 use crate::sys::tree::{Member, NativeTree, Reaped, Spawned, State, Thread, TreeControl};
+use crate::sys::write_filter::WriteFilter;
 use crate::sys::{Pid, machine, procs};
 use std::collections::HashSet;
 use std::io;
@@ -32,6 +33,8 @@ pub struct ProcessTree<'a, C = NativeTree> {
     pub clock: Clock,
     /// A fork server's fork that waits to become the server, in a warm start.
     pub fork: Option<Fork>,
+    /// Set before the start, in a trial that watches the server's changes to files.
+    pub filter: Option<WriteFilter>,
     life: Life,
     sampled: Instant,
     descendants: HashSet<Pid>,
@@ -61,6 +64,7 @@ impl ProcessTree<'_> {
             if let Some(cwd) = &launch.cwd {
                 command.current_dir(cwd);
             }
+            self.filter.iter().for_each(|filter| filter.put_on(&mut command));
             command
         };
         let spawned = match self.fork.take() {
@@ -81,6 +85,7 @@ impl<'a, C: TreeControl> ProcessTree<'a, C> {
             members: Vec::new(),
             clock: Clock::default(),
             fork: None,
+            filter: None,
             life: Life::NotStarted,
             sampled: control.now(),
             descendants: HashSet::new(),
@@ -128,11 +133,17 @@ impl<'a, C: TreeControl> ProcessTree<'a, C> {
 
     /// Looks at the tree and advances the clock. With `charges_stops`, a stopped thread counts as asleep.
     pub fn sample(&mut self, charges_stops: bool) {
+        self.sample_with(charges_stops, None);
+    }
+
+    /// The same, where one thread is held by the filter. Once it has had a signal, it looks as if it waited for a disk.
+    pub fn sample_with(&mut self, charges_stops: bool, held: Option<Pid>) {
         self.look();
         let now = self.control.now();
         let interval = now - std::mem::replace(&mut self.sampled, now);
         let threads = self.members.iter().flat_map(|member| &member.threads).map(|thread| match thread.state {
             State::Stopped if charges_stops => Thread { state: State::Asleep, ..*thread },
+            State::Busy if Some(thread.id) == held => Thread { state: State::Asleep, ..*thread },
             _ => *thread,
         });
         // This one stands for all the processes that the worker has reaped.

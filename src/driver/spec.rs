@@ -60,20 +60,27 @@ pub struct Spec {
     pub scratch: Option<PathBuf>,
     /// Whether to record what the ending does to the scratch folder.
     pub watches_scratch: bool,
+    /// Whether to list the server's changes to files.
+    pub lists_writes: bool,
+    /// The place of the step before which this copy waits for the checker, while it keeps serving.
+    pub pauses_at: Option<usize>,
     /// The address of the fork server to fork the server from, for a warm start.
     pub fork_server: Option<Address>,
     /// The private copy to run in.
     pub copy: Option<CopyId>,
+    /// The orderly life that comes first, in a worker of its own.
+    pub earlier: Option<Box<Spec>>,
     /// The copy that a `restart` step starts. Unless it is warm, it runs in the same worker.
     pub restart: Option<Box<Spec>>,
     pub second_copy: Option<Box<SecondCopy>>,
 }
 
 impl Spec {
-    /// The same in a private copy, which its restart and a second copy on the same files share.
+    /// The same in a private copy, which its other lives on the same files share.
     pub fn in_copy(mut self, copy: CopyId) -> Self {
         let second = self.second_copy.iter_mut().filter(|second| second.shares_files).map(|second| &mut second.spec);
-        self.restart.as_deref_mut().into_iter().chain(second).for_each(|other| other.copy = Some(copy));
+        let others = [&mut self.earlier, &mut self.restart].into_iter().filter_map(|other| other.as_deref_mut());
+        others.chain(second).for_each(|other| other.copy = Some(copy));
         Self { copy: Some(copy), ..self }
     }
 
@@ -82,8 +89,14 @@ impl Spec {
         if !self.catalog.adapter().needs_a_workspace() {
             self.restart.iter_mut().for_each(|next| next.fork_server = fork_server.clone());
         }
+        self.earlier.iter_mut().for_each(|earlier| earlier.fork_server = fork_server.clone());
         self.second_copy.iter_mut().for_each(|second| second.spec.fork_server = fork_server.clone());
         Self { fork_server, ..self }
+    }
+
+    /// Whether the server runs under the filter that reports its changes to files.
+    pub fn watches_writes(&self) -> bool {
+        self.lists_writes || self.scenario.held_stage().is_some()
     }
 }
 
@@ -121,9 +134,9 @@ pub enum Notice<H = History> {
     /// A trial with `signals_after` only waits out its time: it has been judged or abandoned, the grace after EOF is
     /// over, and no process has written for a second. Sent once, and never where the system does not count writes.
     Settled,
-    /// The trial has reached a `second-copy` step, and waits for a line from the checker.
+    /// The trial has reached a step at which another copy has its turn, and waits for a line from the checker.
     Paused { scratch: Option<PathBuf> },
-    /// The server has been swept, and its folders stay for a warm restart until there is a line from the checker.
+    /// No server runs in the trial's folders, which another worker may use until there is a line from the checker.
     Vacated { scratch: Option<PathBuf> },
     /// A private copy is ready, and stays until there is a line from the checker.
     Opened(CopyId),

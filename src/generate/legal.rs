@@ -51,6 +51,7 @@ struct Client<'a> {
     started: bool,
     restarted: bool,
     has_had_a_second_copy: bool,
+    has_a_second_copy: bool,
     host_alive: bool,
     stage: Stage,
     flows: [Flow; 3],
@@ -66,6 +67,7 @@ impl<'a> Client<'a> {
             started: !scenario.steps.contains(&Step::Start {}),
             restarted: false,
             has_had_a_second_copy: false,
+            has_a_second_copy: false,
             host_alive: true,
             stage: Stage::Silent,
             flows: [Flow::Open; 3],
@@ -94,6 +96,17 @@ impl<'a> Client<'a> {
             Step::Request { kind, count, write, .. } => self.request(kind, count, write),
             Step::Notify {} | Step::Cancel { .. } | Step::BadFrame {} => self.may_talk(),
             Step::SecondCopy {} => self.second_copy(),
+            Step::SecondCopyEnds { .. } => require(
+                std::mem::take(&mut self.has_a_second_copy),
+                "`second-copy-ends` comes once, after `second-copy`",
+            ),
+            Step::Overlap {} => {
+                self.may_talk()?;
+                require(
+                    self.started && self.flow(Stream::Stdout) == Flow::Open,
+                    "`overlap` needs a started server and an open stdout",
+                )
+            }
             Step::Restart {} => Ok(()),
             Step::Close { stream, .. } => self.turn(stream, Flow::Closed),
             Step::Stall { stream } => self.turn(stream, Flow::Stalled),
@@ -115,7 +128,7 @@ impl<'a> Client<'a> {
             Step::Exit {} => self.exit(),
             Step::Await { until } => require(
                 !matches!(until, When::Now | When::Queued),
-                "`await` takes \"consumed\", \"replying\", \"answered\" or \"blocked\"",
+                "`await` takes \"consumed\", \"replying\", \"answered\", \"idle\", \"blocked\" or \"writing\"",
             ),
             Step::Wait { .. } => Ok(()),
         }
@@ -125,6 +138,10 @@ impl<'a> Client<'a> {
         require(self.started || when == When::Now, "an ordering cannot come before `start`")?;
         match when {
             When::Now | When::Consumed | When::Answered | When::Idle => Ok(()),
+            When::Writing => require(
+                self.scenario.steps.iter().filter(|step| step.when() == When::Writing).count() == 1,
+                "only one step can wait for \"writing\"",
+            ),
             When::Queued => match self.last_writes_fit {
                 Some(fits) => require(fits, "a padded request is larger than the pipe, so it cannot be \"queued\""),
                 None => Err("\"queued\" must directly follow a step that writes without waiting"),
@@ -211,6 +228,7 @@ impl<'a> Client<'a> {
             is_serving && self.stage == Stage::Talking,
             "`second-copy` comes after a full handshake and before any fault",
         )?;
+        self.has_a_second_copy = true;
         require(!std::mem::replace(&mut self.has_had_a_second_copy, true), "there can be only one `second-copy`")
     }
 

@@ -8,11 +8,13 @@ mod shrink;
 mod swarm;
 #[cfg(test)]
 mod tests;
+mod writes;
 
 pub use coverage::Coverage;
 pub use legal::{Illegal, check_legal};
 pub use shrink::simpler;
 pub use swarm::scenario;
+pub use writes::at_a_write;
 
 use crate::model::{Fault, Platform, Protocol, RequestKind};
 use std::time::Duration;

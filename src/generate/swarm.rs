@@ -308,6 +308,7 @@ impl Run {
             Fault::Sigkill => self.signal(Signal::Kill, when),
             Fault::BadFrame => Step::BadFrame {},
             Fault::SecondCopy => Step::SecondCopy {},
+            Fault::Overlap => Step::Overlap {},
             Fault::HostDeath => {
                 let first = self.dice.pick(&[NoticedFirst::Streams, NoticedFirst::Parent]);
                 Step::KillHost { first, keep_stderr: self.dice.chance(50), when }

@@ -27,6 +27,7 @@ mod stopwatch;
 mod watch;
 
 pub use abandoned::Abandoned;
+pub use backlog::Backlog;
 pub use ending::Limits;
 pub use processes::Spared;
 

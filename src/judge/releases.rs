@@ -7,8 +7,26 @@ use crate::model::{Fault, Force, Release, RuleId, Step, TrialReport};
 use itertools::Itertools;
 
 const ADDED_RULES: &[(Release, &[&str])] = &[];
-const ADDED_CASES: &[(Release, &[&str])] =
-    &[(Release(0, 3, 0), &["as-codex", "as-gemini-cli", "as-typescript-sdk-old"])];
+const ADDED_CASES: &[(Release, &[&str])] = &[(
+    Release(0, 3, 0),
+    &[
+        "as-codex",
+        "as-gemini-cli",
+        "as-typescript-sdk-old",
+        "eof-with-call",
+        "eof-writing",
+        "overlap",
+        "second-copy-leaves-first",
+        "second-copy-leaves-last",
+        "second-copy-writing",
+        "sigkill-writing",
+        "sigkill-writing-at-exit",
+        "sigkill-writing-at-start",
+        "sigterm-writing",
+        "sigterm-writing-at-exit",
+        "sigterm-writing-at-start",
+    ],
+)];
 /// Earlier releases left out every trial that could strand a lock, because the lock was a real one.
 const FIRST_TO_KILL_A_LOCK_HOLDER: Release = Release(0, 3, 0);
 

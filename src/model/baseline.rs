@@ -1,6 +1,6 @@
 //! What a control run measured about a server when nothing was wrong.
 
-use super::{Change, Fault, Process, RequestKind};
+use super::{Change, Fault, Process, RequestKind, Store};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -33,6 +33,10 @@ pub struct Baseline {
     /// unless there is a scratch folder and no `--verify`.
     #[serde(default)]
     pub endings: Vec<OrderlyEnding>,
+    /// The place of the call that a fault is to meet in flight: one that is clearly the slowest, or else the last.
+    pub slowest_call: Option<usize>,
+    /// `None` for a server that writes no file and was given no check of its data.
+    pub store: Option<Store>,
 }
 
 /// What the server did to its scratch folder on one way out.

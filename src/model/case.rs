@@ -17,6 +17,8 @@ pub struct Case {
     pub one_era: bool,
     /// Whether the calls that the user allows, if any, are answered straight after the handshake.
     pub with_calls: bool,
+    /// Whether it is only for a server that writes files, or whose data the user has given a check for.
+    pub with_store: bool,
     pub scenario: Scenario,
     /// The calls that its slow requests make. They are sent only if the user allows it.
     pub calls: Vec<Call>,

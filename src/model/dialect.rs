@@ -39,6 +39,18 @@ pub struct Dialect {
 pub struct Call {
     pub method: String,
     pub params: Option<Value>,
+    /// It is sent without an id. Only a recorded conversation has such calls.
+    pub is_notification: bool,
+}
+
+/// What the host of a recorded conversation said apart from its calls.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RecordedHost {
+    /// What it declared in its handshake, such as its capabilities.
+    pub opening: serde_json::Map<String, Value>,
+    /// Its results for the server's own requests, in order. Each has the request's method or, where that is not known,
+    /// the request's id as JSON text.
+    pub answers: Vec<(String, Value)>,
 }
 
 /// A file that the client opens in a language server.
@@ -61,13 +73,26 @@ impl Document {
 impl Call {
     const TOOL_METHOD: &str = "tools/call";
 
+    pub fn new(method: impl Into<String>, params: Option<Value>) -> Self {
+        Self { method: method.into(), params, is_notification: false }
+    }
+
     pub fn tool(name: &str, arguments: Value) -> Self {
         let params = serde_json::json!({ "name": name, "arguments": arguments });
-        Self { method: Self::TOOL_METHOD.into(), params: Some(params) }
+        Self::new(Self::TOOL_METHOD, Some(params))
     }
 
     pub fn tool_name(&self) -> Option<&str> {
         self.params.as_ref().filter(|_| self.method == Self::TOOL_METHOD)?.get("name")?.as_str()
+    }
+
+    /// What a placeholder calls it: the tool, or else the method.
+    pub fn name(&self) -> &str {
+        self.tool_name().unwrap_or(&self.method)
+    }
+
+    pub fn has_a_unique_value(&self) -> bool {
+        self.params.as_ref().is_some_and(|params| params.to_string().contains(super::UNIQUE))
     }
 
     /// The method, with the tool's name for a tool call.

@@ -16,6 +16,7 @@ pub enum Fault {
     Eof,
     ExitRequest,
     HostDeath,
+    Overlap,
     SecondCopy,
     Sighup,
     Sigint,
@@ -28,7 +29,7 @@ pub type Faults = BTreeSet<Fault>;
 impl Fault {
     /// Whether the server has to exit after it.
     pub fn ends_the_server(&self) -> bool {
-        !self.permits_an_exit() && *self != Self::SecondCopy
+        !self.permits_an_exit() && !matches!(self, Self::Overlap | Self::SecondCopy)
     }
 
     /// Whether the server may either stay or leave quietly after it.

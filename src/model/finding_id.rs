@@ -146,8 +146,8 @@ mod tests {
 
     #[test]
     fn an_id_of_a_later_release_keeps_its_text() {
-        let id: FindingId = "overlap+sigint:no-pile-up".parse().unwrap();
-        assert_eq!((id.as_str(), id.faults(), id.rule().as_str()), ("overlap+sigint:no-pile-up", None, "no-pile-up"));
+        let id: FindingId = "eclipse+sigint:no-shadow".parse().unwrap();
+        assert_eq!((id.as_str(), id.faults(), id.rule().as_str()), ("eclipse+sigint:no-shadow", None, "no-shadow"));
         assert!("no-crash".parse::<FindingId>().is_err());
     }
 }

@@ -28,6 +28,10 @@ pub enum FixKind {
     SurviveSigkill,
     /// Write a new file and rename it, since an ending has cut a write short.
     SaveByRenaming,
+    /// Let one call at a time change the stored data.
+    SerialiseCalls,
+    /// Hold a lock that other copies respect, from a read to its save.
+    LockAcrossCopies,
     /// Keep Node's repeating timers from holding the process.
     UnrefTimers,
     /// The fault is the SDK's, and a small change to the server mends it.

@@ -1,11 +1,11 @@
 //! The timestamped record of one trial: what was done and what was seen. It holds no verdict.
 
 use super::{
-    Abandoned, Change, CopyRecord, Diagnosis, Fault, Faults, Footprint, IdStyle, Language, RequestKind, Signal,
-    Software, Status, Stream, Target, Trace, Verified, When,
+    Abandoned, CallResult, Change, CopyRecord, Diagnosis, Fault, Faults, Footprint, HeldChange, IdStyle, Language,
+    RequestKind, Signal, Software, Stage, Status, Stream, Target, Trace, Verified, When, Write,
 };
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
@@ -17,10 +17,14 @@ pub struct History {
     /// Both outputs are redacted text, and the middle of a long one is left out.
     pub stdout: String,
     pub stderr: String,
-    /// How many of the user's calls got a result that is no error.
-    pub acknowledged: usize,
-    /// What the first calls failed with that got a result which is an error.
-    pub failed_calls: Vec<String>,
+    /// What became of each of the user's calls that was answered, and of the read.
+    pub results: Vec<CallResult>,
+    /// How many calls a second copy on the same files acknowledged during this life.
+    pub acknowledged_beside: usize,
+    /// Those of our own values that the read showed. `None` if no read succeeded.
+    pub read_back: Option<BTreeSet<String>>,
+    /// The changes that the server made to files, in a run that lists them.
+    pub writes: Vec<(Stage, Write)>,
     /// The charged time from the start to the handshake's answer, or zero if none came.
     #[serde(skip_serializing_if = "Duration::is_zero")]
     pub charged_start: Duration,
@@ -30,14 +34,18 @@ pub struct History {
     pub changes: Option<Vec<Change>>,
     /// What was in the scratch folder at the end.
     pub scratch_files: Vec<Change>,
+    /// Something was put in the scratch folder, even if it was removed again.
+    pub used_the_scratch: bool,
     /// Empty if the trial had no private copy.
     pub copy: CopyRecord,
-    /// A file in the scratch folder that was left empty or cut off.
+    /// A file that was left empty or cut off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub torn: Option<std::path::PathBuf>,
     pub verified: Option<Verified>,
     /// The server was forked from a fork server.
     pub is_warm: bool,
+    /// The orderly life that came first, to leave data that this one could lose.
+    pub earlier: Option<Box<History>>,
     /// The life of the copy that a `second-copy` step started.
     pub second_copy: Option<Box<History>>,
     /// The life of the copy that a `restart` step started.
@@ -78,6 +86,10 @@ pub enum EventKind {
     /// The host was killed, and every stream stayed open.
     ParentKilled,
     SecondCopyStarted,
+    /// The user's calls that follow are sent together.
+    Overlapped,
+    /// The server was stopped just before a change to a file.
+    Held(HeldChange),
     /// LSP's `exit` was written.
     ExitRequested {
         after_shutdown: bool,
@@ -329,6 +341,7 @@ impl EventKind {
             Self::ExitRequested { .. } => Some(Fault::ExitRequest),
             Self::SentBadFrame => Some(Fault::BadFrame),
             Self::SecondCopyStarted => Some(Fault::SecondCopy),
+            Self::Overlapped => Some(Fault::Overlap),
             _ => None,
         }
     }
@@ -359,7 +372,24 @@ impl History {
 
     /// This life of the server, and those of the other copies that the trial started.
     pub fn lives(&self) -> impl Iterator<Item = &Self> {
-        [Some(self), self.second_copy.as_deref(), self.restart.as_deref()].into_iter().flatten()
+        [Some(self), self.earlier.as_deref(), self.second_copy.as_deref(), self.restart.as_deref()]
+            .into_iter()
+            .flatten()
+    }
+
+    /// The user's calls that got a result which is no error.
+    pub fn acknowledged(&self) -> impl Iterator<Item = &CallResult> {
+        self.results.iter().filter(|result| result.call.is_some() && result.failure.is_none())
+    }
+
+    /// What stood for `{unique}` in those calls.
+    pub fn stored_values(&self) -> impl Iterator<Item = &String> {
+        self.acknowledged().filter_map(|result| result.value.as_ref())
+    }
+
+    /// The change before which the server was held.
+    pub fn held(&self) -> Option<&HeldChange> {
+        select!(self.events, (_, EventKind::Held(change)) => change).next()
     }
 
     pub fn length(&self) -> Duration {

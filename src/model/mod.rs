@@ -36,6 +36,7 @@ mod software;
 mod state;
 mod status;
 mod step;
+mod store;
 mod tally;
 mod text;
 mod trace;
@@ -49,7 +50,7 @@ pub use client::{
     SERVER_PLACEHOLDER, SLOW_EXIT, SpawnShape,
 };
 pub use diagnosis::{Diagnosis, Obstacle, Reason, Symptom};
-pub use dialect::{Call, Dialect, Document, Framing, Protocol};
+pub use dialect::{Call, Dialect, Document, Framing, Protocol, RecordedHost};
 pub use expected::{Cases, Detail, Expectations, ExpectedFailure, List};
 pub use finding::{Fault, Faults, Finding, HitRate, Impact, Lane, Language, Level, Mark, Moment, Novelty, Shrunk};
 pub use finding_id::{Allowed, FindingId};
@@ -75,6 +76,7 @@ pub use status::{SignalName, Status};
 pub use step::{
     Force, HandshakeMode, IdStyle, NoticedFirst, RequestKind, Scope, Signal, Step, Stream, Target, When, WriteStyle,
 };
+pub use store::{CallResult, HeldChange, Operation, Stage, Store, UNIQUE, Write, is_a_runtimes};
 pub use tally::Tally;
 #[cfg(test)]
 pub(crate) use text::is_default;

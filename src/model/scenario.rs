@@ -1,7 +1,7 @@
 //! What one trial does: how stdio is wired, then steps. `docs/cases.md` describes its TOML form.
 
 use super::text::{display_as_serialized, is_default};
-use super::{Fault, Faults, Pause, RequestKind, Step, Stream, When};
+use super::{Fault, Faults, Pause, RequestKind, Stage, Step, Stream, When, Write};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -23,6 +23,12 @@ pub struct Scenario {
     pub hidden_host: bool,
     #[serde(default, rename = "pid-namespace", skip_serializing_if = "Option::is_none")]
     pub pid_namespace: Option<PidNamespace>,
+    /// An orderly life with the user's calls comes first, on the same files.
+    #[serde(default, rename = "earlier-life", skip_serializing_if = "is_default")]
+    pub earlier_life: bool,
+    /// The change that the ordering `writing` waits for. A case without one runs once for each kind of change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writing: Option<Write>,
     pub steps: Vec<Step>,
 }
 
@@ -127,7 +133,7 @@ impl Scenario {
     }
 
     pub fn without_calls(&self) -> Self {
-        self.without_steps(|step| matches!(step, Step::Request { kind: RequestKind::Slow, .. }))
+        self.without_steps(Step::calls)
     }
 
     pub fn replacing(&self, old: Step, new: Step) -> Self {
@@ -147,13 +153,34 @@ impl Scenario {
         self.steps.contains(&Step::SecondCopy {})
     }
 
+    /// Whether its second copy stays until a later step.
+    pub fn keeps_the_second_copy(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::SecondCopyEnds { .. }))
+    }
+
+    /// The stage in which it holds the server before a change to a file, if it does.
+    pub fn held_stage(&self) -> Option<Stage> {
+        let held = self.steps.iter().position(|step| step.when() == When::Writing)?;
+        Some(self.steps[..held].iter().filter_map(Step::stage).max().unwrap_or(Stage::Start))
+    }
+
+    /// Whether the calls of the step at this place are all made. If not, a later step is to meet one of them in flight.
+    pub fn finishes_the_calls_at(&self, place: usize) -> bool {
+        let waits = |next: &Step| matches!(next.when(), When::Answered | When::Idle | When::Writing);
+        self.steps.get(place + 1).is_none_or(waits)
+    }
+
     /// Whether the handshake is waited for before anything is done to the server.
     pub fn awaits_handshake(&self) -> bool {
         let mut undisturbed = self.steps.iter().take_while(|step| step.fault().is_none());
-        self.stdout == Endpoint::Host && undisturbed.any(|step| *step == Step::HANDSHAKE)
+        let is_held_first = self.held_stage() == Some(Stage::Start);
+        self.stdout == Endpoint::Host && !is_held_first && undisturbed.any(|step| *step == Step::HANDSHAKE)
     }
 
     pub fn sends(&self, wanted: RequestKind) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Request { kind, .. } if *kind == wanted))
+        self.steps.iter().any(|step| match step {
+            Step::Request { kind, .. } => *kind == wanted,
+            _ => step.calls() && wanted == RequestKind::Slow,
+        })
     }
 }

@@ -20,6 +20,10 @@ pub struct Verify {
 pub struct Verified {
     pub status: Status,
     pub output: String,
+    /// The count that it was given.
+    pub answered: usize,
+    /// It also fails when it is asked only for what an earlier life had stored.
+    pub misses_earlier_data: bool,
 }
 
 /// What happened to one file or folder.
@@ -51,6 +55,8 @@ impl std::fmt::Display for Change {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CopyRecord {
     pub changes: Vec<Change>,
+    /// The server changed a file of its own, if only one that it removed again.
+    pub was_written: bool,
     /// The space that its changes took.
     pub bytes: u64,
     /// Something outside wrote, during the trial, to the original of a file that the trial changed.

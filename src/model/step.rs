@@ -1,7 +1,7 @@
 //! One step of a scenario, and the words that qualify it.
 
 use super::text::{display_as_serialized, is_default};
-use super::{Fault, Pause, SignalName};
+use super::{Fault, Pause, SignalName, Stage};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -76,6 +76,14 @@ pub enum Step {
     },
     /// Runs another copy of the server beside this one, and goes on once that copy has ended.
     SecondCopy {},
+    /// Lets the second copy, which then waits for this step, make the user's calls again and leave. After a fault that
+    /// ends this copy, its exit comes first.
+    SecondCopyEnds {
+        #[serde(default, skip_serializing_if = "is_default")]
+        when: When,
+    },
+    /// Sends several of the user's calls together, and waits for their answers.
+    Overlap {},
     /// Starts a new copy once this one has ended. It is the last step.
     Restart {},
     /// Sends LSP's `shutdown` request.
@@ -120,6 +128,8 @@ pub enum RequestKind {
     Padded,
     Unknown,
     Slow,
+    /// The user's call that shows what the server has stored.
+    Read,
     /// It stays open, and is owed no answer.
     Subscription,
 }
@@ -250,6 +260,8 @@ pub enum When {
     Idle,
     /// The server has more to write than a stalled stdout takes.
     Blocked,
+    /// The server is held just before a change to a file.
+    Writing,
 }
 
 display_as_serialized!(RequestKind, Stream, Signal, When);
@@ -271,7 +283,8 @@ impl Step {
             Self::KillHost { .. } | Self::KillParent {} => Some(Fault::HostDeath),
             Self::Exit {} => Some(Fault::ExitRequest),
             Self::BadFrame {} => Some(Fault::BadFrame),
-            Self::SecondCopy {} => Some(Fault::SecondCopy),
+            Self::SecondCopy {} | Self::SecondCopyEnds { .. } => Some(Fault::SecondCopy),
+            Self::Overlap {} => Some(Fault::Overlap),
             _ => None,
         }
     }
@@ -282,6 +295,7 @@ impl Step {
             | Self::Close { when, .. }
             | Self::Signal { when, .. }
             | Self::KillHost { when, .. }
+            | Self::SecondCopyEnds { when }
             | Self::Await { until: when } => when,
             _ => When::Now,
         }
@@ -300,9 +314,20 @@ impl Step {
         self
     }
 
+    /// Whether it sends the user's calls.
+    pub fn calls(&self) -> bool {
+        matches!(self, Self::Request { kind: RequestKind::Slow, .. } | Self::Overlap {})
+    }
+
+    /// The stage of a life that it begins, if it begins one.
+    pub fn stage(&self) -> Option<Stage> {
+        let ends_it = self.fault().is_some_and(|fault| fault.ends_the_server());
+        ends_it.then_some(Stage::Exit).or(self.calls().then_some(Stage::Call))
+    }
+
     pub fn writes(&self) -> bool {
         matches!(self, Self::Handshake { .. } | Self::Request { .. } | Self::Notify {} | Self::Cancel { .. })
-            || matches!(self, Self::BadFrame {} | Self::Shutdown {} | Self::Exit {})
+            || matches!(self, Self::BadFrame {} | Self::Shutdown {} | Self::Exit {} | Self::Overlap {})
     }
 
     /// Whether the step writes without waiting for anything from the server.
@@ -314,6 +339,7 @@ impl Step {
                 Self::Handshake { mode: HandshakeMode::Full }
                     | Self::Request { write: WriteStyle::Split, .. }
                     | Self::Exit {}
+                    | Self::Overlap {}
             )
     }
 }

@@ -16,7 +16,7 @@ pub struct TrialId {
     pub source: TrialSource,
     /// Set in a protocol whose revisions are checked apart.
     pub revision: Option<String>,
-    /// Which try of a replay it is, from 1.
+    /// Which try of a replay it is, or which trial of a case that has one for each kind of change, from 1.
     pub repeat: Option<usize>,
 }
 

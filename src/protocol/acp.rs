@@ -40,6 +40,10 @@ impl ProtocolAdapter for Acp {
         Some(call("$/cancel_request", json!({ "requestId": id })))
     }
 
+    fn suggested_request(&self, folder: &std::path::Path) -> Option<Call> {
+        Some(call("session/new", json!({ "cwd": folder.to_string_lossy(), "mcpServers": [] })))
+    }
+
     fn answer(&self, method: &str, _params: &Value, _client: &Client) -> Option<Value> {
         (method == "session/request_permission").then(|| json!({ "outcome": { "outcome": "cancelled" } }))
     }

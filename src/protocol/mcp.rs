@@ -38,14 +38,48 @@ pub struct Modern {
 
 fn capabilities(client: &Client) -> Value {
     match client.capabilities {
+        _ if client.recorded.opening.contains_key("capabilities") => client.recorded.opening["capabilities"].clone(),
         Capabilities::None => json!({}),
         Capabilities::Full => json!({ "roots": { "listChanged": true }, "sampling": {}, "elicitation": {} }),
     }
 }
 
-fn lists(result: &Value) -> Vec<Call> {
+fn offering(cheap: &str, result: &Value, introduction: Introduction) -> Introduction {
     let offered = ["tools", "prompts", "resources"].into_iter().filter(|name| result["capabilities"][name].is_object());
-    offered.map(|name| bare(&format!("{name}/list"))).collect()
+    Introduction {
+        cheap: vec![bare(cheap)],
+        lists: offered.map(|name| bare(&format!("{name}/list"))).collect(),
+        has_changing_tools: result["capabilities"]["tools"]["listChanged"] == true,
+        ..introduction
+    }
+}
+
+/// Hosts ask for the progress of a tool call, and some servers then do more work.
+fn with_a_progress_token(call: Call, number: usize) -> Call {
+    match call.tool_name() {
+        Some(_) => with_meta(call, [("progressToken".into(), json!(number))]),
+        None => call,
+    }
+}
+
+fn with_meta(mut call: Call, members: impl IntoIterator<Item = (String, Value)>) -> Call {
+    let params = call.params.get_or_insert_with(|| json!({})).as_object_mut();
+    if let Some(Value::Object(meta)) = params.map(|params| params.entry("_meta").or_insert_with(|| json!({}))) {
+        meta.extend(members);
+    }
+    call
+}
+
+/// What a host says that has nothing to give.
+fn neutral_answer(method: &str) -> Option<Value> {
+    match method {
+        "roots/list" => Some(json!({ "roots": [] })),
+        "elicitation/create" => Some(json!({ "action": "decline" })),
+        "sampling/createMessage" => {
+            Some(json!({ "role": "assistant", "model": "none", "content": { "type": "text", "text": "" } }))
+        }
+        _ => None,
+    }
 }
 
 fn unknown() -> Call {
@@ -69,7 +103,7 @@ impl ProtocolAdapter for Legacy {
     fn introduction(&self, reply: Result<&Value, &RpcError>) -> Option<Introduction> {
         let result = reply.ok().filter(|result| result.get("agentCapabilities").is_none())?;
         let introduction = introduced(&result["serverInfo"], result["protocolVersion"].as_str()?);
-        Some(Introduction { cheap: vec![bare("ping")], lists: lists(result), ..introduction })
+        Some(offering("ping", result, introduction))
     }
 
     fn unknown(&self) -> Call {
@@ -95,14 +129,13 @@ impl ProtocolAdapter for Legacy {
     fn answer(&self, method: &str, _params: &Value, client: &Client) -> Option<Value> {
         match method {
             "ping" => Some(json!({})),
-            _ if client.capabilities == Capabilities::None => None,
-            "roots/list" => Some(json!({ "roots": [] })),
-            "elicitation/create" => Some(json!({ "action": "decline" })),
-            "sampling/createMessage" => {
-                Some(json!({ "role": "assistant", "model": "none", "content": { "type": "text", "text": "" } }))
-            }
-            _ => None,
+            _ if capabilities(client) == json!({}) => None,
+            _ => neutral_answer(method),
         }
+    }
+
+    fn with_metadata(&self, call: Call, number: usize, _client: &Client) -> Call {
+        with_a_progress_token(call, number)
     }
 
     fn allows_batches(&self) -> bool {
@@ -125,7 +158,7 @@ impl ProtocolAdapter for Modern {
             others => others.join(" and "),
         };
         let introduction = introduced(&result["_meta"]["io.modelcontextprotocol/serverInfo"], &offered);
-        Some(Introduction { cheap: vec![bare("server/discover")], lists: lists(result), ..introduction })
+        Some(offering("server/discover", result, introduction))
     }
 
     fn unknown(&self) -> Call {
@@ -144,16 +177,30 @@ impl ProtocolAdapter for Modern {
         Some(call("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } })))
     }
 
-    fn with_metadata(&self, mut call: Call, client: &Client) -> Call {
-        let params = call.params.get_or_insert_with(|| json!({})).as_object_mut();
-        if let Some(Value::Object(meta)) = params.map(|params| params.entry("_meta").or_insert_with(|| json!({}))) {
-            let required = [
-                ("protocolVersion", json!(self.revision)),
-                ("clientCapabilities", capabilities(client)),
-                ("clientInfo", client_info()),
-            ];
-            meta.extend(required.map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value)));
-        }
-        call
+    fn with_metadata(&self, call: Call, number: usize, client: &Client) -> Call {
+        let required = [
+            ("protocolVersion", json!(self.revision)),
+            ("clientCapabilities", capabilities(client)),
+            ("clientInfo", client_info()),
+        ];
+        let required = required.map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value));
+        with_meta(with_a_progress_token(call, number), required)
+    }
+
+    fn with_input(&self, call: &Call, result: &Value, client: &Client) -> Option<Call> {
+        let mut again = Some(call.clone()).filter(|_| result["resultType"] == "input_required")?;
+        let answer = |(key, request): (&String, &Value)| {
+            let method = request["method"].as_str()?;
+            Some((key.clone(), client.recorded_answer([method, key], 0).or_else(|| neutral_answer(method))?))
+        };
+        let answers = result["inputRequests"].as_object().map(|asked| asked.iter().filter_map(answer).collect());
+        let params = again.params.as_mut()?.as_object_mut()?;
+        params.extend(answers.map(|answers| ("inputResponses".into(), answers)));
+        params.extend(result.get("requestState").map(|state| ("requestState".into(), state.clone())));
+        Some(again)
+    }
+
+    fn answer(&self, method: &str, _params: &Value, _client: &Client) -> Option<Value> {
+        neutral_answer(method)
     }
 }

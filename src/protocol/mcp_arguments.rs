@@ -8,13 +8,23 @@ const DEEPEST: usize = 16;
 const LONGEST_TEXT: u64 = 1000;
 
 pub fn arguments(schema: &Value) -> Value {
-    Some(Maker { root: schema, left: MOST_VALUES }.value(schema, 0)).filter(Value::is_object).unwrap_or(json!({}))
+    made_by(Maker { root: schema, left: MOST_VALUES, stores: false })
+}
+
+/// Arguments that store something: no list is empty, and each free text is `{unique}`.
+pub fn storing_arguments(schema: &Value) -> Value {
+    made_by(Maker { root: schema, left: MOST_VALUES, stores: true })
+}
+
+fn made_by(mut maker: Maker) -> Value {
+    Some(maker.value(maker.root, 0)).filter(Value::is_object).unwrap_or(json!({}))
 }
 
 struct Maker<'a> {
     root: &'a Value,
     /// How many more values it may make.
     left: usize,
+    stores: bool,
 }
 
 impl Maker<'_> {
@@ -36,7 +46,7 @@ impl Maker<'_> {
         match type_of(schema) {
             "object" => self.object(schema, depth),
             "array" => {
-                let length = schema["minItems"].as_u64().unwrap_or(0).min(self.left as u64);
+                let length = schema["minItems"].as_u64().unwrap_or(0).max(self.stores.into()).min(self.left as u64);
                 (0..length).map(|_| self.value(&schema["items"], depth + 1)).collect()
             }
             "integer" => json!(number(schema).ceil() as i64),
@@ -44,6 +54,9 @@ impl Maker<'_> {
                 Some(number(schema)).filter(|it| it.fract() == 0.0).map_or(json!(number(schema)), |it| json!(it as i64))
             }
             "boolean" => json!(false),
+            _ if self.stores && schema["format"].is_null() && schema["pattern"].is_null() => {
+                json!(crate::model::UNIQUE)
+            }
             _ => json!(text(schema)),
         }
     }

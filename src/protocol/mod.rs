@@ -4,22 +4,28 @@ mod acp;
 mod facts;
 mod intent;
 mod jsonrpc;
+pub mod links;
 mod lsp;
 mod mcp;
 mod mcp_arguments;
 mod mcp_tools;
+pub mod placeholders;
+mod recorded;
 
 pub use facts::Facts;
 pub use intent::Intent;
-pub use mcp_tools::{read_only_calls, suggest_call, tool_names};
+pub use mcp_tools::{Suggestion, read_only_calls, suggest, tool_names};
+pub use recorded::Said;
 
-use crate::model::{Call, Capabilities, Dialect, Document, Id, Protocol, RequestKind, RpcError};
+use crate::model::{Call, Capabilities, Dialect, Document, Id, Protocol, RecordedHost, RequestKind, RpcError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub const METHOD_NOT_FOUND: i64 = -32601;
+/// How many calls an `overlap` step sends at least.
+pub const OVERLAPPING: usize = 4;
 
 /// What halfclose may say to one server in one dialect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +36,9 @@ pub struct RequestCatalog {
     pub requests: BTreeMap<RequestKind, Vec<Call>>,
     /// Opened after each full handshake.
     pub documents: Vec<Document>,
+    pub recorded: RecordedHost,
+    /// Set for a server whose tools appear some time after its handshake, to those that each life waits for.
+    pub late_tools: Option<Vec<String>>,
 }
 
 /// Who the client is in one trial.
@@ -37,6 +46,15 @@ pub struct Client {
     pub capabilities: Capabilities,
     pub pid: i32,
     pub workspace: Option<PathBuf>,
+    pub recorded: RecordedHost,
+}
+
+impl Client {
+    /// The recorded host's `number`th result for a request of the server's. After its last, it starts again.
+    pub fn recorded_answer(&self, names: [&str; 2], number: usize) -> Option<Value> {
+        let answers = self.recorded.answers.iter().filter(|(name, _)| names.contains(&name.as_str()));
+        answers.cycle().nth(number).map(|(_, result)| result.clone())
+    }
 }
 
 /// What a server says of itself in its reply to the handshake.
@@ -48,6 +66,8 @@ pub struct Introduction {
     /// Requests without side effects that it claims to support.
     pub cheap: Vec<Call>,
     pub lists: Vec<Call>,
+    /// It says when its list of tools changes.
+    pub has_changing_tools: bool,
 }
 
 pub trait ProtocolAdapter {
@@ -87,9 +107,19 @@ pub trait ProtocolAdapter {
         None
     }
 
-    /// Adds what the protocol wants on every request.
-    fn with_metadata(&self, call: Call, _client: &Client) -> Call {
+    /// Adds what hosts put on a request. `number` is its own among the client's requests.
+    fn with_metadata(&self, call: Call, _number: usize, _client: &Client) -> Call {
         call
+    }
+
+    /// The request that goes on with a call whose result only asks for input.
+    fn with_input(&self, _call: &Call, _result: &Value, _client: &Client) -> Option<Call> {
+        None
+    }
+
+    /// A request that gives a server work and stores nothing of the user's, as a flag would spell it.
+    fn suggested_request(&self, _folder: &std::path::Path) -> Option<Call> {
+        None
     }
 
     /// A neutral result for a request of the server's; `None` if the client has no such method.
@@ -124,6 +154,24 @@ impl RequestCatalog {
         }
     }
 
+    /// The opening request, with what a recorded host declared in its own.
+    pub fn greeting(&self, client: &Client) -> Call {
+        let mut call = self.adapter().opening(client);
+        if let Some(Value::Object(params)) = &mut call.params {
+            params.extend(self.recorded.opening.clone());
+        }
+        call
+    }
+
+    /// The places of the calls that an `overlap` step sends together: about four, and writes if it is known which.
+    pub fn overlapping(&self) -> Vec<usize> {
+        let calls = self.calls(RequestKind::Slow);
+        let knows_its_writes = calls.iter().any(Call::has_a_unique_value);
+        let fits = |call: &Call| !call.is_notification && (call.has_a_unique_value() || !knows_its_writes);
+        let places = Vec::from_iter((0..calls.len()).filter(|place| fits(&calls[*place])));
+        places.repeat(OVERLAPPING.div_ceil(places.len().max(1)))
+    }
+
     /// Takes up the requests that a server offers. A kind that is already settled stays as it is.
     pub fn learn(&mut self, introduction: Introduction) {
         let unknown = vec![self.adapter().unknown()];
@@ -144,7 +192,7 @@ impl RequestCatalog {
         self.requests.get(&kind).map_or(&[], Vec::as_slice)
     }
 
-    /// The kind itself, or the nearest that the server takes. The user's calls never stand in.
+    /// The kind itself, or the nearest that the server takes. The user's calls and read never stand in.
     pub fn stand_in(&self, kind: RequestKind) -> Option<RequestKind> {
         let nearest = [kind, RequestKind::Cheap, RequestKind::List, RequestKind::Unknown];
         nearest.into_iter().find(|kind| !self.calls(*kind).is_empty())
@@ -156,6 +204,11 @@ impl RequestCatalog {
         let kind = self.stand_in(RequestKind::Cheap)?;
         Some((kind, self.calls(kind).first()?))
     }
+}
+
+/// MCP's request for a page of the tools, the first without a cursor.
+pub fn list_tools(cursor: Option<&Value>) -> Call {
+    Call::new("tools/list", cursor.map(|cursor| json!({ "cursor": cursor })))
 }
 
 pub fn shutdown() -> Call {
@@ -192,11 +245,11 @@ pub fn response(id: &str, result: Option<Value>) -> String {
 }
 
 fn bare(method: &str) -> Call {
-    Call { method: method.into(), params: None }
+    Call::new(method, None)
 }
 
 fn call(method: &str, params: Value) -> Call {
-    Call { method: method.into(), params: Some(params) }
+    Call::new(method, Some(params))
 }
 
 fn client_info() -> Value {

@@ -178,7 +178,7 @@ fn gaps(section: &Section) -> Vec<String> {
         section.shard.map(|shard| format!("shard {}/{}", shard.index, shard.of)),
         missing(server),
         server.interrupted.then(|| "interrupted".into()),
-        server.thin.as_ref().map(|_| "thin, with no slow request in flight".into()),
+        server.thin.as_ref().map(|_| "thin, with no work in flight".into()),
         (skipped > 0).then(|| format!("{} skipped", counted(skipped, "case"))),
         (unreached > 0).then(|| format!("{} that the server left too early to count", counted(unreached, "trial"))),
         (idle_rules > 0).then(|| format!("{} not exercised", counted(idle_rules, "rule"))),

@@ -87,9 +87,9 @@ pub(super) fn remarks(page: &mut Page, server: &ServerReport) {
     page.gap();
     if let Some(thin) = &server.thin {
         page.wrapped(&[(DOUBTFUL, "Thin:     ")], &thin.reason);
-        if let Some(flag) = &thin.suggestion {
-            page.paragraph(10, "If this request is safe to repeat, and takes a moment, add:");
-            page.command("            ", flag);
+        if let Some(command) = &thin.suggestion {
+            page.paragraph(10, "If this request is safe to repeat, try:");
+            page.command("            ", command);
         }
     }
     // A pass has them in its certificate.

@@ -33,7 +33,7 @@ fn kill_step(scenario: &Scenario) -> Option<usize> {
 }
 
 /// Whether SIGKILL comes without the server having been asked to leave, or without any wait.
-fn kills_outright(scenario: &Scenario) -> bool {
+pub(super) fn kills_outright(scenario: &Scenario) -> bool {
     kill_step(scenario).is_some_and(|kill| {
         let asks_first = scenario.steps[..kill].iter().filter_map(Step::fault).any(|fault| fault.ends_the_server());
         !asks_first

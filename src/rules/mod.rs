@@ -28,6 +28,7 @@ mod keeps_state;
 mod launcher;
 mod no_crash;
 mod no_orphans;
+mod orderly_endings;
 pub mod parent_watch;
 mod remedy;
 mod restarts;
@@ -48,8 +49,9 @@ mod violation;
 
 pub use coexists::was_displaced;
 pub use hosts::host_outcome;
-pub use keeps_state::orderly_ending;
+pub use keeps_state::needs_a_warning;
 pub use no_crash::usual_traces;
+pub use orderly_endings::orderly_ending;
 pub use remedy::{remedy, symptom};
 pub use roots::name_causes;
 pub use rule::{Rule, Topic};
@@ -163,7 +165,11 @@ pub fn faults_at_stake(rule: RuleId, evidence: Evidence) -> Faults {
 pub fn apply(evidence: Evidence) -> Judgement {
     let trial = Trial::new(evidence);
     let mut judgement = Judgement::default();
-    for (rule, check) in RULES.iter().filter(|(rule, _)| (rule.applies)(trial.protocol)) {
+    // The filter that holds a write changes the server's timing, so such a trial judges only what it is there for.
+    let is_at_stake = |rule: &Rule| {
+        evidence.scenario.held_stage().is_none() || rule.topic == Topic::State || rule.id == answers_before_eof::RULE.id
+    };
+    for (rule, check) in RULES.iter().filter(|(rule, _)| (rule.applies)(trial.protocol) && is_at_stake(rule)) {
         let Some(outcome) = check(&trial) else { continue };
         judgement.exercised.insert(rule.id, outcome.tally(evidence.grace));
         judgement.violations.extend(outcome.violations.into_iter().map(|violation| in_context(violation, &trial)));
@@ -172,10 +178,10 @@ pub fn apply(evidence: Evidence) -> Judgement {
 }
 
 /// Applies what holds for a whole trial. Only SIGHUP, which no host sends, excuses what a server writes to stdout,
-/// and no ending excuses a server that cannot start again.
+/// and no ending excuses a server that cannot start again or has lost what it had before.
 fn in_context(mut violation: Violation, trial: &Trial) -> Violation {
     let is_about_output = topic(violation.rule) == Topic::Output && !violation.faults.contains(&Fault::Sighup);
-    if is_about_output || violation.rule == RESTARTS {
+    if is_about_output || violation.rule == RESTARTS || violation.signature == keeps_state::EARLIER_DATA {
         return violation;
     }
     violation.needs_confirming |= trial.exited_early();

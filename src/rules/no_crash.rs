@@ -232,7 +232,7 @@ fn exits_with_an_error(trial: &Trial) -> bool {
         Fault::Eof => deliberate,
         // A server that gives up on its input may say why in a trace, and has not crashed.
         Fault::BadFrame => status.is_ordinary(),
-        Fault::SecondCopy | Fault::Sigkill => false,
+        Fault::Overlap | Fault::SecondCopy | Fault::Sigkill => false,
         Fault::ExitRequest => deliberate && trial.codes_due_on_exit().contains(&1),
     };
     !matches!(status, Status::SUCCESS | Status::Unknown) && !faults.iter().any(explains)

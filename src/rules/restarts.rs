@@ -2,13 +2,13 @@ use super::ending;
 use super::rule::{Rule, Topic};
 use super::sign::Sign;
 use super::torn;
-use super::trial::{Trial, failure_of, last_words, occasion};
+use super::trial::{Trial, failed_call, failure_of, last_words, occasion_and_change};
 use super::violation::{Outcome, Violation};
-use crate::model::{Fault, FixKind, History, Impact, RuleId, Scenario};
+use crate::model::{CallResult, Fault, FixKind, History, Impact, RuleId, Scenario};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("restarts"),
-    holds_when: "after any ending, a new copy starts and answers",
+    holds_when: "after any ending, a new copy starts, answers, and does the work that it could do before",
     levels: "convention",
     why: "Hosts start a server again and again, and some end it with SIGKILL every time. A lock file or half-written \
           state that keeps the next copy from starting takes the server away until somebody finds the file.",
@@ -17,6 +17,8 @@ pub const RULE: Rule = Rule {
     exceptions: &[
         "The new copy starts once every process of the old one has gone, and has three times the usual start-up time \
          and 10 s more.",
+        "If the server writes files, or has --read or --verify, the new copy repeats your calls. Only a call that succeeds \
+         after an orderly restart is judged.",
         "It is not judged where both copies leave unasked, with the same status and after as many answers.",
         "A server that halfclose had to end is judged by the signal that ended it.",
     ],
@@ -31,14 +33,16 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
-    // A first copy that never answered may not have got as far as its state, or may itself be a victim.
-    let next = trial.history.restart.as_deref().filter(|_| trial.history.spoke())?;
-    if next.served() {
-        return Some(Outcome::default());
-    }
-    if leaves_in_the_same_way(trial.history, next) {
-        return None;
-    }
+    let next = trial.history.restart.as_deref().filter(|_| trial.got_to_its_files())?;
+    let (signature, how, sign) = match (next.served(), failing_call(trial, next)) {
+        (true, None) => return Some(Outcome::default()),
+        (true, Some(failed)) => {
+            let how = format!("started but {}, which works after an orderly restart", failed_call(failed));
+            ("a call fails", how, Sign::NextCopyFailsACall(failed.call))
+        }
+        _ if leaves_in_the_same_way(trial.history, next) => return None,
+        _ => ("does not start again", failure_of(next), Sign::NextCopyFails),
+    };
     let ending = ending::of(trial);
     let fix = match ending.contains(&Fault::Sigkill) {
         true => FixKind::SurviveSigkill.worded(
@@ -48,13 +52,21 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
             FixKind::Cleanup.worded("run your cleanup on this ending too, and take over a lock whose owner has gone")
         }
     };
-    let fix = torn::fix(trial.history, &next.stderr).unwrap_or(fix);
-    let message = format!("The server ended {}, and the next copy {}.", occasion(&ending), failure_of(next));
+    let complaints = next.results.iter().filter_map(|result| result.failure.as_deref()).chain([&*next.stderr]);
+    let fix = torn::fix(trial.history, &complaints.collect::<String>()).unwrap_or(fix);
+    let message = format!("The server ended {}, and the next copy {how}.", occasion_and_change(&ending, trial.history));
     Some(Outcome::of([Violation {
         excerpt: last_words(next),
         needs_confirming: true,
-        ..Violation::convention(&RULE, ending, "does not start again", message, fix).shown_by(Sign::NextCopyFails)
+        ..Violation::convention(&RULE, ending, signature, message, fix).shown_by(sign)
     }]))
+}
+
+/// The first call whose last try failed, though it succeeds after an orderly restart.
+fn failing_call<'a>(trial: &Trial, next: &'a History) -> Option<&'a CallResult> {
+    let usual = &trial.baseline.store.as_ref()?.work_after_a_restart;
+    let last_tries = usual.iter().filter_map(|call| next.results.iter().rfind(|result| result.call == *call));
+    last_tries.filter(|result| result.failure.is_some()).min_by_key(|result| result.answered_at)
 }
 
 /// Whether both copies left unasked, with the same status and after as many answers. Then no leftover is to blame.

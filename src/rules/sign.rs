@@ -28,5 +28,15 @@ pub enum Sign {
     FirstCopyStops,
     /// A second copy does not serve. If a message is its fault, it also prints a line like this one.
     SecondCopyFails(Option<String>),
-    VerifyFails,
+    /// The next copy fails the call at this place. `None` stands for the read.
+    NextCopyFailsACall(Option<usize>),
+    /// One of two copies fails the call at this place, which had worked.
+    ACopyFailsACall(Option<usize>),
+    /// `--verify` fails, or the next copy's read lacks a value. Both may be asked about the earlier life's data alone.
+    VerifyFails {
+        only_earlier: bool,
+    },
+    ReadLacksValues {
+        only_earlier: bool,
+    },
 }

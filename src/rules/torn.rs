@@ -9,7 +9,7 @@ const CUT_OFF: [&str; 5] =
 /// `complaint` is what the next copy or the `--verify` command printed.
 pub fn fix(history: &History, complaint: &str) -> Option<Fix> {
     let file = match &history.torn {
-        Some(path) => crate::model::shorten(&path.to_string_lossy(), 80),
+        Some(path) => crate::model::shorten(&path.file_name()?.to_string_lossy(), 80),
         None => CUT_OFF.iter().any(|words| complaint.contains(words)).then(|| "a file".into())?,
     };
     Some(FixKind::SaveByRenaming.worded(format!("{file} was cut off in mid-write, so write a new file and rename it")))

@@ -1,8 +1,8 @@
 //! Facts about one history that several rules share. A position is an index into its events.
 
 use crate::model::{
-    Abandoned, Baseline, Dialect, Endpoint, EscalationStep, Event, EventKind, Exit, Fault, Faults, History, Id,
-    PidNamespace, Request, Response, Scenario, Signal, Target, select, shorten,
+    Abandoned, Baseline, CallResult, Dialect, Endpoint, EscalationStep, Event, EventKind, Exit, Fault, Faults, History,
+    Id, PidNamespace, Request, Response, Scenario, Signal, Target, When, select, shorten,
 };
 use crate::protocol::Facts;
 use std::collections::HashSet;
@@ -26,7 +26,8 @@ pub struct Trial<'a> {
     pub baseline: &'a Baseline,
     pub protocol: &'static Facts,
     pub history: &'a History,
-    /// The events that most rules judge. They stop where halfclose forces the server to exit or starts a second copy.
+    /// The events that most rules judge. They stop where halfclose forces the server to exit, starts a second copy or
+    /// lets calls overlap.
     events: &'a [Event],
     /// The server's exit and its position, if it came in time and without the ladder.
     pub own_exit: Option<(usize, Exit)>,
@@ -40,7 +41,7 @@ impl<'a> Trial<'a> {
         let forced = all.iter().position(|event| match event.kind {
             EventKind::Escalated(step) => step != EscalationStep::CloseStdin,
             EventKind::Signalled { signal, .. } => signal == Signal::Kill,
-            _ => event.kind == EventKind::SecondCopyStarted,
+            _ => matches!(event.kind, EventKind::SecondCopyStarted | EventKind::Overlapped),
         });
         let events = &all[..forced.unwrap_or(all.len())];
         let in_time =
@@ -60,6 +61,18 @@ impl<'a> Trial<'a> {
     /// The same view of another copy's history, such as the one that a restart started.
     pub fn of_copy(&self, history: &'a History) -> Self {
         Self::new(Evidence { history, ..self.evidence })
+    }
+
+    pub fn scenario(&self) -> &'a Scenario {
+        self.evidence.scenario
+    }
+
+    /// Whether the server got far enough to have touched its files. One that left without a word may be the victim of
+    /// an earlier trial.
+    pub fn got_to_its_files(&self) -> bool {
+        self.history.spoke()
+            || self.history.held().is_some()
+            || self.has(|it| *it == EventKind::Ordering { when: When::Consumed, reached: true })
     }
 
     pub fn hides_the_host(&self) -> bool {
@@ -250,6 +263,25 @@ pub fn failure_of(copy: &History) -> String {
     }
 }
 
+/// A call that failed, in words that follow a copy's name. A parser's error quotes what it could not read, which is the
+/// user's data, so nothing in double quotes is kept.
+pub fn failed_call(result: &CallResult) -> String {
+    let error = result.failure.as_deref().and_then(|failure| failure.lines().next()).unwrap_or_default();
+    let error = match (error.split_once('"'), error.rsplit_once('"')) {
+        (Some((before, _)), Some((start, after))) if start.len() > before.len() => format!("{before}\"…\"{after}"),
+        (Some((before, _)), _) => format!("{before}\"…"),
+        _ => error.into(),
+    };
+    format!("failed `{}` ({})", result.label, shorten(&error, 160))
+}
+
+/// `after SIGKILL, just before it would write to notes.json`.
+pub fn occasion_and_change(faults: &Faults, history: &History) -> String {
+    let held =
+        history.held().map(|change| format!(", which came just before it would {}", shorten(&change.in_words(), 200)));
+    occasion(faults) + &held.unwrap_or_default()
+}
+
 pub fn is_unfinished_frame(event: &EventKind) -> bool {
     matches!(event, EventKind::SentPartOfAFrame | EventKind::Sent(Request { terminated: false, .. }))
 }
@@ -270,6 +302,7 @@ pub fn in_words(faults: impl IntoIterator<Item = Fault>) -> String {
         Fault::Eof => "EOF",
         Fault::ExitRequest => "the exit notification",
         Fault::HostDeath => "the host's death",
+        Fault::Overlap => "calls that overlapped",
         Fault::SecondCopy => "a second copy",
         Fault::Sighup => "SIGHUP",
         Fault::Sigint => "SIGINT",

@@ -13,8 +13,14 @@ const HAS_EVERY_NOTE: &str = match Platform::CURRENT {
     ),
     _ => r#"test "$(cat "$HALFCLOSE_SCRATCH/notes" || echo 0)" -ge "$HALFCLOSE_ANSWERED""#,
 };
-/// The cases and the findings with these in their names are about what Windows lacks.
-const UNIX_ONLY: [&str; 2] = ["sigterm", "socket"];
+const ADD_NOTE: &str = r#"add_note={"text":"{unique}"}"#;
+
+/// The cases and the findings with these in their names are about what this platform lacks.
+const LACKED: &[&str] = match Platform::CURRENT {
+    Platform::Linux => &[],
+    Platform::MacOs => &["writing"],
+    Platform::Windows => &["writing", "sigterm", "socket", "claude"],
+};
 
 /// One way to run the specimen, and what `check` has to say about it.
 #[derive(Serialize)]
@@ -28,8 +34,10 @@ pub struct Specimen {
     pub fail_on: Level,
     /// The cases that `demo` runs on it: few, and enough to show the first finding or the near miss.
     pub cases: &'static [&'static str],
-    /// The tool that `check` has to call for it, if any.
+    /// The `--call` that it needs, if any.
     pub call: Option<&'static str>,
+    /// The `--read` that shows what it stores, if any.
+    pub read: Option<&'static str>,
     /// Whether it keeps files, and so needs [`STATE_VARIABLE`] set to a scratch folder.
     pub has_state: bool,
     /// The command that checks those files, if any.
@@ -47,15 +55,15 @@ impl Specimen {
 
 /// Those that can show their defect or near miss on this platform.
 pub fn catalogue() -> &'static [Specimen] {
-    static ON_WINDOWS: LazyLock<Vec<Specimen>> = LazyLock::new(|| {
+    static HERE: LazyLock<Vec<Specimen>> = LazyLock::new(|| {
         let shared = |names: &[&'static str]| -> &'static [&'static str] {
-            Vec::from_iter(names.iter().copied().filter(|name| !UNIX_ONLY.iter().any(|it| name.contains(it)))).leak()
+            Vec::from_iter(names.iter().copied().filter(|name| !LACKED.iter().any(|it| name.contains(it)))).leak()
         };
         let there =
             CATALOGUE.iter().map(|it| Specimen { findings: shared(it.findings), cases: shared(it.cases), ..*it });
         there.filter(|specimen| !specimen.cases.is_empty()).collect()
     });
-    if Platform::CURRENT.is_windows() { &ON_WINDOWS } else { CATALOGUE }
+    &HERE
 }
 
 pub(super) fn as_json() -> String {
@@ -64,7 +72,7 @@ pub(super) fn as_json() -> String {
 
 /// Declares each quirk together with its entry, so that neither can exist without the other.
 macro_rules! specimens {
-    ($($quirk:ident, $name:literal, $protocol:ident, $about:literal, $cases:tt $(calling $call:literal)? $(with_state $has_state:literal)? $(verified_by $verify:ident)? => $findings:tt $(at $level:ident)?;)+) => {
+    ($($quirk:ident, $name:literal, $protocol:ident, $about:literal, $cases:tt $(calling $call:tt)? $(reading $read:literal)? $(with_state $has_state:literal)? $(verified_by $verify:ident)? => $findings:tt $(at $level:ident)?;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(super) enum Quirk {
             $($quirk),+
@@ -78,6 +86,7 @@ macro_rules! specimens {
             fail_on: [$(Level::$level,)? Level::Convention][0],
             cases: &$cases,
             call: [$(Some($call),)? None][0],
+            read: [$(Some($read),)? None][0],
             has_state: [$($has_state,)? false][0],
             verify: [$(Some($verify),)? None][0],
             quirk: Quirk::$quirk,
@@ -220,6 +229,30 @@ specimens! {
     LosesStateOnSigint, "loses-state-on-sigint", Mcp,
         "Saves its notes on every way out but Ctrl-C",
         ["restart-after-sigint"] calling "slow" with_state true verified_by HAS_EVERY_NOTE => ["sigint:keeps-state"];
+    SavesInPlace, "saves-in-place", Mcp,
+        "Empties its file to save, and takes an empty file for no notes",
+        ["sigkill-writing"] calling ADD_NOTE reading "list_notes" with_state true => ["sigkill:keeps-state", "sigterm:keeps-state"];
+    RefusesTornFile, "refuses-torn-file", Mcp,
+        "Empties its file to save, and fails each call once that was cut short",
+        ["sigkill-writing"] calling ADD_NOTE reading "list_notes" with_state true => ["sigkill:restarts", "sigterm:restarts"];
+    RewritesAtStart, "rewrites-at-start", Mcp,
+        "Empties its file and writes it again at each start",
+        ["sigkill-writing-at-start"] calling ADD_NOTE reading "list_notes" with_state true => ["sigkill:keeps-state", "sigterm:keeps-state"];
+    SavesWithoutALock, "saves-without-a-lock", Mcp,
+        "Reads, changes and renames its file with no lock",
+        ["overlap"] calling ADD_NOTE reading "list_notes" with_state true => ["overlap:keeps-state", "second-copy:keeps-state"];
+    CachesItsStore, "caches-its-store", Mcp,
+        "Reads its file once, and so writes over what another copy has saved",
+        ["second-copy-leaves-first"] calling ADD_NOTE reading "list_notes" with_state true => ["second-copy:keeps-state"];
+    LocksInFirstCall, "locks-in-first-call", Mcp,
+        "Makes a lock file in its first call, and fails each call while an old one is there",
+        ["restart-after-sigkill"] calling ADD_NOTE reading "list_notes" with_state true => ["sigkill:restarts"];
+    WipesSibling, "wipes-sibling", Mcp,
+        "Clears a shared folder at its start, which an older copy needs for its calls",
+        ["second-copy-leaves-first"] calling ADD_NOTE reading "list_notes" with_state true => ["second-copy:coexists"];
+    SavesTooLate, "saves-too-late", Mcp,
+        "Saves 1.5 s into its cleanup, which is after one host has sent SIGKILL",
+        ["as-claude-code"] calling ADD_NOTE reading "list_notes" with_state true => ["sigkill:keeps-state"];
     LspNeedsItsHost, "lsp-needs-its-host", Lsp,
         "Quits if it cannot see the process that `initialize` names",
         ["lsp-hidden-host"] => ["none:stays-alive"] at Advice;
@@ -312,6 +345,15 @@ specimens! {
     SavesOnTheWayOut, "saves-on-the-way-out", Mcp,
         "Saves its notes on every way out, so that only SIGKILL loses them",
         ["restart-after-sigterm", "restart-after-sigkill"] calling "slow" with_state true verified_by HAS_EVERY_NOTE => [];
+    RenamesUnderALock, "renames-under-a-lock", Mcp,
+        "Reads, changes and renames its file under a lock",
+        ["sigkill-writing", "overlap", "second-copy-leaves-last"] calling ADD_NOTE reading "list_notes" with_state true => [];
+    AppendsToAJournal, "appends-to-a-journal", Mcp,
+        "Adds each note to its file with one write",
+        ["sigkill-writing", "overlap"] calling ADD_NOTE reading "list_notes" with_state true => [];
+    KeepsNotesInMemory, "keeps-notes-in-memory", Mcp,
+        "Stores nothing on disk, so that no ending is to blame",
+        ["restart-after-sigterm"] calling ADD_NOTE reading "list_notes" with_state true => [];
     LspFailsOnEof, "lsp-fails-on-eof", Lsp,
         "Exits 1 at an EOF that no `shutdown` came before",
         ["eof-idle"] => [];

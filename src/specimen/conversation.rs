@@ -168,6 +168,16 @@ impl Conversation {
                 server.calls.fetch_add(1, Ordering::Relaxed);
                 return self.reply_after(delay, id, server.response(id, Ok(result)));
             }
+            Answer::Note(note, mut result) => {
+                let own_id = id.clone();
+                return self.reply_from_a_thread(id, move || {
+                    let done = note.map_or_else(|| server.list_notes(), |note| server.add_note(&note));
+                    result["isError"] = done.is_err().into();
+                    result["content"] =
+                        json!([{ "type": "text", "text": done.unwrap_or_else(|error| error.to_string()) }]);
+                    server.response(&own_id, Ok(result))
+                });
+            }
             Answer::Subscription => {
                 server.has_a_subscription.store(true, Ordering::Relaxed);
                 let params = json!({ "notifications": {}, "_meta": { "io.modelcontextprotocol/subscriptionId": id } });
@@ -225,12 +235,16 @@ impl Conversation {
     }
 
     fn reply_after(&self, delay: Duration, id: &Value, frame: String) {
+        self.reply_from_a_thread(id, move || {
+            thread::sleep(delay);
+            frame
+        });
+    }
+
+    fn reply_from_a_thread(&self, id: &Value, work: impl FnOnce() -> String + Send + 'static) {
         let (outbox, own_id) = (&self.server.outbox, id.clone());
         outbox.begin(id);
-        let worker = thread::Builder::new().spawn(move || {
-            thread::sleep(delay);
-            outbox.settle(&own_id, Some(frame));
-        });
+        let worker = thread::Builder::new().spawn(move || outbox.settle(&own_id, Some(work())));
         if worker.is_err() {
             outbox.settle(id, Some(self.server.response(id, Err(error(-32603, "Too many requests in flight")))));
         }

@@ -192,6 +192,8 @@ impl Server {
             LosesStateOnSigterm,
             LosesStateOnSigint,
             SavesOnTheWayOut,
+            SavesTooLate,
+            LocksInFirstCall,
         ];
         self.combinations.are_armed() || reasons.into_iter().any(|quirk| self.has(quirk))
     }

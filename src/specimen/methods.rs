@@ -16,6 +16,8 @@ pub enum Answer {
     Result(Value),
     List(Value),
     Slow(Duration, Value),
+    /// A note to add, or without one the request for all notes. The result lacks its content.
+    Note(Option<String>, Value),
     Error(Value),
     /// It stays open.
     Subscription,
@@ -125,7 +127,17 @@ fn modern_mcp(options: &Options, method: &str, params: &Value) -> Answer {
 
 /// `result` holds the members that the era adds to every result.
 fn tools(options: &Options, method: &str, params: &Value, mut result: Value) -> Answer {
+    let has_notes = super::notes::STORES.iter().any(|quirk| options.has(*quirk));
     match method {
+        "tools/list" if has_notes => {
+            let text =
+                json!({ "type": "object", "properties": { "text": { "type": "string" } }, "required": ["text"] });
+            let list =
+                json!({ "name": "list_notes", "description": filler(options), "inputSchema": { "type": "object" } });
+            result["tools"] = json!([{ "name": "add_note", "inputSchema": text }, list]);
+            Answer::List(result)
+        }
+        "tools/call" if has_notes => Answer::Note(params["arguments"]["text"].as_str().map(String::from), result),
         "tools/list" => {
             result["tools"] = json!([{
                 "name": "slow",

@@ -10,6 +10,7 @@ mod frames;
 mod helper;
 mod host;
 mod methods;
+mod notes;
 mod options;
 mod outbox;
 mod server;

@@ -13,7 +13,7 @@ use std::{env, io, mem, process, thread};
 /// The first thread to leave cleans up, and keeps this until the process has gone.
 static LEAVING: Mutex<()> = Mutex::new(());
 
-fn path_of(name: &str) -> io::Result<PathBuf> {
+pub fn path_of(name: &str) -> io::Result<PathBuf> {
     let folder = env::var_os(STATE_VARIABLE).ok_or_else(|| io::Error::other(format!("{STATE_VARIABLE} is not set")))?;
     Ok(Path::new(&folder).join(name))
 }
@@ -21,6 +21,7 @@ fn path_of(name: &str) -> io::Result<PathBuf> {
 impl Server {
     /// Returns the lock that it has to hold, if any.
     pub fn claim_state(&'static self) -> io::Result<Option<File>> {
+        self.open_the_notes()?;
         if self.has(Quirk::EndsOlderCopy) {
             let (owner, own_pid) = (path_of("owner")?, process::id().to_string());
             fs::write(&owner, &own_pid)?;
@@ -48,7 +49,10 @@ impl Server {
     pub fn clean_up(&self) {
         let savers = [Quirk::SavesOnTheWayOut, Quirk::LosesStateOnSigterm, Quirk::LosesStateOnSigint];
         let saves = savers.into_iter().any(|quirk| self.has(quirk));
-        if saves || self.has(Quirk::StaleLock) {
+        if self.has(Quirk::SavesTooLate) || self.has(Quirk::LocksInFirstCall) {
+            mem::forget(LEAVING.lock());
+            let _ = self.close_the_notes();
+        } else if saves || self.has(Quirk::StaleLock) {
             mem::forget(LEAVING.lock());
             let _ = match saves {
                 true => {

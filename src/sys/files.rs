@@ -61,3 +61,8 @@ pub fn resolved(path: &Path) -> PathBuf {
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
+
+/// Opens a file to add lines to, and to lock. A new one can be read only by its owner.
+pub fn open_a_private_log(path: &Path) -> io::Result<fs::File> {
+    super::platform::for_its_owner(&mut fs::File::options()).read(true).append(true).create(true).open(path)
+}

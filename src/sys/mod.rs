@@ -18,6 +18,7 @@ pub mod tree;
 mod unix;
 #[cfg(windows)]
 mod windows;
+pub mod write_filter;
 
 #[cfg(unix)]
 use unix as platform;

@@ -7,6 +7,7 @@ mod bisect;
 mod client;
 mod config;
 mod containers;
+mod conversations;
 mod demo;
 mod diagnosis;
 mod expected;
@@ -34,6 +35,7 @@ mod secrets;
 mod shards;
 mod shell;
 mod state;
+mod stores;
 mod supervisor;
 #[path = "../support/mod.rs"]
 mod support;

@@ -59,6 +59,7 @@ fn gives_exactly_its_findings(entry: &Value) {
         flags.extend(["--grace", "700ms"]);
     }
     flags.extend(entry["call"].as_str().into_iter().flat_map(|tool| ["--call", tool]));
+    flags.extend(entry["read"].as_str().into_iter().flat_map(|tool| ["--read", tool]));
     flags.extend(entry["verify"].as_str().into_iter().flat_map(|command| ["--verify", command]));
     if entry["has_state"] == true {
         flags.extend(["--env", "SPECIMEN_STATE={scratch}"]);
@@ -75,15 +76,19 @@ fn gives_exactly_its_findings(entry: &Value) {
     assert!(found.is_subset(&expected) && required.map(text).all(|id| found.contains(id)), "{}", run.summary());
     assert_eq!(run.status, Some(i32::from(!expected.is_empty())), "{}", run.summary());
     for finding in run.findings().iter().filter(|finding| finding["failing"] == true) {
-        script_tells_it_from_the_correct_specimen(&run, finding, text(&entry["protocol"]), name);
+        script_tells_it_from_the_correct_specimen(&run, finding, entry);
     }
 }
 
-fn script_tells_it_from_the_correct_specimen(run: &Run, finding: &Value, protocol: &str, name: &str) {
-    let tag = run.folder.path().to_str().unwrap();
+fn script_tells_it_from_the_correct_specimen(run: &Run, finding: &Value, entry: &Value) {
+    let (tag, protocol, name) = (run.folder.path().to_str().unwrap(), text(&entry["protocol"]), text(&entry["name"]));
     let script = run.folder.path().join(text(&finding["repro"]));
-    // The correct specimen keeps no notes for a --verify command to find.
-    let correct = if finding["rule"] == "keeps-state" { "saves-on-the-way-out" } else { "correct" };
+    // The correct specimen keeps no notes for a check to find.
+    let correct = match () {
+        () if entry["read"].is_string() => "renames-under-a-lock",
+        () if finding["rule"] == "keeps-state" => "saves-on-the-way-out",
+        () => "correct",
+    };
     for (specimen, status) in [(name, 1), (correct, 0)] {
         let mut python = assert_cmd::Command::new(&*PYTHON);
         python.args(["-I", "-S"]).arg(&script).current_dir(&run.folder).env_remove("RUST_BACKTRACE");
@@ -109,6 +114,10 @@ fn correct_passes_every_rule(protocol: &str) {
     let lacked: BTreeSet<&str> = lacked.filter_map(|case| text(&case["id"]).split('@').next()).collect();
     for path in case_files().iter().filter(|path| first_protocol(path) == protocol) {
         let name = case_name(path);
+        if fs::read_to_string(path).unwrap().contains("with-store = true") {
+            assert!(!ran.contains(name), "{name} ran on a server that writes no file");
+            continue;
+        }
         assert!(ran.contains(name) || lacked.contains(name), "{name} did not run: {}", run.server["skipped"]);
     }
 }

@@ -17,6 +17,7 @@ pub fn measure(history: &History, program: &str) -> Baseline {
         launchers: launcher_names(&survey.chain, program),
         chain: survey.chain,
         footprint: survey.footprint,
+        slowest_call: slowest_call(history),
         ..Baseline::default()
     };
     // Each request was sent when the one before it had been answered.
@@ -28,6 +29,14 @@ pub fn measure(history: &History, program: &str) -> Baseline {
         *bytes = response.bytes.max(*bytes);
     }
     baseline
+}
+
+/// Calls of about the same length are not told apart, or each run would choose another.
+fn slowest_call(history: &History) -> Option<usize> {
+    const CLEARLY: Duration = Duration::from_millis(50);
+    let took = |result: &CallResult| result.answered_at - result.sent_at;
+    let longest = history.acknowledged().map(took).max()?;
+    history.acknowledged().filter(|result| took(result) * 2 + CLEARLY >= longest).last()?.call
 }
 
 /// The user knows the first by the name that they typed: `npx` runs as `npm`, a script as its shell.
@@ -46,7 +55,7 @@ pub fn startup(history: &History) -> Duration {
     early.map(|(_, request)| answered_at(history, request)).max().unwrap_or_default()
 }
 
-/// Zero if it never was.
+/// When a request was answered, or zero if it never was.
 fn answered_at(history: &History, request: &Request) -> Duration {
     history.timed_response_to(request).map_or(Duration::ZERO, |(at, _)| at)
 }

@@ -1,7 +1,7 @@
 //! The calls that give a server work: the user's own, and those that `--call-read-only` chooses.
 
 use crate::campaign::request::Setup;
-use crate::model::{Call, History, RequestKind, Response, RpcError, shorten};
+use crate::model::{Call, CallResult, History, RequestKind, Response, shorten};
 use crate::protocol::{self, RequestCatalog};
 use itertools::Itertools;
 use serde_json::Value;
@@ -10,28 +10,63 @@ pub fn result_of(response: &Response) -> Value {
     response.result.as_ref().and_then(|json| json.parse().ok()).unwrap_or_default()
 }
 
-/// The server's list of tools, as a control run got it.
+/// The server's tools from every page that a control run got, as one list. It keeps the last page's cursor.
 pub fn tools(history: &History) -> Option<Value> {
-    let mut lists = history.exchanges().filter(|(request, _)| request.kind == Some(RequestKind::List));
-    lists.find(|(request, _)| request.label == "tools/list").map(|(_, response)| result_of(response))
+    let lists = history.exchanges().filter(|(request, _)| request.kind == Some(RequestKind::List));
+    let pages = Vec::from_iter(lists.filter(|(request, _)| request.label == "tools/list").map(|(_, it)| result_of(it)));
+    let tools =
+        pages.iter().filter_map(|page| page["tools"].as_array()).flatten().unique_by(|tool| tool["name"].as_str());
+    let mut list = pages.last().filter(|page| page["tools"].is_array())?.clone();
+    list["tools"] = tools.cloned().collect();
+    Some(list)
 }
 
-/// Fails on a call of a tool that the server does not have. A gateway lists its tools only once it has connected, so a
-/// tool that is missing from the list, and yet answers, gets a note.
+/// The tools that the user has named.
+pub fn named_tools<'a>(setup: &Setup<'a>) -> impl Iterator<Item = &'a str> {
+    setup.server.calls.iter().chain(&setup.server.read).filter_map(Call::tool_name)
+}
+
+/// Whether the server's list lacks a tool that the user has named, or has none for `--call-read-only` to choose from.
+pub fn lacks_tools(setup: &Setup, history: &History) -> bool {
+    let tools = tools(history);
+    tools
+        .as_ref()
+        .and_then(protocol::tool_names)
+        .is_some_and(|names| missing_from(setup, &names).is_some() || (names.is_empty() && setup.server.call_read_only))
+}
+
+fn missing_from<'a>(setup: &Setup<'a>, names: &[&str]) -> Option<&'a str> {
+    named_tools(setup).find(|name| !names.contains(&setup.redactor.redact(name).as_str()))
+}
+
+/// Fails on a tool that the server does not have. One that is missing from the list, and yet answers, gets a note.
 pub fn check_names(setup: &Setup, history: &History, notes: &mut Vec<String>) -> Result<(), String> {
     let tools = tools(history);
     let Some(names) = tools.as_ref().and_then(protocol::tool_names) else { return Ok(()) };
-    let mut called = setup.server.calls.iter().filter_map(Call::tool_name);
-    let Some(missing) = called.find(|name| !names.contains(&setup.redactor.redact(name).as_str())) else {
-        return Ok(());
-    };
-    let calls = history.requests().filter(|(_, request)| request.kind == Some(RequestKind::Slow)).count();
-    if history.acknowledged < calls.max(1) {
+    let Some(missing) = missing_from(setup, &names) else { return Ok(()) };
+    let label = Call::tool(missing, Value::Null).label();
+    if history.acknowledged().all(|result| result.label != label) {
         return Err(format!("the server has no tool `{missing}`; it has: {}", shorten(&names.join(", "), 300)));
     }
     notes
         .push(format!("The server did not list the tool `{}`, but answered its call.", setup.redactor.redact(missing)));
     Ok(())
+}
+
+/// A conversation with only the client's side cannot tell which ids the server handed out. So the first call that failed
+/// with an id gets it from the latest earlier result that has a member of that name. Says whether there was one.
+pub fn link_ids_by_name(catalog: &mut RequestCatalog, history: &History) -> bool {
+    let answers = history.exchanges().filter(|(request, _)| request.kind == Some(RequestKind::Slow));
+    let results = Vec::from_iter(answers.map(|(request, response)| (&request.label, result_of(response))));
+    let calls = catalog.requests.entry(RequestKind::Slow).or_default();
+    history.results.iter().filter(|result| result.failure.is_some()).filter_map(|result| result.call).any(|failed| {
+        let (earlier, rest) = calls.split_at_mut(failed);
+        let earlier = earlier
+            .iter()
+            .rev()
+            .flat_map(|call| results.iter().filter(|it| *it.0 == call.label()).map(move |it| (call, &it.1)));
+        protocol::links::by_name(&mut rest[0], &Vec::from_iter(earlier))
+    })
 }
 
 /// Adds a call of each read-only tool that the user has not named. Says whether there was one.
@@ -43,26 +78,23 @@ pub fn add_read_only(catalog: &mut RequestCatalog, history: &History) -> bool {
     !chosen.is_empty()
 }
 
-/// Drops the chosen calls that were refused, and notes what is left. Returns the first refusal of a user's own call.
+/// Drops the chosen calls that were refused, and notes what is left. Returns the user's own calls that failed.
 pub fn settle(
     setup: &Setup,
     catalog: &mut RequestCatalog,
     history: &History,
     notes: &mut Vec<String>,
-) -> Option<String> {
-    let adapter = catalog.adapter();
-    let refusal = |response: &Response| {
-        let in_the_result = || Some(shorten(&adapter.failure_in(&result_of(response))?, 200));
-        response.error.as_ref().map(RpcError::to_string).or_else(in_the_result)
-    };
+) -> Vec<CallResult> {
     let calls = catalog.requests.entry(RequestKind::Slow).or_default();
-    let answers = history.exchanges().filter(|(request, _)| request.kind == Some(RequestKind::Slow));
-    let outcomes = calls.iter().cloned().zip(answers.map(|(_, response)| refusal(response)));
-    let (own, chosen): (Vec<_>, Vec<_>) = outcomes.partition(|(call, _)| setup.server.calls.contains(call));
-    let (taken, refused): (Vec<_>, Vec<_>) = chosen.into_iter().partition(|(_, refusal)| refusal.is_none());
-    calls.retain(|call| refused.iter().all(|(other, _)| other != call));
-
-    let names = |calls: &[(Call, Option<String>)]| calls.iter().filter_map(|(call, _)| call.tool_name()).join(", ");
+    // The chosen calls come last.
+    let chosen =
+        calls.iter().rev().take_while(|call| setup.server.call_read_only && !setup.server.calls.contains(call));
+    let first_chosen = calls.len() - chosen.count();
+    let has_failed = |place: usize| history.acknowledged().all(|result| result.call != Some(place));
+    let (refused, taken): (Vec<_>, Vec<_>) =
+        (first_chosen..).zip(calls.split_off(first_chosen)).partition(|(place, _)| has_failed(*place));
+    calls.extend(taken.iter().map(|(_, call)| call.clone()));
+    let names = |calls: &[(usize, Call)]| calls.iter().filter_map(|(_, call)| call.tool_name()).join(", ");
     if setup.server.call_read_only {
         notes.push(match taken.is_empty() {
             true if refused.is_empty() => "--call-read-only found no further tool that is marked read-only.".into(),
@@ -76,7 +108,6 @@ pub fn settle(
             "These read-only tools gave an error, so no trial calls them; give them arguments with --call: {names}."
         ));
     }
-    own.into_iter().find_map(|(call, refusal)| {
-        Some(format!("`{}` failed with: {}", setup.redactor.redact(&call.label()), refusal?))
-    })
+    let failed = history.results.iter().filter(|result| result.failure.is_some() && result.call < Some(first_chosen));
+    failed.cloned().collect()
 }

@@ -60,7 +60,7 @@ pub async fn control(
 ) -> Result<Control, Failure> {
     let (mut notes, mut is_remeasured) = (Vec::new(), false);
     let setup = runner.setup;
-    let mut may_choose_calls = setup.server.call_read_only;
+    let (mut may_choose_calls, mut may_await_tools) = (setup.server.call_read_only, true);
     loop {
         let spec = spec(setup, &catalog, KINDS.map(Step::request).into(), patience);
         let mut watch = |notice: &Notice| matches!(notice, Notice::Silent).then(|| silent.notify_one()).unwrap_or(());
@@ -87,6 +87,16 @@ pub async fn control(
 
         let mut failed = first_unanswered(&history);
         let exit = history.own_exit().filter(|_| history.unanswered().next().is_none());
+        if failed.is_none() && calls::lacks_tools(setup, &history) {
+            let awaits_them = introduction.has_changing_tools && std::mem::take(&mut may_await_tools);
+            catalog.late_tools = awaits_them.then(|| calls::named_tools(setup).map(String::from).collect());
+            if awaits_them {
+                continue;
+            }
+        }
+        if failed.is_none() && setup.server.conversation.is_some() && calls::link_ids_by_name(&mut catalog, &history) {
+            continue;
+        }
         if failed.is_none() && std::mem::take(&mut may_choose_calls) && calls::add_read_only(&mut catalog, &history) {
             continue;
         }
@@ -241,7 +251,7 @@ fn conclude(
     let of_kind = |kind| history.exchanges().filter(move |(request, _)| request.kind == Some(kind));
     let tools = calls::tools(history);
     calls::check_names(setup, history, &mut notes)?;
-    let refused_call = calls::settle(setup, catalog, history, &mut notes);
+    let failed_calls = calls::settle(setup, catalog, history, &mut notes);
 
     let largest = of_kind(RequestKind::List).max_by_key(|(_, response)| (response.error.is_none(), response.bytes));
     let lists = catalog.requests.entry(RequestKind::List).or_default();
@@ -263,7 +273,8 @@ fn conclude(
         language,
         software,
         tools,
-        refused_call,
+        failed_calls,
+        writes_files: history.copy.was_written || history.used_the_scratch,
         notes,
         left_early,
         copy_bytes,

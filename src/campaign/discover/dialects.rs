@@ -34,9 +34,11 @@ pub fn opening(server: &Server) -> RequestCatalog {
     let mut catalog = RequestCatalog {
         handshake: server.handshake.clone(),
         documents: server.documents.clone(),
+        recorded: server.recorded.clone(),
         ..RequestCatalog::opening(server.protocol)
     };
     catalog.requests.insert(RequestKind::Slow, server.calls.clone());
+    catalog.requests.insert(RequestKind::Read, Vec::from_iter(server.read.clone()));
     if server.protocol.facts().is_user_defined {
         catalog.dialect.framing = server.framing;
     }

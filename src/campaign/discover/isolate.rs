@@ -133,7 +133,7 @@ async fn in_a_copy<'a>(
         notes.push(format!("{who} could reach those on this machine. What a program behind one writes is real."));
         best = if helps { with_sockets } else { best };
     }
-    if best.discovery.controls.iter().flatten().any(|control| control.refused_call.is_some()) {
+    if best.discovery.controls.iter().flatten().any(|control| !control.failed_calls.is_empty()) {
         notes.push("A call failed in the private copy. If it works elsewhere, try {scratch} or --in-place.".into());
     }
     best.difference.take().map_or(Ok(best), Err)
@@ -268,7 +268,7 @@ impl<'a> Attempt<'a> {
             controls.is_err(),
             self.difference.is_some(),
             histories.first().is_some_and(failed_a_request),
-            controls.iter().flatten().any(|control| control.refused_call.is_some() || control.left_early),
+            controls.iter().flatten().any(|control| !control.failed_calls.is_empty() || control.left_early),
             histories.iter().any(interference::was_refused_a_connection),
         ]
     }

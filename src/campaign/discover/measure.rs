@@ -1,6 +1,6 @@
 //! Completes the profile: how long a start takes, whether trials can overlap, and what they share.
 
-use super::probes;
+use super::{probes, store};
 use crate::campaign::executor::Start;
 use crate::campaign::isolation::Isolation;
 use crate::campaign::profile::{Control, Profile};
@@ -9,7 +9,7 @@ use crate::campaign::runner::Runner;
 use crate::campaign::subject::Subject;
 use crate::campaign::{capacity, layout};
 use crate::driver::ForkServerSpec;
-use crate::model::{History, Language, Mode, Unjudged};
+use crate::model::{Case, History, Language, Mode, Unjudged};
 use std::time::Duration;
 
 /// A fork server costs two cold starts, and one case for each fault runs cold anyway.
@@ -50,13 +50,32 @@ pub async fn profile(runner: &mut Runner<'_>, mut controls: Vec<Control>) -> Res
         None => {}
     }
 
-    // Without a command of the user's, what orderly endings do to a scratch folder is the measure for other endings.
+    let (mut useless_read, mut cannot_hold) = (None, None);
+    let has_a_store = control.writes_files || server.verify.is_some() || server.read.is_some();
+    if has_a_store && !is_gentle && looks_at_a_store(work, control.subject.has_calls()) {
+        let learnt = store::learn(runner, &control.subject.without(&server.case_calls)).await;
+        (control.subject.baseline.store, useless_read, cannot_hold) =
+            (Some(learnt.store), learnt.useless_read, learnt.cannot_hold);
+    }
+    notes.extend(useless_read.iter().map(|why| format!("Nothing is judged by --read, because {why}.")));
+    // Without a check of the user's, what orderly endings do to a scratch folder is the measure for other endings.
     let restarts = work.cases().iter().any(|case| case.scenario.restarts());
-    if server.launch().uses_scratch() && !shares_state && server.verify.is_none() && restarts {
+    if server.launch().uses_scratch() && !shares_state && server.verify.is_none() && server.read.is_none() && restarts {
         control.subject.baseline.endings = probes::orderly_endings(runner, &control.subject).await;
     }
     tracing::info!(shares_state, width = runner.width(), "the profile is complete");
-    Ok(Profile { controls, shares_state, width: runner.width(), notes })
+    Ok(Profile { controls, shares_state, width: runner.width(), cannot_hold, notes })
+}
+
+/// Whether any trial would use what is learnt of the server's store.
+fn looks_at_a_store(work: &Work, has_calls: bool) -> bool {
+    let uses_it = |case: &Case| {
+        case.scenario.restarts()
+            || case.scenario.starts_a_second_copy()
+            || case.with_store
+            || (case.host.is_some() && has_calls)
+    };
+    work.mode() == Mode::Fuzz || work.cases().iter().any(uses_it)
 }
 
 /// Returns the cold run that the fork server's imports were learnt from.

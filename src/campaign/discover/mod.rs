@@ -2,7 +2,7 @@
 //!
 //! A *control run* talks to the server while nothing is wrong. `dialects` makes one for each revision that the server
 //! speaks. `isolate` makes them in a private copy first, and decides from them whether trials can have such a copy.
-//! `measure` then finds how many trials can run at once, and gives the profile.
+//! `measure` then finds how many trials can run at once and, with `store`, what the server keeps. It gives the profile.
 
 mod baseline;
 mod calls;
@@ -12,6 +12,7 @@ mod handshake;
 mod isolate;
 mod measure;
 pub mod probes;
+mod store;
 
 pub use isolate::isolate;
 pub use measure::profile;

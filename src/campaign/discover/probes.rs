@@ -56,15 +56,14 @@ pub async fn side_by_side(
     stay: Duration,
     start: Start,
 ) -> Result<History, Start> {
-    let first = spec(runner.setup, subject, [&ASK, work(subject), &[Step::SecondCopy {}], &ASK].concat());
-    // Both make one call after another, so that calls which depend on each other fare alike in the two.
-    let second = Spec { purpose: first.purpose, ..runner.setup.second_copy(subject, subject.has_calls(), stay).spec };
+    let first = spec(runner.setup, subject, [&ASK, subject.work(), &[Step::SecondCopy {}], &ASK].concat());
+    let second = Spec { purpose: first.purpose, ..runner.setup.second_copy(subject, &first.scenario, stay).spec };
     let spec = Spec { second_copy: Some(Box::new(SecondCopy { spec: second, shares_files: false })), ..first };
     let why = "two copies, to see whether trials can run side by side";
     let first = runner.execute_watching(&spec, start, &why, &mut |_| ()).await;
     let did_well = |second: &&History| {
         let stayed = first.served() && !rules::was_displaced(&first) && second.served() && !second.left_early();
-        stayed && second.acknowledged >= first.acknowledged
+        stayed && second.acknowledged().count() >= first.acknowledged().count()
     };
     let second = first.second_copy.as_deref().filter(did_well).ok_or(Start::of(&first))?;
     Ok(History { is_warm: first.is_warm, ..second.clone() })
@@ -75,15 +74,11 @@ pub async fn orderly_endings(runner: &Runner<'_>, subject: &Subject) -> Vec<Orde
     let (when, signal) = (When::Idle, Platform::CURRENT.stop_signal());
     let endings = [Step::Close { stream: Stream::Stdin, when }, Step::Signal { signal, to: Target::Group, when }];
     let watch = async |ending| {
-        let scenario = Scenario::of([&[Step::HANDSHAKE], work(subject), &ASK, &[ending]].concat());
+        let scenario = Scenario::of([&[Step::HANDSHAKE], subject.work(), &ASK, &[ending]].concat());
         let spec = Spec { watches_scratch: true, ..runner.setup.trial_spec(subject, &scenario) };
         let _permit = runner.permit(Company::Any).await;
         let history = runner.execute(&spec, &"to see what an orderly ending does to the scratch folder").await;
         rules::orderly_ending(subject.evidence(&scenario, &history))
     };
     join_all(endings.map(watch)).await.into_iter().flatten().collect()
-}
-
-fn work(subject: &Subject) -> &'static [Step] {
-    if subject.has_calls() { &Step::WORK } else { &[] }
 }

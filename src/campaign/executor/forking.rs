@@ -124,7 +124,9 @@ fn ignores_the_imports(scenario: &Scenario) -> bool {
     };
     // Python looks at what kind of file each stream is before any import.
     let has_usual_streams = scenario.stdin == Endpoint::Host && scenario.stdout == Endpoint::Host;
-    has_usual_streams && scenario.pid_namespace.is_none() && !starting.any(|(_, step)| interrupts(step))
+    // Only a cold start gets the filter that holds a write.
+    let is_plain = scenario.pid_namespace.is_none() && scenario.held_stage().is_none();
+    has_usual_streams && is_plain && !starting.any(|(_, step)| interrupts(step))
 }
 
 #[cfg(test)]

@@ -62,7 +62,7 @@ impl<'a> Processes<'a> {
             self.daemons_copy.replace(Some(holder));
             return Ok(history);
         }
-        holder.wake().await;
+        holder.wake(0).await;
         let copy = holder.finish(|_| ()).await.map_err(Abandoned::NoCopy)?;
         let needs_a_network = || History::only(Abandoned::Interference("the server tried the network".into()));
         Ok(History { copy: copy.clone(), ..if copy.used_the_network { needs_a_network() } else { history } })
@@ -77,29 +77,66 @@ impl<'a> Processes<'a> {
         watch: Watch<'_>,
     ) -> Result<(History, bool), Abandoned> {
         let mut first = self.start(spec).await?;
-        let (mut second_copy, mut restart) = (None, None);
+        let (mut others, mut waiting) = (History::default(), None);
         loop {
-            match (first.notice().await, &spec.second_copy, &spec.restart) {
+            let is_before_the_start = spec.earlier.is_some() && others.earlier.is_none();
+            let next = if is_before_the_start { &spec.earlier } else { &spec.restart };
+            let life = match (first.notice().await, &spec.second_copy, next) {
                 (Notice::Done(history), ..) => {
-                    let history = History { second_copy, restart: restart.or(history.restart), ..*history };
+                    let History { earlier, second_copy, restart, .. } = others;
+                    let history = History { earlier, second_copy, restart: restart.or(history.restart), ..*history };
                     return Ok((history, first.keeps_a_daemon()));
                 }
+                // A second copy that was to wait for this turn has ended before it.
+                (Notice::Paused { .. }, ..) if others.second_copy.is_some() => &None,
                 (Notice::Paused { scratch }, Some(second), _) => {
-                    second_copy = Some(Box::new(match second.shares_files {
-                        true => self.workers.run(&Spec { scratch, ..second.spec.clone() }, &mut *watch).await,
-                        false => self.run(&second.spec, layout, watch).await,
-                    }));
-                    first.wake().await;
+                    others.second_copy = match second.shares_files {
+                        true => self.give_a_turn(&Spec { scratch, ..second.spec.clone() }, &mut waiting, watch).await?,
+                        false => Some(Box::new(self.run(&second.spec, layout, watch).await)),
+                    };
+                    &others.second_copy
                 }
                 (Notice::Vacated { scratch }, _, Some(next)) => {
-                    restart = Some(Box::new(self.workers.run(&Spec { scratch, ..*next.clone() }, &mut *watch).await));
-                    first.wake().await;
+                    let life = if is_before_the_start { &mut others.earlier } else { &mut others.restart };
+                    // Its rest says nothing of the lives after it.
+                    let watch = |notice: &Notice| (!is_before_the_start).then(|| watch(notice)).unwrap_or(());
+                    *life = Some(Box::new(self.workers.run(&Spec { scratch, ..*next.clone() }, watch).await));
+                    life
                 }
                 // The second copy needs the first one's CPU slot.
-                (notice, None, _) => watch(&notice),
-                _ => {}
+                (notice, None, _) => {
+                    watch(&notice);
+                    continue;
+                }
+                _ => continue,
+            };
+            first.wake(life.as_ref().map_or(0, |life| life.acknowledged().count())).await;
+        }
+    }
+
+    /// Starts a second copy, or wakes the one that is `waiting`. Returns its life, unless it has come to wait.
+    async fn give_a_turn(
+        &self,
+        spec: &Spec,
+        waiting: &mut Option<Worker<'a>>,
+        watch: Watch<'_>,
+    ) -> Result<Option<Box<History>>, Abandoned> {
+        let mut worker = match waiting.take() {
+            Some(mut worker) => {
+                worker.wake(0).await;
+                worker
+            }
+            None => self.start(spec).await?,
+        };
+        loop {
+            match worker.notice().await {
+                Notice::Done(history) => return Ok(Some(history)),
+                Notice::Paused { .. } => break,
+                notice => watch(&notice),
             }
         }
+        *waiting = Some(worker);
+        Ok(None)
     }
 
     async fn run_until_settled(&self, spec: &Spec) -> Result<Option<History>, Abandoned> {

@@ -1,5 +1,6 @@
 //! Numbers the trials of a run, and deals them out to shards. The list depends on the seed, and never on `--jobs`.
 
+use super::store::{self, MOST_WRITES};
 use crate::campaign::profile::Profile;
 use crate::campaign::request::{Server, Setup, Share, Work};
 use crate::campaign::subject::Subject;
@@ -16,6 +17,10 @@ pub struct List {
     fixed: Vec<Trial>,
     /// The places of those that are skipped.
     left_out: BTreeSet<usize>,
+    /// The places of those that ask about something which the server does not do. A report does not list them.
+    vacant: BTreeSet<usize>,
+    /// Whether generated runs come at the server's writes too.
+    holds_writes: bool,
     seed: u64,
     share: Share,
     /// How many generated runs there are; `None` is without end.
@@ -28,12 +33,8 @@ pub struct List {
 
 impl List {
     pub fn new(Setup { server, settings, work, .. }: &Setup, profile: &Profile) -> Self {
-        let without_case_calls = |mut subject: Subject| {
-            let slow = subject.catalog.requests.entry(RequestKind::Slow).or_default();
-            slow.retain(|call| !server.case_calls.contains(call));
-            Rc::new(subject)
-        };
-        let subjects = Vec::from_iter(profile.controls.iter().map(|it| without_case_calls(it.subject.clone())));
+        let subjects =
+            Vec::from_iter(profile.controls.iter().map(|it| Rc::new(it.subject.without(&server.case_calls))));
         let (protocol, slow) = (subjects[0].catalog.dialect.protocol, subjects[0].has_calls());
         let palette = Palette { protocol, slow, restarts: server.launch().uses_scratch(), platform: Platform::CURRENT };
         let runs = match work {
@@ -41,15 +42,18 @@ impl List {
             Work::Fuzz { runs, .. } => *runs,
             Work::Replay { .. } => Some(0),
         };
-        let (fixed, left_out, chosen_runs, skipped) = Default::default();
-        let (seed, share) = (settings.seed, server.share);
-        let mut list = Self { subjects, fixed, left_out, seed, share, runs, chosen_runs, palette, skipped };
+        let (fixed, left_out, vacant, chosen_runs, skipped) = Default::default();
+        let (seed, share, holds_writes) = (settings.seed, server.share, work.mode() == Mode::Fuzz);
+        let mut list =
+            Self { subjects, fixed, left_out, vacant, holds_writes, seed, share, runs, chosen_runs, palette, skipped };
         let reason = match work.mode() {
             Mode::Replay => Reason::Replay,
             _ if server.reruns.is_empty() => Reason::Case,
             _ => Reason::FailedBefore,
         };
-        work.cases().iter().filter(|case| case.applies_to(protocol)).for_each(|case| list.add(case, server, reason));
+        for case in work.cases().iter().filter(|case| case.applies_to(protocol)) {
+            list.add(case, server, reason, profile.cannot_hold.as_deref());
+        }
         server.reruns.iter().for_each(|id| list.add_a_run(id));
         list
     }
@@ -67,7 +71,7 @@ impl List {
         }
     }
 
-    fn add(&mut self, case: &Case, server: &Server, reason: Reason) {
+    fn add(&mut self, case: &Case, server: &Server, reason: Reason, cannot_hold: Option<&str>) {
         // A server that is told nothing cannot know which era is meant.
         let one_era = case.one_era || case.host.is_some() || !case.scenario.steps.iter().any(Step::writes);
         let subscribes = case.scenario.sends(RequestKind::Subscription);
@@ -81,19 +85,30 @@ impl List {
         };
         for mut subject in subjects.into_iter().take(if one_era { 1 } else { usize::MAX }) {
             if !case.calls.is_empty() {
-                Rc::make_mut(&mut subject).catalog.requests.insert(RequestKind::Slow, case.calls.clone());
+                let own = Rc::make_mut(&mut subject);
+                own.catalog.requests.insert(RequestKind::Slow, case.calls.clone());
+                (own.baseline.slowest_call, own.baseline.store) = (None, None);
             }
+            let scenarios = store::scenarios(case, &subject);
             let lacks_a_call = case.scenario.sends(RequestKind::Slow) && !subject.has_calls();
-            let unsupported = case.lacked_on(Platform::CURRENT).map(|why| SkippedCase::unsupported(&case.name, why));
-            if let Some(skipped) = unsupported.or(lacks_a_call.then(|| SkippedCase::new(&case.name, &without_calls))) {
-                self.left_out.insert(self.fixed.len());
-                self.skipped.extend(Some(skipped).filter(|skipped| self.skipped.last() != Some(skipped)));
+            let cannot_hold = cannot_hold.filter(|_| case.scenario.held_stage().is_some());
+            let unsupported = case.lacked_on(Platform::CURRENT).filter(|_| !scenarios.is_empty()).or(cannot_hold);
+            let skipped = unsupported.map(|why| SkippedCase::unsupported(&case.name, why));
+            let skipped = skipped
+                .or((lacks_a_call && !scenarios.is_empty()).then(|| SkippedCase::new(&case.name, &without_calls)));
+            // Every shard deals the same number of places, however many changes its own probe saw.
+            let places =
+                if case.scenario.writing.is_none() && case.scenario.held_stage().is_some() { MOST_WRITES } else { 1 };
+            for number in 0..places {
+                let (place, scenario) = (self.fixed.len(), scenarios.get(number));
+                self.left_out.extend((skipped.is_some() || scenario.is_none()).then_some(place));
+                self.vacant.extend(scenario.is_none().then_some(place));
+                let (source, scenario) = (TrialSource::Case(case.name.clone()), scenario.unwrap_or(&case.scenario));
+                let mut trial = Trial::new(place, source, subject.clone(), scenario.idling_for(server.idle()), reason);
+                trial.id.repeat = (places > 1).then_some(number + 1);
+                self.fixed.push(Trial { hosts: case.hosts().cloned().collect(), ..trial });
             }
-            let source = TrialSource::Case(case.name.clone());
-            let scenario =
-                if case.with_calls && subject.has_calls() { case.scenario.after_work() } else { case.scenario.clone() };
-            let trial = Trial::new(self.fixed.len(), source, subject, scenario.idling_for(server.idle()), reason);
-            self.fixed.push(Trial { hosts: case.hosts().cloned().collect(), ..trial });
+            self.skipped.extend(skipped.filter(|skipped| self.skipped.last() != Some(skipped)));
         }
     }
 
@@ -114,7 +129,7 @@ impl List {
 
     /// The fixed trials of all shards.
     pub fn fixed_ids(&self) -> Vec<TrialId> {
-        self.fixed.iter().map(|trial| trial.id.clone()).collect()
+        self.fixed.iter().filter(|trial| !self.vacant.contains(&trial.index)).map(|trial| trial.id.clone()).collect()
     }
 
     fn places(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
@@ -146,7 +161,9 @@ impl List {
             Some((run, subject)) => (*run, subject, Reason::FailedBefore),
             None => (place as u64, &self.subjects[place % self.subjects.len()], Reason::Generated),
         };
-        let scenario = generate::scenario(self.seed, run, self.palette);
+        let store = subject.baseline.store.as_ref().filter(|_| self.holds_writes);
+        let at_a_write = store.and_then(|store| generate::at_a_write(self.seed, run, self.palette, store));
+        let scenario = at_a_write.unwrap_or_else(|| generate::scenario(self.seed, run, self.palette));
         Trial::new(index, TrialSource::Generated(run), subject.clone(), scenario, reason)
     }
 }

@@ -10,6 +10,7 @@
 //! `snapshots/` shows a plan of each kind.
 
 mod list;
+mod store;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 
@@ -19,7 +20,7 @@ use super::request::{Setup, Work};
 use super::runner::Company;
 use super::trial::{Reason, Trial};
 use crate::judge::named;
-use crate::model::{Fault, Force, HitRate, Pause, RequestKind, Scenario, Step, TrialId};
+use crate::model::{Fault, Force, HitRate, Pause, Scenario, Step, TrialId};
 use itertools::Itertools;
 use list::List;
 use std::time::Duration;
@@ -140,7 +141,8 @@ fn is_rough(scenario: &Scenario) -> bool {
     let may_kill = scenario.steps.iter().any(|step| matches!(step, Step::Escalate { signal: Force::Kill, .. }));
     let is_unhandled = |fault: &Fault| *fault == Fault::Sigkill || (fault.is_signal() && !is_handled(fault));
     // From a pid namespace of its own, the live owner of a lock looks dead.
-    may_kill || scenario.pid_namespace.is_some() || scenario.faults().iter().any(is_unhandled)
+    let is_unusual = scenario.pid_namespace.is_some() || scenario.held_stage().is_some();
+    may_kill || is_unusual || scenario.faults().iter().any(is_unhandled)
 }
 
 /// Marks the plainest case for each fault as its lead. Restarts come first, the most usual ending first. Then come the
@@ -174,16 +176,15 @@ fn may_wait_long(scenario: &Scenario) -> bool {
 fn sole_fault(scenario: &Scenario) -> Option<Fault> {
     let escalates = scenario.steps.iter().any(|step| matches!(step, Step::Escalate { .. } | Step::KillParent {}));
     let fault = named(&scenario.faults()).at_most_one().ok()?.unwrap_or(Fault::Eof);
-    (scenario.awaits_handshake() && !escalates).then_some(fault)
+    (scenario.awaits_handshake() && !escalates && scenario.held_stage().is_none()).then_some(fault)
 }
 
 /// Leaves only a few ordinary sessions in the list, and says whether it held anything else.
 fn keep_it_gentle(list: &mut List) -> bool {
     // A server that exits at EOF with a call in flight may be in the middle of a write.
     let awaits_its_calls = |scenario: &Scenario| {
-        let is_a_call = |step: &Step| matches!(step, Step::Request { kind: RequestKind::Slow, .. });
         let steps = &scenario.steps;
-        steps.iter().positions(is_a_call).all(|place| steps[place..].starts_with(&Step::WORK))
+        steps.iter().positions(Step::calls).all(|place| steps[place..].starts_with(&Step::WORK))
     };
     let mut ordinary = Vec::from_iter(list.cases());
     ordinary.retain(|trial| isolation::is_ordinary(&trial.scenario) && awaits_its_calls(&trial.scenario));

@@ -4,6 +4,7 @@ use crate::campaign::profile::Control;
 use crate::campaign::request::Server;
 use crate::campaign::subject::Subject;
 use crate::campaign::tests::settings;
+use crate::model::RequestKind;
 use crate::model::{Baseline, Call, Protocol};
 use crate::protocol::RequestCatalog;
 use crate::sys::private_copy::Layout;

@@ -15,6 +15,10 @@ pub fn describe(history: &History, event: &EventKind) -> Option<(Lane, String)> 
         EventKind::SentPartOfAFrame => (Lane::Stdin, "half a request".into()),
         EventKind::SentBadFrame => (Lane::Stdin, "a frame that is not JSON".into()),
         EventKind::SecondCopyStarted => (Lane::Host, "a second copy starts".into()),
+        EventKind::Overlapped => (Lane::Host, "several calls are sent together".into()),
+        EventKind::Held(change) => {
+            (Lane::Process, format!("held just before it would {}", shorten(&change.in_words(), 200)))
+        }
         EventKind::BlockedOnStderr => (Lane::Process, "asleep behind a full stderr".into()),
         EventKind::Notified { method } => (Lane::Stdin, method.clone()),
         EventKind::Cancelled { .. } => (Lane::Stdin, "cancellation".into()),
@@ -88,7 +92,8 @@ fn answered(history: &History, response: &Response) -> String {
 
 fn ordering(when: When, reached: bool) -> Option<&'static str> {
     Some(match (when, reached) {
-        (When::Now, _) | (When::Answered, true) => return None,
+        (When::Now, _) | (When::Answered | When::Writing, true) => return None,
+        (When::Writing, false) => "the change to a file did not come",
         (When::Queued, true) => "the server is held, so that it finds the writes and the next step all at once",
         (When::Queued, false) => "the server could not be held back from reading",
         (When::Consumed, true) => "the server has read every byte",

@@ -54,7 +54,12 @@ pub fn write(path: &Path, text: &str) -> io::Result<String> {
 
 pub fn slow_calls(cause: &Cause) -> &[Call] {
     let example = &cause.example;
-    if example.scenario.sends(RequestKind::Slow) { example.subject.catalog.calls(RequestKind::Slow) } else { &[] }
+    let was_called = example.history.lives().any(|life| !life.results.is_empty());
+    if was_called || example.scenario.sends(RequestKind::Slow) {
+        example.subject.catalog.calls(RequestKind::Slow)
+    } else {
+        &[]
+    }
 }
 
 pub fn replay_file(setup: &Setup, cause: &Cause) -> String {

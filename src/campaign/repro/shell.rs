@@ -38,13 +38,16 @@ fn as_batch(scenario: &Scenario) -> Option<Scenario> {
 /// One `printf` for each step. A burst is one format, which `printf` repeats for each id.
 fn writers(setup: &Setup, cause: &Cause, scenario: &Scenario) -> Vec<String> {
     let catalog = &cause.example.subject.catalog;
-    let (adapter, client) =
-        (catalog.adapter(), Client { capabilities: scenario.capabilities, pid: 0, workspace: None });
+    let (adapter, client) = (
+        catalog.adapter(),
+        Client { capabilities: scenario.capabilities, pid: 0, workspace: None, recorded: catalog.recorded.clone() },
+    );
     let word = |text: &str| setup.redactor.shell_word(text);
     let notify = |call: Call| format!("printf '%s\\n' {}", word(&protocol::message(None, &call)));
     let last_id = std::cell::Cell::new(0);
     let ask = |call: &Call, count: u16| {
-        let (first, call) = (last_id.get() + 1, adapter.with_metadata(call.clone(), &client));
+        let first = last_id.get() + 1;
+        let call = adapter.with_metadata(call.clone(), first as usize, &client);
         let issued = last_id.get() + i64::from(count);
         last_id.set(issued);
         let json = protocol::message(Some(&Id::Number(first)), &call);
@@ -58,7 +61,7 @@ fn writers(setup: &Setup, cause: &Cause, scenario: &Scenario) -> Vec<String> {
     for step in &scenario.steps {
         match *step {
             Step::Handshake { mode } => {
-                writers.push(ask(&adapter.opening(&client), 1));
+                writers.push(ask(&catalog.greeting(&client), 1));
                 writers.extend(adapter.greeted().filter(|_| mode != HandshakeMode::Begun).map(notify));
             }
             Step::Request { kind, count, .. } => {
@@ -99,6 +102,11 @@ pub async fn find(runner: &Runner<'_>, cause: &Cause) -> Option<String> {
     };
     let seen = cause.trials.values().filter(is_a_batch).min_by_key(|trial| trial.scenario.steps.len());
     let scenario = as_batch(seen.map_or(&cause.example.scenario, |trial| &trial.scenario))?;
+    // A pipeline cannot wait for one call's result before the next, or make a new value.
+    let calls = cause.example.subject.catalog.calls(RequestKind::Slow);
+    if scenario.sends(RequestKind::Slow) && (calls.len() > 1 || calls.iter().any(Call::has_a_unique_value)) {
+        return None;
+    }
     let writers = writers(setup, cause, &scenario);
     let may_batch =
         (dialect.facts().has_batch_handshake || dialect.facts().is_user_defined) && dialect.framing == Framing::Lines;

@@ -25,9 +25,19 @@ pub fn of_example(example: &Example) -> Vec<Moment> {
 
 pub fn with_sequels(history: &History) -> Vec<Moment> {
     let mut moments = of(history);
+    let own = moments.len();
     let mut end = moments.last().map_or(0, |moment| moment.at_ms);
     let mut add = |at_ms, text| moments.push(Moment { at_ms, text, ..Moment::default() });
     let outcome = |copy: &History| if copy.served() { "answered".into() } else { rules::failure_of(copy) };
+    if let Some(copy) = &history.earlier {
+        add(
+            0,
+            format!(
+                "an earlier copy has acknowledged {} and ended in order",
+                counted(copy.acknowledged().count(), "call")
+            ),
+        );
+    }
     if let Some(copy) = &history.second_copy {
         let began = select!(history.events, (at, EventKind::SecondCopyStarted) => millis(at)).next().unwrap_or(end);
         add(began + millis(copy.length()), format!("the second copy {}", outcome(copy)));
@@ -40,6 +50,8 @@ pub fn with_sequels(history: &History) -> Vec<Moment> {
         end += millis(copy.length());
         add(end, format!("the next copy {}", outcome(copy)));
     }
+    let earlier = usize::from(history.earlier.is_some());
+    moments[..own + earlier].rotate_right(earlier);
     moments.sort_by_key(|moment| moment.at_ms);
     moments
 }

@@ -15,6 +15,8 @@ const LEAST_BUDGET: Duration = Duration::from_secs(30);
 const MOST_BUDGET: Duration = Duration::from_secs(180);
 /// A slow server gets about as many trials as this many measurements of its hit rate.
 const BUDGET_IN_MEASUREMENTS: u32 = 6;
+/// Until this many candidates have been rejected, only the largest budget counts, so that a busy machine shrinks as far.
+const LEAST_CANDIDATES: usize = 40;
 const MOST_TRIES: usize = 60;
 /// Each candidate under way is wasted if one before it succeeds.
 const CANDIDATES_AT_ONCE: usize = 6;
@@ -29,15 +31,19 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause, time: Option<Duratio
     // A quarter for each of the two measurements.
     let [measured_by, shrunk_by, done_by] = [1, 3, 4].map(|quarters| time.map(|time| began + time / 4 * quarters));
     cause.rate = measure(runner, cause, measured_by, Start::Warm).await;
-    let budget = Instant::now() + (began.elapsed() * BUDGET_IN_MEASUREMENTS).clamp(LEAST_BUDGET, MOST_BUDGET);
-    let deadline = shrunk_by.map_or(budget, |limit| limit.min(budget));
+    let (measured, budget) =
+        (Instant::now(), (began.elapsed() * BUDGET_IN_MEASUREMENTS).clamp(LEAST_BUDGET, MOST_BUDGET));
+    let deadline = |tried: usize| {
+        let own = measured + if tried < LEAST_CANDIDATES { MOST_BUDGET } else { budget };
+        shrunk_by.map_or(own, |limit| limit.min(own))
+    };
     let (needed, protocol) = (cause.faults.clone(), cause.example.subject.catalog.dialect.protocol);
     let is_steady = cause.rate.hits == cause.rate.tries;
     let tries = if is_steady { 1 } else { cause.rate.tries_for(0.98).min(MOST_TRIES) };
 
     let mut rejected = HashSet::new();
     let original = cause.example.clone();
-    while Instant::now() < deadline {
+    while Instant::now() < deadline(rejected.len()) {
         let mut candidates = generate::simpler(&cause.example.scenario, protocol);
         candidates.retain(|candidate| !rejected.contains(candidate));
         let example = cause.example.clone();
@@ -46,7 +52,7 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause, time: Option<Duratio
             .map(async |candidate| (holds(runner, Rerun { scenario: &candidate, ..rerun }, tries).await, candidate));
         let mut attempts = attempts.buffered(CANDIDATES_AT_ONCE.min(runner.width()));
         let accepted = loop {
-            match timeout_at(deadline, attempts.next()).await {
+            match timeout_at(deadline(rejected.len()), attempts.next()).await {
                 Ok(Some((None, candidate))) => drop(rejected.insert(candidate)),
                 Ok(Some((accepted, _))) => break accepted,
                 Ok(None) | Err(_) => break None,

@@ -12,11 +12,13 @@ pub const VERSION: i64 = 1;
 pub const SHARED_KEYS: [&str; 8] =
     ["grace", "idle", "in-place", "startup-timeout", "fail-on", "allow", "allow-process", "expected-failures"];
 pub const TOP_KEYS: [&str; 2] = ["version", "servers"];
-pub const SERVER_KEYS: [&str; 13] = [
+pub const SERVER_KEYS: [&str; 15] = [
     "command",
     "protocol",
     "calls",
     "requests",
+    "read",
+    "conversation",
     "call-read-only",
     "open",
     "verify",
@@ -94,6 +96,8 @@ impl Reader<'_> {
                 "handshake" => options.handshake = Some(self.call(key, node, values::request)?),
                 "calls" => options.calls = self.calls(key, node, values::tool_call)?,
                 "requests" => options.requests = self.calls(key, node, values::request)?,
+                "read" => options.read = Some(self.call(key, node, values::request)?),
+                "conversation" => options.conversation = Some(folder.join(self.expander.path(key, node)?)),
                 "call-read-only" => options.call_read_only = Some(matches!(node.value, Value::Flag(true))),
                 "in-place" => options.in_place = Some(matches!(node.value, Value::Flag(true))),
                 "open" => options.open = self.expander.paths(key, node)?.iter().map(|it| folder.join(it)).collect(),

@@ -117,7 +117,7 @@ protocol = "{protocol}"
 {env}
 {cwd}
 
-# A request that takes a moment and is safe to repeat. Without one, no fault meets slow work.
+# A request that is safe to repeat. Without one, no fault meets any work.
 # {slow}
 "#
     )

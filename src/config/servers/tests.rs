@@ -115,6 +115,16 @@ fn errors_name_the_line_and_the_cause() {
 }
 
 const SAMPLE: &str = include_str!("../../../tests/samples/halfclose-v1.toml");
+const WORK_SAMPLE: &str = include_str!("../../../tests/samples/halfclose-v1-work.toml");
+
+#[test]
+fn a_read_is_kept_and_a_conversation_lies_beside_its_config() {
+    let servers = parse_servers(Path::new("dir/halfclose.toml"), WORK_SAMPLE, &environment()).unwrap();
+    let State::Ready(options) = &servers[0].state else { panic!("{servers:?}") };
+    assert_eq!(options.conversation.as_deref(), Some(Path::new("dir/work.jsonl")));
+    assert_eq!(options.read, crate::config::values::request(r#"list={"limit":100}"#).ok());
+}
+
 const IN_PLACE_SAMPLE: &str = include_str!("../../../tests/samples/halfclose-v1-in-place.toml");
 
 #[test]
@@ -164,7 +174,7 @@ fn the_schema_has_the_keys_and_choices_of_the_reader() {
     assert_eq!(server["protocol"]["enum"], choices::<Protocol>());
     assert_eq!(server["framing"]["enum"], choices::<Framing>());
     assert_eq!(schema["$defs"]["fail-on"]["enum"], choices::<Level>());
-    let samples = [SAMPLE, STATE_SAMPLE, IN_PLACE_SAMPLE].concat();
+    let samples = [SAMPLE, STATE_SAMPLE, IN_PLACE_SAMPLE, WORK_SAMPLE].concat();
     assert!(keys(server).iter().all(|key| samples.contains(&format!("\n{key} = "))), "the samples use every key");
 }
 

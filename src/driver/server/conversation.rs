@@ -1,22 +1,25 @@
 //! The client's side of JSON-RPC: which requests are open, and what to do with each message.
 
 use super::outbox::Outbox;
+use super::work::Work;
 use crate::driver::deadline::{Answer, OpenRequest};
 use crate::driver::recorder::Recorder;
-use crate::model::{
-    Abandoned, Call, EventKind, History, Id, IdStyle, Malformed, Request, RequestKind, Response, RpcError,
-};
+use crate::model::{Abandoned, Call, EventKind, Id, IdStyle, Malformed, Request, RequestKind, Response, RpcError};
 use crate::protocol::{self, Client, ProtocolAdapter, RequestCatalog};
 use crate::wire::frames;
 use crate::wire::message::{Message, Outcome};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// Larger than a pipe. The padding is JSON white space, so it means nothing in any protocol.
 pub const PADDING: usize = 100_000;
 /// A result or a request's parameters are read as a tree only up to this size.
 const LARGEST_TREE: usize = 2 << 20;
+/// A server can ask for input, or offer another page, without end.
+const MOST_RETRIES: usize = 10;
+const MOST_PAGES: usize = 200;
 
 pub struct Conversation {
     pub catalog: RequestCatalog,
@@ -29,10 +32,14 @@ pub struct Conversation {
     pub has_served: bool,
     /// The charged time of the last response to an open request.
     pub last_answer: Duration,
-    /// How many of the user's calls got a result that is no error.
-    pub acknowledged: usize,
-    /// What the first calls failed with that got a result which is an error.
-    pub failed_calls: Vec<String>,
+    pub work: Work,
+    /// How many notifications the server has sent.
+    pub notifications: usize,
+    /// The names in its lists of tools, where every page of those is read.
+    pub listed_tools: BTreeSet<String>,
+    /// The method of each of its own requests, as far as a recorded host has answers.
+    asked: Vec<String>,
+    pages: usize,
     /// The id of every request so far, in order.
     issued: Vec<Id>,
     is_control: bool,
@@ -48,19 +55,27 @@ impl Conversation {
             greeting: None,
             has_served: false,
             last_answer: Duration::ZERO,
-            acknowledged: 0,
-            failed_calls: Vec::new(),
+            work: Work::default(),
+            notifications: 0,
+            listed_tools: BTreeSet::new(),
+            asked: Vec::new(),
+            pages: 0,
             issued: Vec::new(),
             is_control,
         }
     }
 
+    /// The id that the next request gets.
+    pub fn next_id(&self, style: IdStyle) -> Id {
+        Id::nth(self.issued.len() as i64 + 1, style)
+    }
+
     /// The frame of a new request, which is open from now on.
     pub fn request(&mut self, call: Call, kind: Option<RequestKind>, style: IdStyle) -> (Vec<u8>, Request) {
-        let id = Id::nth(self.issued.len() as i64 + 1, style);
+        let id = self.next_id(style);
         self.issued.push(id.clone());
         let label = call.label();
-        let mut json = protocol::message(Some(&id), &self.adapter.with_metadata(call, &self.client));
+        let mut json = protocol::message(Some(&id), &self.adapter.with_metadata(call, self.issued.len(), &self.client));
         if kind == Some(RequestKind::Padded) {
             json.insert_str(1, &" ".repeat(PADDING));
         }
@@ -80,9 +95,9 @@ impl Conversation {
 
     pub fn hear(&mut self, message: Message, charged: Duration, outbox: &mut Outbox, recorder: &mut Recorder) {
         match message {
-            Message::Notification => {}
+            Message::Notification => self.notifications += 1,
             Message::Request { id, method, params } => {
-                let result = self.adapter.answer(&method, &params.map(tree).unwrap_or_default(), &self.client);
+                let result = self.answer(&method, id.get(), params);
                 // A modern MCP client must not write responses.
                 let may_answer = self.catalog.dialect.facts().server_may_ask && id.get().len() <= LARGEST_TREE;
                 let answered = may_answer && outbox.push_answer(&self.frame(&protocol::response(id.get(), result)));
@@ -90,10 +105,25 @@ impl Conversation {
                     recorder.record(EventKind::Asked { method: recorder.quote(&method), answered });
                 }
             }
-            Message::Response { id, outcome, bytes } => self.hear_response(id, outcome, bytes, charged, recorder),
+            Message::Response { id, outcome, bytes } => {
+                let next = self.hear_response(id, outcome, bytes, charged, recorder);
+                if let Some((call, kind)) = next.filter(|_| outbox.is_open() && outbox.is_between_frames()) {
+                    let (frame, request) = self.request(call, Some(kind), IdStyle::Number);
+                    outbox.push(&frame, Some(EventKind::Sent(request)));
+                }
+            }
         }
     }
 
+    /// The recorded host's result for a request of the server's, or else a neutral one.
+    fn answer(&mut self, method: &str, id: &str, params: Option<&RawValue>) -> Option<Value> {
+        let number = self.asked.iter().filter(|earlier| *earlier == method).count();
+        let recorded = self.client.recorded_answer([method, id], number);
+        self.asked.extend((recorded.is_some() && number < self.client.recorded.answers.len()).then(|| method.into()));
+        recorded.or_else(|| self.adapter.answer(method, &params.map(tree).unwrap_or_default(), &self.client))
+    }
+
+    /// Returns the request that a host would go on with, if there is one.
     fn hear_response(
         &mut self,
         id: Option<Id>,
@@ -101,7 +131,7 @@ impl Conversation {
         bytes: usize,
         charged: Duration,
         recorder: &mut Recorder,
-    ) {
+    ) -> Option<(Call, RequestKind)> {
         let retyped = id.as_ref().and_then(|id| self.issued_as_a_number(id));
         let malformed = match outcome {
             _ if retyped.is_some() => Some(Malformed::IdType),
@@ -116,7 +146,9 @@ impl Conversation {
             Outcome::MalformedError(json) => Err(RpcError { code: 0, message: recorder.quote(json.get()) }),
         };
         let id = retyped.or(id);
-        let was_open = self.settle(id.as_ref(), &outcome, charged);
+        let request = self.settle(id.as_ref(), &outcome, charged);
+        let next = request.as_ref().and_then(|request| Some((self.go_on(request, &outcome, recorder)?, request.kind?)));
+        let was_open = request.is_some();
         if was_open || recorder.has_room_for(if id.is_some() { "response" } else { "response without id" }) {
             let id = id.map(|id| if let Id::Text(text) = id { Id::Text(recorder.quote(&text)) } else { id });
             let kept = outcome.as_ref().ok().filter(|_| self.is_control && was_open && bytes <= LARGEST_TREE);
@@ -124,6 +156,41 @@ impl Conversation {
             let error = outcome.err();
             recorder.record(EventKind::Answered(Response { id, error, bytes, result, malformed, result_is_object }));
         }
+        next
+    }
+
+    /// Takes note of a result. Returns the next page of a list, or the call again with the input that it asks for.
+    fn go_on(
+        &mut self,
+        request: &OpenRequest,
+        outcome: &Result<&RawValue, RpcError>,
+        recorder: &Recorder,
+    ) -> Option<Call> {
+        if request.kind == Some(RequestKind::List) && (self.is_control || self.catalog.late_tools.is_some()) {
+            let page = tree(outcome.as_ref().ok()?);
+            let names = page["tools"].as_array()?.iter().filter_map(|tool| tool["name"].as_str());
+            self.listed_tools.extend(names.map(String::from));
+            self.pages += 1;
+            let cursor = Some(&page["nextCursor"]).filter(|cursor| cursor.is_string() && self.pages < MOST_PAGES)?;
+            return Some(protocol::list_tools(Some(cursor)));
+        }
+        let mut open = self.work.open.remove(&request.id).filter(|_| request.is_the_users())?;
+        let outcome = outcome.as_ref().map(|result| (result.get(), tree(result))).map_err(RpcError::to_string);
+        let again =
+            outcome.as_ref().ok().and_then(|(_, result)| self.adapter.with_input(&open.call, result, &self.client));
+        if again.is_some() && open.retries < MOST_RETRIES {
+            open.retries += 1;
+            let again = again.filter(|_| request.answer != Answer::Cancelled)?;
+            self.work.open.insert(self.next_id(IdStyle::Number), open);
+            return Some(again);
+        }
+        let outcome = outcome.and_then(|result| match self.adapter.failure_in(&result.1) {
+            None if again.is_some() => Err("it keeps asking for input".into()),
+            None => Ok(result),
+            Some(failure) => Err(failure),
+        });
+        self.work.settle(open, outcome, recorder);
+        None
     }
 
     /// The numeric id of ours that a server has sent back as a string.
@@ -133,23 +200,21 @@ impl Conversation {
         matches!(issued, Id::Number(_)).then(|| issued.clone())
     }
 
-    fn settle(&mut self, id: Option<&Id>, outcome: &Result<&RawValue, RpcError>, charged: Duration) -> bool {
-        let Some(position) = self.open.iter().position(|open| Some(&open.id) == id) else { return false };
-        let request = self.open.remove(position);
-        let (is_handshake, is_a_call) = (request.is_handshake(), request.kind == Some(RequestKind::Slow));
-        if let Some(result) = outcome.as_ref().ok().filter(|_| is_a_call) {
-            match self.adapter.failure_in(&tree(result)) {
-                None => self.acknowledged += 1,
-                Some(failure) if self.failed_calls.len() < History::MOST_OF_A_SORT => self.failed_calls.push(failure),
-                Some(_) => {}
-            }
-        }
+    /// Returns the request that a response answers, if that was open.
+    fn settle(
+        &mut self,
+        id: Option<&Id>,
+        outcome: &Result<&RawValue, RpcError>,
+        charged: Duration,
+    ) -> Option<OpenRequest> {
+        let request = self.open.remove(self.open.iter().position(|open| Some(&open.id) == id)?);
+        let is_handshake = request.is_handshake();
         self.last_answer = charged;
         self.has_served |= !is_handshake;
         if is_handshake {
             self.greeting = Some(self.greet(outcome));
         }
-        true
+        Some(request)
     }
 
     fn greet(&mut self, outcome: &Result<&RawValue, RpcError>) -> Result<(), Abandoned> {
@@ -178,7 +243,7 @@ mod tests {
     /// What is recorded of a response with these members, after requests 1 and 2, and whether 2 is still open.
     fn hear(members: &str) -> (Response, bool) {
         let catalog = RequestCatalog::opening(Protocol::Mcp);
-        let client = Client { capabilities: Capabilities::None, pid: 0, workspace: None };
+        let client = Client { capabilities: Capabilities::None, pid: 0, workspace: None, recorded: Default::default() };
         let mut conversation = Conversation::new(catalog, client, false);
         for _ in 1..=2 {
             conversation.request(conversation.adapter.unknown(), None, IdStyle::Number);

@@ -70,6 +70,11 @@ impl Folders {
         files.take(Change::MOST_KEPT).map(|(path, _)| Change::Wrote(Path::new(SCRATCH).join(path))).collect()
     }
 
+    /// When a file was last put into the scratch folder, or taken out of it.
+    pub fn scratch_time(&self) -> Option<SystemTime> {
+        self.scratch.as_ref()?.metadata().ok()?.modified().ok()
+    }
+
     pub fn snapshot(&self) -> Option<Snapshot> {
         let scratch = self.scratch.as_ref()?;
         let entries = WalkDir::new(scratch).min_depth(1).into_iter().flatten().filter_map(|entry| {

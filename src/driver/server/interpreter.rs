@@ -4,16 +4,19 @@ use super::decisions::{Exit, HostEscalation, Patience};
 use super::diagnosis::Examiner;
 use super::ending::Ending;
 use super::folders::Folders;
-use super::messages::{self, Next};
+use super::messages::{self, Manner, Next};
 use super::orderings::{self, Observers};
 use super::session::Session;
 use super::swallowed::StdinWatch;
 use super::system::{Streams, System};
-use super::{container, faults};
+use super::{calls, container, faults};
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::progress::Progress;
 use crate::driver::spec::{Notice, Spec};
-use crate::model::{Abandoned, DEFAULT_IDLE, EventKind, Fault, History, IdStyle, Pause, Platform, Step, Stream, When};
+use crate::model::{
+    Abandoned, DEFAULT_IDLE, EventKind, Fault, HandshakeMode, History, IdStyle, Pause, Platform, RequestKind, Step,
+    Stream, When,
+};
 use crate::protocol;
 use crate::sys::backend;
 use std::io;
@@ -22,6 +25,9 @@ use std::time::Duration;
 
 /// Stands in for the exit time of a server that did not exit in its control run.
 const USUAL_EXIT: Duration = Duration::from_millis(100);
+/// What a second copy gets for its calls, beyond twice their usual time, while the first is held. It is well under the
+/// time after which a library takes a lock for stale.
+const SECOND_COPYS_TURN: Duration = Duration::from_secs(1);
 
 /// One life of the server, from its start to the sweep.
 pub fn run<S: System>(
@@ -33,8 +39,14 @@ pub fn run<S: System>(
     let examiner = Examiner::new(spec, folders.preload.as_deref())?;
     let mut observers = Observers { examiner, stdin_watch: StdinWatch::default() };
     let mut session = Session::new(spec, tree, folders, system);
-    let interpreter =
-        Interpreter { session: &mut session, observers: &mut observers, sent_shutdown: false, has_timed_out: false };
+    let (sent_shutdown, has_timed_out, keeps_a_second_copy) = Default::default();
+    let interpreter = Interpreter {
+        session: &mut session,
+        observers: &mut observers,
+        sent_shutdown,
+        has_timed_out,
+        keeps_a_second_copy,
+    };
     let took_the_steps = interpreter.run(&spec.scenario.steps);
 
     let mut ending = Ending::new(&mut session, &mut observers);
@@ -63,6 +75,8 @@ struct Interpreter<'s, 'a, 'os, S: System> {
     sent_shutdown: bool,
     /// A `time-out` has run out, and the next `escalate` has not come yet.
     has_timed_out: bool,
+    /// A second copy waits for `second-copy-ends`.
+    keeps_a_second_copy: bool,
 }
 
 impl<S: System> Interpreter<'_, '_, '_, S> {
@@ -78,12 +92,20 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
                 break;
             }
             self.has_timed_out &= !matches!(step, Step::Escalate { .. });
-            if self.has_timed_out {
+            // A change can come sooner than the steps before its fault expect.
+            if self.has_timed_out || (self.session.is_held() && step.when() != When::Writing) {
                 continue;
+            }
+            if self.session.spec().pauses_at == Some(index) {
+                self.session.pause_for_the_checker(Duration::ZERO)?;
             }
             self.session.set_frozen(self.may_signal() && is_queued(&steps[index..]))?;
             orderings::reach(self.session, self.observers, step.when())?;
-            let next = self.take(Platform::CURRENT.fit(*step))?;
+            step.stage().into_iter().for_each(|stage| self.session.enter_stage(stage));
+            let next = self.take(Platform::CURRENT.fit(*step), index)?;
+            if step.when() == When::Writing {
+                orderings::release_at_rest(self.session)?;
+            }
             if step.writes() {
                 self.session.flush()?;
                 self.session.reset_quiet();
@@ -92,7 +114,32 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
                 break;
             }
         }
-        self.session.set_frozen(false)
+        self.session.release_the_change();
+        self.session.set_frozen(false)?;
+        self.end_the_second_copy()
+    }
+
+    /// Gives a second copy that waits its last turn. Nothing of this copy's is swept before that, since the two may
+    /// share a daemon.
+    fn end_the_second_copy(&mut self) -> Progress {
+        if !std::mem::take(&mut self.keeps_a_second_copy) {
+            return Ok(());
+        }
+        if self.session.phase().is_ending() {
+            self.session.wait(Session::exit_deadline, |session| session.has_exited())?;
+        }
+        let Spec { baseline, catalog, .. } = self.session.spec();
+        let work = baseline.service_time(RequestKind::Slow) * catalog.calls(RequestKind::Slow).len() as u32;
+        self.session.pause_for_the_checker(SECOND_COPYS_TURN + work * 2)
+    }
+
+    fn shake_hands(&mut self, mode: HandshakeMode) -> Progress<Next> {
+        let next = messages::shake_hands(self.session, self.observers, mode)?;
+        let is_ready = next.is_continue() && mode == HandshakeMode::Full && !self.session.is_held();
+        if let Some(wanted) = self.session.spec().catalog.late_tools.as_ref().filter(|_| is_ready) {
+            calls::await_tools(self.session, self.observers, wanted)?;
+        }
+        Ok(next)
     }
 
     /// False on the user's real files, where the server is not frozen and a host's escalation is left out.
@@ -104,16 +151,24 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
         self.session.start(&self.observers.examiner.prepare(&self.session.spec().launch))
     }
 
-    fn take(&mut self, step: Step) -> Progress<Next> {
+    fn take(&mut self, step: Step, place: usize) -> Progress<Next> {
         match step {
             Step::Start {} => self.start()?,
-            Step::Handshake { mode } => return messages::shake_hands(self.session, self.observers, mode),
+            Step::Handshake { mode } => return self.shake_hands(mode),
             Step::Request { kind, .. } if self.session.is_control_run() => {
                 return messages::send_one_at_a_time(self.session, self.observers, kind);
             }
             Step::Request { kind, count, id, write } => {
-                messages::send_requests(self.session, self.observers, kind, count, id, write)?;
+                let (spec, manner) = (self.session.spec(), Manner { count, id, write });
+                match spec.catalog.stand_in(kind) {
+                    Some(RequestKind::Slow) => {
+                        calls::send(self.session, self.observers, spec.scenario.finishes_the_calls_at(place), &manner)?;
+                    }
+                    Some(RequestKind::Read) => self.session.send_call(kind, 0, id),
+                    _ => messages::send_requests(self.session, self.observers, kind, &manner)?,
+                }
             }
+            Step::Overlap {} => calls::overlap(self.session, self.observers)?,
             Step::Notify {} => self.session.sender().harmless_notification(),
             Step::BadFrame {} => messages::send_a_bad_frame(self.session)?,
             Step::Cancel { .. } => self.session.sender().cancel_from(0),
@@ -155,9 +210,11 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
             Step::SecondCopy {} => {
                 if self.session.prepare_fault()? {
                     self.session.record_fault(EventKind::SecondCopyStarted);
-                    self.session.pause_for_the_checker()?;
+                    self.keeps_a_second_copy = self.session.spec().scenario.keeps_the_second_copy();
+                    self.session.pause_for_the_checker(Duration::ZERO)?;
                 }
             }
+            Step::SecondCopyEnds { .. } => self.end_the_second_copy()?,
             Step::Wait { pause } => self.pause(self.length_of(pause))?,
             Step::Await { .. } | Step::Restart {} | Step::Escalate { .. } => {}
         }

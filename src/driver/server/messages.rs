@@ -16,17 +16,25 @@ const SILENT_AFTER: Duration = Duration::from_millis(1500);
 /// Whether to take the next step. The scenario stops where the server has left unanswered what it needs to go on.
 pub type Next = ControlFlow<()>;
 
+/// How the requests of a step are sent.
+pub struct Manner {
+    pub count: u16,
+    pub id: IdStyle,
+    /// How the last of them is written.
+    pub write: WriteStyle,
+}
+
 pub fn shake_hands(
     session: &mut Session<impl System>,
     observers: &mut Observers,
     mode: HandshakeMode,
 ) -> Progress<Next> {
-    let opening = session.conversation().adapter.opening(&session.conversation().client);
+    let opening = session.conversation().catalog.greeting(&session.conversation().client);
     session.sender().request(opening, None, IdStyle::Number);
     if mode == HandshakeMode::Full {
         session.flush()?;
         if !await_greeting(session)? {
-            return Ok(Break(()));
+            return Ok(if session.is_held() { Continue(()) } else { Break(()) });
         }
         observers.stdin_watch.begin(session);
         if session.is_control_run() {
@@ -53,7 +61,7 @@ fn open_documents(session: &mut Session<impl System>) -> Progress {
     orderings::wait_for_rest(session).map(drop)
 }
 
-/// False if an exit or a fault explains why no reply came. That is for the rules to judge.
+/// False if an exit, a fault or a held change explains why no reply came. That is for the rules to judge.
 fn await_greeting<S: System>(session: &mut Session<S>) -> Progress<bool> {
     let (began, spec, is_faulted) = (session.now(), session.spec(), session.phase() != Phase::Serving);
     let (limit, patience) = match spec.purpose {
@@ -68,12 +76,16 @@ fn await_greeting<S: System>(session: &mut Session<S>) -> Progress<bool> {
         }
         let out_of_time = session.is_control_run() && session.since(began) >= limit;
         let out_of_patience = patience.is_some_and(|patience| silence >= patience);
-        session.conversation().greeting.is_some() || session.is_over() || out_of_time || out_of_patience
+        session.conversation().greeting.is_some()
+            || session.is_over()
+            || session.is_held()
+            || out_of_time
+            || out_of_patience
     };
     session.wait(|_| limit, is_settled)?;
     match session.conversation().greeting.clone() {
         Some(greeting) => greeting.map(|()| true),
-        None if session.is_over() || is_faulted => Ok(false),
+        None if session.is_over() || session.is_held() || is_faulted => Ok(false),
         None => Err(Abandoned::HandshakeUnanswered),
     }
 }
@@ -83,17 +95,25 @@ pub fn send_requests(
     session: &mut Session<impl System>,
     observers: &mut Observers,
     kind: RequestKind,
-    count: u16,
-    id: IdStyle,
-    write: WriteStyle,
+    manner: &Manner,
 ) -> Progress {
     let catalog = &session.conversation().catalog;
     let Some(kind) = catalog.stand_in(kind) else { return Ok(()) };
-    let mut calls: Vec<Call> = (0..count).flat_map(|_| catalog.calls(kind)).cloned().collect();
+    let mut calls: Vec<Call> = (0..manner.count).flat_map(|_| catalog.calls(kind)).cloned().collect();
     let Some(last) = calls.pop() else { return Ok(()) };
     for call in calls {
-        session.sender().request(call, Some(kind), id);
+        session.sender().request(call, Some(kind), manner.id);
     }
+    write_request(session, observers, last, kind, manner)
+}
+
+pub fn write_request(
+    session: &mut Session<impl System>,
+    observers: &mut Observers,
+    last: Call,
+    kind: RequestKind,
+    &Manner { id, write, .. }: &Manner,
+) -> Progress {
     match write {
         WriteStyle::Whole => drop(session.sender().request(last, Some(kind), id)),
         WriteStyle::Split => {
@@ -114,8 +134,11 @@ pub fn send_one_at_a_time(
     observers: &mut Observers,
     kind: RequestKind,
 ) -> Progress<Next> {
-    for call in session.conversation().catalog.calls(kind).to_vec() {
-        session.sender().request(call, Some(kind), IdStyle::Number);
+    for (place, call) in session.conversation().catalog.calls(kind).to_vec().into_iter().enumerate() {
+        match kind {
+            RequestKind::Slow => session.send_call(kind, place, IdStyle::Number),
+            _ => drop(session.sender().request(call, Some(kind), IdStyle::Number)),
+        }
         if !orderings::wait_for_answers_to(session, observers, |_| true)? {
             return Ok(Break(()));
         }

@@ -1,11 +1,13 @@
 //! A trial of a server: an interpreter takes the scenario's steps on a session, which then awaits the exit.
 
+mod calls;
 pub mod container;
 mod conversation;
 mod decisions;
 mod diagnosis;
 mod ending;
 mod faults;
+mod file_watch;
 mod folders;
 mod fork_server;
 mod interpreter;
@@ -23,6 +25,7 @@ mod tests;
 mod torn;
 mod trial;
 mod verify;
+mod work;
 mod writes;
 
 pub use conversation::PADDING;

@@ -15,6 +15,8 @@ use std::time::Duration;
 
 /// A server that sleeps for this long beyond its usual time, behind a full stderr, is blocked on it.
 const BLOCKED_AFTER: Duration = Duration::from_millis(500);
+/// A server that keeps a CPU busy while its change is held gets that change after this long.
+const LONGEST_HOLD: Duration = Duration::from_millis(300);
 /// Half of a stalled pipe. A write that does not fit in the rest blocks.
 const FULL: usize = 2048;
 
@@ -37,6 +39,7 @@ pub fn reach(session: &mut Session<impl System>, observers: &mut Observers, when
         When::Answered => wait_for_answers(session, observers)?,
         When::Idle => wait_for_answers(session, observers)? && wait_for_rest(session)?,
         When::Blocked => wait_for_work(session)? && is_blocked(session),
+        When::Writing => wait_for_a_change(session)?,
     };
     session.record(EventKind::Ordering { when, reached });
     Ok(())
@@ -53,8 +56,31 @@ fn wait_for<S: System>(session: &mut Session<S>, moment: impl Fn(&Session<S>) ->
             session.deadlines().starting_at(since).exit()
         }
     };
-    session.wait(deadline, |session| moment(session) || session.is_stuck() || session.is_over())?;
+    session.wait(deadline, |session| moment(session) || is_at_a_halt(session))?;
     Ok(moment(session))
+}
+
+/// Whether the server cannot get any further by itself.
+fn is_at_a_halt(session: &Session<impl System>) -> bool {
+    session.is_stuck() || session.is_held() || session.is_over()
+}
+
+/// Waits until the server is held, or has done what it was asked without that change.
+fn wait_for_a_change<S: System>(session: &mut Session<S>) -> Progress<bool> {
+    session.reset_quiet();
+    let is_done = |session: &Session<S>| {
+        !session.phase().is_ending() && !session.conversation().awaits_answers() && session.quiet() >= AT_REST * 4
+    };
+    wait_for(session, is_done).map(|_| session.is_held())
+}
+
+/// Keeps a change held until the server has done all that it will about a fault, as a slow disk would.
+pub fn release_at_rest<S: System>(session: &mut Session<S>) -> Progress {
+    session.reset_quiet();
+    let limit = session.charged_at_most() + LONGEST_HOLD;
+    session.wait(|_| limit, |session| !session.is_held() || session.quiet() >= AT_REST || session.tree().is_empty())?;
+    session.release_the_change();
+    Ok(())
 }
 
 /// Stands in where reads cannot be seen: a server that answers, or sleeps after a write, has most likely read.
@@ -120,7 +146,7 @@ fn wait_or_give_up<S: System>(
     }
     let began = session.charged_at_most();
     let deadline = |session: &Session<S>| session.deadlines().starting_at(began).answers();
-    let is_settled = |session: &Session<S>| has_come(session) || session.is_stuck() || session.is_over();
+    let is_settled = |session: &Session<S>| has_come(session) || is_at_a_halt(session);
     session.wait(deadline, |session| is_settled(session) || observers.stdin_watch.sees_a_lost_request(session))?;
     if is_settled(session) {
         return Ok(());

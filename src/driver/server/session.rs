@@ -6,6 +6,7 @@
 
 use super::conversation::Conversation;
 use super::decisions::Phase;
+use super::file_watch::FileWatch;
 use super::folders::{Folders, Snapshot};
 use super::outbox::Outbox;
 use super::sender::Sender;
@@ -20,10 +21,13 @@ use crate::driver::progress::Progress;
 use crate::driver::recorder::Recorder;
 use crate::driver::spec::{Launch, Notice, Purpose, Spec};
 use crate::driver::streams::Source;
-use crate::model::{Abandoned, Endpoint, EventKind, Fault, History, SignalName, Stream, shorten};
+use crate::model::{
+    Abandoned, Call, Endpoint, EventKind, Fault, HeldChange, History, IdStyle, RequestKind, SignalName, Stage, Stream,
+};
 use crate::protocol::Client;
 use crate::sys::procs;
 use crate::sys::tree::TreeControl;
+use crate::sys::write_filter::WriteFilter;
 use crate::wire::frames::Frames;
 use std::io;
 use std::mem::{Discriminant, discriminant, take};
@@ -62,6 +66,8 @@ pub struct Session<'a, 'os, S: System> {
     records_exits: bool,
     reports_settling: bool,
     writes: WriteWatch,
+    files: FileWatch,
+    acknowledged_beside: usize,
     read_counts: ReadCounts,
     /// The scratch folder just before the first fault, if the spec watches it.
     before_the_fault: Option<Snapshot>,
@@ -77,8 +83,8 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         (system, streams): (S, Streams),
     ) -> Self {
         let frames = Frames::new(spec.catalog.dialect.framing, spec.catalog.adapter().allows_batches());
-        let workspace = folders.workspace.clone();
-        let client = Client { capabilities: spec.scenario.capabilities, pid: procs::own_pid(), workspace };
+        let (workspace, recorded) = (folders.workspace.clone(), spec.catalog.recorded.clone());
+        let client = Client { capabilities: spec.scenario.capabilities, pid: procs::own_pid(), workspace, recorded };
         let control: &'a S::Control = tree.control;
         Self {
             spec,
@@ -98,6 +104,8 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
             records_exits: true,
             reports_settling: false,
             writes: WriteWatch::default(),
+            files: FileWatch::new(spec, folders.scratch.as_deref()),
+            acknowledged_beside: 0,
             read_counts: ReadCounts::default(),
             before_the_fault: None,
             told: Vec::new(),
@@ -116,7 +124,10 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         // In a pid namespace the worker may be pid 1, and a server that it started would look adopted.
         let with_host = scenario.pid_namespace.is_some() || scenario.faults().contains(&Fault::HostDeath);
         self.tree.excuse(&self.spec.allow_process);
+        let cannot_hold = |error| Abandoned::Unsupported(format!("has to hold the server before a write, and {error}"));
+        self.tree.filter = self.spec.watches_writes().then(WriteFilter::new).transpose().map_err(cannot_hold)?;
         let pid = self.system.start(self.tree, launch, with_host)?;
+        self.tree.filter.iter_mut().try_for_each(WriteFilter::connect).map_err(cannot_hold)?;
         if let Some(host) = scenario.hidden_host.then_some(NO_SUCH_PID).or(self.tree.host) {
             self.conversation.client.pid = host;
         }
@@ -140,21 +151,19 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         let changes = self.before_the_fault.and_then(|before| Some(before.changes_to(&self.folders.snapshot()?)));
         let looks_at_state = self.spec.verify.is_some() || self.spec.scenario.restarts();
         let torn = self.folders.scratch.as_deref().filter(|_| looks_at_state).and_then(super::torn::torn_file);
-        let strays = take(&mut self.recorder.strays);
-        let (events, acknowledged) = (self.recorder.into_events(), self.conversation.acknowledged);
-        let charged_start = self.charged_start;
-        let quote = |failure: &String| shorten(&self.spec.redactor.redact(failure), 500);
-        let failed_calls = self.conversation.failed_calls.iter().map(quote).collect();
+        let held_torn = self.files.torn.as_ref().map(|path| self.spec.redactor.redact(&path.to_string_lossy()).into());
         History {
-            events,
+            strays: take(&mut self.recorder.strays),
+            events: self.recorder.into_events(),
             stdout,
             stderr,
-            acknowledged,
-            failed_calls,
-            charged_start,
-            strays,
+            results: self.conversation.work.results,
+            acknowledged_beside: self.acknowledged_beside,
+            read_back: self.conversation.work.read_back,
+            writes: self.files.list(),
+            charged_start: self.charged_start,
             changes,
-            torn,
+            torn: torn.or(held_torn),
             ..History::default()
         }
     }
@@ -322,7 +331,8 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
     /// Waits for at most `timeout`, then deals with whatever has happened.
     fn pump(&mut self, timeout: Duration) -> Progress {
         let period = self.sample_period();
-        let streams = [self.stdin.waitable(), self.stdout.output.waitable(), self.stderr.output.waitable()];
+        let filter = self.tree.filter.as_ref().filter(|_| !self.tree.is_empty()).and_then(WriteFilter::waitable);
+        let streams = [self.stdin.waitable(), self.stdout.output.waitable(), self.stderr.output.waitable(), filter];
         let timeout = timeout.min(period.saturating_sub(self.tree.since_the_last_sample()));
         self.system.wait(self.tree, &streams, timeout)?;
         if self.tree.since_the_last_sample() >= period {
@@ -351,6 +361,12 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         }
         if self.tree.is_empty() && !was_empty && self.records_exits {
             self.recorder.record(EventKind::Emptied);
+        }
+        if let Some((operation, path)) = self.tree.filter.as_ref().and_then(|filter| self.files.serve(filter)) {
+            // The answers that it wrote before this change have to come before it in the record.
+            self.read_outputs()?;
+            let file = self.recorder.quote(&path.to_string_lossy());
+            self.recorder.record(EventKind::Held(HeldChange { operation, file }));
         }
         self.flush()?;
         if self.stdin.is_closing() && self.stdin.is_flushed() {
@@ -386,7 +402,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         let new_bytes = take(&mut self.stdout.output.new_bytes) + take(&mut self.stderr.output.new_bytes);
         self.tree.clock.output_bytes = new_bytes;
         // Only a stop of our own making is free.
-        self.tree.sample(!self.tree.is_frozen());
+        self.tree.sample_with(!self.tree.is_frozen(), self.files.held_thread());
         // A CPU slot that is held for longer than a whole start takes is better spent on the next trial.
         if self.quiet() > IDLE_AFTER.min(self.spec.baseline.startup) {
             self.tell_once(Notice::Idle);
@@ -487,6 +503,19 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         Sender::new(&mut self.conversation, &mut self.stdin)
     }
 
+    /// The user's call or read at this place, filled in for the next request. `None` if it is not to be sent.
+    pub fn prepare_call(&mut self, kind: RequestKind, place: usize, style: IdStyle) -> Option<Call> {
+        let id = self.conversation.next_id(style);
+        self.conversation.work.prepare(&self.spec.catalog, (kind, place), id, self.recorder.now())
+    }
+
+    pub fn send_call(&mut self, kind: RequestKind, place: usize, style: IdStyle) {
+        match self.prepare_call(kind, place, style) {
+            Some(call) if !call.is_notification => drop(self.sender().request(call, Some(kind), style)),
+            notification => self.sender().notify(notification),
+        }
+    }
+
     /// Gives up what is not written yet.
     pub fn discard_unwritten(&mut self) {
         self.stdin.discard(&mut self.recorder);
@@ -563,6 +592,21 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         }
     }
 
+    // The server's files.
+
+    pub fn enter_stage(&mut self, stage: Stage) {
+        self.files.enter(stage);
+    }
+
+    /// Whether a thread of the server waits just before the change that the scenario names.
+    pub fn is_held(&self) -> bool {
+        self.files.held_thread().is_some()
+    }
+
+    pub fn release_the_change(&mut self) {
+        self.tree.filter.iter().for_each(|filter| self.files.release(filter));
+    }
+
     // The checker.
 
     pub fn tell_once(&mut self, notice: Notice) {
@@ -572,10 +616,20 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         }
     }
 
-    /// Keeps serving while the checker runs a second copy, which may use this one's scratch folder.
-    pub fn pause_for_the_checker(&mut self) -> Progress {
+    /// Keeps serving while the checker runs another copy, which may use this one's scratch folder. A held change goes on
+    /// after `longest_hold`, since that copy may be waiting for a lock which this one has.
+    pub fn pause_for_the_checker(&mut self, longest_hold: Duration) -> Progress {
         self.system.tell(Notice::Paused { scratch: self.folders.scratch.clone() });
-        self.pump_for(Duration::MAX, |session| session.system.take_wakeup())
+        let (due, mut wakeup) = (self.charged() + longest_hold, None);
+        self.pump_for(Duration::MAX, |session| {
+            if session.is_held() && session.charged() >= due {
+                session.release_the_change();
+            }
+            wakeup = session.system.take_wakeup();
+            wakeup.is_some()
+        })?;
+        self.acknowledged_beside += wakeup.unwrap_or_default();
+        Ok(())
     }
 
     /// Lets a later sample send [`Notice::Settled`].

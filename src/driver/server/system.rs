@@ -24,8 +24,8 @@ pub trait System {
 
     fn tell(&mut self, notice: Notice);
 
-    /// Whether the checker has asked for a pause to end since the last call.
-    fn take_wakeup(&mut self) -> bool;
+    /// See [`Lifeline::take_wakeup`].
+    fn take_wakeup(&mut self) -> Option<usize>;
 
     /// Lets later waits go on after the checker has gone.
     fn ignore_the_checker(&mut self);
@@ -71,7 +71,7 @@ impl System for Native {
         self.lifeline.tell(notice);
     }
 
-    fn take_wakeup(&mut self) -> bool {
+    fn take_wakeup(&mut self) -> Option<usize> {
         self.lifeline.take_wakeup()
     }
 

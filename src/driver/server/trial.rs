@@ -1,4 +1,4 @@
-//! Runs a spec in a worker: one life of the server, the `--verify` command, and a restart.
+//! Runs a spec in a worker: one life of the server, the `--verify` command, and a restart. The checker runs the others.
 
 use super::folders::Folders;
 use super::system::Native;
@@ -54,22 +54,29 @@ impl Task for Spec {
         }
         let folders = Folders::create(self, folder)?;
         let spec = folders.fill_in(self)?;
+        let untouched = folders.scratch_time();
+        let earlier = match self.earlier.as_ref().map(|_| lend_the_folders(tree, &folders)).transpose() {
+            Ok(acknowledged) => acknowledged.unwrap_or_default(),
+            Err(why) => return Ok(History::only(why)),
+        };
         let mut history = live(&spec, tree, &folders)?;
         if history.abandoned().is_none() {
-            match verify::run(&spec, tree, &folders, history.acknowledged) {
+            let answered = history.acknowledged().count() + history.acknowledged_beside;
+            match verify::run(&spec, tree, &folders, earlier, answered) {
                 Ok(verified) => history.verified = verified,
                 Err(why) => history.abandon(why),
             }
         }
         if let Some(next) = self.restart.as_ref().filter(|_| history.abandoned().is_none()) {
             if next.fork_server.is_some() {
-                lend_the_folders(tree, &folders).unwrap_or_else(|why| history.abandon(why));
+                lend_the_folders(tree, &folders).err().into_iter().for_each(|why| history.abandon(why));
             } else {
                 tree.begin_again();
                 history.restart = Some(Box::new(live(&folders.fill_in(next)?, tree, &folders)?));
             }
         }
         history.scratch_files = folders.scratch_files();
+        history.used_the_scratch = !history.scratch_files.is_empty() || folders.scratch_time() != untouched;
         // The owner of a shared folder was interrupted too, and may have removed it before this copy last wrote.
         if let Some(shared) = self.scratch.as_ref().filter(|_| history.abandoned() == Some(&Abandoned::Interrupted)) {
             files::remove_tree(files::folder_of(shared));
@@ -78,14 +85,16 @@ impl Task for Spec {
     }
 }
 
-/// Waits while the checker runs the next copy in another worker.
-fn lend_the_folders(tree: &ProcessTree, folders: &Folders) -> Progress {
+/// Waits while the checker runs another life in another worker. Returns how many calls that one has acknowledged.
+fn lend_the_folders(tree: &ProcessTree, folders: &Folders) -> Progress<usize> {
     let mut lifeline = Lifeline::default();
     lifeline.tell(Notice::Vacated { scratch: folders.scratch.clone() });
-    while !lifeline.take_wakeup() {
-        lifeline.wait(tree, &[], Duration::from_secs(60))?;
+    loop {
+        match lifeline.take_wakeup() {
+            Some(acknowledged) => return Ok(acknowledged),
+            None => lifeline.wait(tree, &[], Duration::from_secs(60))?,
+        }
     }
-    Ok(())
 }
 
 /// One life of the server, from its start to the sweep.

@@ -173,10 +173,10 @@ impl<P: Task> Worker<'_, P> {
         matches!(self.kept, Some(Kept::Daemon))
     }
 
-    /// Ends the current pause.
-    pub async fn wake(&mut self) {
+    /// Ends the current pause, in which other copies have acknowledged this many of the user's calls.
+    pub async fn wake(&mut self, acknowledged: usize) {
         // A worker that has gone says so in its next notice.
-        let _ = self.write_line(String::new()).await;
+        let _ = self.write_line(acknowledged.to_string()).await;
     }
 
     pub async fn finish(mut self, mut watch: impl FnMut(&Notice<P::History>)) -> P::History {

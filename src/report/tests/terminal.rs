@@ -40,7 +40,7 @@ advice eof:answers-before-eof in 1 of 1 trial
   Again: halfclose replay .halfclose/probe/eof-answers-before-eof.toml -- python server.py
 
 Thin:     No slow request was in flight.
-          If this request is safe to repeat, and takes a moment, add:
+          If this request is safe to repeat, try:
             --call 'search={"query":"x"}'
 Skipped:  eof-slow-request (needs --call or --request)
 Note:     The server ignores unknown methods.

@@ -8,6 +8,7 @@ mod serving;
 mod state;
 mod statuses;
 mod stdout;
+mod stores;
 
 use super::*;
 use crate::model::SignalName::{

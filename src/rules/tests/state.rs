@@ -9,7 +9,9 @@ fn beside(first: Script, second: Script) -> Script {
 }
 
 fn verified(script: Script, code: i32) -> Script {
-    script.with(|it| it.history.verified = Some(Verified { status: Status::Code(code), output: "1 note lost".into() }))
+    let verified =
+        Verified { status: Status::Code(code), output: "1 note lost".into(), answered: 1, misses_earlier_data: false };
+    script.with(|it| it.history.verified = Some(verified))
 }
 
 fn served() -> Script {
@@ -48,6 +50,7 @@ fn the_excerpt_keeps_an_error_that_is_far_above_the_end() {
 #[test]
 fn a_torn_file_is_told_to_rename_and_a_save_that_ran_is_not_asked_for() {
     let killed = || mcp().signal(Signal::Kill).die(SIGKILL);
+    verified(killed(), 1).shows_only("advice sigkill:keeps-state verify fails");
     let fix = |script: Script| script.judged().violations.remove(0).fix;
     let torn = || killed().with(|it| it.history.torn = Some("notes.json".into()));
     let unreadable = refused().with(|it| it.history.stderr = "SyntaxError: Unexpected end of JSON input".into());
@@ -65,7 +68,7 @@ fn a_server_that_had_to_be_ended_is_judged_by_that_signal() {
     then_starts(mcp().eof().hang().terminated(), refused())
         .shows(&[hang, "convention sigterm:restarts does not start again"]);
     let killed = mcp().eof().hang().rung(EscalationStep::Terminate).rung(EscalationStep::Kill).die(SIGKILL);
-    verified(killed, 1).shows(&[hang, "advice sigkill:keeps-state verify fails"]);
+    verified(killed, 1).shows(&[hang, "convention sigkill:keeps-state verify fails"]);
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn answer(method: &str, params: &Value) -> Result<Value, Value> {
             Ok(result)
         }
         Answer::Error(error) => Err(error),
-        Answer::Subscription | Answer::UnknownMethod => Err(error(-32601, "Method not found")),
+        Answer::Note(..) | Answer::Subscription | Answer::UnknownMethod => Err(error(-32601, "Method not found")),
     }
 }
 

@@ -27,12 +27,14 @@ mod supervisor;
 mod supervisor_process;
 mod tracker;
 mod wait;
+#[cfg(target_os = "linux")]
+pub mod write_filter;
 
 use super::Pid;
 
 pub use forks::Fork;
 pub use listing::executable;
-pub use permissions::make_writable;
+pub use permissions::{for_its_owner, make_writable};
 pub use reaper::Reaper as NativeTree;
 pub use stdio::{ChildEnd, Reader, Writer, is_named_pipe};
 pub use supervisor_process::SupervisorProcess;

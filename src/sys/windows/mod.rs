@@ -48,3 +48,8 @@ pub fn make_writable(folder: &std::path::Path) {
         }
     }
 }
+
+/// A new file takes its folder's permissions here.
+pub fn for_its_owner(options: &mut std::fs::OpenOptions) -> &mut std::fs::OpenOptions {
+    options
+}

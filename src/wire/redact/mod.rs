@@ -19,7 +19,7 @@ pub use names::{is_variable_name, looks_secret};
 pub use secret::is_long;
 pub use shell::{quote, words_of_scripts};
 
-use crate::model::{Call, SCRATCH};
+use crate::model::{Call, SCRATCH, UNIQUE};
 use harmless::is_a_path;
 use names::Secrecy;
 use scan::{Found, Scanner};
@@ -118,8 +118,8 @@ impl Redactor {
     }
 
     fn add(&mut self, wanted: &str, value: &str, lead: &str) {
-        // halfclose has to read MCP's revisions, which are dates, and a command has to show its scratch folder.
-        let is_ours = humantime::parse_rfc3339(&format!("{value}T00:00:00Z")).is_ok() || value.starts_with(SCRATCH);
+        // halfclose has to read MCP's revisions, which are dates, and a command has to show its placeholders.
+        let is_ours = humantime::parse_rfc3339(&format!("{value}T00:00:00Z")).is_ok() || has_a_placeholder(value);
         let secret = Secret::new(wanted, value, lead);
         if is_ours || self.secrets.iter().any(|known| known.value == value && known.lead == secret.lead) {
             return;
@@ -202,6 +202,14 @@ impl Redactor {
         let places = self.secrets.iter().flat_map(|it| it.places(text, &unescaped).into_iter().zip(repeat(&it.name)));
         spliced(text, places.map(|(place, name)| (place, with(name))).collect())
     }
+}
+
+/// Whether a value stands for a trial's own folder, a new value, or a part of a result.
+fn has_a_placeholder(value: &str) -> bool {
+    let inner = value.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or_default();
+    let is_a_reference =
+        inner.contains(['.', '#']) && inner.chars().all(|c| c.is_ascii_alphanumeric() || "_-./#+$".contains(c));
+    value.starts_with(SCRATCH) || value.contains(UNIQUE) || is_a_reference
 }
 
 fn spliced(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {

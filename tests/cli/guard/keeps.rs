@@ -122,6 +122,8 @@ fn a_detached_process_that_reads_a_stdin_that_it_was_lent_is_not_taken_for_the_s
     session.close_stdin(&desk);
     session.child.wait().unwrap();
     drop(session);
+    // It becomes `tail` only after EOF, and shows no environment in the middle of that.
+    wait_until(|| processes(&desk).iter().any(|(_, name)| name == "tail"));
     assert_eq!(survivors(&desk), ["tail"]);
 }
 

@@ -1,10 +1,10 @@
 //! Writes the steps that a sign needs, and the check for that sign.
 
-use super::literal::{self, plain_text, seconds};
+use super::literal::{plain_text, seconds};
 use super::steps::Writer;
+use crate::campaign::specs::{ASK, next_life};
 use crate::model::{EventKind, Pause, Platform, RequestKind, SignalName, Status, Step, Stream, When, select};
 use crate::rules::Sign;
-use serde_json::json;
 use std::time::Duration;
 
 pub fn write(writer: &mut Writer, sign: &Sign) {
@@ -42,24 +42,38 @@ pub fn write(writer: &mut Writer, sign: &Sign) {
         }
         Sign::NextCopyFails => {
             end(writer);
-            writer.begin_another_copy();
+            writer.begin_another_copy(&next_life(&example.subject));
             r#"did_not_serve(server, "next")"#.into()
         }
+        Sign::NextCopyFailsACall(call) => {
+            end(writer);
+            writer.begin_another_copy(&next_life(&example.subject));
+            format!("failed_call([server], {})", writer.name_of(*call))
+        }
+        Sign::ACopyFailsACall(call) => {
+            writer.take(Step::AWAIT_ANSWERS);
+            format!("failed_call([server, second], {})", writer.name_of(*call))
+        }
+        Sign::ReadLacksValues { only_earlier } => {
+            end(writer);
+            writer.begin_another_copy(&next_life(&example.subject));
+            format!("lost_values(server, {})", if *only_earlier { "COPIES[:1]" } else { "COPIES[:-1]" })
+        }
         Sign::FirstCopyStops => {
-            writer.begin_another_copy();
+            writer.begin_another_copy(&ASK);
             writer.line("server = first");
             writer.pause(Pause::Idle);
             writer.take(Step::request(RequestKind::Cheap));
             format!("left_early(server) or {}", silence(writer))
         }
         Sign::SecondCopyFails(line) => {
-            writer.begin_another_copy();
+            writer.begin_another_copy(&ASK);
             let message = line.as_ref().map(|line| format!(" and {}", printed(line)));
             format!(r#"did_not_serve(server, "second"){}"#, message.unwrap_or_default())
         }
-        Sign::VerifyFails => {
+        Sign::VerifyFails { only_earlier } => {
             end(writer);
-            verify(writer)
+            verify(writer, if *only_earlier { "COPIES[:1]" } else { "COPIES" })
         }
     };
     writer.line(format!("return {check}"));
@@ -68,7 +82,8 @@ pub fn write(writer: &mut Writer, sign: &Sign) {
 /// Whether the sign has to show before this step.
 fn is_past(sign: &Sign, step: &Step) -> bool {
     match sign {
-        Sign::NextCopyFails | Sign::VerifyFails => false,
+        Sign::NextCopyFails | Sign::NextCopyFailsACall(_) | Sign::ACopyFailsACall(_) => false,
+        Sign::VerifyFails { .. } | Sign::ReadLacksValues { .. } => false,
         _ if matches!(step, Step::Escalate { .. } | Step::SecondCopy {}) => true,
         Sign::LeavesEarly => step.fault().is_some(),
         Sign::Silent => step.fault().is_some_and(|it| it.ends_the_server()) || matches!(step, Step::Resume { .. }),
@@ -146,16 +161,12 @@ fn exit_code(status: Status) -> String {
     }
 }
 
-fn verify(writer: &Writer) -> String {
+/// `copies` are those whose calls the command is told of.
+fn verify(writer: &Writer, copies: &str) -> String {
     let verify = writer.setup.server.verify.iter();
     let arguments = verify.map(|verify| {
         let cwd = verify.cwd.as_ref().map(|cwd| format!(", {}", writer.text(&cwd.to_string_lossy())));
-        format!(
-            "{}, {}{}",
-            writer.text(&verify.command),
-            literal::constant(&json!(writer.calls)),
-            cwd.unwrap_or_default()
-        )
+        format!("{}, {copies}{}", writer.text(&verify.command), cwd.unwrap_or_default())
     });
     format!("verify(server, {})", arguments.collect::<String>())
 }

@@ -24,7 +24,7 @@ mod steps;
 use super::save;
 use crate::campaign::cause::Cause;
 use crate::campaign::request::Setup;
-use crate::model::{EventKind, Framing, Platform, select};
+use crate::model::{EventKind, Fault, Framing, Platform, select};
 use crate::rules;
 use literal::{plain_text, seconds};
 use serde_json::json;
@@ -39,7 +39,10 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(10);
 /// `None` if only halfclose can see the finding.
 pub fn of(setup: &Setup, cause: &Cause) -> Option<String> {
     let (example, violation) = (&cause.example, cause.violation());
-    if example.scenario.pid_namespace.is_some() {
+    // The stand-in host of a script could not hand on the listener of a filter.
+    let is_held_under_a_host =
+        example.history.held().is_some() && example.scenario.faults().contains(&Fault::HostDeath);
+    if example.scenario.pid_namespace.is_some() || is_held_under_a_host {
         return None;
     }
     let mut writer = Writer::new(setup, example);
@@ -94,13 +97,22 @@ fn introduction(setup: &Setup, cause: &Cause, secrets: &[String]) -> String {
     literal::docstring(lines.into_iter().chain(variables))
 }
 
-/// What the trial answered to each request of the server's.
+/// What the trial answered to each request of the server's, and what it would to one for input.
 fn answers(writer: &Writer) -> String {
-    let asked = select!(writer.example.history.events, (_, EventKind::Asked { method, answered: true }) => method);
-    let answer = |method: &String| {
-        let result = writer.adapter.answer(method, &json!({}), &writer.client);
+    const INPUTS: [&str; 3] = ["elicitation/create", "roots/list", "sampling/createMessage"];
+    let events = writer
+        .example
+        .history
+        .lives()
+        .flat_map(|life| select!(life.events, (_, EventKind::Asked { method, answered: true }) => method));
+    let catalog = &writer.example.subject.catalog;
+    let may_ask_for_input = !catalog.dialect.facts().server_may_ask && writer.example.subject.has_calls();
+    let inputs = INPUTS.into_iter().chain(catalog.recorded.answers.iter().map(|(name, _)| name.as_str()));
+    let answer = |method: &str| {
+        let recorded = writer.client.recorded_answer([method; 2], 0).map(|it| writer.setup.redactor.redact_json(&it));
+        let result = recorded.or_else(|| writer.adapter.answer(method, &json!({}), &writer.client));
         let refusal = json!({ "error": { "code": crate::protocol::METHOD_NOT_FOUND, "message": "Method not found" } });
-        (method.clone(), result.map_or(refusal, |result| json!({ "result": result })))
+        (method.to_owned(), result.map_or(refusal, |result| json!({ "result": result })))
     };
-    literal::constant(&asked.map(answer).collect())
+    literal::constant(&events.map(String::as_str).chain(inputs.filter(|_| may_ask_for_input)).map(answer).collect())
 }

@@ -9,8 +9,11 @@ import ctypes
 import fnmatch
 import json
 import os
+import random
 import re
+import shutil
 import signal
+import struct
 import subprocess
 import sys
 import tempfile
@@ -27,6 +30,20 @@ if TYPE_CHECKING:
     def show(server: "Server") -> str | None: ...
 
 
+class Call:
+    """One of the user's calls, or their read."""
+
+    def __init__(self, name: str, method: str) -> None:
+        self.name, self.method = name, method
+        self.value = f"halfclose{random.randrange(10**10):010}"  # What stands for {unique} in it.
+        self.params: Any = None
+        self.response: dict[str, Any] = {}
+
+    def has_failed(self) -> bool:
+        result = self.response.get("result")
+        return "error" in self.response or (isinstance(result, dict) and result.get("isError") is True)
+
+
 class Server:
     """One copy of the server, and what has been seen of it."""
 
@@ -41,11 +58,21 @@ class Server:
         self.owed: dict[str, str] = {}  # The method of each unanswered request, by its id.
         self.heard: list[dict[str, Any]] = []
         self.strays: list[bytes] = []
+        self.calls: dict[str, Call] = {}  # The user's calls that have no result yet, by their ids.
+        self.done: list[Call] = []
+        self.is_filtered, self.listener = False, -1  # The filter reports its changes to files.
+        self.wanted: tuple[str, str, int] | None = None
+        self.held: int | None = None
         COPIES.append(self)
 
 
 COPIES: list[Server] = []
 PROCESSES: list[subprocess.Popen[bytes]] = []  # Kept, because Python would reap one that is dropped.
+
+
+def next_copy(server: Server) -> Server:
+    """Another copy on the same files."""
+    return Server(server.folder)
 
 
 def secret(name: str) -> str:
@@ -142,6 +169,8 @@ def hear(server: Server, text: bytes) -> None:
     server.heard.append(message)
     if "method" not in message:
         server.owed.pop(str(message.get("id")), None)
+        if made := server.calls.pop(str(message.get("id")), None):
+            settle(server, made, message)
     elif "id" in message and message["method"] in ANSWERS:
         server.unwritten += frame(json.dumps({"jsonrpc": "2.0", "id": message["id"], **ANSWERS[message["method"]]}))
 
@@ -161,7 +190,72 @@ def ask(server: Server, method: str, params: object = None, text_id: bool = Fals
 
 def tell(server: Server, method: str, params: object = None) -> None:
     message = {"jsonrpc": "2.0", "method": method}
-    write(server, frame(json.dumps(message if params is None else {**message, "params": params})))
+    write(server, frame(json.dumps(message if params is None else {**message, "params": filled(server, params, "")})))
+
+
+def call(server: Server, method: str, params: object = None, text_id: bool = False, name: str = "") -> bytes:
+    """A request of the user's, with its placeholders filled in."""
+    made = Call(name, method)
+    made.params = filled(server, params, made.value)
+    data = request(server, method, made.params, text_id)
+    server.calls[str(server.asked[-1])] = made
+    return data
+
+
+def settle(server: Server, made: Call, response: dict[str, Any]) -> None:
+    result = response.get("result")
+    if not isinstance(result, dict) or result.get("resultType") != "input_required" or len(server.asked) > 10_000:
+        made.response = response
+        server.done.append(made)
+        return
+    asked = result.get("inputRequests", {}).items()
+    answers = {key: ANSWERS.get(key, ANSWERS.get(it["method"], {})).get("result") for key, it in asked}
+    state = {name: result[name] for name in ["requestState"] if name in result}
+    ask(server, made.method, {**made.params, "inputResponses": answers, **state})
+    server.calls[str(server.asked[-1])] = made
+
+
+def filled(server: Server, value: Any, unique: str) -> Any:
+    """Fills in {unique}, {TOOL.FIELD} and {TOOL#N/PATH}."""
+    if isinstance(value, dict):
+        return {name.replace("{unique}", unique): filled(server, it, unique) for name, it in value.items()}
+    if isinstance(value, list):
+        return [filled(server, it, unique) for it in value]
+    if not isinstance(value, str):
+        return value
+    for inner in re.findall(r"\{([^{}]+)\}", value):
+        found = unique if inner == "unique" else look_up(server, inner)
+        if found is not None:
+            value = found if value == f"{{{inner}}}" else value.replace(f"{{{inner}}}", str(found))
+    return value
+
+
+def look_up(server: Server, reference: str) -> Any:
+    for made in reversed(server.done):
+        tool, found = made.name.rpartition("#")[0], made.response.get("result")
+        if tool and reference.startswith(f"{tool}."):
+            return member(found, reference[len(tool) + 1 :])
+        if f"{reference}/".startswith(f"{made.name}/"):
+            with contextlib.suppress(LookupError, TypeError, ValueError):
+                for step in reference[len(made.name) :].split("/")[1:]:
+                    found = json.loads(str(found)) if step == "+" else parts(found)[step]
+                return found
+    return None
+
+
+def parts(value: Any) -> dict[str, Any]:
+    """What a step of a path can pick: members, items, or the words of a text that holds no JSON."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            value = json.loads(value) if value.lstrip()[:1] in ("{", "[") else value
+    items = re.findall(r"[\w-]+", value, re.ASCII) if isinstance(value, str) else value
+    return {str(n): it for n, it in enumerate(items)} if isinstance(items, list) else dict(items or {})
+
+
+def member(value: Any, name: str) -> Any:
+    is_json = isinstance(value, (dict, list)) or str(value).lstrip()[:1] in ("{", "[")
+    found = (it if key == name else member(it, name) for key, it in (parts(value) if is_json else {}).items())
+    return next((it for it in found if it is not None), None)
 
 
 def write(server: Server, data: bytes) -> None:
@@ -195,11 +289,30 @@ def await_the_handshake(server: Server) -> None:
 
 
 def await_answers(server: Server) -> None:
-    pump(server, PATIENCE, lambda: not server.owed or has_exited(server))
+    pump(server, PATIENCE, lambda: not server.owed or server.held is not None or has_exited(server))
 
 
 def pause(server: Server, seconds: float) -> None:
     pump(server, seconds, lambda: has_exited(server))
+
+
+def hold_before(server: Server, operation: str, name: str, time: int) -> None:
+    """From now on, the server is to stop just before it changes a file of this name in this way, for the nth time."""
+    server.wanted = (operation, name, time)
+
+
+def await_the_hold(server: Server) -> None:
+    await_answers(server)
+    pump(server, GRACE, lambda: server.held is not None or has_exited(server))
+
+
+def release(server: Server) -> None:
+    """Lets the change go on, after a moment in which the server can act on its fault."""
+    pause(server, 0.1)
+    server.wanted = None
+    if sys.platform == "linux" and server.held is not None:
+        let_go(server, server.held)
+    server.held = None
 
 
 def put_file(server: Server, place: str, text: str) -> None:
@@ -296,12 +409,104 @@ def did_not_serve(copy: Server, which: str) -> str | None:
     return f"the {which} copy did not answer (status {copy.status}); it wrote {copy.output[-300:]!r}"
 
 
-def verify(server: Server, command: str, calls: list[int | str], cwd: str | None = None) -> str | None:
-    results = [it for it in server.heard if "result" in it and it.get("id") in calls]
-    answered = sum(not (isinstance(it["result"], dict) and it["result"].get("isError")) for it in results)
+def acknowledged(copies: list[Server]) -> list[Call]:
+    return [made for copy in copies for made in copy.done if "#" in made.name and not made.has_failed()]
+
+
+def failed_call(copies: list[Server], name: str) -> str | None:
+    last_tries = [made for copy in copies for made in [it for it in copy.done if it.name == name][-1:]]
+    return next((f"{name.removesuffix('#1')} failed" for made in last_tries if made.has_failed()), None)
+
+
+def lost_values(reader: Server, writers: list[Server]) -> str | None:
+    stored = [made.value for made in acknowledged(writers) if made.value in json.dumps(made.params)]
+    reads = [json.dumps(it.response).lower() for it in reader.done if "#" not in it.name and not it.has_failed()]
+    lost = [value for value in stored if reads and value not in reads[-1]]
+    return f"the read lacks {len(lost)} of {len(stored)} values that were acknowledged" if lost else None
+
+
+def verify(server: Server, command: str, writers: list[Server], cwd: str | None = None) -> str | None:
+    answered = len(acknowledged(writers))
     env = {**os.environ, "HALFCLOSE_SCRATCH": server.folder, "HALFCLOSE_ANSWERED": str(answered)}
     status = subprocess.call(command, shell=True, cwd=cwd, env=env, stdin=subprocess.DEVNULL)
     return f"after {answered} answered calls, the check of its state failed with status {status}" if status else None
+
+
+# Holding a server just before a change to a file, with a seccomp filter.
+if sys.platform == "linux":
+    import fcntl
+    import select
+    import socket
+
+    # For each system call: what it does, the argument with a descriptor, and the one with a path.
+    FILE_CALLS: dict[int, tuple[str, int | None, int | None]] = {}
+    for numbers, meaning in [
+        ((1, 64), ("write", 0, None)),
+        ((20, 66), ("write", 0, None)),
+        ((18, 68), ("write", 0, None)),
+        ((296, 70), ("write", 0, None)),
+        ((326, 285), ("write", 2, None)),
+        ((77, 46), ("truncate", 0, None)),
+        ((257, 56), ("create", 0, 1)),
+        ((2, -1), ("create", None, 0)),
+        ((82, -1), ("rename", None, 1)),
+        ((264, 38), ("rename", 2, 3)),
+        ((316, 276), ("rename", 2, 3)),
+        ((265, 37), ("rename", 2, 3)),
+        ((87, -1), ("remove", None, 0)),
+        ((84, -1), ("remove", None, 0)),
+        ((263, 35), ("remove", 0, 1)),
+    ]:
+        FILE_CALLS[numbers[os.uname().machine == "aarch64"] & 0xFFFF] = meaning
+
+    def install_the_filter(line: socket.socket) -> None:
+        """Runs in the server's process before its program, and sends the filter's listener down the line."""
+        allow, report, refuse = 0x7FFF0000, 0x7FC00000, 0x50026
+        program = [(0x20, 0, 0, 0), (0x15, 0, 1, 425), (0x06, 0, 0, refuse)]  # io_uring would hide writes.
+        for number, (operation, _, path) in FILE_CALLS.items():
+            # Only an open with O_CREAT or O_TRUNC is reported. The others come before this script can answer.
+            flags = [(0x20, 0, 0, 24 + 8 * (path or 0)), (0x45, 1, 0, 0o1100), (0x06, 0, 0, allow)]
+            block = [*(flags if operation == "create" else []), (0x06, 0, 0, report)]
+            program += [(0x15, 0, len(block), number), *block]
+        code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *it) for it in [*program, (0x06, 0, 0, allow)]))
+        system, seccomp = ctypes.CDLL(None), 277 if os.uname().machine == "aarch64" else 317
+        system.prctl(38, 1, 0, 0, 0)  # PR_SET_NO_NEW_PRIVS
+        listener = system.syscall(seccomp, 1, 0x28, struct.pack("HP", len(program) + 1, ctypes.addressof(code)))
+        socket.send_fds(line, [b"-"], [listener] if listener >= 0 else [])
+
+    def serve_the_filter(server: Server) -> None:
+        """Lets each reported call go on, but for the wanted one."""
+        poll = select.poll()
+        poll.register(server.listener, select.POLLIN)
+        while any(events & select.POLLIN for _, events in poll.poll(0)):
+            with contextlib.suppress(OSError):
+                id, pid, _, number, _, _, *arguments = struct.unpack(
+                    "QIIiIQ6Q", fcntl.ioctl(server.listener, 0xC0502100, bytes(80))
+                )
+                operation, name, time = server.wanted or ("", "", 0)
+                change = change_of(pid, number, arguments) if server.wanted else None
+                if change and change[0] == operation and fnmatch.fnmatchcase(change[1].name, name):
+                    server.wanted, server.held = ((operation, name, time - 1), None) if time > 1 else (None, id)
+                if server.held != id:
+                    let_go(server, id)
+
+    def let_go(server: Server, id: int) -> None:
+        with contextlib.suppress(OSError):
+            fcntl.ioctl(server.listener, 0xC0182101, struct.pack("QqiI", id, 0, 0, 1))
+
+    def change_of(pid: int, number: int, arguments: list[int]) -> tuple[str, Path] | None:
+        operation, descriptor, text = FILE_CALLS[number]
+        with contextlib.suppress(OSError):
+            folder = -100 if descriptor is None else ctypes.c_int(arguments[descriptor]).value
+            path = Path(f"/proc/{pid}/cwd" if folder < 0 else f"/proc/{pid}/fd/{folder}").readlink()
+            if text is not None:
+                with Path(f"/proc/{pid}/mem").open("rb", 0) as memory:
+                    path /= os.fsdecode(os.pread(memory.fileno(), 4096, arguments[text]).split(b"\0")[0])
+                if operation == "create" and path.exists():
+                    is_emptied = arguments[text + 1] & os.O_TRUNC and path.stat().st_size
+                    return ("truncate", path) if is_emptied else None
+            return operation, path
+        return None
 
 
 # Processes and streams on Unix.
@@ -336,7 +541,17 @@ if sys.platform != "win32":
     def spawn(server: Server, arguments: dict[str, Any]) -> None:
         ends = server.theirs
         streams: dict[str, Any] = {"stdin": ends["stdin"], "stdout": ends.pop("stdout"), "stderr": ends.pop("stderr")}
+        ours, theirs = socket.socketpair()
+        if server.is_filtered and sys.platform == "linux":
+            streams["preexec_fn"] = lambda: install_the_filter(theirs)
+            # A program that cannot be run would report that with a write, which nobody could answer yet.
+            if not shutil.which(arguments["args"][0], path=arguments["env"].get("PATH")) and not arguments["cwd"]:
+                raise OSError("the server's program was not found")
         PROCESSES.append(subprocess.Popen(**as_its_host(arguments), start_new_session=True, **streams))
+        if server.is_filtered:
+            server.listener = next(iter(socket.recv_fds(ours, 1, 1)[1]), -1) if sys.platform == "linux" else -1
+            if server.listener < 0:
+                raise OSError("holding a write needs Linux 5.19")
         server.pid = PROCESSES[-1].pid
         os.close(streams["stdout"])
         os.close(streams["stderr"])
@@ -391,6 +606,9 @@ if sys.platform != "win32":
                 with contextlib.suppress(BlockingIOError):
                     server.unwritten = server.unwritten[os.write(server.ours["stdin"], server.unwritten) :]
             outputs = {end: name for name, end in server.ours.items() if name not in {"stdin", *server.stalled}}
+            for copy in COPIES:
+                if sys.platform == "linux" and copy.listener >= 0:
+                    serve_the_filter(copy)
             is_met = bool(until())
             ready = select.select(list(outputs), [], [], 0 if is_met or not seconds else 0.002)[0]
             for end in ready:
@@ -502,7 +720,6 @@ time.sleep(600)
 if sys.platform == "win32":
     import _winapi
     import msvcrt
-    import shutil
     import threading
 
     def use_pipes(server: Server) -> None:

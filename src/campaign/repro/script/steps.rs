@@ -3,6 +3,7 @@
 use super::literal::{FOLDER, HOST_PID, Literals, REQUEST_ID, plain_text, seconds};
 use crate::campaign::cause::Example;
 use crate::campaign::request::Setup;
+use crate::campaign::specs::{ASK, working_life};
 use crate::driver::{NO_SUCH_PID, NOT_JSON, PADDING};
 use crate::model::*;
 use crate::protocol::{self, Client, ProtocolAdapter};
@@ -29,11 +30,11 @@ pub struct Writer<'a> {
     pub lines: Vec<String>,
     /// Set if the last line is a wait.
     last_wait: Option<Wait>,
-    /// The ids of the user's calls.
-    pub calls: Vec<Id>,
     /// The steps so far, of the copy that is being driven.
     taken: Vec<Step>,
-    issued: i64,
+    issued: usize,
+    /// The notifications among the user's calls that this copy has had, by their places.
+    notified: Vec<usize>,
 }
 
 impl<'a> Writer<'a> {
@@ -41,7 +42,12 @@ impl<'a> Writer<'a> {
         let (scenario, adapter) = (&example.scenario, example.subject.catalog.adapter());
         let pid = if scenario.hidden_host { NO_SUCH_PID } else { HOST_PID };
         let workspace = adapter.needs_a_workspace().then(|| FOLDER.into());
-        let client = Client { capabilities: scenario.capabilities, pid, workspace };
+        let client = Client {
+            capabilities: scenario.capabilities,
+            pid,
+            workspace,
+            recorded: example.subject.catalog.recorded.clone(),
+        };
         Self {
             setup,
             example,
@@ -50,9 +56,9 @@ impl<'a> Writer<'a> {
             literals: Literals::new(&setup.redactor),
             lines: Vec::new(),
             last_wait: None,
-            calls: Vec::new(),
             taken: Vec::new(),
             issued: 0,
+            notified: Vec::new(),
         }
     }
 
@@ -78,7 +84,14 @@ impl<'a> Writer<'a> {
 
     /// Starts the server and takes these steps.
     pub fn begin(&mut self, steps: &[Step]) {
-        let scenario = &self.example.scenario;
+        let (scenario, subject) = (&self.example.scenario, &self.example.subject);
+        if scenario.earlier_life {
+            self.line("# An earlier life stores something, and ends in order.");
+            self.start_a_copy(&working_life(subject));
+            self.end_in_order();
+            self.line("server = next_copy(server)");
+            (self.taken, self.issued, self.notified) = Default::default();
+        }
         self.line(if scenario.stdio == Stdio::Socket { "use_sockets(server)" } else { "use_pipes(server)" });
         for (name, endpoint) in [("stdin", scenario.stdin), ("stdout", scenario.stdout)] {
             match endpoint {
@@ -92,6 +105,7 @@ impl<'a> Writer<'a> {
         {
             self.line(format!("shrink_the_buffer(server, \"{stream}\")"));
         }
+        self.hold_from(Some(Stage::Start), true);
         let with_host = steps.iter().any(|step| step.fault() == Some(Fault::HostDeath));
         let start = self.start(if with_host { "start_under_a_host" } else { "start" });
         if !steps.contains(&Step::Start {}) {
@@ -104,23 +118,129 @@ impl<'a> Writer<'a> {
             self.set_frozen(&mut is_frozen, is_queued);
             match step {
                 Step::Start {} => self.line(&start),
+                Step::Request { kind: RequestKind::Slow, count, id, write } => {
+                    let cannot_wait = is_queued || Some(index) < first_step || !self.sees_answers();
+                    let calls = subject.catalog.calls(RequestKind::Slow);
+                    let last = match scenario.finishes_the_calls_at(index) {
+                        _ if cannot_wait => calls.iter().position(|call| !call.is_notification),
+                        true => None,
+                        false => subject.baseline.slowest_call,
+                    };
+                    self.hold_from(step.stage(), false);
+                    self.make_calls(last.unwrap_or(usize::MAX), *count, *id, *write);
+                    self.taken.push(*step);
+                }
                 _ => self.take(*step),
             }
         }
         self.set_frozen(&mut is_frozen, false);
     }
 
-    /// Starts another copy under the name `server`, and asks it something.
-    pub fn begin_another_copy(&mut self) {
-        (self.taken, self.issued) = Default::default();
-        self.line("first, server = server, Server(server.folder)");
+    /// Starts another copy under the name `server`, and takes these steps after its handshake.
+    pub fn begin_another_copy(&mut self, steps: &[Step]) {
+        self.line("first, server = server, next_copy(server)");
+        self.start_a_copy(steps);
+    }
+
+    fn start_a_copy(&mut self, steps: &[Step]) {
+        (self.taken, self.issued, self.notified) = Default::default();
         self.line("use_pipes(server)");
         self.line(self.start("start"));
-        self.ask(self.adapter.opening(&self.client), IdStyle::Number, "");
+        self.ask(self.example.subject.catalog.greeting(&self.client), IdStyle::Number, "");
         self.wait(Wait::Answers);
         self.tell(self.adapter.greeted());
-        self.take(Step::request(RequestKind::Cheap));
-        self.wait(Wait::Answers);
+        steps.iter().for_each(|step| self.take(*step));
+    }
+
+    /// Ends a copy in the way that keeps its data.
+    fn end_in_order(&mut self) {
+        self.take(self.example.subject.baseline.store.as_ref().map_or(Store::EOF, |store| store.ending));
+        self.line("await_exit(server, GRACE)");
+        self.line("end(server)");
+    }
+
+    /// Gives the second copy a turn, and goes on with the first. Its last turn ends it.
+    fn turn_of_the_second_copy(&mut self, is_its_first: bool) {
+        let (scenario, work) = (&self.example.scenario, self.example.subject.work());
+        let own = (self.taken.clone(), self.issued, self.notified.clone());
+        if is_its_first {
+            self.begin_another_copy(&[&ASK[..], if scenario.sends(RequestKind::Slow) { work } else { &[] }].concat());
+        } else {
+            if self.taken.iter().any(|step| step.stage() == Some(Stage::Exit)) {
+                self.line("await_exit(server, GRACE)");
+            }
+            self.line("first, server = server, second");
+            (self.taken, self.issued) = (Vec::new(), self.issued + 1000);
+            work.iter().for_each(|step| self.take(*step));
+        }
+        if !(is_its_first && scenario.keeps_the_second_copy()) {
+            self.take(self.example.subject.baseline.store.as_ref().map_or(Store::EOF, |store| store.ending));
+            self.line("await_exit(server, GRACE)");
+        }
+        self.line("server, second = first, server");
+        (self.taken, self.issued, self.notified) = own;
+    }
+
+    /// If the trial held the server in this stage, the script looks for the same change from here on.
+    fn hold_from(&mut self, stage: Option<Stage>, is_before_the_start: bool) {
+        let (scenario, has_begun) = (&self.example.scenario, self.taken.iter().any(|step| step.stage() == stage));
+        let Some(HeldChange { operation, file }) = self.example.history.held() else { return };
+        if is_before_the_start {
+            self.line("server.is_filtered = True");
+        }
+        if scenario.held_stage() == stage && (is_before_the_start || !has_begun) {
+            let time = scenario.writing.unwrap_or_default().time;
+            self.line(format!("hold_before(server, \"{operation}\", {}, {time})", plain_text(&pattern(file))));
+        }
+    }
+
+    fn sees_answers(&self) -> bool {
+        let of_stdout = self.taken.iter().rfind(|step| {
+            matches!(step, Step::Close { stream, .. } | Step::Stall { stream } | Step::Resume { stream } if *stream == Stream::Stdout)
+        });
+        of_stdout.is_none_or(|step| matches!(step, Step::Resume { .. }))
+    }
+
+    /// The user's calls up to the `last`, each after the answer to the one before. `count` copies of that go together.
+    fn make_calls(&mut self, last: usize, count: u16, id: IdStyle, write: WriteStyle) {
+        let last = last.min(self.example.subject.catalog.calls(RequestKind::Slow).len().saturating_sub(1));
+        for place in 0..last {
+            self.call(Some(place), id, WriteStyle::Whole);
+            self.wait(Wait::Answers);
+        }
+        (1..count).for_each(|_| self.call(Some(last), id, WriteStyle::Whole));
+        self.call(Some(last), id, write);
+    }
+
+    /// One of the user's calls, or without a place their read.
+    fn call(&mut self, place: Option<usize>, id: IdStyle, write: WriteStyle) {
+        let calls = self.example.subject.catalog.calls(place.map_or(RequestKind::Read, |_| RequestKind::Slow));
+        let Some(call) = calls.get(place.unwrap_or_default()) else { return };
+        let name = self.name_of(place);
+        if !call.is_notification {
+            let arguments = self.request_arguments(call.clone(), id, &format!(", name={name}"));
+            self.write_request(&format!("call({arguments})"), write);
+        } else if let Some(place) = place.filter(|place| !self.notified.contains(place)) {
+            self.notified.push(place);
+            self.tell(Some(call.clone()));
+        }
+    }
+
+    /// What the script calls one of the user's calls, such as `"add#1"`, or without a place their read.
+    pub fn name_of(&self, place: Option<usize>) -> String {
+        let calls = self.example.subject.catalog.calls(RequestKind::Slow);
+        let Some(earlier) = place.and_then(|place| calls.get(..=place)) else { return plain_text("the read") };
+        let name = earlier[earlier.len() - 1].name();
+        self.text(&format!("{name}#{}", earlier.iter().filter(|other| other.name() == name).count()))
+    }
+
+    fn write_request(&mut self, request: &str, write: WriteStyle) {
+        self.line(match write {
+            WriteStyle::Whole => format!("write(server, {request})"),
+            WriteStyle::Split => format!("write_in_halves(server, {request})"),
+            WriteStyle::Partial => format!("write_the_first_half(server, {request})"),
+            WriteStyle::Unterminated => format!("write(server, {request}.rstrip())"),
+        });
     }
 
     /// Sends EOF if no step has told the server to exit.
@@ -158,12 +278,26 @@ impl<'a> Writer<'a> {
 
     pub fn take(&mut self, step: Step) {
         self.reach(step.when());
+        if step.stage() == Some(Stage::Exit) && self.taken.contains(&Step::HANDSHAKE) {
+            self.hold_from(step.stage(), false);
+        }
         let has_queued = self.taken.last().is_some_and(Step::writes) && matches!(step.when(), When::Now | When::Queued);
         if has_queued && step.fault().is_some() && !step.writes() {
             self.line("flush(server)");
         }
         match step {
             Step::Handshake { mode } => self.shake_hands(mode),
+            Step::Request { kind: RequestKind::Slow, count, id, write } => {
+                self.make_calls(usize::MAX, count, id, write)
+            }
+            Step::Request { kind: RequestKind::Read, id, write, .. } => self.call(None, id, write),
+            Step::Overlap {} => {
+                let places = self.example.subject.catalog.overlapping();
+                places.into_iter().for_each(|place| self.call(Some(place), IdStyle::Number, WriteStyle::Whole));
+                self.wait(Wait::Answers);
+            }
+            Step::SecondCopy {} => self.turn_of_the_second_copy(true),
+            Step::SecondCopyEnds { .. } => self.turn_of_the_second_copy(false),
             Step::Request { kind, count, id, write } => self.send_requests(kind, count, id, write),
             Step::Notify {} => self.notify(),
             Step::BadFrame {} => self.line(format!("write(server, frame({}))", plain_text(NOT_JSON))),
@@ -195,7 +329,10 @@ impl<'a> Writer<'a> {
             }
             Step::TimeOut { .. } => self.reach(When::Answered),
             Step::Wait { pause } => self.pause(pause),
-            Step::Start {} | Step::Await { .. } | Step::Restart {} | Step::SecondCopy {} => {}
+            Step::Start {} | Step::Await { .. } | Step::Restart {} => {}
+        }
+        if step.when() == When::Writing {
+            self.line("release(server)");
         }
         self.taken.push(step);
     }
@@ -208,6 +345,7 @@ impl<'a> Writer<'a> {
         match when {
             When::Now | When::Queued => {}
             When::Consumed => self.wait(Wait::Reading),
+            When::Writing => self.line("await_the_hold(server)"),
             _ if is_unseen => self.pause(Pause::Fixed(work * 2 + REST * 2)),
             When::Replying => self.wait(Wait::UnreadReply),
             _ => self.wait(Wait::Answers),
@@ -244,14 +382,19 @@ impl<'a> Writer<'a> {
     }
 
     fn shake_hands(&mut self, mode: HandshakeMode) {
-        self.ask(self.adapter.opening(&self.client), IdStyle::Number, "");
+        self.ask(self.example.subject.catalog.greeting(&self.client), IdStyle::Number, "");
         if mode == HandshakeMode::Full {
             // A fault that came first may be the reason for no answer.
-            let is_owed = self.example.history.spoke() && self.taken.iter().all(|step| step.fault().is_none());
+            let is_owed = self.example.history.spoke()
+                && self.example.scenario.held_stage() != Some(Stage::Start)
+                && self.taken.iter().all(|step| step.fault().is_none());
             if is_owed { self.line("await_the_handshake(server)") } else { self.wait(Wait::Answers) }
         }
         if mode != HandshakeMode::Begun {
             self.tell(self.adapter.greeted());
+        }
+        if self.example.subject.catalog.late_tools.is_some() && mode == HandshakeMode::Full {
+            self.line("pump(server, PATIENCE, lambda: any(\"list_changed\" in it.get(\"method\", \"\") for it in server.heard))");
         }
         for document in self.example.subject.catalog.documents.iter().filter(|_| mode == HandshakeMode::Full) {
             let place = self.text(&document.place().to_string_lossy());
@@ -264,7 +407,7 @@ impl<'a> Writer<'a> {
     fn send_requests(&mut self, kind: RequestKind, count: u16, id: IdStyle, write: WriteStyle) {
         let catalog = &self.example.subject.catalog;
         let Some(kind) = catalog.stand_in(kind) else { return };
-        let (calls, before) = (catalog.calls(kind), self.issued);
+        let calls = catalog.calls(kind);
         let padding = if kind == RequestKind::Padded { format!(", padding={PADDING}") } else { String::new() };
         let whole_rounds = count - u16::from(write != WriteStyle::Whole);
         if whole_rounds > 1 {
@@ -281,15 +424,7 @@ impl<'a> Writer<'a> {
         if let Some((last, others)) = calls.split_last().filter(|_| write != WriteStyle::Whole) {
             others.iter().for_each(|call| self.ask(call.clone(), id, &padding));
             let request = format!("request({})", self.request_arguments(last.clone(), id, &padding));
-            self.line(match write {
-                WriteStyle::Split => format!("write_in_halves(server, {request})"),
-                WriteStyle::Partial => format!("write_the_first_half(server, {request})"),
-                _ => format!("write(server, {request}.rstrip())"),
-            });
-        }
-        self.issued = before + i64::from(count) * calls.len() as i64;
-        if kind == RequestKind::Slow {
-            self.calls.extend((before + 1..=self.issued).map(|number| Id::nth(number, id)));
+            self.write_request(&request, write);
         }
     }
 
@@ -313,8 +448,8 @@ impl<'a> Writer<'a> {
     }
 
     fn ask(&mut self, call: Call, id: IdStyle, more: &str) {
-        self.issued += 1;
-        self.line(format!("ask({})", self.request_arguments(call, id, more)));
+        let arguments = self.request_arguments(call, id, more);
+        self.line(format!("ask({arguments})"));
     }
 
     fn tell(&mut self, call: Option<Call>) {
@@ -323,13 +458,26 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn request_arguments(&self, call: Call, id: IdStyle, more: &str) -> String {
+    fn request_arguments(&mut self, call: Call, id: IdStyle, more: &str) -> String {
+        self.issued += 1;
         let style = if id == IdStyle::String { ", text_id=True" } else { "" };
-        format!("{}{style}{more}", self.arguments(&self.adapter.with_metadata(call, &self.client)))
+        format!("{}{style}{more}", self.arguments(&self.adapter.with_metadata(call, self.issued, &self.client)))
     }
 
     fn arguments(&self, call: &Call) -> String {
         let params = call.params.as_ref().map(|params| format!(", {}", self.literals.value(params)));
         format!("server, {}{}", self.text(&call.method), params.unwrap_or_default())
+    }
+}
+
+/// A pattern for a file's name that also fits in another life, where a temporary file has another.
+fn pattern(path: &str) -> String {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let words = name.split_inclusive(|c: char| !c.is_ascii_alphanumeric());
+    let is_random = |word: &str| word.contains(|c: char| c.is_ascii_digit() || "$[".contains(c));
+    if name.contains("tmp") {
+        "*tmp*".into()
+    } else {
+        words.map(|word| if is_random(word) { "*" } else { word }).collect()
     }
 }

@@ -165,8 +165,8 @@ impl System for Fake {
         world.notices.push((world.now, notice));
     }
 
-    fn take_wakeup(&mut self) -> bool {
-        true
+    fn take_wakeup(&mut self) -> Option<usize> {
+        Some(0)
     }
 
     fn ignore_the_checker(&mut self) {

@@ -53,6 +53,9 @@ pub fn spec(steps: &[Step]) -> Spec {
         watches_scratch: false,
         fork_server: None,
         copy: None,
+        lists_writes: false,
+        pauses_at: None,
+        earlier: None,
         restart: None,
         second_copy: None,
     }

@@ -1,7 +1,7 @@
 //! Reads from the upper layers of a copy what was changed in it.
 
 use super::layers::Layers;
-use crate::model::{Change, CopyRecord};
+use crate::model::{Change, CopyRecord, is_a_runtimes};
 use std::fs::{self, Metadata};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::time::SystemTime;
@@ -25,6 +25,10 @@ pub fn record(layers: &Layers, opened: SystemTime) -> CopyRecord {
             record.real_files_changed |= real.as_ref().is_some_and(is_newer);
             let was_only_opened =
                 |real: &Metadata| (real.len(), real.modified().ok()) == (copy.len(), copy.modified().ok());
+            // A folder is copied up for a change in it. If it is empty, a file came and went.
+            let is_touched =
+                !has_entries(entry.path()) && real.as_ref().is_none_or(|real| copy.is_dir() || !was_only_opened(real));
+            record.was_written |= is_touched && !is_a_runtimes(&path.join("")) && !is_ours(&path);
             if is_whiteout(&copy) {
                 record.changes.push(Change::Removed(path));
             } else if real.is_none_or(|real| !copy.is_dir() && !was_only_opened(&real)) && !has_entries(entry.path()) {
@@ -36,6 +40,13 @@ pub fn record(layers: &Layers, opened: SystemTime) -> CopyRecord {
     record.changes.sort_by_cached_key(|change| (change.path().components().count(), change.clone()));
     record.changes.truncate(Change::MOST_KEPT);
     record
+}
+
+/// Whether it is in one of a trial's own folders.
+fn is_ours(path: &std::path::Path) -> bool {
+    const RANDOM_LETTERS: usize = 6;
+    let random_parts = path.iter().filter_map(|name| name.to_str()?.strip_prefix(crate::sys::files::TEMPORARY_PREFIX));
+    random_parts.map(str::len).any(|length| length == RANDOM_LETTERS)
 }
 
 /// An overlay marks a removed file with a character device of number 0.

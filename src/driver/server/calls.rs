@@ -1,0 +1,80 @@
+//! The steps that send the user's calls. Each call waits for the answer to the one before it, whose result it may need.
+
+use super::messages::{self, Manner};
+use super::orderings::{self, Observers};
+use super::session::Session;
+use super::system::System;
+use crate::driver::progress::Progress;
+use crate::model::{EventKind, IdStyle, RequestKind, Stream};
+use crate::protocol;
+use std::time::Duration;
+
+/// How long a server whose tools come late may stay silent before its next `list_changed`.
+const TOOLS_WAIT: Duration = Duration::from_secs(3);
+const MOST_LISTINGS: usize = 20;
+
+/// Sends the calls, and leaves the last in flight. Unless `is_whole`, they stop at the slowest, for a fault to meet.
+/// A host that cannot wait for an answer sends only the first request.
+pub fn send(
+    session: &mut Session<impl System>,
+    observers: &mut Observers,
+    is_whole: bool,
+    manner: &Manner,
+) -> Progress {
+    let (spec, tree) = (session.spec(), session.tree());
+    let calls = spec.catalog.calls(RequestKind::Slow);
+    let can_wait = tree.has_started() && !tree.is_frozen() && session.output(Stream::Stdout).is_read();
+    let last = match (can_wait, is_whole) {
+        (false, _) => calls.iter().position(|call| !call.is_notification),
+        (true, false) => spec.baseline.slowest_call,
+        (true, true) => None,
+    };
+    let last = last.unwrap_or(usize::MAX).min(calls.len().saturating_sub(1));
+    for place in 0..last {
+        session.send_call(RequestKind::Slow, place, manner.id);
+        session.flush()?;
+        let is_answered =
+            orderings::wait_for_answers_to(session, observers, |open| open.kind == Some(RequestKind::Slow))?;
+        if !is_answered || session.is_held() {
+            return Ok(());
+        }
+    }
+    (1..manner.count).for_each(|_| session.send_call(RequestKind::Slow, last, manner.id));
+    match session.prepare_call(RequestKind::Slow, last, manner.id) {
+        Some(call) if call.is_notification => session.sender().notify(Some(call)),
+        Some(call) => messages::write_request(session, observers, call, RequestKind::Slow, manner)?,
+        None => {}
+    }
+    Ok(())
+}
+
+/// Sends several calls in one write, and waits for their answers.
+pub fn overlap(session: &mut Session<impl System>, observers: &mut Observers) -> Progress {
+    if session.prepare_fault()? {
+        session.record_fault(EventKind::Overlapped);
+        for place in session.spec().catalog.overlapping() {
+            session.send_call(RequestKind::Slow, place, IdStyle::Number);
+        }
+        session.flush()?;
+        orderings::wait_for_answers(session, observers)?;
+    }
+    Ok(())
+}
+
+/// Lists the tools again after each notification, until the wanted ones are there or the server stays silent.
+pub fn await_tools<S: System>(session: &mut Session<S>, observers: &mut Observers, wanted: &[String]) -> Progress {
+    let mut was_told = true;
+    for _ in 0..MOST_LISTINGS {
+        let heard = session.conversation().notifications;
+        session.sender().request(protocol::list_tools(None), Some(RequestKind::List), IdStyle::Number);
+        let is_answered = orderings::wait_for_answers(session, observers)?;
+        let listed = &session.conversation().listed_tools;
+        if !is_answered || !was_told || (!listed.is_empty() && wanted.iter().all(|name| listed.contains(name))) {
+            break;
+        }
+        let deadline = session.charged_at_most() + TOOLS_WAIT;
+        was_told =
+            session.wait(|_| deadline, |session| session.conversation().notifications > heard || session.is_over())?;
+    }
+    Ok(())
+}
