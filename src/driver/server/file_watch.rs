@@ -109,6 +109,16 @@ impl FileWatch {
     }
 }
 
+/// A path with `*` for each generated word in the file's name, so that a finding reads the same in every trial.
+pub fn with_wildcards(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let words = name.chars().chunk_by(|c| c.is_alphanumeric());
+    let words = words.into_iter().map(|(_, word)| String::from_iter(word));
+    let is_generated = |word: &str| word.len() > 2 && word.matches(|c: char| c.is_ascii_digit()).count() > 1;
+    let name: String = words.map(|word| if is_generated(&word) { "*".into() } else { word }).collect();
+    path.with_file_name(name).to_string_lossy().into()
+}
+
 /// Files whose names differ only in words with a digit, such as a pid or a date, are of one kind.
 fn without_numbers(path: &Path) -> String {
     let path = path.to_string_lossy();
@@ -137,6 +147,12 @@ mod tests {
         }
         let listed = Vec::from_iter(watch.list().into_iter().map(|(stage, it)| (stage, it.kind, it.time)));
         assert_eq!(listed, [(Stage::Start, 1, 1), (Stage::Call, 1, 1), (Stage::Call, 1, 2), (Stage::Call, 2, 1)]);
+    }
+
+    #[test]
+    fn generated_words_of_a_name_are_shown_as_wildcards() {
+        let shown = ["/d1234/notes.v2.json.48213.3fa9c1.tmp", "/d/db.sqlite3"].map(|it| with_wildcards(Path::new(it)));
+        assert_eq!(shown.map(PathBuf::from), ["/d1234/notes.v2.json.*.*.tmp", "/d/db.sqlite3"].map(PathBuf::from));
     }
 
     #[test]

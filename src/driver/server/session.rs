@@ -365,7 +365,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         if let Some((operation, path)) = self.tree.filter.as_ref().and_then(|filter| self.files.serve(filter)) {
             // The answers that it wrote before this change have to come before it in the record.
             self.read_outputs()?;
-            let file = self.recorder.quote(&path.to_string_lossy());
+            let file = self.recorder.quote(&super::file_watch::with_wildcards(&path));
             self.recorder.record(EventKind::Held(HeldChange { operation, file }));
         }
         self.flush()?;

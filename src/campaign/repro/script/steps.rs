@@ -472,9 +472,9 @@ impl<'a> Writer<'a> {
 
 /// A pattern for a file's name that also fits in another life, where a temporary file has another.
 fn pattern(path: &str) -> String {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = path.rsplit('/').next().unwrap_or(path).replace("[hidden]", "*");
     let words = name.split_inclusive(|c: char| !c.is_ascii_alphanumeric());
-    let is_random = |word: &str| word.contains(|c: char| c.is_ascii_digit() || "$[".contains(c));
+    let is_random = |word: &str| word.contains(|c: char| c.is_ascii_digit() || c == '$');
     if name.contains("tmp") {
         "*tmp*".into()
     } else {
