@@ -1,14 +1,18 @@
 """The scoreboard must show what the reports say, and refuse a report that nobody has confirmed."""
 
 import unittest
+from dataclasses import replace
 from typing import Any
 
 from realservers import page, places, table
+from realservers.check import work_flags
 from realservers.page import Entry
 from realservers.scoreboard import objections
 
 HANG = "eof:exit-on-eof"
 ROW = table.Row("row", "package", ["server"], required=[HANG], board="Servers", title="`server` 1.0")
+
+STORE = replace(ROW, writes=["open", 'add={"text":"a={unique}"}'], read="list={}")
 
 
 def finding(name: str, level: str, message: str = "It hung.") -> dict[str, Any]:
@@ -41,15 +45,38 @@ class Page(unittest.TestCase):
 
     def test_only_failures_are_listed_and_they_lose_paths_and_markup(self) -> None:
         hostile = finding(HANG, "should", "<b>tools/list</b>\nin /home/me/app/main.js")
-        lines = page.render([entry(hostile, finding("sigint:exit-code", "advice"))]).splitlines()
+        lines = page.section("Servers", [entry(hostile, finding("sigint:exit-code", "advice"))]).splitlines()
         listed = [line for line in lines if line.startswith("- ")]
         self.assertEqual(listed, [rf"- `{HANG}` (should): \<b\>tools/list\</b\> in main.js"])
+
+    def test_a_section_is_kept_whole_with_the_version_that_checked_it(self) -> None:
+        sections = {board: page.section(board, [entry(finding(HANG, "should", "a\n## b"))]) for board in ("A", "B c")}
+        self.assertEqual(page.sections_of(page.render(sections.values())), sections)
+        self.assertIn("halfclose 0.1.0 on linux-x86_64", sections["A"])
+
+    def test_the_page_has_the_current_introduction_and_each_board(self) -> None:
+        text = places.SCOREBOARD.read_text(encoding="utf-8")
+        boards = dict.fromkeys(row.board for row in table.rows().values() if row.board)
+        self.assertEqual(page.render(page.sections_of(text)[board] for board in boards), text)
 
     def test_each_title_ends_in_the_pinned_version(self) -> None:
         for row in (row for row in table.rows().values() if row.board):
             package = table.packages()[row.package]
             sources = [(places.FIXTURES / source).read_text(encoding="utf-8") for source in package.sources]
             self.assertIn(str(row.title).split()[-1], " ".join([*package.requires, *sources]), row.name)
+
+
+class Stores(unittest.TestCase):
+    def test_the_writes_are_passed_in_order_with_the_read(self) -> None:
+        self.assertEqual(work_flags(STORE), ["--call=open", '--call=add={"text":"a={unique}"}', "--read=list={}"])
+
+    def test_the_page_names_the_tools(self) -> None:
+        text = page.section("Servers", [replace(entry(finding(HANG, "should")), row=STORE)])
+        self.assertIn("Written with `open` and `add`, read with `list`.", text)
+
+    def test_each_row_with_a_read_writes_a_unique_value(self) -> None:
+        for row in table.rows().values():
+            self.assertEqual(bool(row.read), any("{unique}" in call for call in row.writes), row.name)
 
 
 class Objections(unittest.TestCase):

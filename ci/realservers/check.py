@@ -11,6 +11,7 @@ from typing import Any
 from . import places
 from .errors import SetupError
 from .table import Row
+from .tools import run
 
 # Nothing else is inherited: a variable such as PYTHONUNBUFFERED changes how a server dies.
 INHERITED = ("PATH", "TMPDIR")
@@ -73,11 +74,10 @@ def check(row: Row, job: Job) -> Outcome:
     flags = ["--json", str(report), "--out", str(folder), *row.flags]
     if not row.client:
         flags += ["--protocol", row.protocol, *(["--cold"] if job.cold else [])]
-    if row.call:
-        flags += ["--call", row.call]
+    flags += work_flags(row)
     if row.hardened:
         flags += ["--verify", NOTES_ARE_SAVED]
-    done = _run_isolated([str(places.binary()), *words, *flags, "--", *row.argv()])
+    done = _run_isolated([str(places.binary()), *words, *flags, "--", *row.argv()], row.setup)
     try:
         [server] = json.loads(report.read_text(encoding="utf-8"))["clients" if row.client else "servers"]
     except (OSError, ValueError) as error:
@@ -85,6 +85,11 @@ def check(row: Row, job: Job) -> Outcome:
             f"{row.name}: halfclose exited with {done.returncode} and no report:\n{done.stdout}"
         ) from error
     return outcome_of(server, done.returncode, done.stdout)
+
+
+def work_flags(row: Row) -> list[str]:
+    calls = [*([row.call] if row.call else []), *row.writes]
+    return [*(f"--call={call}" for call in calls), *([f"--read={row.read}"] if row.read else [])]
 
 
 def outcome_of(server: dict[str, Any], status: int, text: str) -> Outcome:
@@ -106,8 +111,11 @@ def isolated_environment(home: str) -> dict[str, str]:
     return {**inherited, **NO_TELEMETRY, "HOME": home, "LANG": "C.UTF-8"}
 
 
-def _run_isolated(command: list[str]) -> subprocess.CompletedProcess[str]:
+def _run_isolated(command: list[str], setup: str | None) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory(prefix="halfclose-home-") as home:
+        if setup:
+            variables = (f"{name}={value}" for name, value in isolated_environment(home).items())
+            run("env", "-i", *variables, "sh", "-ec", setup, cwd=Path(home))
         return subprocess.run(
             command,
             cwd=home,

@@ -14,11 +14,12 @@ UNFAILED = {"pass": "pass", "skip": "n/a"}
 WIDTH = 120
 
 INTRODUCTION = """\
-What `halfclose check` finds in pinned releases of real servers, with {tool}. `ci/scoreboard` runs the checks and \
-writes this page.
+What `halfclose check` finds in pinned releases of real servers. `ci/scoreboard` runs the checks and writes this \
+page, or with `--board NAME` one section of it.
 
 Each failure here was also reproduced with a separate script that does not use halfclose. A result holds for the \
-version shown and speaks only of how the process ends. A failure that depends on a race may be missing from a run."""
+version shown and speaks only of how the process ends and what it keeps. \
+A failure that depends on a race may be missing from a run."""
 
 LEGEND = """\
 | cell | meaning |
@@ -32,7 +33,8 @@ LEGEND = """\
 SCOPE = """\
 [The rules](rules.md) give the source of each level. Servers built on an SDK here are its quick start, from \
 [`fixtures/`](../fixtures/README.md). Those on an MCP SDK add one tool that waits 150 ms, which the check \
-calls. No tool of the other servers is called, so their passes say nothing about slow requests."""
+calls. A server that stores data gets the write and the read that its entry names, and its `keeps-state` cell \
+speaks of those tools only. No tool of the other servers is called, so their passes say nothing about slow requests."""
 
 
 @dataclass(frozen=True)
@@ -57,15 +59,21 @@ class Entry:
         return sorted(failing, key=lambda finding: (-LEVELS.index(finding["level"]), finding["id"]))
 
 
-def render(entries: Sequence[Entry]) -> str:
+def render(sections: Iterable[str]) -> str:
+    return "\n\n".join(["# Scoreboard", _wrapped(INTRODUCTION), LEGEND, _wrapped(SCOPE), *sections]) + "\n"
+
+
+def section(board: str, entries: Sequence[Entry]) -> str:
+    """It names the halfclose that checked it, since the sections of one page can come from different runs."""
     tools = sorted({f"halfclose {entry.report['tool_version']} on {entry.report['platform']}" for entry in entries})
-    blocks = ["# Scoreboard", _wrapped(INTRODUCTION.format(tool=" and ".join(tools))), LEGEND, _wrapped(SCOPE)]
-    for board in dict.fromkeys(entry.row.board for entry in entries):
-        members = [entry for entry in entries if entry.row.board == board]
-        blocks += [f"## {board}", _grid(members)]
-        for entry in members:
-            blocks += _details(entry)
-    return "\n\n".join(blocks) + "\n"
+    details = (block for entry in entries for block in _details(entry))
+    return "\n\n".join([f"## {board}", f"Checked with {' and '.join(tools)}.", _grid(entries), *details])
+
+
+def sections_of(text: str) -> dict[str, str]:
+    """The sections of a rendered page, by board."""
+    _, *sections = re.split(r"^(?=## )", text, flags=re.MULTILINE)
+    return {it.partition("\n")[0].removeprefix("## "): it.rstrip() for it in sections}
 
 
 def cell(entry: Entry, rule: str) -> str:
@@ -90,9 +98,16 @@ def _details(entry: Entry) -> list[str]:
         f"{server['protocol'].upper()} {' and '.join(server['revisions'])}, {server['trials_run']} trials "
         f"(`ci/interop {entry.row.name}`)."
     )
+    if entry.row.read:
+        writes = " and ".join(_tool(call) for call in entry.row.writes)
+        run += f" Written with {writes}, read with {_tool(entry.row.read)}."
     lines = [f"- `{finding['id']}` ({finding['level']}): {_as_text(finding['message'])}" for finding in entry.failures]
     remarks = [entry.row.remark] if entry.row.remark else []
     return [f"### {entry.title}", run, *(["\n".join(lines), *remarks] if lines else ["No failing finding."])]
+
+
+def _tool(call: str) -> str:
+    return f"`{call.partition('=')[0]}`"
 
 
 def _as_text(message: str) -> str:

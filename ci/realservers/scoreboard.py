@@ -19,9 +19,14 @@ STATUS = {"pass": PASSED, "fail": FAILED}
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="ci/scoreboard", description="Write docs/scoreboard.md.", epilog=ENVIRONMENT)
     parser.add_argument("--reuse", action="store_true", help="use each row's latest report instead of checking it")
+    parser.add_argument("--board", action="append", metavar="NAME", help="write only this section; repeatable")
     options = parser.parse_args(arguments)
     try:
-        rows = [row for row in table.rows().values() if row.board]
+        every_row = table.rows().values()
+        boards = {row.board: row.board for row in every_row if row.board}
+        chosen = table.pick(boards, options.board or list(boards))
+        sections = _kept_sections([board for board in boards if board not in chosen])
+        rows = [row for row in every_row if row.board in chosen]
         if not options.reuse and check_all(rows, repeat=1, job=Job()) != 0:
             return 1
         entries = [Entry(row, _saved_report(row)) for row in rows]
@@ -29,7 +34,9 @@ def main(arguments: list[str]) -> int:
         if refused:
             print(*refused, "ci/scoreboard: nothing written", sep="\n", file=sys.stderr)
             return 1
-        places.SCOREBOARD.write_text(page.render(entries), encoding="utf-8")
+        for board in chosen:
+            sections[board] = page.section(board, [entry for entry in entries if entry.row.board == board])
+        places.SCOREBOARD.write_text(page.render(sections[board] for board in boards), encoding="utf-8")
     except SetupError as error:
         print(f"ci/scoreboard: {error}", file=sys.stderr)
         return 2
@@ -46,6 +53,14 @@ def objections(entry: Entry) -> list[str]:
     if server["mode"] != "check" or server["selection"] or server["interrupted"]:
         found.append("the report is not of a whole check")
     return found
+
+
+def _kept_sections(boards: list[str]) -> dict[str, str]:
+    written = page.sections_of(places.SCOREBOARD.read_text(encoding="utf-8")) if places.SCOREBOARD.exists() else {}
+    for board in boards:
+        if board not in written:
+            raise SetupError(f"the page has no section {board!r} to keep; name it with --board too")
+    return {board: written[board] for board in boards}
 
 
 def _saved_report(row: Row) -> dict[str, Any]:

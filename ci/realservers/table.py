@@ -37,6 +37,9 @@ class Row:
     command: Sequence[str]
     protocol: str = "mcp"
     call: str | None = None
+    writes: Sequence[str] = ()
+    read: str | None = None
+    setup: str | None = None
     hardened: bool = False
     advice: Sequence[str] = ()
     client: bool = False
