@@ -65,6 +65,24 @@ pub fn by_the_copy(Run { history, judgement }: &Run, usual: &[CopyError]) -> Opt
         .then(|| "another program changed the server's real files during the trial".into())
 }
 
+/// Why a skipped day says nothing of the server, if it went badly and only that trial's own conditions may be to blame.
+pub fn by_skipping_a_day(Run { history, judgement }: &Run) -> Option<&'static str> {
+    let skipped = select!(history.events, (_, EventKind::Skipped(skipped)) => skipped).next();
+    let mut meanwhile = history.events.iter().map(|event| &event.kind).skip_while(|it| **it != EventKind::Skipping);
+    match skipped {
+        _ if history.abandoned().is_some_and(|why| !why.is_the_servers_doing()) => None,
+        None => Some("needs a server that works without a network"),
+        _ if judgement.violations.is_empty() => None,
+        _ if history.copy.used_the_network || was_refused_a_connection(history) => {
+            Some("needs timers that work without a network")
+        }
+        Some(skipped) if skipped.looked_outside || meanwhile.any(|it| matches!(it, EventKind::Asked { .. })) => {
+            Some("needs timers that do not depend on the host, a socket or a file's time")
+        }
+        _ => None,
+    }
+}
+
 /// Why a trial that ran beside others is void, if it is.
 pub fn by_other_trials(scenario: &Scenario, Run { history, judgement }: &Run) -> Option<String> {
     let taken_port = || line_with(ADDRESS_IN_USE, history).filter(|_| !scenario.starts_a_second_copy());

@@ -41,6 +41,17 @@ impl Isolation {
         self.kind() == IsolationKind::Gentle
     }
 
+    /// Why a scenario may not run even with the user's consent, if it may not.
+    pub fn rules_out(&self, scenario: &Scenario) -> Option<&'static str> {
+        match self.layout() {
+            None if scenario.needs_a_private_copy() => Some("needs a private copy"),
+            Some(layout) if scenario.skips_a_day() && !layout.sockets.is_empty() => {
+                Some("needs a server that works without a socket")
+            }
+            _ => None,
+        }
+    }
+
     pub fn layout(&self) -> Option<&Layout> {
         if let Self::Private { layout, .. } = self { Some(layout) } else { None }
     }

@@ -105,6 +105,9 @@ impl<'a> Runner<'a> {
             }
         }
         let mut run = Run { judgement: subject.judge(scenario, &history), history };
+        if let Some(why) = scenario.skips_a_day().then(|| interference::by_skipping_a_day(&run)).flatten() {
+            return Run { history: History::only(Abandoned::Unsupported(why.into())), judgement: Judgement::default() };
+        }
         let by_the_copy = match &self.isolation {
             Isolation::Private { usual_errors, .. } => interference::by_the_copy(&run, usual_errors),
             _ => None,
@@ -131,6 +134,9 @@ impl<'a> Runner<'a> {
                 return History::only(Abandoned::Unsupported(refusal.into()));
             }
         };
+        if let Some(refusal) = self.isolation.rules_out(&spec.scenario) {
+            return History::only(Abandoned::Unsupported(refusal.into()));
+        }
         let start = if self.executor.can_fork(&spec.scenario) { start } else { Start::Cold };
         let second_copy = if spec.second_copy.is_some() { ", with a second copy" } else { "" };
         let restart = if spec.restart.is_some() { ", with a restart" } else { "" };

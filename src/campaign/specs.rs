@@ -18,7 +18,12 @@ const SECOND_COPY_PATIENCE: Duration = Duration::from_secs(3);
 
 /// The steps of an earlier life, between its handshake and its end.
 pub fn working_life(subject: &Subject) -> Vec<Step> {
-    [&ASK[..], &[REST], subject.work(), &[REST]].concat()
+    [&ASK[..], &[REST], subject.work(), &[REST], time_to_save(subject)].concat()
+}
+
+pub fn time_to_save(subject: &Subject) -> &'static [Step] {
+    const WAIT: [Step; 1] = [Step::Wait { pause: Pause::millis(3000) }];
+    if subject.baseline.store.as_ref().is_some_and(|store| store.saves_on_a_timer) { &WAIT } else { &[] }
 }
 
 /// The same for the life after a restart. If the server stores anything, it repeats the calls and reads. Several calls

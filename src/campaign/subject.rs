@@ -11,6 +11,8 @@ pub struct Subject {
     pub catalog: RequestCatalog,
     pub baseline: Baseline,
     pub grace: Duration,
+    /// See [`Evidence::start_limits`].
+    pub start_limits: Vec<(String, Duration)>,
     /// What the control run broke before any fault.
     pub faultless: Vec<rules::Violation>,
 }
@@ -45,7 +47,14 @@ impl Subject {
     }
 
     pub fn evidence<'a>(&'a self, scenario: &'a Scenario, history: &'a History) -> Evidence<'a> {
-        Evidence { scenario, history, baseline: &self.baseline, dialect: &self.catalog.dialect, grace: self.grace }
+        Evidence {
+            scenario,
+            history,
+            baseline: &self.baseline,
+            dialect: &self.catalog.dialect,
+            grace: self.grace,
+            start_limits: &self.start_limits,
+        }
     }
 
     pub fn judge(&self, scenario: &Scenario, history: &History) -> Judgement {

@@ -9,6 +9,7 @@ use super::request::Work;
 use super::state::Campaign;
 use crate::model::*;
 use crate::protocol::{self, Suggestion};
+use crate::rules::Rule;
 use crate::sys::backend;
 use crate::{config, judge, rules};
 use std::io;
@@ -83,16 +84,19 @@ pub fn report(
     report.notes = notes(&campaign);
     add_findings(&campaign, &mut report);
     tell_slow_from_leaked(&campaign, &mut report);
+    name_impatient_hosts(&campaign, &mut report);
     let mut trials = campaign.ledger.trials.clone();
     trials.extend(campaign.ledger.causes.iter().flat_map(|cause| cause.trials.clone()));
     report.trials = trials.into_values().collect();
     rules::parent_watch::name_a_wait_for_init(&mut report.findings, &report.trials);
-    // Without a way to see state, that rule would be a gap in every pass.
-    let sees_state = setup.server.verify.is_some()
-        || setup.server.read.is_some()
-        || campaign.ledger.tallies.contains_key(&rules::KEEPS_STATE);
-    let rules =
-        rules::for_protocol(report.protocol).into_iter().filter(|rule| sees_state || rule.id != rules::KEEPS_STATE);
+    // A check of the user's that nothing put to use is a gap in a pass, as an optional rule otherwise is not.
+    let has_a_check = setup.server.verify.is_some() || setup.server.read.is_some();
+    let is_listed = |rule: &&Rule| {
+        !rule.is_optional
+            || campaign.ledger.tallies.contains_key(&rule.id)
+            || (has_a_check && rule.id == rules::KEEPS_STATE)
+    };
+    let rules = rules::for_protocol(report.protocol).into_iter().filter(is_listed);
     report.rules = rules.map(|rule| judge::unconcluded(rule.id, tally(&campaign, rule.id))).collect();
     judge::attribute(&mut report, &setup.settings.allow);
     judge::conclude(&mut report);
@@ -115,6 +119,19 @@ fn tell_slow_from_leaked(campaign: &Campaign, report: &mut ServerReport) {
         if row.outcome == HostOutcome::Leaked {
             (row.outcome, row.detail) =
                 (HostOutcome::Left, format!("after {}", seconds(Duration::from_millis(longest))));
+        }
+    }
+}
+
+fn name_impatient_hosts(campaign: &Campaign, report: &mut ServerReport) {
+    for Cause { example, .. } in campaign.ledger.causes.iter().filter(|it| it.violation().rule == rules::STARTS_IN_TIME)
+    {
+        for (host, limit) in rules::impatient_hosts(example.subject.evidence(&example.scenario, &example.history)) {
+            report
+                .hosts
+                .iter_mut()
+                .filter(|row| row.host == *host)
+                .for_each(|row| row.gives_up_after_ms = Some(millis(*limit)));
         }
     }
 }
@@ -214,6 +231,13 @@ fn refusal(campaign: &Campaign, failed: &CallResult) -> String {
 
 fn add_findings(campaign: &Campaign, report: &mut ServerReport) {
     let mut causes: Vec<&Cause> = campaign.ledger.causes.iter().collect();
+    // A server that ignores SIGTERM anywhere does so as pid 1 too.
+    let is_as_pid_1 = |cause: &Cause| cause.violation().signature == rules::AS_PID_1;
+    let is_explained = |cause: &Cause| {
+        let is_its_twin = |other: &Cause| other.id() == cause.id() && other.violation().level > Level::Advice;
+        is_as_pid_1(cause) && campaign.ledger.causes.iter().any(is_its_twin)
+    };
+    causes.retain(|cause| !is_explained(cause));
     causes.sort_by_key(|cause| (rules::report_order(cause.violation().rule), cause.id(), &cause.violation().signature));
     report.findings = causes.iter().map(|cause| finding(campaign, cause)).collect();
     rules::name_causes(&mut report.findings);

@@ -41,6 +41,8 @@ struct CaseFile {
     about: String,
     protocols: Option<Spanned<Vec<Protocol>>>,
     host: Option<HostNames>,
+    #[serde(rename = "gives-up-after")]
+    gives_up_after: Option<Spanned<String>>,
     #[serde(default, rename = "one-era")]
     one_era: bool,
     #[serde(default, rename = "with-calls")]
@@ -50,6 +52,7 @@ struct CaseFile {
     #[serde(default, rename = "earlier-life")]
     earlier_life: bool,
     writing: Option<Write>,
+    helper: Option<std::num::NonZeroU16>,
     #[serde(default, rename = "hidden-host")]
     hidden_host: bool,
     #[serde(rename = "pid-namespace")]
@@ -172,17 +175,20 @@ impl Source<'_> {
             pid_namespace: file.pid_namespace,
             earlier_life: file.earlier_life,
             writing: file.writing,
+            helper: file.helper.map(u16::from),
             steps: file.steps.iter().map(|step| self.step(step)).collect::<Result<_, _>>()?,
         };
         let calls = file.calls.iter().map(|call| self.call(call)).collect::<Result<Vec<_>, _>>()?;
         let protocols = self.protocols(&file, &scenario)?;
         limits::traffic_problem(&scenario, &calls).map_or(Ok(()), |cause| Err(FileError::whole(self.path, cause)))?;
+        let time = |text: &Spanned<String>| values::duration(text.get_ref()).map_err(|cause| self.error(text, cause));
         let mut hosts = file.host.iter().flat_map(HostNames::as_slice).cloned();
         Ok(Case {
             name: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             protocols,
             host: hosts.next(),
             other_hosts: hosts.collect(),
+            gives_up_after: file.gives_up_after.as_ref().map(time).transpose()?,
             one_era: file.one_era,
             with_calls: file.with_calls,
             with_store: file.with_store,

@@ -18,6 +18,8 @@ pub fn case_to_toml(case: &Case) -> String {
         [host] => Some(("host".into(), value(host))),
         hosts => Some(("host".into(), value(hosts))),
     });
+    let time = |time| value(humantime::format_duration(time).to_string());
+    keys.extend(case.gives_up_after.map(|limit| ("gives-up-after".into(), time(limit))));
     keys.extend(case.one_era.then(|| ("one-era".into(), value(true))));
     keys.extend(case.with_calls.then(|| ("with-calls".into(), value(true))));
     keys.extend(case.with_store.then(|| ("with-store".into(), value(true))));

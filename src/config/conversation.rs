@@ -57,6 +57,7 @@ fn parse(path: &Path, text: &str) -> Result<Conversation, FileError> {
         if is_a_header(&line) {
             version_problem("version", line["version"].as_i64(), VERSION).map_or(Ok(()), |cause| Err(error(&cause)))?;
             (conversation, asked) = Default::default();
+            conversation.host.has_references = true;
         } else if let Some(method) = line["server"]["method"].as_str() {
             asked.insert(line["server"]["id"].to_string(), method.to_owned());
         } else if line.get("method").or(line.get("id")).is_none() {

@@ -74,6 +74,7 @@ fn hostile_text_and_null_params_survive_a_round_trip() {
         with_store: true,
         host: Some("editor".into()),
         other_hosts: vec!["fork".into()],
+        gives_up_after: Some(Duration::from_secs(30)),
         one_era: true,
         with_calls: true,
         name: "replay-v1".into(),

@@ -17,6 +17,8 @@ const TIME_PER_BYTE: Duration = Duration::from_nanos(60);
 #[derive(Default)]
 pub struct Clock {
     pub charged: Duration,
+    /// The CPU time of all its processes.
+    pub ran: Duration,
     /// For how long the server has been asleep, timers aside.
     pub quiet: Duration,
     /// Between two samples.
@@ -57,6 +59,7 @@ impl Clock {
         let charge = if slept { ran.max(interval.saturating_sub(waited)) } else { ran };
 
         self.charged += charge;
+        self.ran += ran;
         self.longest_gap = interval.max(self.longest_gap);
         self.quiet = match ran < interval / 10 {
             true if slept => self.quiet + charge,

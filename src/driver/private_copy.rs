@@ -22,6 +22,8 @@ pub struct CopySpec {
     pub layout: Layout,
     /// The copy of the fork server that is to start this trial's server.
     pub within: Option<CopyId>,
+    /// The trial goes on, although the server has tried the network of an offline copy.
+    pub outlasts_the_network: bool,
 }
 
 impl Task for CopySpec {
@@ -47,7 +49,7 @@ impl Task for CopySpec {
         let mut lifeline = Lifeline::default();
         lifeline.tell(Notice::Opened(copy.id()));
         let period = if self.layout.is_offline { NETWORK_POLL } else { Duration::from_secs(60) };
-        while lifeline.take_wakeup().is_none() && !copy.has_used_the_network() {
+        while lifeline.take_wakeup().is_none() && (self.outlasts_the_network || !copy.has_used_the_network()) {
             if lifeline.wait(tree, &[], period).is_err() {
                 let began = Instant::now();
                 while !copy.is_empty() && began.elapsed() < LAST_CHANCE {

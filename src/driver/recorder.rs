@@ -1,8 +1,9 @@
 //! Collects the events of a trial, in bounded memory and without secrets.
 
-use crate::model::{Event, EventKind, History, Process, StrayKind, shorten};
+use crate::model::{Event, EventKind, History, Process, Reason, StrayKind, shorten};
 use crate::wire::redact::Redactor;
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 const MOST_SORTS: usize = 100;
@@ -100,6 +101,14 @@ impl<'a> Recorder<'a> {
         let command = shorten(&self.redacted(&process.command), 10 * LONGEST_TEXT);
         let command = Redactor::default().with_scripts([&command]).replace(&command, |_| "[hidden]".into());
         Process { name: self.quote(&process.name), command: shorten(&command, LONGEST_TEXT), ..process }
+    }
+
+    /// Its place is given from the working folder, if it lies below that.
+    pub fn quote_reason(&self, Reason { what, at }: Reason) -> Reason {
+        let here = std::env::current_dir().unwrap_or_default();
+        let from_here =
+            |at: String| Path::new(&at).strip_prefix(&here).map_or(at.clone(), |it| it.display().to_string());
+        Reason { what: self.quote(&what), at: at.map(|at| from_here(self.quote(&at))) }
     }
 
     pub fn events(&self) -> &[Event] {

@@ -94,6 +94,10 @@ impl Spec {
         Self { fork_server, ..self }
     }
 
+    pub fn may_preload(&self) -> bool {
+        self.probe.is_some() || self.scenario.skips_a_day()
+    }
+
     /// Whether the server runs under the filter that reports its changes to files.
     pub fn watches_writes(&self) -> bool {
         self.lists_writes || self.scenario.held_stage().is_some()

@@ -100,11 +100,14 @@ impl<'a> Client<'a> {
                 std::mem::take(&mut self.has_a_second_copy),
                 "`second-copy-ends` comes once, after `second-copy`",
             ),
-            Step::Overlap {} => {
+            Step::Rest {} | Step::KillHelper {} | Step::SkipADay {} => {
+                require(self.started && self.stage == Stage::Talking, "a `handshake` must come first")
+            }
+            Step::Overlap {} | Step::Exercise {} | Step::Repeat {} => {
                 self.may_talk()?;
                 require(
                     self.started && self.flow(Stream::Stdout) == Flow::Open,
-                    "`overlap` needs a started server and an open stdout",
+                    "this step needs a started server and an open stdout",
                 )
             }
             Step::Restart {} => Ok(()),
@@ -128,7 +131,7 @@ impl<'a> Client<'a> {
             Step::Exit {} => self.exit(),
             Step::Await { until } => require(
                 !matches!(until, When::Now | When::Queued),
-                "`await` takes \"consumed\", \"replying\", \"answered\", \"idle\", \"blocked\" or \"writing\"",
+                "`await` takes any ordering but \"now\" and \"queued\"",
             ),
             Step::Wait { .. } => Ok(()),
         }
@@ -137,7 +140,7 @@ impl<'a> Client<'a> {
     fn order(&self, when: When) -> Allowed {
         require(self.started || when == When::Now, "an ordering cannot come before `start`")?;
         match when {
-            When::Now | When::Consumed | When::Answered | When::Idle => Ok(()),
+            When::Now | When::Consumed | When::Answered | When::Idle | When::Spawned => Ok(()),
             When::Writing => require(
                 self.scenario.steps.iter().filter(|step| step.when() == When::Writing).count() == 1,
                 "only one step can wait for \"writing\"",

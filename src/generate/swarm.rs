@@ -309,6 +309,7 @@ impl Run {
             Fault::BadFrame => Step::BadFrame {},
             Fault::SecondCopy => Step::SecondCopy {},
             Fault::Overlap => Step::Overlap {},
+            Fault::HelperDeath => Step::KillHelper {},
             Fault::HostDeath => {
                 let first = self.dice.pick(&[NoticedFirst::Streams, NoticedFirst::Parent]);
                 Step::KillHost { first, keep_stderr: self.dice.chance(50), when }

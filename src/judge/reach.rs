@@ -37,7 +37,7 @@ pub fn hiding<'a>(report: &'a ServerReport, trial: &'a TrialReport, rule: RuleId
         // The server never came to the end at which most things go wrong.
         _ if rules::HANGS.contains(&worse) => true,
         Topic::Lingering | Topic::State => false,
-        Topic::Replies => worse == NO_CRASH || worse == KEEPS_SERVING,
+        Topic::Replies | Topic::Resources => worse == NO_CRASH || worse == KEEPS_SERVING,
         Topic::Crash | Topic::Status | Topic::Output => worse == NO_CRASH,
     };
     let in_this_trial = |found: &&Finding| found.level > Level::Advice && found.trials.contains(&trial.id);

@@ -6,15 +6,22 @@
 use crate::model::{Fault, Force, Release, RuleId, Step, TrialReport};
 use itertools::Itertools;
 
-const ADDED_RULES: &[(Release, &[&str])] = &[];
+const ADDED_RULES: &[(Release, &[&str])] =
+    &[(Release(0, 3, 0), &["no-pile-up", "rests", "starts-in-time", "stops-on-cancel"])];
 const ADDED_CASES: &[(Release, &[&str])] = &[(
     Release(0, 3, 0),
     &[
         "as-codex",
         "as-gemini-cli",
         "as-typescript-sdk-old",
+        "cancel-then-wait",
         "eof-with-call",
         "eof-writing",
+        "helper-death",
+        "host-death-at-helper-start",
+        "host-death-before-handshake",
+        "idle-for-a-day",
+        "long-life",
         "overlap",
         "second-copy-leaves-first",
         "second-copy-leaves-last",
@@ -22,6 +29,9 @@ const ADDED_CASES: &[(Release, &[&str])] = &[(
         "sigkill-writing",
         "sigkill-writing-at-exit",
         "sigkill-writing-at-start",
+        "sigterm-as-pid-1",
+        "sigterm-at-helper-start",
+        "sigterm-before-handshake",
         "sigterm-writing",
         "sigterm-writing-at-exit",
         "sigterm-writing-at-start",

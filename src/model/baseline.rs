@@ -1,6 +1,6 @@
 //! What a control run measured about a server when nothing was wrong.
 
-use super::{Change, Fault, Process, RequestKind, Store};
+use super::{Change, Fault, Helper, Language, Process, RequestKind, Store};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -28,6 +28,10 @@ pub struct Baseline {
     pub launchers: Vec<String>,
     /// From the command down to the process that speaks.
     pub chain: Vec<Process>,
+    pub helpers: Vec<Helper>,
+    pub language: Option<Language>,
+    /// What it left in the temporary folder of its private copy.
+    pub temporary: Vec<std::path::PathBuf>,
     pub footprint: Footprint,
     /// What each orderly ending did to the server's files, for `keeps-state` to compare other endings with. Empty
     /// unless there is a scratch folder and no `--verify`.

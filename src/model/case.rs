@@ -13,6 +13,8 @@ pub struct Case {
     pub host: Option<String>,
     /// Other hosts that stop a server in exactly the same way, so that one trial covers them all.
     pub other_hosts: Vec<String>,
+    /// For how long those hosts wait for the handshake's answer, if they ever give up.
+    pub gives_up_after: Option<Duration>,
     /// Whether one of the server's MCP eras is enough.
     pub one_era: bool,
     /// Whether the calls that the user allows, if any, are answered straight after the handshake.

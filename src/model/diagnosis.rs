@@ -26,6 +26,8 @@ pub enum Symptom {
     Stays,
     /// It left a request unanswered.
     Silent,
+    /// It kept a CPU busy while it had nothing to do.
+    Restless,
 }
 
 /// The kinds of cause that have a fix of their own.

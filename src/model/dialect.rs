@@ -51,6 +51,8 @@ pub struct RecordedHost {
     /// Its results for the server's own requests, in order. Each has the request's method or, where that is not known,
     /// the request's id as JSON text.
     pub answers: Vec<(String, Value)>,
+    /// `halfclose record` saw the server's results too, so each id that the server made is a reference already.
+    pub has_references: bool,
 }
 
 /// A file that the client opens in a language server.

@@ -15,6 +15,7 @@ pub enum Fault {
     BrokenStdout,
     Eof,
     ExitRequest,
+    HelperDeath,
     HostDeath,
     Overlap,
     SecondCopy,
@@ -34,7 +35,7 @@ impl Fault {
 
     /// Whether the server may either stay or leave quietly after it.
     pub fn permits_an_exit(&self) -> bool {
-        self.breaks_an_output() || *self == Self::BadFrame
+        self.breaks_an_output() || matches!(self, Self::BadFrame | Self::HelperDeath)
     }
 
     pub fn breaks_an_output(&self) -> bool {

@@ -1,8 +1,9 @@
 //! The timestamped record of one trial: what was done and what was seen. It holds no verdict.
 
 use super::{
-    Abandoned, CallResult, Change, CopyRecord, Diagnosis, Fault, Faults, Footprint, HeldChange, IdStyle, Language,
-    RequestKind, Signal, Software, Stage, Status, Stream, Target, Trace, Verified, When, Write,
+    Abandoned, CallResult, Change, CopyRecord, Diagnosis, Fault, Faults, Footprint, Growth, HeldChange, Helper,
+    IdStyle, Language, Load, RequestKind, Signal, SkippedTime, Software, Stage, Status, Stream, Target, Trace,
+    Verified, When, Write,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -88,6 +89,20 @@ pub enum EventKind {
     SecondCopyStarted,
     /// The user's calls that follow are sent together.
     Overlapped,
+    HelperKilled(Process),
+    /// The server was watched while it had nothing to do. With a load, it never came to rest.
+    Watched(Option<Load>),
+    /// Its work was repeated until nothing grew any more, or else until this had grown enough.
+    Repeated(Option<Growth>),
+    /// Its clocks and timers begin to be moved on.
+    Skipping,
+    Skipped(SkippedTime),
+    /// It reported the progress of a request that had been cancelled.
+    Progressed {
+        id: Id,
+    },
+    /// A process that began with a call still ran after the call had been cancelled.
+    WorkedOn(Process),
     /// The server was stopped just before a change to a file.
     Held(HeldChange),
     /// LSP's `exit` was written.
@@ -179,6 +194,9 @@ pub struct Response {
     /// False only if there is a `result`, and it is not a JSON object.
     #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
     pub result_is_object: bool,
+    /// The result is null, or a list or an MCP content with nothing in it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_empty: bool,
 }
 
 fn yes() -> bool {
@@ -196,7 +214,7 @@ pub enum Malformed {
 
 impl Default for Response {
     fn default() -> Self {
-        Self { id: None, error: None, bytes: 0, result: None, malformed: None, result_is_object: true }
+        Self { id: None, error: None, bytes: 0, result: None, malformed: None, result_is_object: true, is_empty: false }
     }
 }
 
@@ -231,6 +249,8 @@ pub struct Survey {
     pub descendants: usize,
     /// From the command down to the process that reads stdin. Only control runs look.
     pub chain: Vec<Process>,
+    /// The children of that process. Only control runs look.
+    pub helpers: Vec<Helper>,
     /// The runtime of the process that reads stdin. Only control runs look.
     pub language: Option<Language>,
     /// What that process is made of. Only control runs look.
@@ -342,6 +362,7 @@ impl EventKind {
             Self::SentBadFrame => Some(Fault::BadFrame),
             Self::SecondCopyStarted => Some(Fault::SecondCopy),
             Self::Overlapped => Some(Fault::Overlap),
+            Self::HelperKilled(_) => Some(Fault::HelperDeath),
             _ => None,
         }
     }

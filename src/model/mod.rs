@@ -25,6 +25,7 @@ mod finding;
 mod finding_id;
 mod fix;
 mod history;
+mod life;
 mod pause;
 mod platform;
 mod release;
@@ -60,6 +61,7 @@ pub use history::{
     EscalationStep, Event, EventKind, Exit, History, Id, Lingering, Malformed, Process, Request, Response, RpcError,
     StrayKind, Survey, is_same_signature,
 };
+pub use life::{Growth, Helper, Load, Resource, SkippedTime};
 pub use pause::{DEFAULT_IDLE, Pause, WATCHDOG_PERIOD};
 pub use platform::{NO_SUCH_SIGNAL, Platform};
 pub use release::Release;
@@ -80,6 +82,7 @@ pub use store::{CallResult, HeldChange, Operation, Stage, Store, UNIQUE, Write, 
 pub use tally::Tally;
 #[cfg(test)]
 pub(crate) use text::is_default;
+pub use text::roughly;
 pub use text::{counted, millis, seconds, shorten};
 pub use trace::{Runtime, Trace, TraceShape};
 pub use trial_id::{TrialId, TrialSource};

@@ -275,6 +275,9 @@ pub struct HostReport {
     /// The server left by crashing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub crashed: bool,
+    /// The host's limit on a start, if the server's is longer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gives_up_after_ms: Option<u64>,
     #[serde(skip)]
     pub aftermath: Aftermath,
 }
@@ -299,6 +302,19 @@ pub enum HostOutcome {
     NeededSigterm,
     NeededSigkill,
     Leaked,
+}
+
+impl HostReport {
+    /// Such as `gives up after 30 s`, if the server starts too slowly for this host.
+    pub fn impatience(&self) -> Option<String> {
+        Some(format!("gives up after {} s", self.gives_up_after_ms? as f64 / 1000.0))
+    }
+
+    /// The detail, with that in front.
+    pub fn remarks(&self) -> String {
+        let remarks = self.impatience().into_iter().chain((!self.detail.is_empty()).then(|| self.detail.clone()));
+        Vec::from_iter(remarks).join("; ")
+    }
 }
 
 impl HostOutcome {

@@ -29,18 +29,23 @@ pub struct Scenario {
     /// The change that the ordering `writing` waits for. A case without one runs once for each kind of change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writing: Option<Write>,
+    /// Which of the server's helpers it is about, from 1. A case without one runs once for each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub helper: Option<u16>,
     pub steps: Vec<Step>,
 }
 
-/// Why a trial runs in a pid namespace of its own: what is to happen there once the host has been killed.
+/// Why a trial runs in a pid namespace of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum PidNamespace {
-    /// A stranger gets the host's pid.
+    /// Once the host has been killed, a stranger gets its pid.
     ReusedPid,
     /// Pid 1 adopts the server, as on a machine without a subreaper.
     InitAdopts,
+    /// The server is pid 1 itself, as in a container.
+    ServerIsInit,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -147,6 +152,25 @@ impl Scenario {
 
     pub fn restarts(&self) -> bool {
         self.steps.contains(&Step::Restart {})
+    }
+
+    pub fn skips_a_day(&self) -> bool {
+        self.steps.contains(&Step::SkipADay {})
+    }
+
+    pub fn needs_a_helper(&self) -> bool {
+        self.steps.iter().any(|step| *step == Step::KillHelper {} || step.when() == When::Spawned)
+    }
+
+    /// Whether it cannot run without calls of the user's.
+    pub fn needs_calls(&self) -> bool {
+        self.steps.iter().any(|step| step.calls() && !step.exercises())
+    }
+
+    /// Whether it could harm real files whatever the user has agreed to. A day of timers can purge data, and a pid file
+    /// that says 1 never looks stale.
+    pub fn needs_a_private_copy(&self) -> bool {
+        self.skips_a_day() || self.pid_namespace == Some(PidNamespace::ServerIsInit)
     }
 
     pub fn starts_a_second_copy(&self) -> bool {

@@ -55,6 +55,8 @@ impl std::fmt::Display for Change {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CopyRecord {
     pub changes: Vec<Change>,
+    /// The first new entries in the temporary folder itself.
+    pub temporary: Vec<PathBuf>,
     /// The server changed a file of its own, if only one that it removed again.
     pub was_written: bool,
     /// The space that its changes took.

@@ -84,6 +84,17 @@ pub enum Step {
     },
     /// Sends several of the user's calls together, and waits for their answers.
     Overlap {},
+    /// Sends the list request and then the user's calls, if there are any, and waits for each answer.
+    Exercise {},
+    /// Exercises the server again and again, for as long as something piles up.
+    Repeat {},
+    /// Waits until the server uses next to no CPU.
+    Rest {},
+    /// Sends SIGKILL to a long-lived child of the server.
+    KillHelper {},
+    /// Moves the server's clocks and timers on by a day.
+    #[serde(rename = "skip-a-day")]
+    SkipADay {},
     /// Starts a new copy once this one has ended. It is the last step.
     Restart {},
     /// Sends LSP's `shutdown` request.
@@ -262,6 +273,8 @@ pub enum When {
     Blocked,
     /// The server is held just before a change to a file.
     Writing,
+    /// The server has just started a helper, and has not answered its handshake yet.
+    Spawned,
 }
 
 display_as_serialized!(RequestKind, Stream, Signal, When);
@@ -285,6 +298,7 @@ impl Step {
             Self::BadFrame {} => Some(Fault::BadFrame),
             Self::SecondCopy {} | Self::SecondCopyEnds { .. } => Some(Fault::SecondCopy),
             Self::Overlap {} => Some(Fault::Overlap),
+            Self::KillHelper {} => Some(Fault::HelperDeath),
             _ => None,
         }
     }
@@ -316,7 +330,12 @@ impl Step {
 
     /// Whether it sends the user's calls.
     pub fn calls(&self) -> bool {
-        matches!(self, Self::Request { kind: RequestKind::Slow, .. } | Self::Overlap {})
+        matches!(self, Self::Request { kind: RequestKind::Slow, .. } | Self::Overlap {}) || self.exercises()
+    }
+
+    /// Whether it gives the server work with or without such calls.
+    pub fn exercises(&self) -> bool {
+        matches!(self, Self::Exercise {} | Self::Repeat {})
     }
 
     /// The stage of a life that it begins, if it begins one.
@@ -328,12 +347,14 @@ impl Step {
     pub fn writes(&self) -> bool {
         matches!(self, Self::Handshake { .. } | Self::Request { .. } | Self::Notify {} | Self::Cancel { .. })
             || matches!(self, Self::BadFrame {} | Self::Shutdown {} | Self::Exit {} | Self::Overlap {})
+            || self.exercises()
     }
 
     /// Whether the step writes without waiting for anything from the server.
     pub fn only_writes(&self) -> bool {
         self.writes()
             && self.when() == When::Now
+            && !self.exercises()
             && !matches!(
                 self,
                 Self::Handshake { mode: HandshakeMode::Full }

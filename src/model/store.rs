@@ -29,6 +29,8 @@ pub struct CallResult {
 pub struct Store {
     /// The orderly ending that keeps most: EOF, or else the stop signal.
     pub ending: Step,
+    /// No ending saves, but a timer does. So a life that is to leave data waits before it ends.
+    pub saves_on_a_timer: bool,
     /// The calls that succeed after an orderly restart. `None` stands for the read.
     pub work_after_a_restart: BTreeSet<Option<usize>>,
     /// The calls that also succeed each time that one copy repeats them.
@@ -55,6 +57,7 @@ impl Store {
         let (readable, verifies_other_lives, shows_earlier_lives) = Default::default();
         Self {
             ending,
+            saves_on_a_timer: false,
             work_after_a_restart,
             work_again,
             readable,

@@ -14,6 +14,18 @@ pub fn seconds(duration: Duration) -> String {
     }
 }
 
+/// A time in its two largest units, such as `0.5 s`, `30 s` or `2 h 5 min`.
+pub fn roughly(duration: Duration) -> String {
+    let whole = duration.as_secs_f64().round() as u64;
+    let [(large, unit), (small, smaller_unit)] = match whole {
+        ..10 => return format!("{} s", (duration.as_secs_f64() * 100.0).round() / 100.0),
+        10..120 => return format!("{whole} s"),
+        120..3600 => [(whole / 60, "min"), (whole % 60, "s")],
+        _ => [((whole + 30) / 3600, "h"), ((whole + 30) / 60 % 60, "min")],
+    };
+    if small == 0 { format!("{large} {unit}") } else { format!("{large} {unit} {small} {smaller_unit}") }
+}
+
 pub fn millis(duration: Duration) -> u64 {
     duration.as_millis() as u64
 }

@@ -33,6 +33,8 @@ pub struct Facts {
     pub exit_on_eof_level: Level,
     pub lost_reply_level: Level,
     pub stray_output_level: Level,
+    /// That of a message about a cancelled request, where such a request is owed no answer.
+    pub after_cancel_level: Level,
     /// How a server should watch its host.
     pub watchdog_fix: &'static str,
     /// The same where the server's parent is a launcher, which outlives the host.
@@ -59,6 +61,7 @@ impl Facts {
         exit_on_eof_level: Level::Convention,
         lost_reply_level: Level::Convention,
         stray_output_level: Level::Convention,
+        after_cancel_level: Level::Advice,
         watchdog_fix: "exit when the parent's pid changes (a test for pid 1 is not enough)",
         watchdog_fix_behind_a_launcher: "the parent is a launcher that stays, so take the host's pid as an argument \
                                          ({host_pid} here), and exit once that process has gone or its start time has changed",

@@ -1,13 +1,21 @@
 //! Turns the ids in a recorded call into references to the results that they came from.
 //!
 //! A server hands out other ids in each life, so a recorded id is of no use. [`super::placeholders`] reads the references.
+//!
+//! Only an id that a call has made is followed. One that a call has listed belongs to the user's own records, and its place
+//! in the list would name another of those in each life, for a later call to change or delete.
 
 use super::placeholders::{as_text, member, unwrapped, words};
 use crate::model::Call;
+use crate::wire::redact::looks_secret;
 use serde_json::Value;
 
 /// The last words of the names of members that hold something which a server may have handed out.
 const ID_NAMES: [&str; 8] = ["id", "ids", "uuid", "handle", "token", "cursor", "session", "ref"];
+
+/// A call with one of these in its name shows what was there before.
+const READS: [&str; 12] =
+    ["list", "search", "find", "query", "read", "get", "show", "recall", "lookup", "fetch", "retrieve", "latest"];
 
 /// What has been said so far in a conversation that is being recorded.
 #[derive(Default)]
@@ -32,7 +40,7 @@ impl Links {
     }
 
     pub fn set_result(&mut self, place: usize, result: Value) {
-        self.calls[place].1 = result;
+        self.calls[place].1 = what_it_made(&self.calls[place].0, &result);
     }
 
     /// A small number or a plain word may equal a result by chance, so it counts only under the name of an id.
@@ -42,7 +50,8 @@ impl Links {
         let is_an_id = is_the_name_of_an_id(name) || (leaf.is_string() && is_random(&text));
         if let Some(reference) = is_an_id.then(|| self.reference(&text, leaf.is_number())).flatten() {
             *leaf = reference.into();
-        } else if leaf.is_string() {
+        } else if leaf.is_string() && !looks_secret(name) {
+            // A secret with a reference in it would no longer be known, and so not be hidden.
             let linked = words(&text)
                 .filter(|word| is_random(word))
                 .filter_map(|word| Some((word, self.reference(word, false)?)));
@@ -71,9 +80,10 @@ pub fn by_name(call: &mut Call, earlier: &[(&Call, &Value)]) -> bool {
     let mut has_changed = false;
     let mut link = |name: &str, leaf: &mut Value| {
         let has_it = |field: &str| {
-            let (source, _) = earlier
-                .iter()
-                .find(|(_, result)| member(result, field).is_some_and(|it| it.is_string() || it.is_number()))?;
+            let (source, _) = earlier.iter().find(|(call, result)| {
+                let made = member(&what_it_made(call, result), field);
+                made.is_some_and(|made| (made.is_string() || made.is_number()) && member(result, field) == Some(made))
+            })?;
             Some(format!("{{{}.{field}}}", source.name()))
         };
         let is_open = is_the_name_of_an_id(name) && !as_text(leaf).contains('{');
@@ -83,6 +93,27 @@ pub fn by_name(call: &mut Call, earlier: &[(&Call, &Value)]) -> bool {
     };
     arguments(call).into_iter().for_each(|arguments| each_leaf(arguments, "", &mut link));
     has_changed
+}
+
+/// A result without what may be a listing: all of it if the call reads, and otherwise its lists and its texts of several
+/// lines. The content of an MCP result is no list if it has one block.
+fn what_it_made(call: &Call, result: &Value) -> Value {
+    fn without_lists(value: &Value) -> Value {
+        match &*unwrapped(value) {
+            Value::Object(members) => members.iter().map(|(name, it)| (name, without_lists(it))).collect(),
+            Value::Array(_) => Value::Null,
+            Value::String(text) if text.trim().contains('\n') => Value::Null,
+            leaf => leaf.clone(),
+        }
+    }
+    if super::mcp_tools::words(call.name()).iter().any(|word| READS.contains(&word.as_str())) {
+        return Value::Null;
+    }
+    let mut made = without_lists(result);
+    if let Some([block]) = result["content"].as_array().map(Vec::as_slice) {
+        made["content"] = [without_lists(block)].into();
+    }
+    made
 }
 
 fn is_the_name_of_an_id(name: &str) -> bool {
@@ -152,6 +183,24 @@ mod tests {
         );
         let address = replayed(text("Opened ab12cd."), json!({ "uri": "s://ab12cd/x" }), text("Opened ef34gh."));
         assert_eq!(address, json!({ "uri": "s://ef34gh/x" }));
+    }
+
+    #[test]
+    fn an_id_that_was_only_listed_is_never_followed() {
+        let arguments = json!({ "id": "note0001" });
+        for listing in [text(r#"[{"id": "note0001"}]"#), text("note0001 Milk\nnote0002 Tea")] {
+            assert_eq!(replayed(listing.clone(), arguments.clone(), text(r#"[{"id": "mine0007"}]"#)), arguments);
+            let mut delete = Call::tool("delete", json!({ "id": "gone" }));
+            assert!(!by_name(&mut delete, &[(&Call::tool("notes", json!({})), &listing)]));
+        }
+        let (newest, mut delete) = (Call::tool("get_newest", json!({})), Call::tool("delete", json!({ "id": "gone" })));
+        assert!(!by_name(&mut delete, &[(&newest, &text(r#"{"id": "mine0007"}"#))]));
+    }
+
+    #[test]
+    fn a_password_gets_no_reference_inside_it() {
+        let arguments = json!({ "password": "user0003 Horse" });
+        assert_eq!(replayed(text("Made user0003"), arguments.clone(), text("Made user0004")), arguments);
     }
 
     #[test]

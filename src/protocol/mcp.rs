@@ -21,8 +21,13 @@ pub const FACTS: Facts = Facts {
     ..Facts::USUAL
 };
 
-pub const MODERN_FACTS: Facts =
-    Facts { revisions: &[FIRST_MODERN_MCP], server_may_ask: false, exit_on_eof_level: Level::Should, ..FACTS };
+pub const MODERN_FACTS: Facts = Facts {
+    revisions: &[FIRST_MODERN_MCP],
+    server_may_ask: false,
+    exit_on_eof_level: Level::Should,
+    after_cancel_level: Level::Must,
+    ..FACTS
+};
 
 pub fn is_modern(dialect: &Dialect) -> bool {
     dialect.protocol == Protocol::Mcp && dialect.revision.starts_with('2') && *dialect.revision >= *FIRST_MODERN_MCP

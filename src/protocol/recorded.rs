@@ -3,8 +3,8 @@
 use crate::model::{Call, RecordedHost};
 use serde_json::{Map, Value};
 
-/// What halfclose says by itself in each trial.
-const PLUMBING: [&str; 11] = [
+/// What a host says to every server, whether or not its user gives it work.
+const PLUMBING: [&str; 15] = [
     "initialized",
     "notifications/initialized",
     "ping",
@@ -16,6 +16,10 @@ const PLUMBING: [&str; 11] = [
     "subscriptions/listen",
     "server/discover",
     "tools/list",
+    "prompts/list",
+    "resources/list",
+    "resources/templates/list",
+    "logging/setLevel",
 ];
 /// The members of a handshake that belong to one life, or to one revision.
 const NOT_DECLARED: [&str; 4] = ["processId", "protocolVersion", "clientInfo", "_meta"];

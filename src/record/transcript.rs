@@ -20,19 +20,20 @@ pub struct Transcript {
     links: Links,
     /// The place of each call that has no result yet, by its id.
     open: HashMap<String, usize>,
-    /// The lines that wait for the first call. A host may start a server only to list its tools, and such a session
+    /// The lines that wait for the first request that is work. A host may start a server only to list its tools, and such a session
     /// must not become the file's last.
     unwritten: String,
     calls: usize,
+    has_a_request: bool,
     from_host: Vec<u8>,
     from_server: Vec<u8>,
 }
 
 impl Transcript {
     pub fn new(file: File, redactor: Redactor) -> Self {
-        let (links, open, calls, from_host, from_server) = Default::default();
+        let (links, open, calls, has_a_request, from_host, from_server) = Default::default();
         let unwritten = format!("{}\n", config::conversation_header());
-        Self { file: Some(file), redactor, links, open, unwritten, calls, from_host, from_server }
+        Self { file: Some(file), redactor, links, open, unwritten, calls, has_a_request, from_host, from_server }
     }
 
     pub fn hear_the_host(&mut self, bytes: &[u8]) {
@@ -46,6 +47,7 @@ impl Transcript {
                     let (place, linked) = self.links.add(&call);
                     linked.params.into_iter().for_each(|params| message["params"] = params);
                     self.calls += 1;
+                    self.has_a_request |= !call.is_notification;
                     Some(place)
                 }
                 Said::Input(name) => self.links.place_of_the_last(&name),
@@ -74,7 +76,7 @@ impl Transcript {
     fn write(&mut self, line: &Value) {
         self.unwritten += &crate::wire::inert::json(&line.to_string());
         self.unwritten.push('\n');
-        let Some(mut file) = self.file.as_ref().filter(|_| self.calls > 0) else { return };
+        let Some(mut file) = self.file.as_ref().filter(|_| self.has_a_request) else { return };
         // The lock keeps the lines of two copies apart. It is taken again at no cost, and goes with this process.
         let written = file.try_lock().map_err(|_| "another copy is recording to it".to_owned());
         let written =

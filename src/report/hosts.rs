@@ -2,6 +2,7 @@
 
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
 use crate::model::{HostOutcome, HostReport, ServerReport, shorten};
+use itertools::Itertools;
 
 const LONGEST_COMMAND: usize = 70;
 
@@ -29,6 +30,15 @@ pub fn hosts(page: &mut Page, server: &ServerReport, detailed_from: Option<HostO
         let names = group.iter().map(|row| row.host.as_str()).collect::<Vec<_>>().join(", ");
         let text = if detail.is_empty() || !in_detail(group[0]) { names } else { format!("{names}: {detail}") };
         page.wrapped(&[(PLAIN, "  "), (style, &format!("{:<17}", outcome.in_words()))], &text);
+    }
+    let impatient = server.hosts.iter().filter(|row| row.gives_up_after_ms.is_some());
+    let impatient = Vec::from_iter(impatient.sorted_by_key(|row| row.gives_up_after_ms));
+    for group in impatient.chunk_by(|one, other| one.gives_up_after_ms == other.gives_up_after_ms) {
+        let (names, limit) = (group.iter().map(|row| &row.host).join(", "), group[0].impatience().unwrap_or_default());
+        page.wrapped(
+            &[(PLAIN, "  "), (DOUBTFUL, &format!("{:<17}", "never gets there"))],
+            &format!("{names}: {limit}"),
+        );
     }
     if detailed_from.is_some() && !server.processes.is_empty() {
         processes(page, server);

@@ -83,7 +83,7 @@ fn summary(section: &Section) -> Vec<String> {
     blocks.extend(grid_text(server).as_deref().map(fenced));
     if !server.hosts.is_empty() {
         let rows = server.hosts.iter();
-        let rows = rows.map(|host| vec![text(&host.host), host.outcome.in_words().into(), text(&host.detail)]);
+        let rows = rows.map(|host| vec![text(&host.host), host.outcome.in_words().into(), text(&host.remarks())]);
         blocks.push(table(header(["host", "when it stops the server", "detail"]), rows));
     }
     let item = |name: &str, value: &str| format!("- {name}: {}\n", text(value));

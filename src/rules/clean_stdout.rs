@@ -1,8 +1,8 @@
-use super::no_crash;
 use super::rule::{Rule, Topic};
 use super::sign::Sign;
 use super::trial::{Trial, excerpt};
 use super::violation::{Outcome, Violation};
+use super::{no_crash, silence};
 use crate::model::{EventKind, Fault, Impact, Level, RuleId, StrayKind, counted, shorten};
 use crate::wire::frames::{MAX_DEPTH, MAX_FRAME_BYTES};
 
@@ -73,7 +73,7 @@ fn stray(trial: &Trial, kind: StrayKind, position: usize, lines: &[&str]) -> Vio
         StrayKind::TooLarge | StrayKind::TooDeep => Level::Convention,
         _ => trial.protocol.stray_output_level,
     };
-    let message = format!("The server's stdout held {wrote}.");
+    let message = format!("The server's stdout held {wrote}.{}", silence::before(trial, position));
     let faults = trial.faults_before(position);
     Violation {
         level,

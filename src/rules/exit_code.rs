@@ -66,7 +66,7 @@ fn fits(trial: &Trial, fault: Fault, status: Status) -> bool {
         Fault::Sigint => by_signal(Signal::Int),
         Fault::Sigterm => by_signal(Signal::Term),
         Fault::BadFrame => status.is_ordinary(),
-        Fault::HostDeath | Fault::Overlap | Fault::SecondCopy | Fault::Sigkill => true,
+        Fault::HelperDeath | Fault::HostDeath | Fault::Overlap | Fault::SecondCopy | Fault::Sigkill => true,
         Fault::ExitRequest => matches!(status, Status::Code(code) if trial.codes_due_on_exit().contains(&code)),
     }
 }

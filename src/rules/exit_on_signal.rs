@@ -4,7 +4,7 @@ use super::rule::Rule;
 use super::sign::Sign;
 use super::trial::{Trial, in_words};
 use super::violation::{Outcome, Violation};
-use crate::model::{EscalationStep, EventKind, Fault, Impact, Level, RuleId, seconds};
+use crate::model::{EscalationStep, EventKind, Fault, Impact, Level, PidNamespace, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("exit-on-signal"),
@@ -17,6 +17,7 @@ pub const RULE: Rule = Rule {
     exceptions: &[
         "A hang in a trial that also closes stdin, sends LSP's exit or kills the host is charged to that rule.",
         "It is advice for SIGHUP, and for a signal that comes before the first response.",
+        "It is advice where the server ignores SIGTERM only as a container's pid 1, which gets no default action.",
         "It is advice where the signal went only to a launcher and everything left once stdin closed.",
     ],
     fix: "Keep the default action, or finish running writes, clean up, and then exit with 128 plus the signal's \
@@ -26,6 +27,8 @@ pub const RULE: Rule = Rule {
     impact: Impact::Leak,
     ..Rule::USUAL
 };
+
+pub const AS_PID_1: &str = "as pid 1";
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     let hang = Hang {
@@ -49,6 +52,9 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         }]));
     }
     let mut outcome = deadline::check(trial, hang)?;
+    if trial.pid_namespace() == Some(PidNamespace::ServerIsInit) {
+        return Some(Outcome::of(outcome.violations.pop().map(|hang| as_pid_1(trial, hang))));
+    }
     let Some(launcher) = trial.signalled_launcher() else { return Some(outcome) };
     if trial.has(|event| matches!(event, EventKind::LeftBehind(_))) {
         // The launcher's own exit says nothing about the server, which may never have had the signal.
@@ -65,4 +71,14 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         }
     }
     Some(outcome)
+}
+
+fn as_pid_1(trial: &Trial, hang: Violation) -> Violation {
+    let who = trial.launcher().map_or("the server".into(), |launcher| format!("the launcher {launcher}"));
+    let message = format!(
+        "As a container's pid 1, {who} ignored SIGTERM, because the kernel drops a signal that pid 1 has no handler for. \
+         `docker stop` then waits 10 s and sends SIGKILL."
+    );
+    let fix = "if it ships in a container, exit in a handler for SIGTERM, or run the container with --init";
+    Violation::advice(&RULE, hang.faults, AS_PID_1, message, fix)
 }

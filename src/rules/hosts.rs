@@ -12,7 +12,7 @@ pub fn host_outcome(host: &str, evidence: Evidence) -> HostReport {
     let detail = if crashed { "but it crashed".into() } else { detail };
     let stayed = (outcome == HostOutcome::Leaked).then(|| what_stayed(evidence));
     let aftermath = Aftermath { stayed, changes: evidence.history.copy.changes.clone() };
-    HostReport { host: host.into(), outcome, detail, crashed, aftermath }
+    HostReport { host: host.into(), outcome, detail, crashed, gives_up_after_ms: None, aftermath }
 }
 
 fn what_stayed(Evidence { scenario, history, baseline, .. }: Evidence) -> String {

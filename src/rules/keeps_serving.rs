@@ -1,9 +1,9 @@
-use super::no_crash;
 use super::rule::{Rule, Topic};
 use super::sign::Sign;
 use super::trial::{Trial, in_words};
 use super::valid_responses::excuses_a_null_id;
 use super::violation::{Outcome, Violation};
+use super::{helper_death, no_crash, silence};
 use crate::model::{EventKind, Fault, FixKind, Id, Impact, Request, RequestKind, RuleId, StrayKind, seconds, shorten};
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ pub const RULE: Rule = Rule {
         "An error response is an answer.",
         "Nothing is owed here for a cancelled request, a subscription, or the probe that finds a server's MCP era.",
         "A server that blocks while its host does not read stderr gets advice.",
+        "When a helper is killed, the server may exit, replace it or carry on. It gets advice if it stays, and work that \
+         used to succeed fails, comes back empty or gets no answer in each of two tries, 2 s apart.",
         "Silence is not judged after a crash, or after a reply that could not be read or matched to its request.",
     ],
     fix: "Answer every request, also one for an unknown method (error -32601) and one whose handler fails or is \
@@ -36,6 +38,9 @@ pub const RULE: Rule = Rule {
 pub const OWN_STDIN: &str = "give each child process /dev/null or a pipe of its own as stdin";
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
+    if trial.scenario().faults().contains(&Fault::HelperDeath) {
+        return helper_death::check(trial);
+    }
     let silence = trial.events().find_map(|(position, event)| match event {
         EventKind::Unanswered { id, waited } => Some((position, id, *waited)),
         _ => None,
@@ -143,9 +148,17 @@ fn silent(trial: &Trial, position: usize, request: Option<&Request>, waited: Dur
                 FixKind::AnswerBadFrames.worded("answer a frame that does not parse with error -32700, and read on");
             ("silent".into(), " after a frame that is not JSON".into(), fix)
         }
+        false if trial.scenario().skips_a_day() => (
+            signature,
+            String::new(),
+            "keep reading stdin however long the host is silent, and drop any idle timeout".into(),
+        ),
         false => (signature, String::new(), fix.into()),
     };
-    let message = format!("The server kept running but gave no answer to {what} in {}{occasion}.", seconds(waited));
+    let sent = trial.requests().find(|(_, sent)| Some(*sent) == request);
+    let silence = sent.map(|(sent, _)| silence::before(trial, sent)).unwrap_or_default();
+    let message =
+        format!("The server kept running but gave no answer to {what} in {}{occasion}.{silence}", seconds(waited));
     Violation {
         excerpt: trial.last_stderr_lines(),
         needs_confirming: true,

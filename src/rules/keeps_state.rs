@@ -30,7 +30,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Save before you answer, or send EOF, signals and a broken output through one cleanup that saves. Write a \
           new file and rename it, so that no ending leaves half of one. Hold a lock from the read to the rename.",
-    exercised_by: "--read, --verify, or {scratch} and a trial with a restart step",
+    exercised_by: "a --read that shows the values, --verify, or {scratch} and a trial with a restart step",
     topic: Topic::State,
     pass_detail: |tally| {
         (tally.vacuous == tally.exercised)
@@ -38,6 +38,7 @@ pub const RULE: Rule = Rule {
     },
     impact: Impact::Loss,
     consequence: Some("loses data"),
+    is_optional: true,
     ..Rule::USUAL
 };
 
@@ -74,7 +75,8 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
 fn race(trial: &Trial) -> Result<Option<Fault>, ()> {
     let (history, mut ending) = (trial.history, ending::of(trial));
     let race = [Fault::Overlap, Fault::SecondCopy].into_iter().find(|fault| ending.remove(fault));
-    let orderly = Faults::from_iter(trial.baseline.store.as_ref().and_then(|store| store.ending.fault()));
+    let store = trial.baseline.store.as_ref().filter(|store| !store.saves_on_a_timer);
+    let orderly = Faults::from_iter(store.and_then(|store| store.ending.fault()));
     match race {
         Some(_) if ending == orderly => Ok(race),
         None if !had_calls_in_flight_together(history) => Ok(None),

@@ -22,23 +22,29 @@ mod exit_on_eof;
 mod exit_on_host_death;
 mod exit_on_request;
 mod exit_on_signal;
+mod helper_death;
 mod hosts;
 mod keeps_serving;
 mod keeps_state;
 mod launcher;
 mod no_crash;
 mod no_orphans;
+mod no_pile_up;
 mod orderly_endings;
 pub mod parent_watch;
 mod remedy;
 mod restarts;
+mod rests;
 mod roots;
 mod rule;
 mod sdk_faults;
 mod sign;
+mod silence;
 mod slowness;
 pub mod snippets;
+mod starts_in_time;
 mod stays_alive;
+mod stops_on_cancel;
 #[cfg(test)]
 mod tests;
 mod torn;
@@ -48,6 +54,7 @@ mod valid_responses;
 mod violation;
 
 pub use coexists::was_displaced;
+pub use exit_on_signal::AS_PID_1;
 pub use hosts::host_outcome;
 pub use keeps_state::needs_a_warning;
 pub use no_crash::usual_traces;
@@ -58,11 +65,12 @@ pub use rule::{Rule, Topic};
 pub use sdk_faults::fix_from_sdk;
 pub use sign::Sign;
 pub use slowness::{fix_for_slowness, slowness};
+pub use starts_in_time::impatient_hosts;
 pub use trial::{Evidence, failure_of};
 pub use twin::twin;
 pub use violation::Violation;
 
-use crate::model::{Fault, Faults, Finding, Impact, Level, Protocol, RuleId, Tally};
+use crate::model::{Fault, Faults, Finding, Impact, Level, PidNamespace, Protocol, RuleId, Scenario, Tally};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -77,6 +85,8 @@ pub const KEEPS_SERVING: RuleId = keeps_serving::RULE.id;
 pub const KEEPS_STATE: RuleId = keeps_state::RULE.id;
 pub const NO_CRASH: RuleId = no_crash::RULE.id;
 pub const NO_ORPHANS: RuleId = no_orphans::RULE.id;
+pub const RESTS: RuleId = rests::RULE.id;
+pub const STARTS_IN_TIME: RuleId = starts_in_time::RULE.id;
 pub const RESTARTS: RuleId = restarts::RULE.id;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -107,6 +117,10 @@ const RULES: &[(&Rule, Check)] = &[
     (&coexists::RULE, coexists::check),
     (&keeps_state::RULE, keeps_state::check),
     (&parent_watch::RULE, parent_watch::check),
+    (&starts_in_time::RULE, starts_in_time::check),
+    (&rests::RULE, rests::check),
+    (&no_pile_up::RULE, no_pile_up::check),
+    (&stops_on_cancel::RULE, stops_on_cancel::check),
 ];
 
 /// In the order of a report.
@@ -165,16 +179,25 @@ pub fn faults_at_stake(rule: RuleId, evidence: Evidence) -> Faults {
 pub fn apply(evidence: Evidence) -> Judgement {
     let trial = Trial::new(evidence);
     let mut judgement = Judgement::default();
-    // The filter that holds a write changes the server's timing, so such a trial judges only what it is there for.
-    let is_at_stake = |rule: &Rule| {
-        evidence.scenario.held_stage().is_none() || rule.topic == Topic::State || rule.id == answers_before_eof::RULE.id
-    };
+    let is_at_stake = |rule| is_at_stake(rule, evidence.scenario);
     for (rule, check) in RULES.iter().filter(|(rule, _)| (rule.applies)(trial.protocol) && is_at_stake(rule)) {
         let Some(outcome) = check(&trial) else { continue };
         judgement.exercised.insert(rule.id, outcome.tally(evidence.grace));
         judgement.violations.extend(outcome.violations.into_iter().map(|violation| in_context(violation, &trial)));
     }
     judgement
+}
+
+/// A held write, moved clocks, a dead helper and life as pid 1 each change how a server ends, so such a trial judges only
+/// what it is there for.
+fn is_at_stake(rule: &Rule, scenario: &Scenario) -> bool {
+    match rule.id {
+        id if scenario.held_stage().is_some() => rule.topic == Topic::State || id == answers_before_eof::RULE.id,
+        id if scenario.skips_a_day() => [stays_alive::RULE.id, KEEPS_SERVING, clean_stdout::RULE.id].contains(&id),
+        id if scenario.faults().contains(&Fault::HelperDeath) => id == KEEPS_SERVING,
+        id if scenario.pid_namespace == Some(PidNamespace::ServerIsInit) => id == exit_on_signal::RULE.id,
+        _ => true,
+    }
 }
 
 /// Applies what holds for a whole trial. Only SIGHUP, which no host sends, excuses what a server writes to stdout,

@@ -231,7 +231,7 @@ fn exits_with_an_error(trial: &Trial) -> bool {
         Fault::HostDeath => deliberate || status.signal().is_some(),
         Fault::Eof => deliberate,
         // A server that gives up on its input may say why in a trace, and has not crashed.
-        Fault::BadFrame => status.is_ordinary(),
+        Fault::BadFrame | Fault::HelperDeath => status.is_ordinary(),
         Fault::Overlap | Fault::SecondCopy | Fault::Sigkill => false,
         Fault::ExitRequest => deliberate && trial.codes_due_on_exit().contains(&1),
     };

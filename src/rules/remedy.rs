@@ -13,10 +13,12 @@ pub fn symptom(violation: &Violation) -> Option<Symptom> {
     let deadlines =
         [exit_on_eof::RULE.id, exit_on_host_death::RULE.id, exit_on_request::RULE.id, exit_on_signal::RULE.id];
     match violation.rule {
+        _ if violation.signature == exit_on_signal::AS_PID_1 => None,
         rule if deadlines.contains(&rule) => Some(Symptom::Stays),
         rule if rule == keeps_serving::RULE.id && violation.fix.kind != FixKind::IsolateChildStdin => {
             Some(Symptom::Silent)
         }
+        rule if rule == super::RESTS => Some(Symptom::Restless),
         _ => None,
     }
 }
@@ -39,7 +41,7 @@ pub fn remedy(violation: &Violation, diagnosis: &Diagnosis) -> Option<Fix> {
         let handler = "the server's handler runs, but never ends it. Have it finish running writes and clean up";
         return Some(FixKind::Usual.worded(format!("{handler}, {LEAVE_BY_THE_SIGNAL}")));
     }
-    if diagnosis.symptom == Symptom::Silent || steps.is_empty() {
+    if diagnosis.symptom != Symptom::Stays || steps.is_empty() {
         return None;
     }
     let ending = match violation.rule {

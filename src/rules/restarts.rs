@@ -4,7 +4,7 @@ use super::sign::Sign;
 use super::torn;
 use super::trial::{Trial, failed_call, failure_of, last_words, occasion_and_change};
 use super::violation::{Outcome, Violation};
-use crate::model::{CallResult, Fault, FixKind, History, Impact, RuleId, Scenario};
+use crate::model::{CallResult, Fault, FixKind, History, Impact, RequestKind, RuleId, Scenario};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("restarts"),
@@ -19,6 +19,8 @@ pub const RULE: Rule = Rule {
          and 10 s more.",
         "If the server writes files, or has --read or --verify, the new copy repeats your calls. Only a call that succeeds \
          after an orderly restart is judged.",
+        "After an ending in the middle of several calls, only the read and the calls with {unique} are judged, since a \
+         fixed name may rightly still be taken.",
         "It is not judged where both copies leave unasked, with the same status and after as many answers.",
         "A server that halfclose had to end is judged by the signal that ended it.",
     ],
@@ -66,7 +68,14 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
 fn failing_call<'a>(trial: &Trial, next: &'a History) -> Option<&'a CallResult> {
     let usual = &trial.baseline.store.as_ref()?.work_after_a_restart;
     let last_tries = usual.iter().filter_map(|call| next.results.iter().rfind(|result| result.call == *call));
-    last_tries.filter(|result| result.failure.is_some()).min_by_key(|result| result.answered_at)
+    let first = last_tries.filter(|result| result.failure.is_some()).min_by_key(|result| result.answered_at)?;
+    // Half a workflow rightly leaves what it had made, such as a name that its last call would have freed.
+    let calls = trial.history.requests().filter(|(_, request)| request.kind == Some(RequestKind::Slow)).count();
+    let last_call = usual.last().copied().flatten();
+    let is_finished = trial.history.results.len() >= calls
+        && trial.history.acknowledged().last().map(|result| result.call) == Some(last_call);
+    let is_half_done = usual.iter().flatten().count() > 1 && calls > 0 && !is_finished;
+    (!is_half_done || first.call.is_none() || first.value.is_some()).then_some(first)
 }
 
 /// Whether both copies left unasked, with the same status and after as many answers. Then no leftover is to blame.

@@ -24,6 +24,8 @@ pub struct Rule {
     pub consequence: Option<&'static str>,
     /// Whether a protocol has the rule.
     pub applies: fn(&Facts) -> bool,
+    /// Only some servers or some work can put it to the test, so a report in which nothing did leaves it out.
+    pub is_optional: bool,
     /// Whether the rule is inconclusive when a trial of this scenario cannot be judged.
     pub at_stake: fn(&Scenario) -> bool,
     /// What a pass says, where there is more to say than a number of trials or a time.
@@ -46,6 +48,8 @@ pub enum Topic {
     Output,
     /// What it leaves on disk, and what another copy makes of that.
     State,
+    /// What it takes of the machine while it lives.
+    Resources,
 }
 
 impl Rule {
@@ -63,6 +67,7 @@ impl Rule {
         impact: Impact::Noise,
         consequence: None,
         applies: |_| true,
+        is_optional: false,
         at_stake: |_| false,
         pass_detail: |_| None,
         advice_detail: None,

@@ -1,6 +1,6 @@
 //! How somebody without halfclose can see a violation.
 
-use crate::model::Status;
+use crate::model::{Resource, Status};
 
 /// What a repro script looks for after it has taken a trial's steps.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +22,9 @@ pub enum Sign {
     LeavesEarly,
     StrayOutput,
     OwnRequest,
+    /// A response or progress comes for a request that has been cancelled.
+    SendsAfterCancel,
+    PilesUp(Resource),
     /// A response has the flaw that the violation's signature names.
     FlawedResponse,
     NextCopyFails,

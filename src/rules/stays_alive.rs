@@ -1,8 +1,8 @@
-use super::no_crash;
 use super::rule::{Rule, Topic};
 use super::sign::Sign;
 use super::trial::Trial;
 use super::violation::{Outcome, Violation};
+use super::{no_crash, silence};
 use crate::model::{Exit, Faults, Impact, RuleId, seconds};
 
 pub const RULE: Rule = Rule {
@@ -16,8 +16,9 @@ pub const RULE: Rule = Rule {
              yet.",
     exceptions: &[
         "A quiet exit after a broken output or a bad frame is fine.",
-        "A crash is reported by no-crash alone.",
-        "A silent host is sat out for the time given with --idle. A longer timer goes unseen.",
+        "A crash is reported by no-crash alone, unless it comes in a skipped day.",
+        "A silent host is sat out for the time given with --idle. A longer timer is seen only where a day can be \
+         skipped, in Node and Python.",
         "It is advice where a language server leaves over a processId that it cannot see.",
     ],
     fix: "Exit only on EOF, a signal, a broken output or LSP's exit. Use no idle timeout on stdio, and skip a parent \
@@ -29,13 +30,14 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
-    if let Some((_, exit)) = trial.own_exit.filter(|(position, _)| trial.faults_before(*position).is_empty()) {
-        return (!no_crash::crashed(trial)).then(|| Outcome::of([left(trial, exit)]));
+    if let Some((position, exit)) = trial.own_exit.filter(|(position, _)| trial.faults_before(*position).is_empty()) {
+        let is_explained = no_crash::crashed(trial) && !trial.scenario().skips_a_day();
+        return (!is_explained).then(|| Outcome::of([left(trial, position, exit)]));
     }
     trial.faults_before(trial.first_response()?).is_empty().then(Outcome::default)
 }
 
-fn left(trial: &Trial, Exit { at, status, .. }: Exit) -> Violation {
+fn left(trial: &Trial, position: usize, Exit { at, status, .. }: Exit) -> Violation {
     let (signature, moment, fix) = match trial.shutdown() {
         Some(_) => (
             format!("{status} after shutdown"),
@@ -49,7 +51,8 @@ fn left(trial: &Trial, Exit { at, status, .. }: Exit) -> Violation {
         ),
         None => (status.to_string(), "while nothing was wrong", "keep running until stdin ends or a signal arrives"),
     };
-    let message = format!("The server ended with {status} at {}, {moment}, with stdin still open.", seconds(at));
+    let message = format!("The server ended with {status} at {}, {moment}, with stdin still open.", seconds(at))
+        + &silence::before(trial, position);
     Violation {
         excerpt: trial.last_stderr_lines(),
         needs_confirming: true,

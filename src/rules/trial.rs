@@ -19,10 +19,12 @@ pub struct Evidence<'a> {
     pub baseline: &'a Baseline,
     pub dialect: &'a Dialect,
     pub grace: Duration,
+    /// For how long each real host that ever gives up waits for the handshake's answer.
+    pub start_limits: &'a [(String, Duration)],
 }
 
 pub struct Trial<'a> {
-    evidence: Evidence<'a>,
+    pub evidence: Evidence<'a>,
     pub baseline: &'a Baseline,
     pub protocol: &'static Facts,
     pub history: &'a History,
@@ -301,6 +303,7 @@ pub fn in_words(faults: impl IntoIterator<Item = Fault>) -> String {
         Fault::BrokenStdout => "a broken stdout",
         Fault::Eof => "EOF",
         Fault::ExitRequest => "the exit notification",
+        Fault::HelperDeath => "the death of a helper",
         Fault::HostDeath => "the host's death",
         Fault::Overlap => "calls that overlapped",
         Fault::SecondCopy => "a second copy",

@@ -1,6 +1,7 @@
 //! What is known of each language runtime: how to tell it and its packages, how its stack traces look, and how to
 //! find what holds it.
 
+pub mod clock;
 pub mod diagnosis;
 mod files;
 mod go;

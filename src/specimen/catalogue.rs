@@ -14,6 +14,8 @@ const HAS_EVERY_NOTE: &str = match Platform::CURRENT {
     _ => r#"test "$(cat "$HALFCLOSE_SCRATCH/notes" || echo 0)" -ge "$HALFCLOSE_ANSWERED""#,
 };
 const ADD_NOTE: &str = r#"add_note={"text":"{unique}"}"#;
+const QUICK_CALL: &str = r#"slow={"ms":0}"#;
+const LONG_CALL: &str = r#"slow={"ms":600}"#;
 
 /// The cases and the findings with these in their names are about what this platform lacks.
 const LACKED: &[&str] = match Platform::CURRENT {
@@ -21,6 +23,9 @@ const LACKED: &[&str] = match Platform::CURRENT {
     Platform::MacOs => &["writing"],
     Platform::Windows => &["writing", "sigterm", "socket", "claude"],
 };
+
+/// Only Linux counts what these leave behind, in halfclose and in a repro script.
+const ONLY_ON_LINUX: [Quirk; 3] = [Quirk::LeaksThreads, Quirk::LeaksDescriptors, Quirk::LeavesZombies];
 
 /// One way to run the specimen, and what `check` has to say about it.
 #[derive(Serialize)]
@@ -49,7 +54,7 @@ pub struct Specimen {
 impl Specimen {
     /// Whether its defect keeps a CPU busy for as long as a trial waits.
     pub fn spins(&self) -> bool {
-        matches!(self.quirk, Quirk::SpinsOnEof | Quirk::LoopsOnEpipe)
+        matches!(self.quirk, Quirk::SpinsOnEof | Quirk::LoopsOnEpipe | Quirk::PollsWhenIdle)
     }
 }
 
@@ -59,8 +64,12 @@ pub fn catalogue() -> &'static [Specimen] {
         let shared = |names: &[&'static str]| -> &'static [&'static str] {
             Vec::from_iter(names.iter().copied().filter(|name| !LACKED.iter().any(|it| name.contains(it)))).leak()
         };
-        let there =
-            CATALOGUE.iter().map(|it| Specimen { findings: shared(it.findings), cases: shared(it.cases), ..*it });
+        let is_seen = |it: &&Specimen| Platform::CURRENT == Platform::Linux || !ONLY_ON_LINUX.contains(&it.quirk);
+        let there = CATALOGUE.iter().filter(is_seen).map(|it| Specimen {
+            findings: shared(it.findings),
+            cases: shared(it.cases),
+            ..*it
+        });
         there.filter(|specimen| !specimen.cases.is_empty()).collect()
     });
     &HERE
@@ -253,6 +262,24 @@ specimens! {
     SavesTooLate, "saves-too-late", Mcp,
         "Saves 1.5 s into its cleanup, which is after one host has sent SIGKILL",
         ["as-claude-code"] calling ADD_NOTE reading "list_notes" with_state true => ["sigkill:keeps-state"];
+    PollsWhenIdle, "polls-when-idle", Mcp,
+        "Keeps a CPU busy for good after a few calls",
+        ["long-life"] calling "slow" => ["none:rests"] at Advice;
+    LeaksThreads, "leaks-threads", Mcp,
+        "Starts a thread for each call, and never ends it",
+        ["long-life"] calling QUICK_CALL => ["none:no-pile-up"];
+    LeaksDescriptors, "leaks-descriptors", Mcp,
+        "Opens a file for each call, and never closes it",
+        ["long-life"] calling QUICK_CALL => ["none:no-pile-up"];
+    LeavesZombies, "leaves-zombies", Mcp,
+        "Starts a short job for each call, and never waits for it",
+        ["long-life"] calling "slow" => ["none:no-pile-up"];
+    IgnoresCancel, "ignores-cancel", Mcp,
+        "Answers a call that was cancelled long before",
+        ["cancel-then-wait"] calling LONG_CALL => ["none:stops-on-cancel"];
+    UselessWithoutHelper, "useless-without-helper", Mcp,
+        "Stays, and fails each call, once its helper has been killed",
+        ["helper-death"] calling QUICK_CALL => ["helper-death:keeps-serving"] at Advice;
     LspNeedsItsHost, "lsp-needs-its-host", Lsp,
         "Quits if it cannot see the process that `initialize` names",
         ["lsp-hidden-host"] => ["none:stays-alive"] at Advice;
@@ -354,6 +381,18 @@ specimens! {
     KeepsNotesInMemory, "keeps-notes-in-memory", Mcp,
         "Stores nothing on disk, so that no ending is to blame",
         ["restart-after-sigterm"] calling ADD_NOTE reading "list_notes" with_state true => [];
+    IndexesForAWhile, "indexes-for-a-while", Mcp,
+        "Keeps a CPU busy for 2 s after a few calls, and then rests",
+        ["long-life"] calling "slow" => [] at Advice;
+    GrowsAPool, "grows-a-pool", Mcp,
+        "Adds a thread for each call until it has 16",
+        ["long-life"] calling QUICK_CALL => [] at Advice;
+    LegacyIgnoresCancel, "legacy-ignores-cancel", Mcp,
+        "Answers a cancelled call, in the revisions that allow it",
+        ["cancel-then-wait"] calling LONG_CALL => [];
+    ReplacesItsHelper, "replaces-its-helper", Mcp,
+        "Starts another helper when a call finds the first one dead",
+        ["helper-death"] calling QUICK_CALL => [] at Advice;
     LspFailsOnEof, "lsp-fails-on-eof", Lsp,
         "Exits 1 at an EOF that no `shutdown` came before",
         ["eof-idle"] => [];

@@ -165,7 +165,9 @@ impl Conversation {
             }
             Answer::Slow(delay, result) => {
                 self.saw(Ingredient::Slow);
-                server.calls.fetch_add(1, Ordering::Relaxed);
+                if let Err(cause) = server.begin_a_call(server.calls.fetch_add(1, Ordering::Relaxed) + 1) {
+                    return self.reply(id, server.response(id, Err(error(-32603, &cause.to_string()))));
+                }
                 return self.reply_after(delay, id, server.response(id, Ok(result)));
             }
             Answer::Note(note, mut result) => {
@@ -257,7 +259,9 @@ impl Conversation {
             (Protocol::Mcp, "notifications/cancelled") => {
                 self.saw(Ingredient::Cancellation);
                 self.is_deaf |= server.has(Quirk::DeafAfterCancel) && server.outbox.has_requests_in_flight();
-                server.outbox.settle(&params["requestId"], None);
+                if !server.has(Quirk::IgnoresCancel) && !server.has(Quirk::LegacyIgnoresCancel) {
+                    server.outbox.settle(&params["requestId"], None);
+                }
             }
             (Protocol::Lsp, "$/cancelRequest") | (Protocol::Acp, "$/cancel_request") => {
                 self.saw(Ingredient::Cancellation);

@@ -27,6 +27,11 @@ fn lsp_status(phase: Phase) -> i32 {
     i32::from(phase != Phase::ShutDown)
 }
 
+/// Pid 1 gets no default action for a signal.
+fn is_pid_1() -> bool {
+    std::process::id() == 1
+}
+
 fn hang() -> ! {
     loop {
         thread::park();
@@ -195,7 +200,7 @@ impl Server {
             SavesTooLate,
             LocksInFirstCall,
         ];
-        self.combinations.are_armed() || reasons.into_iter().any(|quirk| self.has(quirk))
+        is_pid_1() || self.combinations.are_armed() || reasons.into_iter().any(|quirk| self.has(quirk))
     }
 
     pub fn on_signal(&'static self, signal: SignalName) {
@@ -216,7 +221,7 @@ impl Server {
             self.combinations.take_a_last_look(false);
             match sigterm {
                 true if self.has(Quirk::FailsOnSigterm) => exit(1),
-                true if self.has(Quirk::Exits143) => exit(143),
+                true if self.has(Quirk::Exits143) || is_pid_1() => exit(143),
                 true if self.has(Quirk::FinishesCallOnSigterm) => {
                     self.outbox.drain(Duration::from_secs(1));
                     exit(0)

@@ -78,8 +78,14 @@ fn filler(options: &Options) -> String {
 }
 
 fn mcp(options: &Options, phase: &mut Phase, method: &str, params: &Value) -> Answer {
-    let legacy_only =
-        [Quirk::LegacyOnly, Quirk::IgnoresProbe, Quirk::DiesOnProbe, Quirk::IgnoresUnknown, Quirk::DiesOnUnknown];
+    let legacy_only = [
+        Quirk::LegacyOnly,
+        Quirk::LegacyIgnoresCancel,
+        Quirk::IgnoresProbe,
+        Quirk::DiesOnProbe,
+        Quirk::IgnoresUnknown,
+        Quirk::DiesOnUnknown,
+    ];
     let looks_modern = method == PROBE || !params["_meta"][VERSION_KEY].is_null();
     if options.has(Quirk::ModernOnly) || looks_modern && !legacy_only.iter().any(|quirk| options.has(*quirk)) {
         return modern_mcp(options, method, params);

@@ -9,6 +9,7 @@ mod ending;
 mod frames;
 mod helper;
 mod host;
+mod life;
 mod methods;
 mod notes;
 mod options;

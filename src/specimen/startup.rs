@@ -38,6 +38,7 @@ pub fn run(options: Options) -> io::Result<Infallible> {
     }
     let follower = || helper::command(Role::Follow, options)?.spawn();
     let _follower = options.has(Quirk::HelperFollows).then(follower).transpose()?;
+    server.start_the_engine()?;
     if server.handles_signals() {
         misbehave::on_signal(|signal| server.on_signal(signal))?;
     }

@@ -4,7 +4,9 @@ use super::Pid;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-pub use super::platform::inspect::{can_write_to, catches, ignores, io_counts, program, sockets, stdin_of, threads};
+pub use super::platform::inspect::{
+    can_write_to, catches, descriptor_count, ignores, io_counts, program, sockets, stdin_of, threads,
+};
 
 /// Names one pipe or socket, whichever process holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -5,7 +5,7 @@ use crate::model::Operation;
 use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
-pub use super::platform::write_filter::WriteFilter;
+pub use super::platform::write_filter::{WriteFilter, forbid_unix_sockets};
 
 /// A system call at which a thread waits.
 pub struct Stopped {
@@ -13,6 +13,11 @@ pub struct Stopped {
     pub thread: Pid,
     /// `None` if it changes no file, as a write to a pipe does not.
     pub change: Option<(Operation, PathBuf)>,
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn forbid_unix_sockets() -> std::io::Result<()> {
+    Err(std::io::Error::other("only Linux can"))
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -153,7 +153,7 @@ mod tests {
                 Piece::Message(Message::Response { id: Some(id), .. }) => format!("response {id}"),
                 Piece::Message(Message::Response { id: None, .. }) => "response".into(),
                 Piece::Message(Message::Request { method, .. }) => format!("request {method}"),
-                Piece::Message(Message::Notification) => "notification".into(),
+                Piece::Message(Message::Notification { .. }) => "notification".into(),
             })
         };
         chunks.into_iter().for_each(|chunk| frames.feed(chunk, &mut each));

@@ -33,13 +33,14 @@ fn script(desk: &Desk, defects: &str, flags: &str) -> Value {
 }
 
 fn ids(server: &Value) -> Vec<&str> {
-    let mut ids = Vec::from_iter(list(&server["findings"]).iter().map(|finding| finding["id"].as_str().unwrap()));
+    let failing = list(&server["findings"]).iter().filter(|finding| finding["level"] != "advice");
+    let mut ids = Vec::from_iter(failing.map(|finding| finding["id"].as_str().unwrap()));
     ids.sort();
     ids
 }
 
 fn is_warm(server: &Value) -> bool {
-    server["starts"]["warm"].as_u64() > server["starts"]["cold"].as_u64() && server["why_cold"].is_null()
+    server["starts"]["warm"].as_u64() > Some(10) && server["why_cold"].is_null()
 }
 
 #[test]

@@ -48,7 +48,7 @@ impl Checked {
 #[test]
 fn endless_stderr_is_legal() {
     for flood in ["yes 'a log line'", "cat /dev/zero", "cat /dev/urandom"] {
-        check(&format!("timeout 100 {flood} >&2 & $S; kill $!; wait")).run.success();
+        check(&format!("(ulimit -t 100; exec {flood}) >&2 & $S; kill $!; wait")).run.success();
     }
 }
 

@@ -20,6 +20,7 @@ mod hostile;
 mod hosts;
 mod inputs;
 mod installed;
+mod life;
 mod merge;
 mod output;
 mod places;

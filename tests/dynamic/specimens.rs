@@ -13,7 +13,8 @@ use std::sync::LazyLock;
 const IS_LINUX: bool = cfg!(target_os = "linux");
 const PROTOCOLS: [&str; 4] = ["mcp", "lsp", "acp", "jsonrpc"];
 /// The defects that burn a whole grace of CPU time in each trial that shows them.
-const SPINNING: [&str; 2] = ["spins-on-eof", "loops-on-epipe"];
+const SPINNING: [&str; 3] = ["spins-on-eof", "loops-on-epipe", "polls-when-idle"];
+const SEEN_ONLY_BY_HALFCLOSE: [&str; 2] = ["none:rests", "helper-death:keeps-serving"];
 /// With this variable set, each specimen gets a whole check. Without it, only the cases that show its behaviour.
 const WHOLE_CHECKS: &str = "HALFCLOSE_WHOLE_CHECKS";
 
@@ -82,6 +83,9 @@ fn gives_exactly_its_findings(entry: &Value) {
 
 fn script_tells_it_from_the_correct_specimen(run: &Run, finding: &Value, entry: &Value) {
     let (tag, protocol, name) = (run.folder.path().to_str().unwrap(), text(&entry["protocol"]), text(&entry["name"]));
+    if SEEN_ONLY_BY_HALFCLOSE.contains(&text(&finding["id"])) {
+        return assert_eq!(finding["repro"], Value::Null);
+    }
     let script = run.folder.path().join(text(&finding["repro"]));
     // The correct specimen keeps no notes for a check to find.
     let correct = match () {
@@ -114,8 +118,9 @@ fn correct_passes_every_rule(protocol: &str) {
     let lacked: BTreeSet<&str> = lacked.filter_map(|case| text(&case["id"]).split('@').next()).collect();
     for path in case_files().iter().filter(|path| first_protocol(path) == protocol) {
         let name = case_name(path);
-        if fs::read_to_string(path).unwrap().contains("with-store = true") {
-            assert!(!ran.contains(name), "{name} ran on a server that writes no file");
+        let needs = ["with-store = true", "helper", "skip-a-day"];
+        if needs.iter().any(|need| fs::read_to_string(path).unwrap().contains(need)) {
+            assert!(!ran.contains(name), "{name} ran on a server with no file, no helper and no clock to move");
             continue;
         }
         assert!(ran.contains(name) || lacked.contains(name), "{name} did not run: {}", run.server["skipped"]);
@@ -137,8 +142,12 @@ fn catalogue_is_complete() {
     }
     let ids = catalogue.iter().flat_map(|entry| texts(&entry["findings"]));
     let broken: BTreeSet<&str> = ids.map(|id| id.split_once(':').unwrap().1).collect();
-    let run = check("lsp", &["--only", "eof-idle", "--verify", "exit 0"], "correct");
-    assert_eq!(broken, list(&run.server["rules"]).iter().map(|rule| text(&rule["rule"])).collect());
+    let flags = ["--only", "cancel-then-wait", "--call", r#"slow={"ms":600}"#, "--verify", "exit 0"];
+    let runs = [check("lsp", &["--only", "eof-idle"], "correct"), check("mcp", &flags, "correct")];
+    let rules = runs.iter().flat_map(|run| list(&run.server["rules"])).map(|rule| text(&rule["rule"]));
+    // No specimen is slower than a real host's limit. `tests/cli/life.rs` gives `slow-start` a host with a shorter one.
+    let has_a_specimen = |rule: &&str| *rule != "starts-in-time" && (IS_LINUX || *rule != "no-pile-up");
+    assert_eq!(broken, rules.filter(has_a_specimen).collect());
 }
 
 fn cancellation_follows_the_protocol() {

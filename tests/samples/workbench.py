@@ -17,12 +17,12 @@ ready = "late" not in HABITS
 reporters = 0
 
 
-def send(**message: Any) -> None:
+def send(**message: object) -> None:
     sys.stdout.write(json.dumps({"jsonrpc": "2.0", **message}) + "\n")
     sys.stdout.flush()
 
 
-def text(words: str, failed: bool = False) -> Any:
+def text(words: str, failed: bool = False) -> dict[str, Any]:
     return {"content": [{"type": "text", "text": words}], "isError": failed}
 
 
@@ -32,7 +32,7 @@ def database() -> sqlite3.Connection:
     return connection
 
 
-def call(name: str, arguments: Any, params: Any) -> Any:
+def call(name: str, arguments: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
     global reporters
     reporters += "progress" in HABITS and "progressToken" in params.get("_meta", {})
     if not ready:
@@ -62,7 +62,7 @@ def connect() -> None:
     send(method="notifications/tools/list_changed")
 
 
-def answer(method: str, params: Any) -> Any:
+def answer(method: str, params: dict[str, Any]) -> dict[str, Any] | None:
     capabilities = {"tools": {"listChanged": True}}
     if method == "initialize" and "acp" in HABITS:
         return {"protocolVersion": 1, "agentCapabilities": {}}

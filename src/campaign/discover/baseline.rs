@@ -16,6 +16,9 @@ pub fn measure(history: &History, program: &str) -> Baseline {
         usual_errors: exchanges.iter().filter_map(|(_, response)| Some(response.error.as_ref()?.code)).collect(),
         launchers: launcher_names(&survey.chain, program),
         chain: survey.chain,
+        helpers: survey.helpers,
+        language: survey.language,
+        temporary: history.copy.temporary.clone(),
         footprint: survey.footprint,
         slowest_call: slowest_call(history),
         ..Baseline::default()

@@ -54,19 +54,21 @@ pub fn check_names(setup: &Setup, history: &History, notes: &mut Vec<String>) ->
 }
 
 /// A conversation with only the client's side cannot tell which ids the server handed out. So the first call that failed
-/// with an id gets it from the latest earlier result that has a member of that name. Says whether there was one.
-pub fn link_ids_by_name(catalog: &mut RequestCatalog, history: &History) -> bool {
+/// with an id gets it from the latest earlier result that has a member of that name. Returns its label, if there was one.
+pub fn link_ids_by_name(catalog: &mut RequestCatalog, history: &History) -> Option<String> {
     let answers = history.exchanges().filter(|(request, _)| request.kind == Some(RequestKind::Slow));
     let results = Vec::from_iter(answers.map(|(request, response)| (&request.label, result_of(response))));
     let calls = catalog.requests.entry(RequestKind::Slow).or_default();
-    history.results.iter().filter(|result| result.failure.is_some()).filter_map(|result| result.call).any(|failed| {
-        let (earlier, rest) = calls.split_at_mut(failed);
-        let earlier = earlier
-            .iter()
-            .rev()
-            .flat_map(|call| results.iter().filter(|it| *it.0 == call.label()).map(move |it| (call, &it.1)));
-        protocol::links::by_name(&mut rest[0], &Vec::from_iter(earlier))
-    })
+    history.results.iter().filter(|result| result.failure.is_some()).filter_map(|result| result.call).find_map(
+        |failed| {
+            let (earlier, rest) = calls.split_at_mut(failed);
+            let earlier = earlier
+                .iter()
+                .rev()
+                .flat_map(|call| results.iter().filter(|it| *it.0 == call.label()).map(move |it| (call, &it.1)));
+            protocol::links::by_name(&mut rest[0], &Vec::from_iter(earlier)).then(|| rest[0].label())
+        },
+    )
 }
 
 /// Adds a call of each read-only tool that the user has not named. Says whether there was one.

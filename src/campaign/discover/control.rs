@@ -12,6 +12,7 @@ use crate::driver::{Notice, Purpose, Spec};
 use crate::model::*;
 use crate::protocol::{Introduction, RequestCatalog};
 use crate::rules::{self, Topic};
+use itertools::Itertools;
 use std::time::Duration;
 use tokio::sync::Notify;
 
@@ -94,7 +95,15 @@ pub async fn control(
                 continue;
             }
         }
-        if failed.is_none() && setup.server.conversation.is_some() && calls::link_ids_by_name(&mut catalog, &history) {
+        let is_a_plain_copy = setup.server.conversation.is_some() && !catalog.recorded.has_references;
+        if failed.is_none()
+            && is_a_plain_copy
+            && let Some(linked) = calls::link_ids_by_name(&mut catalog, &history)
+        {
+            let linked = setup.redactor.redact(&linked);
+            notes.push(format!(
+                "`{linked}` failed with the id in the file, so it gets the one that an earlier call returns."
+            ));
             continue;
         }
         if failed.is_none() && std::mem::take(&mut may_choose_calls) && calls::add_read_only(&mut catalog, &history) {
@@ -144,8 +153,13 @@ fn judge(
     failed: Option<RequestKind>,
 ) -> (Subject, Option<Sighting>) {
     let baseline = measure(history, &setup.server.command[0]);
-    let mut subject =
-        Subject { catalog: catalog.clone(), baseline, grace: setup.settings.grace, faultless: Vec::new() };
+    let mut subject = Subject {
+        catalog: catalog.clone(),
+        baseline,
+        grace: setup.settings.grace,
+        start_limits: start_limits(setup),
+        faultless: Vec::new(),
+    };
     let scenario = as_a_trial(history, failed);
     let mut judgement = subject.judge(&scenario, history);
     judgement.violations.retain(|violation| violation.faults.is_empty() && violation.level > Level::Advice);
@@ -157,6 +171,14 @@ fn judge(
         run: Run { history: history.clone(), judgement },
     });
     (subject, sighting)
+}
+
+/// Those of the built-in hosts, whichever cases run, and those of the user's own.
+fn start_limits(setup: &Setup) -> Vec<(String, Duration)> {
+    let built_in = crate::config::built_in_cases();
+    let cases = setup.work.cases().iter().chain(&built_in).filter(|case| case.applies_to(setup.server.protocol));
+    let limits = cases.flat_map(|case| case.hosts().filter_map(|host| Some((host.clone(), case.gives_up_after?))));
+    limits.unique_by(|(host, _)| host.clone()).sorted().collect()
 }
 
 /// The steps that a control run got to. The user's calls are left out if another request failed.

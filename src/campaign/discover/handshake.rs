@@ -25,7 +25,11 @@ pub async fn explain(runner: &Runner<'_>, history: &History, patience: Duration)
             seconds(runner.setup.settings.startup_timeout)
         ),
         (Some(why), _) => why.to_string(),
-        (None, Some(exit)) => format!("the server stopped ({}) before it answered the handshake", exit.status),
+        (None, Some(exit)) => {
+            let cause = super::early_exit::likely_cause(history, exit.status);
+            let cause = cause.map(|cause| format!(". The likely cause is that {cause}")).unwrap_or_default();
+            format!("the server stopped ({}) before it answered the handshake{cause}", exit.status)
+        }
         (None, None) => Abandoned::HandshakeUnanswered.to_string(),
     };
     with_output(message, history)

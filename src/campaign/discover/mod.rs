@@ -8,6 +8,7 @@ mod baseline;
 mod calls;
 mod control;
 mod dialects;
+mod early_exit;
 mod handshake;
 mod isolate;
 mod measure;

@@ -5,7 +5,7 @@
 
 use crate::campaign::executor::Start;
 use crate::campaign::runner::{Company, Runner};
-use crate::campaign::specs::{ASK, READ, working_life};
+use crate::campaign::specs::{ASK, READ, time_to_save, working_life};
 use crate::campaign::subject::Subject;
 use crate::driver::Spec;
 use crate::model::{
@@ -32,9 +32,13 @@ pub async fn learn(runner: &Runner<'_>, subject: &Subject) -> Learnt {
     let (mut store, mut useless_read) = (Store::ended_by(endings[0]), None);
     let reads = !subject.catalog.calls(RequestKind::Read).is_empty();
     let verifies = runner.setup.server.verify.is_some();
-    for (tried, ending) in endings.iter().enumerate().filter(|_| subject.has_calls()) {
-        let (measured, problem) =
-            measure(*ending, &three_lives(runner, subject, *ending, reads).await, reads, verifies);
+    let ways = endings.iter().map(|ending| Store::ended_by(*ending));
+    let ways = ways.chain(reads.then(|| Store { saves_on_a_timer: true, ..Store::ended_by(endings[0]) }));
+    for (tried, way) in ways.enumerate().filter(|_| subject.has_calls()) {
+        if way.saves_on_a_timer && store.readable > 0 {
+            break;
+        }
+        let (measured, problem) = measure(&way, &three_lives(runner, subject, &way, reads).await, reads, verifies);
         let worth = |it: &Store| (it.readable > 0, it.verifies_other_lives, it.work_after_a_restart.len());
         if tried == 0 || worth(&measured) > worth(&store) {
             (store, useless_read) = (measured, problem);
@@ -54,17 +58,18 @@ fn with_store(subject: &Subject, store: Store) -> Subject {
     subject
 }
 
-async fn three_lives(runner: &Runner<'_>, subject: &Subject, ending: Step, reads: bool) -> History {
-    let subject = with_store(subject, Store { readable: reads.into(), ..Store::ended_by(ending) });
+async fn three_lives(runner: &Runner<'_>, subject: &Subject, way: &Store, reads: bool) -> History {
+    let subject = with_store(subject, Store { readable: reads.into(), ..way.clone() });
+    let ending = [time_to_save(&subject), &[way.ending, Step::Restart {}]].concat();
     let work = Step::WORK.repeat(if reads { ROUNDS } else { 2 });
-    let steps = [&[Step::HANDSHAKE][..], &ASK, &work, if reads { &READ[..] } else { &[] }, &[ending, Step::Restart {}]];
+    let steps = [&[Step::HANDSHAKE][..], &ASK, &work, if reads { &READ[..] } else { &[] }, &ending];
     let scenario = Scenario { earlier_life: true, ..Scenario::of(steps.concat()) };
     let (_permit, spec) = (runner.permit(Company::Any).await, runner.setup.trial_spec(&subject, &scenario));
     runner.execute_watching(&spec, Start::Warm, &"three orderly lives, to see what the server keeps", &mut |_| ()).await
 }
 
 /// Also says why the read is of no use, if there is one and it is not.
-fn measure(ending: Step, history: &History, reads: bool, verifies: bool) -> (Store, Option<String>) {
+fn measure(way: &Store, history: &History, reads: bool, verifies: bool) -> (Store, Option<String>) {
     let succeeding = |results: &[&CallResult]| {
         let failing = BTreeSet::from_iter(results.iter().filter(|it| it.failure.is_some()).map(|it| it.call));
         BTreeSet::from_iter(results.iter().map(|it| it.call).filter(|call| !failing.contains(call)))
@@ -81,7 +86,7 @@ fn measure(ending: Step, history: &History, reads: bool, verifies: bool) -> (Sto
         readable,
         verifies_other_lives,
         shows_earlier_lives: if verifies { verifies_other_lives } else { readable > 0 },
-        ..Store::ended_by(ending)
+        ..way.clone()
     };
     (store, shown.err())
 }

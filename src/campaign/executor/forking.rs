@@ -115,7 +115,8 @@ impl<'a> Forking<'a> {
 /// during the imports, unless its step first waits for a read.
 fn ignores_the_imports(scenario: &Scenario) -> bool {
     let first_write = scenario.steps.iter().position(Step::writes).unwrap_or(usize::MAX);
-    let waits_for_a_read = |step: &Step| !matches!(step.when(), When::Now | When::Queued | When::Blocked);
+    let waits_for_a_read =
+        |step: &Step| !matches!(step.when(), When::Now | When::Queued | When::Blocked | When::Spawned);
     let is_up =
         |(place, step): &(usize, &Step)| **step == Step::HANDSHAKE || (*place > first_write && waits_for_a_read(step));
     let mut starting = scenario.steps.iter().enumerate().take_while(|step| !is_up(step));
@@ -124,8 +125,8 @@ fn ignores_the_imports(scenario: &Scenario) -> bool {
     };
     // Python looks at what kind of file each stream is before any import.
     let has_usual_streams = scenario.stdin == Endpoint::Host && scenario.stdout == Endpoint::Host;
-    // Only a cold start gets the filter that holds a write.
-    let is_plain = scenario.pid_namespace.is_none() && scenario.held_stage().is_none();
+    // Only a cold start gets the filter that holds a write, or the clock that can be moved.
+    let is_plain = scenario.pid_namespace.is_none() && scenario.held_stage().is_none() && !scenario.skips_a_day();
     has_usual_streams && is_plain && !starting.any(|(_, step)| interrupts(step))
 }
 

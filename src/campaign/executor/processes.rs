@@ -40,8 +40,8 @@ impl<'a> Processes<'a> {
         self.workers.wait_for_sweeps().await;
     }
 
-    async fn open(&self, layout: &Layout, within: Option<CopyId>) -> Result<(CopyId, Holder<'a>), Abandoned> {
-        let mut holder = self.workers.start(&CopySpec { layout: layout.clone(), within }).await?;
+    async fn open(&self, spec: &CopySpec) -> Result<(CopyId, Holder<'a>), Abandoned> {
+        let mut holder = self.workers.start(spec).await?;
         match holder.notice().await {
             Notice::Opened(copy) => Ok((copy, holder)),
             Notice::Done(record) => Err(Abandoned::NoCopy(record.err().unwrap_or_default())),
@@ -56,7 +56,11 @@ impl<'a> Processes<'a> {
 
     async fn run_in(&self, spec: &Spec, layout: Option<&Layout>, watch: Watch<'_>) -> Result<History, Abandoned> {
         let Some(layout) = layout else { return Ok(self.run_lives(spec, None, watch).await?.0) };
-        let (copy, mut holder) = self.open(layout, spec.fork_server.as_ref().and_then(|it| it.copy)).await?;
+        let (within, outlasts_the_network) =
+            (spec.fork_server.as_ref().and_then(|it| it.copy), spec.scenario.skips_a_day());
+        // A day of timers must not reach a service.
+        let layout = &Layout { is_offline: layout.is_offline || outlasts_the_network, ..layout.clone() };
+        let (copy, mut holder) = self.open(&CopySpec { layout: layout.clone(), within, outlasts_the_network }).await?;
         let (history, has_kept_a_daemon) = self.run_lives(&spec.clone().in_copy(copy), Some(layout), watch).await?;
         if has_kept_a_daemon && !layout.is_offline && self.daemons_copy.borrow().is_none() {
             self.daemons_copy.replace(Some(holder));
@@ -65,7 +69,8 @@ impl<'a> Processes<'a> {
         holder.wake(0).await;
         let copy = holder.finish(|_| ()).await.map_err(Abandoned::NoCopy)?;
         let needs_a_network = || History::only(Abandoned::Interference("the server tried the network".into()));
-        Ok(History { copy: copy.clone(), ..if copy.used_the_network { needs_a_network() } else { history } })
+        let was_cut_short = copy.used_the_network && !outlasts_the_network;
+        Ok(History { copy, ..if was_cut_short { needs_a_network() } else { history } })
     }
 
     /// Runs each life that needs a worker of its own while the first worker waits for that. Also says whether the first
@@ -99,7 +104,9 @@ impl<'a> Processes<'a> {
                 (Notice::Vacated { scratch }, _, Some(next)) => {
                     let life = if is_before_the_start { &mut others.earlier } else { &mut others.restart };
                     // Its rest says nothing of the lives after it.
-                    let watch = |notice: &Notice| (!is_before_the_start).then(|| watch(notice)).unwrap_or(());
+                    let watch = |notice: &Notice| {
+                        Some(notice).filter(|_| !is_before_the_start).into_iter().for_each(&mut *watch)
+                    };
                     *life = Some(Box::new(self.workers.run(&Spec { scratch, ..*next.clone() }, watch).await));
                     life
                 }
@@ -154,7 +161,10 @@ impl<'a> Processes<'a> {
 
     async fn keep_a_fork_server(&self, mut spec: ForkServerSpec, layout: Option<&Layout>) -> ForkServer {
         if let Some(layout) = layout {
-            let (copy, holder) = match self.open(layout, None).await {
+            let (copy, holder) = match self
+                .open(&CopySpec { layout: layout.clone(), within: None, outlasts_the_network: false })
+                .await
+            {
                 Ok(opened) => opened,
                 Err(why) => return ForkServer { obstacle: Some(why.to_string()), ..ForkServer::default() },
             };

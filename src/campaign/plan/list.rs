@@ -1,5 +1,6 @@
 //! Numbers the trials of a run, and deals them out to shards. The list depends on the seed, and never on `--jobs`.
 
+use super::life::{self, MOST_HELPERS};
 use super::store::{self, MOST_WRITES};
 use crate::campaign::profile::Profile;
 use crate::campaign::request::{Server, Setup, Share, Work};
@@ -89,16 +90,20 @@ impl List {
                 own.catalog.requests.insert(RequestKind::Slow, case.calls.clone());
                 (own.baseline.slowest_call, own.baseline.store) = (None, None);
             }
-            let scenarios = store::scenarios(case, &subject);
-            let lacks_a_call = case.scenario.sends(RequestKind::Slow) && !subject.has_calls();
+            let scenarios = store::scenarios(case, &subject).into_iter().flat_map(|it| life::scenarios(it, &subject));
+            let scenarios = Vec::from_iter(scenarios);
+            let lacks_a_call = case.scenario.needs_calls() && !subject.has_calls();
             let cannot_hold = cannot_hold.filter(|_| case.scenario.held_stage().is_some());
             let unsupported = case.lacked_on(Platform::CURRENT).filter(|_| !scenarios.is_empty()).or(cannot_hold);
             let skipped = unsupported.map(|why| SkippedCase::unsupported(&case.name, why));
             let skipped = skipped
                 .or((lacks_a_call && !scenarios.is_empty()).then(|| SkippedCase::new(&case.name, &without_calls)));
             // Every shard deals the same number of places, however many changes its own probe saw.
-            let places =
-                if case.scenario.writing.is_none() && case.scenario.held_stage().is_some() { MOST_WRITES } else { 1 };
+            let places = match &case.scenario {
+                open if open.writing.is_none() && open.held_stage().is_some() => MOST_WRITES,
+                open if open.helper.is_none() && open.needs_a_helper() => MOST_HELPERS,
+                _ => 1,
+            };
             for number in 0..places {
                 let (place, scenario) = (self.fixed.len(), scenarios.get(number));
                 self.left_out.extend((skipped.is_some() || scenario.is_none()).then_some(place));

@@ -9,6 +9,7 @@
 //!
 //! `snapshots/` shows a plan of each kind.
 
+mod life;
 mod list;
 mod store;
 #[cfg(all(test, target_os = "linux"))]
@@ -141,7 +142,7 @@ fn is_rough(scenario: &Scenario) -> bool {
     let may_kill = scenario.steps.iter().any(|step| matches!(step, Step::Escalate { signal: Force::Kill, .. }));
     let is_unhandled = |fault: &Fault| *fault == Fault::Sigkill || (fault.is_signal() && !is_handled(fault));
     // From a pid namespace of its own, the live owner of a lock looks dead.
-    let is_unusual = scenario.pid_namespace.is_some() || scenario.held_stage().is_some();
+    let is_unusual = scenario.pid_namespace.is_some() || scenario.held_stage().is_some() || scenario.needs_a_helper();
     may_kill || is_unusual || scenario.faults().iter().any(is_unhandled)
 }
 
@@ -168,7 +169,10 @@ fn in_order(mut cases: Vec<Trial>) -> Vec<Trial> {
 fn may_wait_long(scenario: &Scenario) -> bool {
     scenario.steps.iter().any(|step| match step {
         Step::Wait { pause: Pause::Fixed(length) } => *length > Duration::from_secs(1),
-        _ => matches!(step, Step::Escalate { .. } | Step::KillParent {} | Step::SecondCopy {}),
+        _ => matches!(
+            step,
+            Step::Escalate { .. } | Step::KillParent {} | Step::SecondCopy {} | Step::Rest {} | Step::SkipADay {}
+        ),
     })
 }
 
@@ -176,7 +180,8 @@ fn may_wait_long(scenario: &Scenario) -> bool {
 fn sole_fault(scenario: &Scenario) -> Option<Fault> {
     let escalates = scenario.steps.iter().any(|step| matches!(step, Step::Escalate { .. } | Step::KillParent {}));
     let fault = named(&scenario.faults()).at_most_one().ok()?.unwrap_or(Fault::Eof);
-    (scenario.awaits_handshake() && !escalates && scenario.held_stage().is_none()).then_some(fault)
+    (scenario.awaits_handshake() && !escalates && scenario.held_stage().is_none() && !scenario.needs_a_private_copy())
+        .then_some(fault)
 }
 
 /// Leaves only a few ordinary sessions in the list, and says whether it held anything else.

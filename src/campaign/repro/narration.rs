@@ -1,8 +1,8 @@
 //! Puts one event of a history into words.
 
 use crate::model::{
-    EscalationStep, EventKind, History, Lane, Lingering, Request, Response, StrayKind, Stream, Target, When, seconds,
-    select, shorten,
+    EscalationStep, EventKind, History, Lane, Lingering, Request, Response, StrayKind, Stream, Target, When, roughly,
+    seconds, select, shorten,
 };
 
 const LONGEST_QUOTE: usize = 60;
@@ -19,6 +19,15 @@ pub fn describe(history: &History, event: &EventKind) -> Option<(Lane, String)> 
         EventKind::Held(change) => {
             (Lane::Process, format!("held just before it would {}", shorten(&change.in_words(), 200)))
         }
+        EventKind::HelperKilled(helper) => (Lane::Host, format!("SIGKILL to its child {}", quoted(&helper.name))),
+        EventKind::Watched(None) => (Lane::Process, "at rest".into()),
+        EventKind::Watched(Some(load)) => (Lane::Process, format!("still using {}% of a CPU", load.percent)),
+        EventKind::Repeated(None) => (Lane::Process, "nothing keeps growing".into()),
+        EventKind::Repeated(Some(it)) => (Lane::Process, format!("{}: from {} to {}", it.resource, it.from, it.to)),
+        EventKind::Skipping => (Lane::Host, "its clocks begin to move on".into()),
+        EventKind::Skipped(it) => (Lane::Host, format!("its clocks have moved on by {}", roughly(it.silence))),
+        EventKind::Progressed { .. } => (Lane::Stdout, "progress of the cancelled request".into()),
+        EventKind::WorkedOn(child) => (Lane::Process, format!("its child {} works on", quoted(&child.name))),
         EventKind::BlockedOnStderr => (Lane::Process, "asleep behind a full stderr".into()),
         EventKind::Notified { method } => (Lane::Stdin, method.clone()),
         EventKind::Cancelled { .. } => (Lane::Stdin, "cancellation".into()),
@@ -94,6 +103,8 @@ fn ordering(when: When, reached: bool) -> Option<&'static str> {
     Some(match (when, reached) {
         (When::Now, _) | (When::Answered | When::Writing, true) => return None,
         (When::Writing, false) => "the change to a file did not come",
+        (When::Spawned, true) => "the server has started a helper",
+        (When::Spawned, false) => "no helper was seen before the handshake's answer",
         (When::Queued, true) => "the server is held, so that it finds the writes and the next step all at once",
         (When::Queued, false) => "the server could not be held back from reading",
         (When::Consumed, true) => "the server has read every byte",

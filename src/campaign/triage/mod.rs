@@ -111,6 +111,13 @@ async fn refine_all(campaign: &mut Campaign<'_>, runner: &Runner<'_>) {
         campaign.stage("finding out why it hangs");
     }
     let profile = &campaign.profile;
+    // It is only advice, and of little use without its line.
+    let is_restless = |cause: &Cause| cause.violation().rule == rules::RESTS && cause.diagnosis.is_none();
+    for (index, cause) in campaign.ledger.causes.iter_mut().enumerate() {
+        if is_restless(cause) && !failing.contains(&index) {
+            diagnose::diagnose(runner, profile, cause).await;
+        }
+    }
     let causes = campaign.ledger.causes.iter_mut().enumerate().filter(|(index, _)| failing.contains(index));
     let finish = async |(_, cause): (usize, &mut Cause)| {
         if setup.work.mode() == Mode::Check {

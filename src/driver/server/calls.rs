@@ -5,7 +5,7 @@ use super::orderings::{self, Observers};
 use super::session::Session;
 use super::system::System;
 use crate::driver::progress::Progress;
-use crate::model::{EventKind, IdStyle, RequestKind, Stream};
+use crate::model::{EventKind, IdStyle, RequestKind, Stream, WriteStyle};
 use crate::protocol;
 use std::time::Duration;
 
@@ -46,6 +46,22 @@ pub fn send(
         None => {}
     }
     Ok(())
+}
+
+/// Sends the list request and then each call, and waits for every answer. Says whether they all came.
+pub fn exercise<S: System>(session: &mut Session<S>, observers: &mut Observers) -> Progress<bool> {
+    let once = Manner { count: 1, id: IdStyle::Number, write: WriteStyle::Whole };
+    let serves = |session: &Session<S>| !session.has_exited() && session.conversation().open.is_empty();
+    for kind in [RequestKind::List, RequestKind::Slow] {
+        match kind {
+            _ if !serves(session) => break,
+            RequestKind::List => messages::send_requests(session, observers, kind, &once)?,
+            _ => send(session, observers, true, &once)?,
+        }
+        session.flush()?;
+        orderings::wait_for_answers(session, observers)?;
+    }
+    Ok(serves(session))
 }
 
 /// Sends several calls in one write, and waits for their answers.

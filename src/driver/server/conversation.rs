@@ -95,7 +95,14 @@ impl Conversation {
 
     pub fn hear(&mut self, message: Message, charged: Duration, outbox: &mut Outbox, recorder: &mut Recorder) {
         match message {
-            Message::Notification => self.notifications += 1,
+            Message::Notification { params } => {
+                self.notifications += 1;
+                if let Some(id) = params.and_then(|params| self.cancelled_request_in(params))
+                    && recorder.has_room_for("progress")
+                {
+                    recorder.record(EventKind::Progressed { id });
+                }
+            }
             Message::Request { id, method, params } => {
                 let result = self.answer(&method, id.get(), params);
                 // A modern MCP client must not write responses.
@@ -113,6 +120,14 @@ impl Conversation {
                 }
             }
         }
+    }
+
+    /// The cancelled request whose progress a notification reports. A call's token is its number.
+    fn cancelled_request_in(&self, params: &RawValue) -> Option<Id> {
+        let mut cancelled = self.open.iter().filter(|open| open.answer == Answer::Cancelled).peekable();
+        cancelled.peek()?;
+        let id = self.issued.get((tree(params)["progressToken"].as_u64()? as usize).checked_sub(1)?)?;
+        cancelled.any(|open| open.id == *id).then(|| id.clone())
     }
 
     /// The recorded host's result for a request of the server's, or else a neutral one.
@@ -153,8 +168,17 @@ impl Conversation {
             let id = id.map(|id| if let Id::Text(text) = id { Id::Text(recorder.quote(&text)) } else { id });
             let kept = outcome.as_ref().ok().filter(|_| self.is_control && was_open && bytes <= LARGEST_TREE);
             let result = kept.map(|result| recorder.redactor.redact_json(&tree(result)).to_string());
+            let is_empty = outcome.as_ref().is_ok_and(|result| is_empty(result));
             let error = outcome.err();
-            recorder.record(EventKind::Answered(Response { id, error, bytes, result, malformed, result_is_object }));
+            recorder.record(EventKind::Answered(Response {
+                id,
+                error,
+                bytes,
+                result,
+                malformed,
+                result_is_object,
+                is_empty,
+            }));
         }
         next
     }
@@ -227,6 +251,13 @@ impl Conversation {
         }
         Ok(())
     }
+}
+
+fn is_empty(result: &RawValue) -> bool {
+    const LONGEST: usize = 200;
+    let has_nothing = |value: &Value| value.as_array().is_some_and(|items| items.iter().all(|it| it["text"] == ""));
+    let result = (result.get().len() <= LONGEST).then(|| tree(result));
+    result.is_some_and(|result| result.is_null() || has_nothing(&result) || has_nothing(&result["content"]))
 }
 
 fn tree(raw: &RawValue) -> Value {

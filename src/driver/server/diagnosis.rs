@@ -9,8 +9,9 @@ use crate::driver::output::Mode;
 use crate::driver::progress::Progress;
 use crate::driver::spec::{Launch, Probe, Spec};
 use crate::driver::streams::Source;
-use crate::model::{Abandoned, EventKind, Language, Reason, SignalName, Stream, Symptom};
-use crate::runtime::diagnosis::{self, Dump, Mailbox};
+use crate::model::{Abandoned, EventKind, Language, SignalName, Stream, Symptom};
+use crate::runtime::clock;
+use crate::runtime::diagnosis::{self, Dump, Mailbox, Scene};
 use crate::sys::streams::{ReadEnd, Reader};
 use crate::sys::tree::TreeControl;
 use crate::sys::{Pid, activity};
@@ -35,11 +36,18 @@ pub struct Examiner {
 impl Examiner {
     pub fn new(spec: &Spec, folder: Option<&Path>) -> io::Result<Self> {
         let dump = probe_of(spec).and_then(|probe| Dump::of(probe.language));
-        let (Some(Dump::Preload(preload)), Some(folder)) = (dump, folder) else { return Ok(Self::default()) };
-        let (mailbox, additions) = Mailbox::install(preload, folder)?;
+        let (mailbox, additions) = match (dump, folder) {
+            (_, Some(folder)) if spec.scenario.skips_a_day() => clock::install(spec.baseline.language, folder)?,
+            (Some(Dump::Preload(preload)), Some(folder)) => Mailbox::install(preload, folder)?,
+            _ => return Ok(Self::default()),
+        };
         let variables =
             additions.iter().map(|it| (it.variable.into(), it.after(spec.launch.variable(it.variable).as_deref())));
         Ok(Self { mailbox: Some(mailbox), variables: variables.collect(), examined: Vec::new() })
+    }
+
+    pub fn mailbox(&self) -> Option<&Mailbox> {
+        self.mailbox.as_ref()
     }
 
     pub fn prepare(&self, launch: &Launch) -> Launch {
@@ -61,17 +69,14 @@ impl Examiner {
 
     fn examine(&mut self, session: &mut Session<impl System>, symptom: Symptom) -> Progress {
         let Some(server) = scene::find_the_server(session) else { return Ok(()) };
-        let Some(scene) = scene::observe(session, server, symptom)? else { return Ok(()) };
+        // A server that only polls is asleep at almost any moment, and a look at it would mislead.
+        let is_telling = |scene: &Scene| symptom != Symptom::Restless || scene.spinner.is_some();
+        let Some(scene) = scene::observe(session, server, symptom)?.filter(is_telling) else { return Ok(()) };
         let language = probe_of(session.spec()).filter(|probe| probe.symptom == symptom).map(|probe| probe.language);
         let dump =
             language.map_or(Ok(None), |language| self.dump(session, server, language, scene.spinner.is_some()))?;
         let mut found = diagnosis::explain(&scene, language.zip(dump.as_deref()));
-        let (here, recorder) = (std::env::current_dir().unwrap_or_default(), session.recorder());
-        for Reason { what, at } in &mut found.why {
-            *what = recorder.quote(what);
-            let whole = at.take().map(|at| recorder.quote(&at));
-            *at = whole.map(|at| Path::new(&at).strip_prefix(&here).map_or(at.clone(), |it| it.display().to_string()));
-        }
+        found.why = found.why.into_iter().map(|reason| session.recorder().quote_reason(reason)).collect();
         session.record(EventKind::Diagnosed(found));
         Ok(())
     }
@@ -107,7 +112,7 @@ impl Examiner {
 
 /// A dump can take a signal, or end the server, so none is asked for on the user's real files.
 fn probe_of(spec: &Spec) -> Option<Probe> {
-    spec.probe.filter(|_| spec.signals_after.is_none())
+    spec.probe.filter(|_| spec.signals_after.is_none() && !spec.scenario.skips_a_day())
 }
 
 /// The dump is read past the scanners, because it is neither stray output nor a crash.

@@ -17,13 +17,13 @@ const MOST_LISTED: usize = 2000;
 pub struct Folders {
     pub workspace: Option<PathBuf>,
     pub scratch: Option<PathBuf>,
-    /// Holds what a diagnostic run loads into the server, and its answer.
+    /// Holds what is loaded into the server, and its answer.
     pub preload: Option<PathBuf>,
 }
 
 impl Folders {
     pub fn are_needed(spec: &Spec) -> bool {
-        spec.catalog.adapter().needs_a_workspace() || spec.launch.uses_scratch() || spec.probe.is_some()
+        spec.catalog.adapter().needs_a_workspace() || spec.launch.uses_scratch() || spec.may_preload()
     }
 
     /// Creates them in `parent`, which the supervisor removes.
@@ -41,7 +41,7 @@ impl Folders {
             fs::write(copy, &document.text)?;
         }
         let scratch = spec.scratch.clone().or(create("scratch", spec.launch.uses_scratch())?);
-        Ok(Self { workspace, scratch, preload: create("preload", spec.probe.is_some())? })
+        Ok(Self { workspace, scratch, preload: create("preload", spec.may_preload())? })
     }
 
     /// The spec with the scratch folder in place of its placeholder.

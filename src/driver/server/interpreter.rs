@@ -9,7 +9,7 @@ use super::orderings::{self, Observers};
 use super::session::Session;
 use super::swallowed::StdinWatch;
 use super::system::{Streams, System};
-use super::{calls, container, faults};
+use super::{calls, container, faults, helpers, repetition, rest, time_skip};
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::progress::Progress;
 use crate::driver::spec::{Notice, Spec};
@@ -18,7 +18,7 @@ use crate::model::{
     Stream, When,
 };
 use crate::protocol;
-use crate::sys::backend;
+use crate::sys::{Pid, backend};
 use std::io;
 use std::ops::ControlFlow::Continue;
 use std::time::Duration;
@@ -39,13 +39,14 @@ pub fn run<S: System>(
     let examiner = Examiner::new(spec, folders.preload.as_deref())?;
     let mut observers = Observers { examiner, stdin_watch: StdinWatch::default() };
     let mut session = Session::new(spec, tree, folders, system);
-    let (sent_shutdown, has_timed_out, keeps_a_second_copy) = Default::default();
+    let (sent_shutdown, has_timed_out, keeps_a_second_copy, before_the_call) = Default::default();
     let interpreter = Interpreter {
         session: &mut session,
         observers: &mut observers,
         sent_shutdown,
         has_timed_out,
         keeps_a_second_copy,
+        before_the_call,
     };
     let took_the_steps = interpreter.run(&spec.scenario.steps);
 
@@ -77,6 +78,8 @@ struct Interpreter<'s, 'a, 'os, S: System> {
     has_timed_out: bool,
     /// A second copy waits for `second-copy-ends`.
     keeps_a_second_copy: bool,
+    /// The processes that were there before the last of the user's calls, in a scenario that cancels it.
+    before_the_call: Vec<Pid>,
 }
 
 impl<S: System> Interpreter<'_, '_, '_, S> {
@@ -162,6 +165,9 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
                 let (spec, manner) = (self.session.spec(), Manner { count, id, write });
                 match spec.catalog.stand_in(kind) {
                     Some(RequestKind::Slow) => {
+                        if spec.scenario.steps.iter().any(|step| matches!(step, Step::Cancel { .. })) {
+                            self.before_the_call = helpers::everyone(self.session);
+                        }
                         calls::send(self.session, self.observers, spec.scenario.finishes_the_calls_at(place), &manner)?;
                     }
                     Some(RequestKind::Read) => self.session.send_call(kind, 0, id),
@@ -169,6 +175,11 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
                 }
             }
             Step::Overlap {} => calls::overlap(self.session, self.observers)?,
+            Step::Exercise {} => drop(calls::exercise(self.session, self.observers)?),
+            Step::Repeat {} => repetition::repeat(self.session, self.observers)?,
+            Step::Rest {} => rest::watch(self.session, self.observers)?,
+            Step::KillHelper {} => helpers::kill(self.session)?,
+            Step::SkipADay {} => time_skip::skip_a_day(self.session, self.observers)?,
             Step::Notify {} => self.session.sender().harmless_notification(),
             Step::BadFrame {} => messages::send_a_bad_frame(self.session)?,
             Step::Cancel { .. } => self.session.sender().cancel_from(0),
@@ -215,7 +226,10 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
                 }
             }
             Step::SecondCopyEnds { .. } => self.end_the_second_copy()?,
-            Step::Wait { pause } => self.pause(self.length_of(pause))?,
+            Step::Wait { pause } => {
+                self.pause(self.length_of(pause))?;
+                helpers::look_for_cancelled_work(self.session, &self.before_the_call);
+            }
             Step::Await { .. } | Step::Restart {} | Step::Escalate { .. } => {}
         }
         Ok(Continue(()))
@@ -236,7 +250,12 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
             Pause::PercentOfExit(percent) => baseline.exit.unwrap_or(USUAL_EXIT) * percent.into() / 100,
             Pause::PercentOfService(percent) => {
                 let kinds = self.session.conversation().open.iter().filter_map(|open| open.kind);
-                kinds.map(|kind| baseline.service_time(kind)).max().unwrap_or_default() * percent.into() / 100
+                // A call that this life has made before takes less than the first one of the control run.
+                let results = self.session.conversation().work.results.iter();
+                let own = results.map(|result| result.answered_at - result.sent_at).max().unwrap_or(Duration::MAX);
+                let service =
+                    |kind| baseline.service_time(kind).min(if kind == RequestKind::Slow { own } else { Duration::MAX });
+                kinds.map(service).max().unwrap_or_default() * percent.into() / 100
             }
         }
     }
@@ -258,7 +277,7 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
 }
 
 fn needs_a_signal(step: &Step) -> bool {
-    matches!(step, Step::Signal { .. } | Step::KillHost { .. } | Step::KillParent {})
+    matches!(step, Step::Signal { .. } | Step::KillHost { .. } | Step::KillParent {} | Step::KillHelper {})
 }
 
 /// Whether the server has to be frozen for these steps, so that it finds the writes and the step after them at once.

@@ -1,6 +1,7 @@
 //! Waits for named orderings, and records whether they came about.
 
 use super::diagnosis::Examiner;
+use super::helpers;
 use super::session::{AT_REST, Session};
 use super::swallowed::StdinWatch;
 use super::system::System;
@@ -40,6 +41,7 @@ pub fn reach(session: &mut Session<impl System>, observers: &mut Observers, when
         When::Idle => wait_for_answers(session, observers)? && wait_for_rest(session)?,
         When::Blocked => wait_for_work(session)? && is_blocked(session),
         When::Writing => wait_for_a_change(session)?,
+        When::Spawned => wait_for_a_helper(session)?,
     };
     session.record(EventKind::Ordering { when, reached });
     Ok(())
@@ -72,6 +74,26 @@ fn wait_for_a_change<S: System>(session: &mut Session<S>) -> Progress<bool> {
         !session.phase().is_ending() && !session.conversation().awaits_answers() && session.quiet() >= AT_REST * 4
     };
     wait_for(session, is_done).map(|_| session.is_held())
+}
+
+/// Waits until the scenario's helper has started, and the server has had a moment to take note of its pid.
+fn wait_for_a_helper<S: System>(session: &mut Session<S>) -> Progress<bool> {
+    let is_starting = |session: &Session<S>| session.conversation().greeting.is_none() && !session.is_over();
+    let has_it = |session: &mut Session<S>| {
+        session.look();
+        helpers::find(session).is_some()
+    };
+    session.wait(Session::exit_deadline, |session| !is_starting(session) || has_it(session))?;
+    let limit = session.charged_at_most() + AT_REST / 5;
+    session.wait(|_| limit, |session| !is_starting(session))?;
+    Ok(is_starting(session) && has_it(session))
+}
+
+/// Gives a server that may never rest a moment to do so.
+pub fn wait_briefly_for_rest<S: System>(session: &mut Session<S>) -> Progress {
+    session.reset_quiet();
+    let limit = session.charged_at_most() + LONGEST_HOLD;
+    session.wait(|_| limit, |session| session.quiet() >= AT_REST || session.is_over()).map(drop)
 }
 
 /// Keeps a change held until the server has done all that it will about a fault, as a slow disk would.

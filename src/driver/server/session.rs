@@ -22,7 +22,8 @@ use crate::driver::recorder::Recorder;
 use crate::driver::spec::{Launch, Notice, Purpose, Spec};
 use crate::driver::streams::Source;
 use crate::model::{
-    Abandoned, Call, Endpoint, EventKind, Fault, HeldChange, History, IdStyle, RequestKind, SignalName, Stage, Stream,
+    Abandoned, Call, Endpoint, EventKind, Fault, HeldChange, History, IdStyle, PidNamespace, RequestKind, SignalName,
+    Stage, Stream,
 };
 use crate::protocol::Client;
 use crate::sys::procs;
@@ -128,7 +129,9 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         self.tree.filter = self.spec.watches_writes().then(WriteFilter::new).transpose().map_err(cannot_hold)?;
         let pid = self.system.start(self.tree, launch, with_host)?;
         self.tree.filter.iter_mut().try_for_each(WriteFilter::connect).map_err(cannot_hold)?;
-        if let Some(host) = scenario.hidden_host.then_some(NO_SUCH_PID).or(self.tree.host) {
+        // Pid 1 can see no host, and would leave over a pid that it cannot see.
+        let itself = (scenario.pid_namespace == Some(PidNamespace::ServerIsInit)).then_some(1);
+        if let Some(host) = scenario.hidden_host.then_some(NO_SUCH_PID).or(itself).or(self.tree.host) {
             self.conversation.client.pid = host;
         }
         self.recorder.record(EventKind::Started { pid });

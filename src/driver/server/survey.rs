@@ -3,7 +3,7 @@
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::recorder::Recorder;
 use crate::driver::spec::Launch;
-use crate::model::{Language, Software, Survey};
+use crate::model::{Helper, Language, Software, Survey};
 use crate::runtime;
 use crate::sys::activity::{self, Program};
 use crate::sys::tree::{Member, TreeControl};
@@ -13,6 +13,7 @@ use std::time::Duration;
 
 /// More than a busy machine puts between two samples.
 const HELD_UP: Duration = Duration::from_secs(1);
+const MOST_HELPERS: usize = 20;
 
 /// How much each process had read, and how much the host had written, after the handshake.
 #[derive(Default)]
@@ -49,12 +50,16 @@ impl ReadCounts {
         let describe = |member: &Member| recorder.quote_process(tree.control.describe(member.pid));
         let mut chain: Vec<_> = std::iter::successors(reader, parent).map(describe).collect();
         chain.reverse();
+        let children = tree.alive().filter(|member| Some(member.parent) == reader.map(|reader| reader.pid));
+        let helper =
+            |it: &Member| Helper { signature: describe(it).signature(), is_early: self.read.contains_key(&it.pid) };
         let language = reader.and_then(|member| runtime::language(member.pid));
         let software =
             reader.zip(language).and_then(|(member, language)| software(member.pid, language, launch, recorder));
         Survey {
             descendants: tree.descendants_seen(),
             chain,
+            helpers: children.take(MOST_HELPERS).map(helper).collect(),
             language,
             software: software.unwrap_or_default().into(),
             stderr_diverted: reader.is_some_and(|member| procs::has_a_file_as_stderr(member.pid)),

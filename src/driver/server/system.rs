@@ -5,10 +5,10 @@ use crate::driver::process_tree::ProcessTree;
 use crate::driver::progress::Progress;
 use crate::driver::spec::{Launch, Notice};
 use crate::driver::streams::{Sink, Source};
-use crate::model::{Endpoint, Scenario, Step, Stream};
-use crate::sys::Pid;
+use crate::model::{Endpoint, PidNamespace, Scenario, Step, Stream};
 use crate::sys::streams::{ChildEnd, ReadEnd, Reader, Waitable, WriteEnd, Writer};
 use crate::sys::tree::{NativeTree, TreeControl};
+use crate::sys::{Pid, namespace};
 use std::io;
 use std::time::Duration;
 
@@ -42,6 +42,7 @@ pub struct Native {
     lifeline: Lifeline,
     /// The server's ends of its stdio, until it starts.
     child_ends: Option<[ChildEnd; 3]>,
+    starts_as_init: bool,
 }
 
 impl Native {
@@ -52,7 +53,8 @@ impl Native {
         let (out_reader, stdout) = Reader::open(scenario.stdio, scenario.stdout, stalls(Stream::Stdout))?;
         let (err_reader, stderr) = Reader::open(scenario.stdio, Endpoint::Host, stalls(Stream::Stderr))?;
         let streams = Streams { stdin: Box::new(writer), stdout: Box::new(out_reader), stderr: Box::new(err_reader) };
-        Ok((Self { lifeline: Lifeline::default(), child_ends: Some([stdin, stdout, stderr]) }, streams))
+        let starts_as_init = scenario.pid_namespace == Some(PidNamespace::ServerIsInit);
+        Ok((Self { lifeline: Lifeline::default(), child_ends: Some([stdin, stdout, stderr]), starts_as_init }, streams))
     }
 }
 
@@ -60,7 +62,11 @@ impl System for Native {
     type Control = NativeTree;
 
     fn start(&mut self, tree: &mut ProcessTree, launch: &Launch, with_host: bool) -> Progress<Pid> {
-        tree.start(launch, self.child_ends.take().expect("a session starts its server once"), with_host)
+        let stdio = self.child_ends.take().expect("a session starts its server once");
+        match self.starts_as_init {
+            true => namespace::start_as_init(|| tree.start(launch, stdio, false))?,
+            false => tree.start(launch, stdio, with_host),
+        }
     }
 
     fn wait(&mut self, tree: &ProcessTree, streams: &[Option<Waitable>], timeout: Duration) -> Progress {

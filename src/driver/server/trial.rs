@@ -11,7 +11,7 @@ use crate::driver::task::{Task, TaskKind};
 use crate::model::{Abandoned, History};
 use crate::sys::forks::Address;
 use crate::sys::private_copy::CopyId;
-use crate::sys::{files, namespace};
+use crate::sys::{files, namespace, write_filter};
 use std::io;
 use std::path::Path;
 use std::time::Duration;
@@ -51,6 +51,9 @@ impl Task for Spec {
         if let Some(Err(error)) = self.scenario.pid_namespace.map(namespace::enter) {
             let why = format!("needs user and pid namespaces, which are not available here ({error})");
             return Ok(History::only(Abandoned::Unsupported(why)));
+        }
+        if let Some(Err(error)) = self.scenario.skips_a_day().then(write_filter::forbid_unix_sockets) {
+            return Ok(History::only(Abandoned::Unsupported(format!("has to cut off every socket, and {error}"))));
         }
         let folders = Folders::create(self, folder)?;
         let spec = folders.fill_in(self)?;

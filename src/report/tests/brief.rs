@@ -76,6 +76,7 @@ fn four_long_causes_fit_70_lines_and_end_with_what_to_do() {
         outcome: HostOutcome::Leaked,
         detail: number,
         crashed: false,
+        gives_up_after_ms: None,
         aftermath: Default::default(),
     };
     report.servers[0].hosts = (0..15).map(|number| host(number.to_string())).collect();

@@ -28,13 +28,15 @@ const CLEAN_STDOUT: RuleId = clean_stdout::RULE.id;
 const VALID_RESPONSES: RuleId = valid_responses::RULE.id;
 
 #[test]
-fn only_lsp_has_exit_on_request() {
-    let ids = |protocol| for_protocol(protocol).iter().map(|rule| rule.id).collect::<Vec<_>>();
-    let mut expected = ids(Protocol::Lsp);
-    assert!(expected.iter().all_unique() && expected.len() == all().len());
-    expected.retain(|id| *id != EXIT_ON_REQUEST);
-    for protocol in [Protocol::Mcp, Protocol::Acp, Protocol::Jsonrpc] {
-        assert_eq!(ids(protocol), expected);
+fn each_protocol_lacks_only_the_rules_that_cannot_apply_to_it() {
+    assert!(all().iter().map(|rule| rule.id).all_unique());
+    let lacked = |protocol| {
+        let own = for_protocol(protocol).iter().map(|rule| rule.id).collect_vec();
+        all().iter().filter(|rule| !own.contains(&rule.id)).map(|rule| rule.id.as_str()).collect_vec()
+    };
+    assert_eq!((lacked(Protocol::Mcp), lacked(Protocol::Lsp)), (vec!["exit-on-request"], vec!["stops-on-cancel"]));
+    for protocol in [Protocol::Acp, Protocol::Jsonrpc] {
+        assert_eq!(lacked(protocol), ["exit-on-request", "starts-in-time", "stops-on-cancel"]);
     }
 }
 

@@ -170,7 +170,14 @@ impl Script {
 
     pub fn judged(&self) -> Judgement {
         let Self { scenario, history, baseline, dialect } = self;
-        apply(Evidence { scenario, history, baseline, dialect, grace: GRACE })
+        apply(Evidence {
+            scenario,
+            history,
+            baseline,
+            dialect,
+            grace: GRACE,
+            start_limits: &[("editor".into(), Duration::from_secs(30))],
+        })
     }
 
     pub fn exercises(&self, rule: RuleId) -> bool {

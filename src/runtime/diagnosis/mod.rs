@@ -7,7 +7,7 @@ pub(super) mod scene;
 #[cfg(test)]
 mod tests;
 
-pub use probe::{Dump, Mailbox};
+pub use probe::{Addition, Dump, Mailbox};
 pub use scene::{Neighbour, Scene};
 
 use super::{go, javascript, jvm, python};

@@ -55,10 +55,16 @@ impl Mailbox {
     /// Writes the preload into an empty folder, and returns what the server's environment needs to load it.
     pub fn install(preload: Preload, folder: &Path) -> io::Result<(Self, Vec<Addition>)> {
         let additions = match preload {
-            Preload::Node => javascript::handles::install(folder)?,
-            Preload::Python => python::threads::install(folder)?,
+            Preload::Node => javascript::preload(folder, include_str!("../javascript/preload.cjs"))?,
+            Preload::Python => {
+                python::preload(folder, python::threads::MODULE, include_str!("../python/halfclose_preload.py"))?
+            }
         };
-        Ok((Self(folder.into()), additions))
+        Ok((Self::at(folder), additions))
+    }
+
+    pub fn at(folder: &Path) -> Self {
+        Self(folder.into())
     }
 
     /// Says whether the process has loaded the preload, and so may answer.

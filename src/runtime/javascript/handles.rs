@@ -4,13 +4,11 @@ use super::packages::Packages;
 use crate::model::{Obstacle, Symptom, seconds};
 use crate::runtime::diagnosis::Scene;
 use crate::runtime::diagnosis::clue::{Clue, Frame, most_seen};
-use crate::runtime::diagnosis::probe::Addition;
 use crate::sys::Pid;
 use itertools::Itertools;
 use serde::Deserialize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
-use std::{fs, io};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -38,13 +36,6 @@ struct Handle {
 struct Place {
     file: String,
     line: u32,
-}
-
-pub fn install(folder: &Path) -> io::Result<Vec<Addition>> {
-    let path = folder.join("preload.cjs");
-    fs::write(&path, include_str!("preload.cjs"))?;
-    let quoted = path.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
-    Ok(vec![Addition { variable: "NODE_OPTIONS", value: format!(r#"--require "{quoted}""#), separator: " " }])
 }
 
 pub fn clues(dump: &str, scene: &Scene) -> Vec<Clue> {
@@ -104,6 +95,7 @@ fn clue(handle: &Handle, scene: &Scene) -> Option<Clue> {
         _ => return None,
     };
     match scene.symptom {
+        Symptom::Restless => None,
         Symptom::Stays => Some(Clue::new(obstacle, format!("{thing} keeps the event loop alive"))),
         Symptom::Silent => (handle.age <= scene.silence.as_secs_f64())
             .then(|| Clue::new(None, format!("{thing} was started after the request, and is still there"))),

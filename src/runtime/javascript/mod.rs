@@ -7,6 +7,7 @@ pub(super) mod handles;
 pub(super) mod packages;
 mod syntax;
 
+use super::diagnosis::Addition;
 use std::time::Duration;
 
 use crate::model::{Runtime, Trace, TraceShape};
@@ -278,4 +279,12 @@ impl Reader for Stack {
         };
         Some(self.summary.into_trace(runtime, shape, signature))
     }
+}
+
+/// Writes a script into a folder, and returns what makes Node load it first.
+pub fn preload(folder: &std::path::Path, source: &str) -> std::io::Result<Vec<Addition>> {
+    let path = folder.join("preload.cjs");
+    std::fs::write(&path, source)?;
+    let quoted = path.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
+    Ok(vec![Addition { variable: "NODE_OPTIONS", value: format!(r#"--require "{quoted}""#), separator: " " }])
 }

@@ -7,6 +7,7 @@ pub(super) mod threads;
 mod traceback;
 pub mod warm;
 
+use super::diagnosis::Addition;
 use crate::model::{Runtime, Trace, TraceShape};
 use crate::runtime::trace::log_record;
 use crate::runtime::trace::reader::{Claim, Opened, Reader};
@@ -137,4 +138,17 @@ impl Reader for Complete {
     fn finish(self: Box<Self>) -> Option<Trace> {
         Some(self.0)
     }
+}
+
+/// Writes a module into a folder, and returns what makes Python import it first.
+pub fn preload(folder: &std::path::Path, module: &str, source: &str) -> std::io::Result<Vec<Addition>> {
+    std::fs::write(folder.join(format!("{module}.py")), source)?;
+    Ok(vec![
+        Addition {
+            variable: "PYTHONPATH",
+            value: folder.to_string_lossy().into(),
+            separator: if cfg!(windows) { ";" } else { ":" },
+        },
+        Addition { variable: "PYTHONWARNINGS", value: format!("ignore::{module}.NeverRaised"), separator: "," },
+    ])
 }

@@ -4,15 +4,12 @@ use super::packages::Packages;
 use crate::model::{Obstacle, Symptom};
 use crate::runtime::diagnosis::Scene;
 use crate::runtime::diagnosis::clue::{Clue, Frame, most_seen};
-use crate::runtime::diagnosis::probe::Addition;
 use crate::sys::Pid;
 use crate::sys::activity::Activity;
 use itertools::Itertools;
 use serde::Deserialize;
-use std::path::Path;
-use std::{fs, io};
 
-const MODULE: &str = "halfclose_preload";
+pub const MODULE: &str = "halfclose_preload";
 
 #[derive(Default, Deserialize)]
 struct Dump {
@@ -44,18 +41,6 @@ struct Place {
     file: String,
     line: u32,
     function: String,
-}
-
-pub fn install(folder: &Path) -> io::Result<Vec<Addition>> {
-    fs::write(folder.join(format!("{MODULE}.py")), include_str!("halfclose_preload.py"))?;
-    Ok(vec![
-        Addition {
-            variable: "PYTHONPATH",
-            value: folder.to_string_lossy().into(),
-            separator: if cfg!(windows) { ";" } else { ":" },
-        },
-        Addition { variable: "PYTHONWARNINGS", value: format!("ignore::{MODULE}.NeverRaised"), separator: "," },
-    ])
 }
 
 pub fn clues(dump: &str, scene: &Scene) -> Vec<Clue> {

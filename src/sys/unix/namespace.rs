@@ -40,12 +40,21 @@ pub fn enter(purpose: PidNamespace) -> io::Result<()> {
     continue_in_a_child()?;
     mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_SLAVE, NONE)?;
     mount_proc(first_pid)?;
-    if purpose == PidNamespace::ReusedPid {
-        // Pid 1 stays behind as the stranger's parent, so that the stranger is no part of the trial's tree.
+    if purpose != PidNamespace::InitAdopts {
+        // Pid 1 stays behind as the parent of a stranger, which is then no part of the trial's tree.
         continue_in_a_child()?;
         nix::unistd::setsid()?;
     }
     Ok(nix::sys::prctl::set_child_subreaper(true)?)
+}
+
+/// Makes the one process that `start` starts pid 1 of a further namespace. Only for a worker that has called [`enter`].
+pub fn start_as_init<T>(start: impl FnOnce() -> T) -> io::Result<T> {
+    let own = open(procs::own_pid(), Kind::Pid)?;
+    unshare(CloneFlags::CLONE_NEWPID)?;
+    let started = start();
+    setns(own, CloneFlags::CLONE_NEWPID)?;
+    Ok(started)
 }
 
 /// For pid 1 of a new namespace: shows that namespace in `/proc`, and chooses the pid of its next process.

@@ -75,6 +75,26 @@ const ARCHITECTURE: Option<u32> = match () {
 /// is still inside `spawn` then, and could not answer.
 const UNREPORTED_SIZE: u32 = 8;
 
+/// Keeps this process and all that it starts from making a Unix socket, through which a daemon outside could be reached.
+/// A connected pair is still allowed.
+pub fn forbid_unix_sockets() -> io::Result<()> {
+    ARCHITECTURE.ok_or_else(|| io::Error::other("only x86-64 and ARM64 can"))?;
+    let code = |code: u32, k: u32, jf| sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut program = [
+        code(BPF_LD | BPF_W | BPF_ABS, offset_of!(libc::seccomp_data, nr) as u32, 0),
+        code(BPF_JMP | BPF_JEQ, libc::SYS_socket as u32, 3),
+        code(BPF_LD | BPF_W | BPF_ABS, offset_of!(libc::seccomp_data, args) as u32, 0),
+        code(BPF_JMP | BPF_JEQ, libc::AF_UNIX as u32, 1),
+        code(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ECONNREFUSED as u32, 0),
+        code(BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
+    ];
+    let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr() };
+    nix::sys::prctl::set_no_new_privs()?;
+    // SAFETY: the program outlives the call, which copies it.
+    let status = unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, &program) };
+    Ok(nix::errno::Errno::result(status).map(drop)?)
+}
+
 pub struct WriteFilter {
     /// The worker's end and the server's, of the socket that carries the listener.
     line: (UnixDatagram, UnixDatagram),

@@ -24,6 +24,10 @@ pub fn sockets(_: Pid) -> Vec<Socket> {
     Vec::new()
 }
 
+pub fn descriptor_count(_: Pid) -> usize {
+    0
+}
+
 pub fn io_counts(_: Pid) -> IoCounts {
     IoCounts::default()
 }

@@ -20,10 +20,10 @@ pub fn logins(text: &str) -> Vec<(&str, &str)> {
     });
     let bare = text.split_whitespace().filter(|word| !word.contains("://")).filter_map(|word| {
         let (info, host) = word.rsplit("thin:").next()?.rsplit_once('@')?;
-        // As in `@scope/name@next`, `h.test/name@main` and `owner/name@v1.2.3`.
+        // As in `@scope/name@next`, `h.test/name@main`, `node_modules/@scope` and `owner/name@v1.2.3`.
         let is_a_tag = is_a_version(host) || ["latest", "main", "sha256"].contains(&host.split(':').next()?);
         let is_a_user = |user: &str| !user.is_empty() && (host.contains('(') || !user.contains(['@', '.']));
-        info.split_once([':', '/']).filter(|(user, _)| is_a_user(user) && !is_a_tag)
+        info.split_once([':', '/']).filter(|(user, _)| is_a_user(user) && !is_a_tag && !info.ends_with('/'))
     });
     of_urls.chain(bare).collect()
 }

@@ -34,6 +34,14 @@ pub fn write(writer: &mut Writer, sign: &Sign) {
         Sign::FlawedResponse => {
             after_the_exit(writer, format!("flawed_response(server, {})", plain_text(&example.violation.signature)))
         }
+        Sign::SendsAfterCancel => "sent_after_cancelling(server)".into(),
+        Sign::PilesUp(resource) => {
+            writer.exercise();
+            writer.line(format!("before = count(server, \"{resource}\")"));
+            writer.repeat(writer.rounds());
+            let rounds = writer.rounds().min(resource.largest_pool() as usize);
+            format!("piled_up(server, \"{resource}\", before, {})", rounds / 2)
+        }
         Sign::Silent => silence(writer),
         Sign::LeavesEarly => {
             writer.take(Step::AWAIT_ANSWERS);
@@ -85,6 +93,8 @@ fn is_past(sign: &Sign, step: &Step) -> bool {
         Sign::NextCopyFails | Sign::NextCopyFailsACall(_) | Sign::ACopyFailsACall(_) => false,
         Sign::VerifyFails { .. } | Sign::ReadLacksValues { .. } => false,
         _ if matches!(step, Step::Escalate { .. } | Step::SecondCopy {}) => true,
+        Sign::PilesUp(_) => *step == Step::Repeat {},
+        Sign::SendsAfterCancel => step.fault().is_some(),
         Sign::LeavesEarly => step.fault().is_some(),
         Sign::Silent => step.fault().is_some_and(|it| it.ends_the_server()) || matches!(step, Step::Resume { .. }),
         _ => false,

@@ -24,7 +24,7 @@ mod steps;
 use super::save;
 use crate::campaign::cause::Cause;
 use crate::campaign::request::Setup;
-use crate::model::{EventKind, Fault, Framing, Platform, select};
+use crate::model::{EventKind, Fault, Framing, Platform, Step, select};
 use crate::rules;
 use literal::{plain_text, seconds};
 use serde_json::json;
@@ -42,7 +42,8 @@ pub fn of(setup: &Setup, cause: &Cause) -> Option<String> {
     // The stand-in host of a script could not hand on the listener of a filter.
     let is_held_under_a_host =
         example.history.held().is_some() && example.scenario.faults().contains(&Fault::HostDeath);
-    if example.scenario.pid_namespace.is_some() || is_held_under_a_host {
+    let needs_halfclose = example.scenario.skips_a_day() || example.scenario.steps.contains(&Step::KillHelper {});
+    if example.scenario.pid_namespace.is_some() || is_held_under_a_host || needs_halfclose {
         return None;
     }
     let mut writer = Writer::new(setup, example);

@@ -215,7 +215,7 @@ def settle(server: Server, made: Call, response: dict[str, Any]) -> None:
     server.calls[str(server.asked[-1])] = made
 
 
-def filled(server: Server, value: Any, unique: str) -> Any:
+def filled(server: Server, value: object, unique: str) -> object:
     """Fills in {unique}, {TOOL.FIELD} and {TOOL#N/PATH}."""
     if isinstance(value, dict):
         return {name.replace("{unique}", unique): filled(server, it, unique) for name, it in value.items()}
@@ -225,12 +225,13 @@ def filled(server: Server, value: Any, unique: str) -> Any:
         return value
     for inner in re.findall(r"\{([^{}]+)\}", value):
         found = unique if inner == "unique" else look_up(server, inner)
-        if found is not None:
-            value = found if value == f"{{{inner}}}" else value.replace(f"{{{inner}}}", str(found))
+        if found is not None and value == f"{{{inner}}}":
+            return found
+        value = value if found is None else value.replace(f"{{{inner}}}", str(found))
     return value
 
 
-def look_up(server: Server, reference: str) -> Any:
+def look_up(server: Server, reference: str) -> object:
     for made in reversed(server.done):
         tool, found = made.name.rpartition("#")[0], made.response.get("result")
         if tool and reference.startswith(f"{tool}."):
@@ -243,16 +244,18 @@ def look_up(server: Server, reference: str) -> Any:
     return None
 
 
-def parts(value: Any) -> dict[str, Any]:
+def parts(value: object) -> dict[str, Any]:
     """What a step of a path can pick: members, items, or the words of a text that holds no JSON."""
     if isinstance(value, str):
         with contextlib.suppress(ValueError):
             value = json.loads(value) if value.lstrip()[:1] in ("{", "[") else value
     items = re.findall(r"[\w-]+", value, re.ASCII) if isinstance(value, str) else value
-    return {str(n): it for n, it in enumerate(items)} if isinstance(items, list) else dict(items or {})
+    if isinstance(items, list):
+        return {str(n): it for n, it in enumerate(items)}
+    return items if isinstance(items, dict) else {}
 
 
-def member(value: Any, name: str) -> Any:
+def member(value: object, name: str) -> object:
     is_json = isinstance(value, (dict, list)) or str(value).lstrip()[:1] in ("{", "[")
     found = (it if key == name else member(it, name) for key, it in (parts(value) if is_json else {}).items())
     return next((it for it in found if it is not None), None)
@@ -378,6 +381,55 @@ def left_early(server: Server) -> str | None:
 def stray_output(server: Server) -> str | None:
     strays = server.strays + ([server.unparsed] if server.unparsed else [])
     return f"stdout held {strays[0][:200]!r}" if strays else None
+
+
+def sent_after_cancelling(server: Server) -> str | None:
+    """The last request was sent after the cancellation, so its answer shows that the server had read that."""
+    ids = [it.get("id", (it.get("params") or {}).get("progressToken")) for it in server.heard]
+    later = ids[ids.index(server.asked[-1]) :] if server.asked[-1] in ids else []
+    return "the server sent more for the cancelled request" if server.asked[-2] in later else None
+
+
+def family(server: Server) -> dict[Path, list[str]]:
+    """The folder in /proc of the server and of each descendant, with the fields of its stat. Only Linux has them."""
+    found = {}
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            found[path.parent] = path.read_text(errors="replace").rsplit(")", 1)[1].split()
+    pids = [str(server.pid)]
+    for pid in pids:
+        pids.extend(path.name for path, fields in found.items() if fields[1] == pid)
+    if not found:
+        raise OSError("looking at the server's processes needs Linux")
+    return {path: fields for path, fields in found.items() if path.name in pids}
+
+
+def await_children(server: Server, number: int) -> None:
+    pump(server, PATIENCE, lambda: len(family(server)) > number or not server.owed)
+
+
+def await_its_first_sleep(server: Server) -> None:
+    for _ in range(5):
+        pause(server, 0.01)
+        pump(server, PATIENCE, lambda: sys.platform != "linux" or all(it[0] in "SZ" for it in family(server).values()))
+
+
+def count(server: Server, what: str) -> int:
+    pause(server, 0.3)
+    processes = family(server)
+    alive = {path: fields for path, fields in processes.items() if fields[0] != "Z"}
+    return {
+        "children": len(alive),
+        "zombies": len(processes) - len(alive),
+        "descriptors": sum(len(list(path.glob("fd/*"))) for path in alive),
+        "threads": sum(int(fields[17]) for fields in alive.values()),
+        "memory": sum(int(fields[21]) for fields in alive.values()) // 256,
+    }[what]
+
+
+def piled_up(server: Server, what: str, before: int, least: int) -> str | None:
+    after = count(server, what)
+    return f"its {what} grew from {before} to {after}" if after - before > least else None
 
 
 def own_request(server: Server) -> str | None:

@@ -12,6 +12,8 @@ use std::time::Duration;
 
 /// Stands in where a trial waits until the server sleeps.
 const REST: Duration = Duration::from_millis(300);
+/// Those of a `repeat` step in which nothing grows.
+const FEWEST_ROUNDS: usize = 5;
 
 /// A wait for the server. Two of a kind in a row are written once.
 #[derive(Clone, Copy, PartialEq)]
@@ -329,12 +331,35 @@ impl<'a> Writer<'a> {
             }
             Step::TimeOut { .. } => self.reach(When::Answered),
             Step::Wait { pause } => self.pause(pause),
-            Step::Start {} | Step::Await { .. } | Step::Restart {} => {}
+            Step::Exercise {} => self.exercise(),
+            Step::Repeat {} => self.repeat(self.rounds()),
+            Step::Rest {} => self.pause(Pause::millis(1000)),
+            Step::Start {} | Step::Await { .. } | Step::Restart {} | Step::KillHelper {} | Step::SkipADay {} => {}
         }
         if step.when() == When::Writing {
             self.line("release(server)");
         }
         self.taken.push(step);
+    }
+
+    pub fn exercise(&mut self) {
+        self.send_requests(RequestKind::List, 1, IdStyle::Number, WriteStyle::Whole);
+        self.wait(Wait::Answers);
+        self.make_calls(usize::MAX, 1, IdStyle::Number, WriteStyle::Whole);
+        self.wait(Wait::Answers);
+    }
+
+    /// How often the trial exercised the server in its `repeat` step.
+    pub fn rounds(&self) -> usize {
+        let growth = select!(self.example.history.events, (_, EventKind::Repeated(Some(growth))) => growth).next();
+        growth.map_or(FEWEST_ROUNDS, |growth| growth.rounds)
+    }
+
+    pub fn repeat(&mut self, rounds: usize) {
+        self.line(format!("for _ in range({rounds}):"));
+        let first_line = self.lines.len();
+        self.exercise();
+        self.lines[first_line..].iter_mut().for_each(|line| line.insert_str(0, "    "));
     }
 
     fn reach(&mut self, when: When) {
@@ -346,11 +371,15 @@ impl<'a> Writer<'a> {
             When::Now | When::Queued => {}
             When::Consumed => self.wait(Wait::Reading),
             When::Writing => self.line("await_the_hold(server)"),
+            When::Spawned => {
+                self.line(format!("await_children(server, {})", self.example.scenario.helper.unwrap_or(1)))
+            }
+            When::Idle if self.taken.is_empty() => self.line("await_its_first_sleep(server)"),
             _ if is_unseen => self.pause(Pause::Fixed(work * 2 + REST * 2)),
             When::Replying => self.wait(Wait::UnreadReply),
             _ => self.wait(Wait::Answers),
         }
-        if when == When::Idle && !is_unseen {
+        if when == When::Idle && !is_unseen && !self.taken.is_empty() {
             self.pause(Pause::Fixed(REST));
         }
     }

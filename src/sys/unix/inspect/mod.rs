@@ -31,6 +31,10 @@ pub fn threads(pid: Pid) -> Vec<ThreadActivity> {
     ids.into_iter().take(MOST_THREADS).filter_map(thread).collect()
 }
 
+pub fn descriptor_count(pid: Pid) -> usize {
+    numbered_entries(&format!("/proc/{pid}/fd")).len()
+}
+
 pub fn io_counts(pid: Pid) -> IoCounts {
     let counts = |io: Io| IoCounts { reads: io.syscr, bytes_read: io.rchar, writes: io.syscw, bytes_written: io.wchar };
     parse(format!("/proc/{pid}/io")).map(counts).unwrap_or_default()

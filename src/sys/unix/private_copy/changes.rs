@@ -12,7 +12,7 @@ const MOST_READ: usize = 5000;
 
 /// Only for a process that sees the real files. `opened` is when the copy was made.
 pub fn record(layers: &Layers, opened: SystemTime) -> CopyRecord {
-    let mut record = CopyRecord::default();
+    let (mut record, temporary_folder) = (CopyRecord::default(), crate::sys::files::resolved(&std::env::temp_dir()));
     for (target, overlay) in layers.overlays() {
         for entry in WalkDir::new(&overlay.upper).min_depth(1).into_iter().flatten().take(MOST_READ) {
             let (Ok(copy), Ok(inside)) = (entry.metadata(), entry.path().strip_prefix(&overlay.upper)) else {
@@ -29,6 +29,10 @@ pub fn record(layers: &Layers, opened: SystemTime) -> CopyRecord {
             let is_touched =
                 !has_entries(entry.path()) && real.as_ref().is_none_or(|real| copy.is_dir() || !was_only_opened(real));
             record.was_written |= is_touched && !is_a_runtimes(&path.join("")) && !is_ours(&path);
+            let is_new_there = real.is_none() && path.parent() == Some(&temporary_folder);
+            if is_new_there && !is_a_runtimes(&path.join("")) && !is_ours(&path) {
+                record.temporary.push(path.clone());
+            }
             if is_whiteout(&copy) {
                 record.changes.push(Change::Removed(path));
             } else if real.is_none_or(|real| !copy.is_dir() && !was_only_opened(&real)) && !has_entries(entry.path()) {
@@ -39,6 +43,7 @@ pub fn record(layers: &Layers, opened: SystemTime) -> CopyRecord {
     // The files near the top of a folder say most.
     record.changes.sort_by_cached_key(|change| (change.path().components().count(), change.clone()));
     record.changes.truncate(Change::MOST_KEPT);
+    record.temporary.truncate(Change::MOST_KEPT);
     record
 }
 
