@@ -59,7 +59,7 @@ fn a_start_is_compared_with_each_hosts_limit() {
         let steps = r#"[{ do = "handshake" }, { do = "close", stream = "stdin" }]"#;
         desk.write(
             "cases/as-editor.toml",
-            &format!("version = 1\nhost = 'editor'\ngives-up-after = '{limit}'\nsteps = {steps}"),
+            format!("version = 1\nhost = 'editor'\ngives-up-after = '{limit}'\nsteps = {steps}"),
         );
         "halfclose check --cases cases --only as-editor --json r.json --mcp-version 2025-11-25 -- halfclose specimen slow-start"
     };

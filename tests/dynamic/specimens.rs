@@ -118,13 +118,17 @@ fn correct_passes_every_rule(protocol: &str) {
     let lacked: BTreeSet<&str> = lacked.filter_map(|case| text(&case["id"]).split('@').next()).collect();
     for path in case_files().iter().filter(|path| first_protocol(path) == protocol) {
         let name = case_name(path);
-        let needs = ["with-store = true", "helper", "skip-a-day"];
-        if needs.iter().any(|need| fs::read_to_string(path).unwrap().contains(need)) {
+        if needs_more_than_a_specimen(&fs::read_to_string(path).unwrap()) {
             assert!(!ran.contains(name), "{name} ran on a server with no file, no helper and no clock to move");
             continue;
         }
         assert!(ran.contains(name) || lacked.contains(name), "{name} did not run: {}", run.server["skipped"]);
     }
+}
+
+/// Whether a case file is only for a server with a store, a helper or a clock that can be moved.
+pub fn needs_more_than_a_specimen(case: &str) -> bool {
+    ["with-store = true", "helper", "skip-a-day"].iter().any(|need| case.contains(need))
 }
 
 fn first_protocol(case_file: &Path) -> String {

@@ -91,13 +91,19 @@ fn every_test_of_the_example_passes(folder: &Path) {
     let listing = stdout(&example(&original, &["--list", "--format", "terse"]));
     let names: Vec<&str> = listing.lines().map(|line| line.strip_suffix(": test").unwrap()).collect();
     assert!(names.contains(&"server::eof-slow-request") && names.contains(&"server::generated"), "{listing}");
+    // The example's server writes no file, has no helper, and runs on neither Node nor Python.
+    let applies = |name: &str| {
+        let file = format!("{}/cases/{}.toml", env!("CARGO_MANIFEST_DIR"), name.trim_start_matches("server::"));
+        !crate::specimens::needs_more_than_a_specimen(&std::fs::read_to_string(file).unwrap_or_default())
+    };
     let run_part = |part: usize| {
         let copy = folder.join(format!("copy-{part}"));
         // A file that this process has open for writing is open in each fork too, and then cannot be run.
         Command::new("cp").arg(&original).arg(&copy).assert().success();
         let others: Vec<_> = names.iter().enumerate().filter(|(index, _)| index % COPIES != part).collect();
         let args: Vec<&str> = others.iter().flat_map(|(_, name)| ["--skip", name]).chain(["--exact"]).collect();
-        example(&copy, &args).stdout(contains(format!("ok. {} passed", names.len() - others.len())));
+        let own = names.iter().skip(part).step_by(COPIES);
+        example(&copy, &args).stdout(contains(format!("ok. {} passed", own.filter(|name| applies(name)).count())));
     };
     thread::scope(|scope| {
         for part in 0..COPIES {

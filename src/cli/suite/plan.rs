@@ -5,7 +5,7 @@ use crate::cli::check::DEFAULT_RUNS;
 use crate::cli::exit::Failure;
 use crate::cli::{Cli, safe_to_print};
 use crate::config;
-use crate::model::{Case, Protocol, RequestKind};
+use crate::model::{Case, Protocol};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, CommandFactory};
 use std::ffi::OsString;
@@ -17,6 +17,8 @@ const FOR_EVERY_TEST: &[&str] = &[
     "mcp-version",
     "call",
     "request",
+    "read",
+    "conversation",
     "call-read-only",
     "open",
     "verify",
@@ -132,7 +134,8 @@ impl Flags {
 
     fn leave_out(&self, case: &Case) -> bool {
         let brings_its_own = self.has("allow-calls") && !case.calls.is_empty();
-        case.scenario.sends(RequestKind::Slow)
-            && !(brings_its_own || ["call", "request", "call-read-only"].iter().any(|flag| self.has(flag)))
+        case.scenario.needs_calls()
+            && !(brings_its_own
+                || ["call", "request", "conversation", "call-read-only"].iter().any(|flag| self.has(flag)))
     }
 }

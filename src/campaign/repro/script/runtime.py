@@ -56,6 +56,7 @@ class Server:
         self.unwritten, self.unparsed, self.output = b"", b"", b""
         self.asked: list[int | str] = []
         self.owed: dict[str, str] = {}  # The method of each unanswered request, by its id.
+        self.cancelled: dict[object, int] = {}  # For each such id, how many requests had been sent by then.
         self.heard: list[dict[str, Any]] = []
         self.strays: list[bytes] = []
         self.calls: dict[str, Call] = {}  # The user's calls that have no result yet, by their ids.
@@ -384,10 +385,13 @@ def stray_output(server: Server) -> str | None:
 
 
 def sent_after_cancelling(server: Server) -> str | None:
-    """The last request was sent after the cancellation, so its answer shows that the server had read that."""
+    """The answer to a request that was sent after a cancellation shows that the server had read that."""
     ids = [it.get("id", (it.get("params") or {}).get("progressToken")) for it in server.heard]
-    later = ids[ids.index(server.asked[-1]) :] if server.asked[-1] in ids else []
-    return "the server sent more for the cancelled request" if server.asked[-2] in later else None
+    for id, sent in server.cancelled.items():
+        known = next((place for place, it in enumerate(ids) if it in server.asked[sent:]), len(ids))
+        if id in ids[known:]:
+            return f"the server sent more for request {id}, which had been cancelled"
+    return None
 
 
 def family(server: Server) -> dict[Path, list[str]]:

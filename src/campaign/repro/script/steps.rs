@@ -390,6 +390,9 @@ impl<'a> Writer<'a> {
             Step::Request { kind, .. } => Some(*kind),
             _ => None,
         });
+        let has_cancelled = self.taken.iter().any(|step| matches!(step, Step::Cancel { .. }));
+        let last_kind = last_kind
+            .map(|kind| if has_cancelled && self.example.subject.has_calls() { RequestKind::Slow } else { kind });
         let length = match pause {
             Pause::Fixed(length) => length,
             Pause::Idle => self.setup.server.idle(),
@@ -473,6 +476,7 @@ impl<'a> Writer<'a> {
         self.line(format!("    tell({})", self.arguments(&call)));
         if !self.example.subject.catalog.dialect.facts().answers_cancelled {
             self.line("    del server.owed[str(id)]");
+            self.line("    server.cancelled[id] = len(server.asked)");
         }
     }
 
