@@ -85,6 +85,11 @@ async fn conduct(
     // After warm starts have misled it once, every start is cold.
     while carry_out(campaign, &runner, &plan).await? == Agreement::Disagreed {}
     Hangs::of(campaign).wait(&runner).await.enter(campaign);
+    // Only a trial can tell that this machine or this server cannot stage some cases.
+    let is_empty = campaign.ledger.trials_run == 0 && campaign.sightings.is_empty() && !campaign.skipped.is_empty();
+    if is_empty && !plan.withholds && campaign.setup.server.share.step == 1 {
+        return Err(nothing_to_run(campaign));
+    }
     match &runner.isolation {
         Isolation::Gentle { obstacle } if plan.withholds => Err(unjudged::because(format!(
             "only ordinary sessions may run, because there is no private copy of the server's files ({obstacle}); for \

@@ -16,8 +16,8 @@ pub const RULE: Rule = Rule {
              ignore the notice. In LSP and ACP a cancelled request is still owed an answer.",
     exceptions: &[
         "The server is known to have read the cancellation once it has answered a request that was sent after it. Only \
-         a response or progress that comes more than 0.1 s after that counts.",
-        "It is advice if a child that the call started still runs 0.2 s after that.",
+         a response or progress that comes more than 0.2 s after that counts.",
+        "It is advice if a child that the call started still runs by then.",
         "It is advice if the server answers nothing else until the cancelled call has finished, over 0.5 s later.",
         "A report leaves this rule out if no call of yours lasted long enough to be cancelled.",
     ],
@@ -31,8 +31,8 @@ pub const RULE: Rule = Rule {
     ..Rule::USUAL
 };
 
-/// A message that was on its way when the cancellation was read comes well within this.
-const MARGIN: Duration = Duration::from_millis(100);
+/// A message that was on its way when the cancellation was read comes well within this, also on a busy machine.
+const MARGIN: Duration = Duration::from_millis(200);
 
 const DEAF_AFTER: Duration = Duration::from_millis(500);
 
@@ -51,7 +51,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     let is_about_it = |id: &Id| *id == call.id;
     let answered = history.timed_response_to(call).map(|(at, _)| at);
     let mut progress = select!(history.events, (at, EventKind::Progressed { id }) if is_about_it(id) => at);
-    let mut child = select!(history.events, (at, EventKind::WorkedOn(child)) if at > known + MARGIN * 2 => (at, child));
+    let mut child = select!(history.events, (at, EventKind::WorkedOn(child)) if at > known + MARGIN => (at, child));
     let after =
         |at: Duration| format!("{} after it had read the cancellation of `{}`", seconds(at - known), call.label);
     let violation = if let Some(at) = answered.filter(|at| is_late(*at)) {

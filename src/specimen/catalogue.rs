@@ -15,7 +15,7 @@ const HAS_EVERY_NOTE: &str = match Platform::CURRENT {
 };
 const ADD_NOTE: &str = r#"add_note={"text":"{unique}"}"#;
 const QUICK_CALL: &str = r#"slow={"ms":0}"#;
-const LONG_CALL: &str = r#"slow={"ms":600}"#;
+const LONG_CALL: &str = r#"slow={"ms":1500}"#;
 
 /// The cases and the findings with these in their names are about what this platform lacks.
 const LACKED: &[&str] = match Platform::CURRENT {

@@ -146,7 +146,7 @@ fn catalogue_is_complete() {
     }
     let ids = catalogue.iter().flat_map(|entry| texts(&entry["findings"]));
     let broken: BTreeSet<&str> = ids.map(|id| id.split_once(':').unwrap().1).collect();
-    let flags = ["--only", "cancel-then-wait", "--call", r#"slow={"ms":600}"#, "--verify", "exit 0"];
+    let flags = ["--only", "cancel-then-wait", "--call", r#"slow={"ms":1500}"#, "--verify", "exit 0"];
     let runs = [check("lsp", &["--only", "eof-idle"], "correct"), check("mcp", &flags, "correct")];
     let rules = runs.iter().flat_map(|run| list(&run.server["rules"])).map(|rule| text(&rule["rule"]));
     // No specimen is slower than a real host's limit. `tests/cli/life.rs` gives `slow-start` a host with a shorter one.
