@@ -139,6 +139,12 @@ fn nothing_to_run(campaign: &Campaign) -> Unjudged {
         None if campaign.setup.work.cases().iter().any(|case| case.with_store) => {
             "the chosen cases are about stored data, and the server has no such writes or no --read or --verify shows them".into()
         }
+        None if campaign.setup.work.cases().iter().any(|case| case.scenario.skips_a_day()) => {
+            "a day can be skipped only for a server on Node or Python that has no long-lived child".into()
+        }
+        None if campaign.setup.work.cases().iter().any(|case| case.scenario.needs_a_helper()) => {
+            "the chosen cases are about a long-lived child, and the server has none".into()
+        }
         None => format!("no chosen case applies to {name} {revision}"),
     };
     Unjudged { nothing_to_run: true, ..unjudged::because(format!("there is nothing to run: {why}")) }

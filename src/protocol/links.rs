@@ -13,9 +13,10 @@ use serde_json::Value;
 /// The last words of the names of members that hold something which a server may have handed out.
 const ID_NAMES: [&str; 8] = ["id", "ids", "uuid", "handle", "token", "cursor", "session", "ref"];
 
-/// A call with one of these in its name shows what was there before.
-const READS: [&str; 12] =
-    ["list", "search", "find", "query", "read", "get", "show", "recall", "lookup", "fetch", "retrieve", "latest"];
+/// A call is taken to make something if its name has one of the first words, and none of the second.
+const MAKES: &str = "add begin build connect create generate init insert launch login make new open register spawn start \
+                     submit upload";
+const PICKS: &str = "current find first get latest list next oldest query read search";
 
 /// What has been said so far in a conversation that is being recorded.
 #[derive(Default)]
@@ -95,7 +96,7 @@ pub fn by_name(call: &mut Call, earlier: &[(&Call, &Value)]) -> bool {
     has_changed
 }
 
-/// A result without what may be a listing: all of it if the call reads, and otherwise its lists and its texts of several
+/// A result without what may be a listing: all of it unless the call makes something, and otherwise its lists and its texts of several
 /// lines. The content of an MCP result is no list if it has one block.
 fn what_it_made(call: &Call, result: &Value) -> Value {
     fn without_lists(value: &Value) -> Value {
@@ -106,7 +107,9 @@ fn what_it_made(call: &Call, result: &Value) -> Value {
             leaf => leaf.clone(),
         }
     }
-    if super::mcp_tools::words(call.name()).iter().any(|word| READS.contains(&word.as_str())) {
+    let name = super::mcp_tools::words(call.name());
+    let has_one_of = |verbs: &str| verbs.split(' ').any(|verb| name.iter().any(|word| word == verb));
+    if !has_one_of(MAKES) || has_one_of(PICKS) {
         return Value::Null;
     }
     let mut made = without_lists(result);
@@ -191,10 +194,12 @@ mod tests {
         for listing in [text(r#"[{"id": "note0001"}]"#), text("note0001 Milk\nnote0002 Tea")] {
             assert_eq!(replayed(listing.clone(), arguments.clone(), text(r#"[{"id": "mine0007"}]"#)), arguments);
             let mut delete = Call::tool("delete", json!({ "id": "gone" }));
-            assert!(!by_name(&mut delete, &[(&Call::tool("notes", json!({})), &listing)]));
+            assert!(!by_name(&mut delete, &[(&Call::tool("open_notes", json!({})), &listing)]));
         }
-        let (newest, mut delete) = (Call::tool("get_newest", json!({})), Call::tool("delete", json!({ "id": "gone" })));
-        assert!(!by_name(&mut delete, &[(&newest, &text(r#"{"id": "mine0007"}"#))]));
+        for name in ["oldest_task", "peek", "start_next_task"] {
+            let (picks, mut delete) = (Call::tool(name, json!({})), Call::tool("delete", json!({ "id": "gone" })));
+            assert!(!by_name(&mut delete, &[(&picks, &text(r#"{"id": "mine0007"}"#))]), "{name}");
+        }
     }
 
     #[test]

@@ -14,8 +14,8 @@ pub const RULE: Rule = Rule {
     clause: "No specification asks for it.",
     exceptions: &[
         "The work is your calls and the list request, one at a time. It is repeated for as long as a count grows, for at \
-         most 20 s.",
-        "A pool that levels off passes, and so does what goes away within 5 s of the last call.",
+         most 20 s, 300 rounds or 1,000 calls.",
+        "A pool that levels off passes, and so does what goes away within 12 s of the last call.",
         "It fails once more than 32 children or zombies, or 64 descriptors or threads, have been added. Steady growth \
          by at least 8 is advice. Only Linux counts descriptors.",
         "Growth in memory is advice, from 128 MiB on. A leak of under 0.5 MiB a round cannot be told from a heap that \
@@ -56,7 +56,8 @@ fn piled_up(&Growth { resource, from, to, rounds }: &Growth) -> Option<Violation
     };
     let doubt = if is_past_any_pool { "" } else { " The rounds stopped there, so it may yet be a large pool." };
     let rounds = counted(rounds, "round");
-    let message = format!("In {rounds} of the same work, {what} grew from {from} to {to}, and stayed there.{doubt}");
+    let message =
+        format!("In {rounds} of the same work, {what} grew from {from} to {to}, and had not fallen 12 s later.{doubt}");
     let violation = Violation::convention(&RULE, Faults::new(), resource.to_string(), message, fix);
     Some(Violation { level, ..violation.shown_by(Sign::PilesUp(resource)) })
 }

@@ -125,6 +125,8 @@ fn a_skipped_day_names_the_timer_and_the_silence() {
         assert_one(&day(format!("{command} prints")), &["none:clean-stdout", "after 2 h of silence", &banner]);
         assert_none(&day(format!("{command} heartbeat")));
     }
+    assert_none(&day(format!("{NODE} packs")));
+    assert_none(&day(format!("{PYTHON} polls")));
 }
 
 #[test]

@@ -4,6 +4,7 @@ import asyncio
 import datetime
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -56,6 +57,24 @@ def watch_a_heartbeat() -> None:
     while beat.wait(900):
         beat.clear()
     leave()
+
+
+class Watchdog:
+    """It keeps a clock in its class, and its heartbeat has a timer that cannot be moved."""
+
+    clock: Any = time.monotonic
+
+    def run(self) -> None:
+        beats = [self.clock()]
+
+        def keep_beating() -> None:
+            while not select.poll().poll(100):
+                beats.append(self.clock())
+
+        threading.Thread(target=keep_beating, daemon=True).start()
+        while self.clock() < beats[-1] + 600:
+            time.sleep(60)
+        leave()
 
 
 def purge_hourly() -> None:
@@ -112,6 +131,7 @@ JOBS: dict[str, Callable[[], None]] = {
     "quits": quit_when_idle,
     "prints": lambda: asyncio.run(print_late()),
     "heartbeat": watch_a_heartbeat,
+    "polls": Watchdog().run,
     "purges": purge_hourly,
     "spins": spin,
     "saves-on-a-timer": save_each_second,

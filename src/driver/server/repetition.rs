@@ -19,7 +19,7 @@ const LONGEST: Duration = Duration::from_secs(20);
 /// In MiB. The trial stops before a leak can fill the machine.
 const MOST_MEMORY: u64 = 1024;
 /// For how long what the last calls added may still go away by itself.
-const SETTLING: Duration = Duration::from_secs(5);
+const SETTLING: Duration = Duration::from_secs(12);
 
 pub fn repeat<S: System>(session: &mut Session<S>, observers: &mut Observers) -> Progress {
     let (began, calls) = (session.charged(), session.spec().catalog.calls(RequestKind::Slow).len());

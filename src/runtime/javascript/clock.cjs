@@ -1,6 +1,7 @@
 // Loaded into each Node process of a trial that skips a day. On request it moves the clocks on, and fires each timer at
 // its own moment. Time stands still while anything else is under way, so that no timeout overtakes the work it guards.
 "use strict";
+const hooks = require("node:async_hooks");
 const fs = require("node:fs");
 const path = require("node:path");
 
@@ -14,14 +15,16 @@ const path = require("node:path");
  * @property {boolean} _destroyed
  * @property {() => void} refresh
  */
-/** @typedef {{ began: number, place: string | null }} Start */
+/** @typedef {{ began: number, place: string | null, context: import("node:async_hooks").AsyncResource }} Start */
 
 const DAY_MS = 86_400_000;
-const BUDGET_MS = 5000;
+/** In CPU time, so that a busy machine does not shorten the day. */
+const BUDGET_MS = 4000;
 const POLL_MS = 20;
 const DEEPEST_STACK = 40;
 /** What runs on the real clock beside this thread. */
 const NEIGHBOURS = ["PROCESSWRAP", "WORKER"];
+const OWN_KINDS = ["Immediate", "AsyncResource"];
 /** What would show the real time, or the missing network. */
 const OUTSIDE = ["TCPCONNECTWRAP", "PIPECONNECTWRAP", "UDPWRAP", "GETADDRINFOREQWRAP", "QUERYWRAP"];
 
@@ -30,10 +33,18 @@ let skipped = 0;
 let lookedOutside = false;
 /** The server has done something that a timer is to be named for. */
 let hasActed = false;
+/** Some work of the server's has gone on since the last step. */
+let hasHadACallback = false;
 /** @type {Map<Timer, Start>} */
 const timers = new Map();
 /** @type {Set<number>} */
 const neighbours = new Set();
+
+/** @returns {number} In milliseconds. */
+function cpuTime() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
 
 /** @param {string} ending @returns {string} */
 function mailbox(ending) {
@@ -86,12 +97,12 @@ function moveTheClocks() {
 
 /** @param {Timer} timer @returns {void} */
 function restart(timer) {
-  timers.set(timer, { began: performance.now(), place: timers.get(timer)?.place ?? place() });
+  const known = timers.get(timer) ?? { place: place(), context: new hooks.AsyncResource("halfclose") };
+  timers.set(timer, { ...known, began: performance.now() });
 }
 
 /** @param {Timer} own The preload's own timer, which gives the prototype. @returns {void} */
 function followTheServer(own) {
-  const hooks = require("node:async_hooks");
   hooks
     .createHook({
       init: (id, type, _trigger, resource) => {
@@ -101,6 +112,7 @@ function followTheServer(own) {
       },
       // A repeating timer that fires by itself begins anew.
       before: () => {
+        hasHadACallback ||= !OWN_KINDS.includes(hooks.executionAsyncResource().constructor?.name);
         const timer = /** @type {Timer} */ (hooks.executionAsyncResource());
         if (timers.has(timer)) restart(timer);
       },
@@ -142,7 +154,7 @@ function next() {
 /** @param {Timer} timer @returns {void} */
 function fire(timer) {
   const start = timers.get(timer);
-  timer._onTimeout?.(...(timer._timerArgs ?? []));
+  start?.context.runInAsyncScope(() => timer._onTimeout?.(...(timer._timerArgs ?? [])));
   if (timer._repeat) {
     if (!timer._destroyed) timer.refresh();
   } else if (timers.get(timer) === start) {
@@ -153,17 +165,27 @@ function fire(timer) {
   }
 }
 
+/** @returns {boolean} Whether a thread of the pool works, as on zlib or crypto, which no list of requests shows. */
+function hasABusyThread() {
+  const isBusy = (/** @type {string} */ id) => !fs.readFileSync(`/proc/self/task/${id}/stat`, "utf8").includes(") S ");
+  try {
+    return fs.readdirSync("/proc/self/task").some((id) => Number(id) !== process.pid && isBusy(id));
+  } catch {
+    return true; // One has just ended.
+  }
+}
+
 /** @returns {boolean} Whether a request to the system, an immediate, a child or a worker has yet to finish. */
 function isBusy() {
   const requests = /** @type {() => unknown[]} */ (Reflect.get(process, "_getActiveRequests"))();
   // The step that asks is an immediate itself.
   const immediates = process.getActiveResourcesInfo().filter((kind) => kind === "Immediate");
-  return neighbours.size > 0 || requests.length > 0 || immediates.length > 1;
+  return neighbours.size > 0 || requests.length > 0 || immediates.length > 1 || hasABusyThread();
 }
 
 /** @returns {void} */
 function skipADay() {
-  const [file, began, end] = [fs.openSync(mailbox("json"), "w"), realNow(), performance.now() + DAY_MS];
+  const [file, began, end] = [fs.openSync(mailbox("json"), "w"), cpuTime(), performance.now() + DAY_MS];
   /** @type {[number, string | null] | null} */
   let last = null;
   /** @param {boolean} isDone @returns {number} */
@@ -175,10 +197,15 @@ function skipADay() {
   lookedOutside = false;
   watchTheStreams();
   process.on("exit", () => tell(false));
+  let quietSteps = 0;
   const step = () => {
     const [timer, due] = next() ?? [undefined, end];
-    if (hasActed || realNow() > began + BUDGET_MS) return tell(true);
-    if (isBusy()) return setImmediate(step);
+    if (hasActed || cpuTime() > began + BUDGET_MS) return tell(true);
+    // Work that has just finished gets its callback in the turn between two quiet steps.
+    quietSteps = isBusy() || hasHadACallback ? 0 : quietSteps + 1;
+    hasHadACallback = false;
+    if (quietSteps < 2) return setImmediate(step);
+    quietSteps = 0;
     skipped += Math.max(0, Math.min(due, end) - performance.now());
     if (!timer || due > end) return tell(true);
     last = [timer._idleTimeout / 1000, timers.get(timer)?.place ?? null];

@@ -22,7 +22,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from types import FrameType, FunctionType
+from types import FrameType, FunctionType, MethodType
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -47,8 +47,16 @@ class Skip:
     has_printed = False
     timer: tuple[float, str | None] | None = None
     file = -1
+    thread = 0
 
 
+# The system calls that wait, each with the place of its timeout and the value that means none.
+NO_TIMEOUT = 0xFFFF_FFFF
+TIMED_CALLS = {
+    "x86_64": {7: (2, NO_TIMEOUT), 23: (4, 0), 35: (0, 0), 202: (3, 0), 230: (2, 0), 232: (3, NO_TIMEOUT)}
+    | {270: (4, 0), 271: (2, 0), 281: (3, NO_TIMEOUT)},
+    "aarch64": {22: (3, NO_TIMEOUT), 72: (4, 0), 73: (2, 0), 98: (3, 0), 101: (0, 0), 115: (2, 0)},
+}[os.uname().machine]
 # When each thread's timed wait ends, and where each of asyncio's timers was set, by its time.
 WAITS: dict[int, float] = {}
 SET_AT: dict[float, tuple[float, str | None]] = {}
@@ -60,6 +68,11 @@ def mailbox(ending: str) -> str:
 
 def now() -> float:
     return real_now() + Skip.seconds
+
+
+def like_a_builtin(function: Callable[..., T]) -> Callable[..., T]:
+    """A plain function would become a method where a class keeps it."""
+    return MethodType(lambda _, *given, **named: function(*given, **named), function)
 
 
 def place() -> str | None:
@@ -81,12 +94,22 @@ def tell(is_done: bool) -> None:
     os.pwrite(Skip.file, json.dumps(reading).ljust(1024).encode(), 0)
 
 
+def is_at_rest(thread: int) -> bool:
+    """Whether a thread sleeps, and not on a timer that cannot be moved."""
+    if Path(f"/proc/self/task/{thread}/stat").read_bytes().rpartition(b") ")[2][:1] != b"S":
+        return False
+    if thread in WAITS or thread == Skip.thread:
+        return True
+    number, *arguments = Path(f"/proc/self/task/{thread}/syscall").read_text().split()
+    timeout = TIMED_CALLS.get(int(number)) if number.isdigit() else None
+    return number.isdigit() and (not timeout or int(arguments[timeout[0]], 16) & NO_TIMEOUT == timeout[1])
+
+
 def others_sleep() -> bool:
     try:
-        for thread in os.listdir("/proc/self/task"):
-            is_awake = Path(f"/proc/self/task/{thread}/stat").read_bytes().rpartition(b") ")[2][:1] != b"S"
-            if is_awake and int(thread) != _thread.get_native_id():
-                return False
+        others = {int(thread) for thread in os.listdir("/proc/self/task")} - {_thread.get_native_id()}
+        if not all(map(is_at_rest, others)):
+            return False
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except OSError as error:
         return isinstance(error, ChildProcessError)
@@ -100,7 +123,7 @@ def is_next(due: float) -> bool:
 
 def wait(once: Callable[[float], T], timeout: float, timer: Callable[[], tuple[float, str | None]]) -> T:
     """Calls `once` with short timeouts until it gives something, or the moved clock says that the time is up."""
-    thread, due, piece = _thread.get_ident(), now() + timeout, FIRST_PIECE
+    thread, due, piece = _thread.get_native_id(), now() + timeout, FIRST_PIECE
     WAITS[thread] = due
     try:
         while not (result := once(max(0, min(due - now(), piece if Skip.is_under_way else POLL)))) and now() < due:
@@ -166,10 +189,10 @@ def follow_the_waits() -> None:
     names = {**vars(threading), "_allocate_lock": Lock}
     condition_wait = FunctionType(threading.Condition.wait.__code__, names, "wait", (None,))
     for owner, name, stand_in in [
-        (time, "sleep", sleep),
+        (time, "sleep", like_a_builtin(sleep)),
         (threading.Condition, "wait", condition_wait),
         (selectors.EpollSelector, "select", epoll),
-        (select, "select", plain_select),
+        (select, "select", like_a_builtin(plain_select)),
         (asyncio.BaseEventLoop, "call_at", call_at),
     ]:
         setattr(owner, name, stand_in)
@@ -177,7 +200,7 @@ def follow_the_waits() -> None:
 
 def move_the_clocks() -> None:
     def moved(clock: Callable[[], float], unit: int) -> Callable[[], float]:
-        return lambda: clock() + (int(Skip.seconds * unit) if unit > 1 else Skip.seconds)
+        return like_a_builtin(lambda: clock() + (int(Skip.seconds * unit) if unit > 1 else Skip.seconds))
 
     for name in ("time", "monotonic", "perf_counter"):
         setattr(time, name, moved(getattr(time, name), 1))
@@ -195,7 +218,6 @@ def move_the_clocks() -> None:
 
 def watch_the_server() -> None:
     """Notes what would show the real time or the missing network, and a line on stdout that is no message."""
-    real_stat: Callable[..., os.stat_result] = os.stat
     real_write = sys.stdout.write
 
     def look_outside() -> None:
@@ -203,29 +225,35 @@ def watch_the_server() -> None:
         if Skip.is_under_way:
             tell(is_done=False)
 
-    def stat(*given: object, **named: object) -> os.stat_result:
-        # An import or a traceback looks at source files.
-        if not str(given[:1]).endswith(".py',)"):
-            look_outside()
-        return real_stat(*given, **named)
+    def watched(real_stat: Callable[..., os.stat_result]) -> Callable[..., os.stat_result]:
+        def stat(*given: object, **named: object) -> os.stat_result:
+            # An import or a traceback looks at source files.
+            if not str(given[:1]).endswith(".py',)"):
+                look_outside()
+            return real_stat(*given, **named)
+
+        return like_a_builtin(stat)
 
     def write(text: str) -> int:
         Skip.has_printed |= bool(text.strip()) and not text.startswith(('{"', "Content-"))
         return real_write(text)
 
-    vars(sys.stdout)["write"], vars(os)["stat"] = write, stat
-    sys.addaudithook(lambda event, _: look_outside() if event.startswith("socket.") else None)
+    vars(sys.stdout)["write"] = write
+    vars(os).update({name: watched(getattr(os, name)) for name in ("stat", "lstat", "fstat")})
+    sys.addaudithook(lambda event, _: look_outside() if event.startswith(("socket.", "os.scandir")) else None)
 
 
 def skip_a_day() -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    Skip.thread = _thread.get_native_id()
     Path(mailbox("ready")).touch()
     while not os.access(mailbox("ask"), os.F_OK):
         real_sleep(POLL)
     Skip.file = os.open(mailbox("json"), os.O_CREAT | os.O_WRONLY, 0o600)
     watch_the_server()
-    began, Skip.is_under_way = real_now(), True
-    while real_now() < began + BUDGET and not Skip.has_printed:
+    # It counts its turns and not the time, so that a busy machine does not shorten the day.
+    turns, Skip.is_under_way = 0, True
+    while (turns := turns + 1) < BUDGET / POLL and not Skip.has_printed:
         real_sleep(POLL)
         left, skipped = DAY - Skip.seconds, Skip.seconds
         has_no_more = all(others_sleep() and min(WAITS.copy().values(), default=1e18) > now() + left for _ in range(3))

@@ -22,6 +22,15 @@ const habits = {
       });
     }, 10 * MINUTE);
   },
+  // A timeout that guards the thread pool, in a timer that needs the context in which it was set.
+  packs: () => {
+    const storage = new (require("node:async_hooks").AsyncLocalStorage)();
+    const pack = () => {
+      const timeout = setTimeout(() => process.exit(2), 30_000);
+      require("node:zlib").gzip(storage.getStore().data, () => clearTimeout(timeout));
+    };
+    storage.run({ data: require("node:crypto").randomBytes(1 << 20) }, () => setTimeout(pack, MINUTE));
+  },
   offline: () =>
     setTimeout(() => fetch(`http://127.0.0.1:${process.env.PORT}`).catch(() => process.exit(1)), 60 * MINUTE),
 };
