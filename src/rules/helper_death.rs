@@ -1,13 +1,13 @@
 //! The part of `keeps-serving` that asks whether a server is still of use once one of its helpers has been killed.
 
-use super::keeps_serving::RULE;
+use super::rule::Rule;
 use super::trial::Trial;
 use super::violation::{Outcome, Violation};
 use crate::model::{EventKind, Fault, History, Request, select, shorten};
 use itertools::Itertools;
 use std::time::Duration;
 
-pub fn check(trial: &Trial) -> Option<Outcome> {
+pub fn check(rule: &Rule, trial: &Trial) -> Option<Outcome> {
     let history = trial.history;
     let (killed, helper) = select!(history.events, (at, EventKind::HelperKilled(it)) => (at, it)).next()?;
     let told = select!(history.events, (at, kind) if kind.fault().is_some_and(|it| it.ends_the_server()) => at).next();
@@ -30,7 +30,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
             shorten(&helper.signature(), 80),
         );
         let fix = "when a helper ends, also by a signal, start another or exit";
-        let advice = Violation::advice(&RULE, [Fault::HelperDeath].into(), helper.signature(), message, fix);
+        let advice = Violation::advice(rule, [Fault::HelperDeath].into(), helper.signature(), message, fix);
         Violation { excerpt: trial.last_stderr_lines(), ..advice }
     })))
 }

@@ -39,7 +39,7 @@ pub const OWN_STDIN: &str = "give each child process /dev/null or a pipe of its 
 
 pub fn check(trial: &Trial) -> Option<Outcome> {
     if trial.scenario().faults().contains(&Fault::HelperDeath) {
-        return helper_death::check(trial);
+        return helper_death::check(&RULE, trial);
     }
     let silence = trial.events().find_map(|(position, event)| match event {
         EventKind::Unanswered { id, waited } => Some((position, id, *waited)),
