@@ -1,7 +1,7 @@
 //! The fix for a hang whose cause is known. Each goes through the server's own cleanup, and breaks no other rule.
 
 use super::violation::Violation;
-use super::{deadline, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, keeps_serving};
+use super::{deadline, exit_on_eof, exit_on_host_death, exit_on_request, exit_on_signal, keeps_serving, rests};
 use crate::model::{Diagnosis, Fix, FixKind, Obstacle, Symptom};
 use itertools::Itertools;
 
@@ -18,7 +18,7 @@ pub fn symptom(violation: &Violation) -> Option<Symptom> {
         rule if rule == keeps_serving::RULE.id && violation.fix.kind != FixKind::IsolateChildStdin => {
             Some(Symptom::Silent)
         }
-        rule if rule == super::RESTS => Some(Symptom::Restless),
+        rule if rule == rests::RULE.id => Some(Symptom::Restless),
         _ => None,
     }
 }
