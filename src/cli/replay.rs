@@ -8,7 +8,7 @@ use super::targets::{Target, Targets};
 use super::values;
 use crate::campaign::Work;
 use crate::config;
-use crate::model::{Call, Case, Protocol, RequestKind, shorten};
+use crate::model::{Call, Case, Protocol, shorten};
 use crate::wire::redact::Redactor;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -91,10 +91,7 @@ impl Replay {
         }
         server.calls.retain(|call| !allowed.contains(call));
         server.calls.splice(..0, allowed.clone());
-        if (case.scenario.sends(RequestKind::Slow) || !named.is_empty())
-            && server.calls.is_empty()
-            && !server.call_read_only
-        {
+        if (case.scenario.needs_calls() || !named.is_empty()) && server.calls.is_empty() && !server.call_read_only {
             return Err(self.needs_calls(named));
         }
         let (path, repeat) = (self.file.clone(), self.repeat.map(usize::from));

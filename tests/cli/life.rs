@@ -112,6 +112,7 @@ fn a_new_temporary_folder_in_each_life_is_advice_and_a_cache_is_not() {
         &check(&desk, "--only long-life", &format!("{PYTHON} litters")),
         &["eof:no-pile-up advice", "temporary"],
     );
+    desk.sh(&crate::state::again(&desk)).stdout(predicates::str::contains("eof:no-pile-up"));
     assert_none(&check(&desk, "--only long-life", &format!("{PYTHON} caches")));
 }
 
