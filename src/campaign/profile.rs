@@ -1,7 +1,7 @@
 //! What the control runs learned about a server. Nothing changes it once trials have begun.
 
 use super::subject::{Run, Subject};
-use crate::model::{CallResult, Language, Scenario, Software};
+use crate::model::{CallResult, Scenario, Software};
 use crate::protocol::Introduction;
 use crate::rules::Violation;
 use serde_json::Value;
@@ -25,7 +25,6 @@ pub struct Profile {
 pub struct Control {
     pub subject: Subject,
     pub introduction: Introduction,
-    pub language: Option<Language>,
     pub software: Software,
     /// The server's list of tools.
     pub tools: Option<Value>,

@@ -196,7 +196,7 @@ fn notes(campaign: &Campaign) -> Vec<String> {
 /// A run is thin if the server was given no work.
 fn thinness(campaign: &Campaign, control: &Control) -> Option<Thin> {
     let (server, catalog) = (campaign.setup.server, &control.subject.catalog);
-    let requests = catalog.calls(RequestKind::Slow).iter().filter(|call| !call.is_notification).count();
+    let requests = catalog.answered_calls();
     if let Some(failed) = control.failed_calls.first().filter(|_| control.failed_calls.len() >= requests) {
         return Some(Thin {
             reason: format!("the server did no work, because {}", refusal(campaign, failed)),
@@ -306,7 +306,7 @@ fn finding(campaign: &Campaign, cause: &Cause) -> Finding {
         case_rates: cause.case_rates.clone(),
         needs_call: cause.needs_call,
         shrunk: cause.shrunk,
-        language: campaign.profile.controls.first().and_then(|control| control.language),
+        language: campaign.profile.controls.first().and_then(|control| control.subject.baseline.language),
     }
 }
 

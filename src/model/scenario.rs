@@ -188,6 +188,11 @@ impl Scenario {
         Some(self.steps[..held].iter().filter_map(Step::stage).max().unwrap_or(Stage::Start))
     }
 
+    /// Whether it holds the server before a change to a file, and leaves open which.
+    pub fn holds_any_write(&self) -> bool {
+        self.writing.is_none() && self.held_stage().is_some()
+    }
+
     /// Whether the calls of the step at this place are all made. If not, a later step is to meet one of them in flight.
     pub fn finishes_the_calls_at(&self, place: usize) -> bool {
         let waits = |next: &Step| matches!(next.when(), When::Answered | When::Idle | When::Writing);

@@ -163,6 +163,19 @@ impl RequestCatalog {
         call
     }
 
+    /// How many of the user's calls are owed an answer.
+    pub fn answered_calls(&self) -> usize {
+        self.calls(RequestKind::Slow).iter().filter(|call| !call.is_notification).count()
+    }
+
+    /// The place of the last call that a step sends: the first request if the host cannot wait for an answer, and
+    /// otherwise the one to `stop_at`, or the last of all.
+    pub fn last_call(&self, can_wait: bool, stop_at: Option<usize>) -> usize {
+        let calls = self.calls(RequestKind::Slow);
+        let last = if can_wait { stop_at } else { calls.iter().position(|call| !call.is_notification) };
+        last.unwrap_or(usize::MAX).min(calls.len().saturating_sub(1))
+    }
+
     /// The places of the calls that an `overlap` step sends together: about four, and writes if it is known which.
     pub fn overlapping(&self) -> Vec<usize> {
         let calls = self.calls(RequestKind::Slow);

@@ -284,7 +284,6 @@ fn conclude(
     if history.survey().is_some_and(|survey| survey.stderr_diverted) {
         notes.push("The server's stderr goes to a file, so its stack traces cannot be seen.".into());
     }
-    let language = history.survey().and_then(|survey| survey.language);
     let software = history.survey().map(|survey| *survey.software.clone()).unwrap_or_default();
     let mut at_the_end = subject.judge(&as_a_trial(history, None), history).violations;
     at_the_end.retain(|violation| !violation.faults.is_empty());
@@ -292,7 +291,6 @@ fn conclude(
     Ok(Control {
         subject,
         introduction,
-        language,
         software,
         tools,
         failed_calls,

@@ -87,7 +87,7 @@ async fn open_a_fork_server(runner: &Runner<'_>, control: &Control, shares_files
         Work::Check { .. } | Work::Replay { .. } => 0,
     };
     let is_worth_it = trials / server.share.step as u64 >= FEWEST_TRIALS_FOR_A_FORK_SERVER;
-    if control.language != Some(Language::Python) || !is_worth_it {
+    if control.subject.baseline.language != Some(Language::Python) || !is_worth_it {
         return None;
     }
     let spec = match server.is_cold {

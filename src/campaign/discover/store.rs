@@ -43,7 +43,7 @@ pub async fn learn(runner: &Runner<'_>, subject: &Subject) -> Learnt {
         if tried == 0 || worth(&measured) > worth(&store) {
             (store, useless_read) = (measured, problem);
         }
-        let requests = subject.catalog.calls(RequestKind::Slow).iter().filter(|call| !call.is_notification).count();
+        let requests = subject.catalog.answered_calls();
         if worth(&store) == (reads, verifies, requests + usize::from(reads)) {
             break;
         }

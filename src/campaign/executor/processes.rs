@@ -105,7 +105,9 @@ impl<'a> Processes<'a> {
                     let life = if is_before_the_start { &mut others.earlier } else { &mut others.restart };
                     // Its rest says nothing of the lives after it.
                     let watch = |notice: &Notice| {
-                        Some(notice).filter(|_| !is_before_the_start).into_iter().for_each(&mut *watch)
+                        if !is_before_the_start {
+                            watch(notice)
+                        }
                     };
                     *life = Some(Box::new(self.workers.run(&Spec { scratch, ..*next.clone() }, watch).await));
                     life

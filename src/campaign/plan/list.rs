@@ -100,7 +100,7 @@ impl List {
                 .or((lacks_a_call && !scenarios.is_empty()).then(|| SkippedCase::new(&case.name, &without_calls)));
             // Every shard deals the same number of places, however many changes its own probe saw.
             let places = match &case.scenario {
-                open if open.writing.is_none() && open.held_stage().is_some() => MOST_WRITES,
+                open if open.holds_any_write() => MOST_WRITES,
                 open if open.helper.is_none() && open.needs_a_helper() => MOST_HELPERS,
                 _ => 1,
             };

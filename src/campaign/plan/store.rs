@@ -10,7 +10,7 @@ pub const MOST_WRITES: usize = 8;
 pub fn scenarios(case: &Case, subject: &Subject) -> Vec<Scenario> {
     let mut scenario =
         if case.with_calls && subject.has_calls() { case.scenario.after_work() } else { case.scenario.clone() };
-    let is_open = scenario.writing.is_none() && scenario.held_stage().is_some();
+    let is_open = scenario.holds_any_write();
     let Some(store) = &subject.baseline.store else {
         return Vec::from_iter((!case.with_store && !is_open).then_some(scenario));
     };

@@ -15,7 +15,7 @@ pub async fn diagnose(runner: &Runner<'_>, profile: &Profile, cause: &mut Cause)
     cause.learn_from(&example.history);
     // A fatal dump could strand a lock on shared files, before the rounds that are meant to come first.
     let is_safe = |dump: Dump| !dump.is_fatal() || !profile.shares_state || profile.width > 1;
-    let language = profile.controls.first().and_then(|control| control.language);
+    let language = profile.controls.first().and_then(|control| control.subject.baseline.language);
     let Some(language) = language.filter(|it| cause.diagnosis.is_some() && Dump::of(*it).is_some_and(is_safe)) else {
         return;
     };

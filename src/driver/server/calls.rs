@@ -22,14 +22,8 @@ pub fn send(
     manner: &Manner,
 ) -> Progress {
     let (spec, tree) = (session.spec(), session.tree());
-    let calls = spec.catalog.calls(RequestKind::Slow);
     let can_wait = tree.has_started() && !tree.is_frozen() && session.output(Stream::Stdout).is_read();
-    let last = match (can_wait, is_whole) {
-        (false, _) => calls.iter().position(|call| !call.is_notification),
-        (true, false) => spec.baseline.slowest_call,
-        (true, true) => None,
-    };
-    let last = last.unwrap_or(usize::MAX).min(calls.len().saturating_sub(1));
+    let last = spec.catalog.last_call(can_wait, spec.baseline.slowest_call.filter(|_| !is_whole));
     for place in 0..last {
         session.send_call(RequestKind::Slow, place, manner.id);
         session.flush()?;

@@ -122,14 +122,9 @@ impl<'a> Writer<'a> {
                 Step::Start {} => self.line(&start),
                 Step::Request { kind: RequestKind::Slow, count, id, write } => {
                     let cannot_wait = is_queued || Some(index) < first_step || !self.sees_answers();
-                    let calls = subject.catalog.calls(RequestKind::Slow);
-                    let last = match scenario.finishes_the_calls_at(index) {
-                        _ if cannot_wait => calls.iter().position(|call| !call.is_notification),
-                        true => None,
-                        false => subject.baseline.slowest_call,
-                    };
+                    let stop_at = subject.baseline.slowest_call.filter(|_| !scenario.finishes_the_calls_at(index));
                     self.hold_from(step.stage(), false);
-                    self.make_calls(last.unwrap_or(usize::MAX), *count, *id, *write);
+                    self.make_calls(subject.catalog.last_call(!cannot_wait, stop_at), *count, *id, *write);
                     self.taken.push(*step);
                 }
                 _ => self.take(*step),
@@ -205,7 +200,6 @@ impl<'a> Writer<'a> {
 
     /// The user's calls up to the `last`, each after the answer to the one before. `count` copies of that go together.
     fn make_calls(&mut self, last: usize, count: u16, id: IdStyle, write: WriteStyle) {
-        let last = last.min(self.example.subject.catalog.calls(RequestKind::Slow).len().saturating_sub(1));
         for place in 0..last {
             self.call(Some(place), id, WriteStyle::Whole);
             self.wait(Wait::Answers);
@@ -290,7 +284,7 @@ impl<'a> Writer<'a> {
         match step {
             Step::Handshake { mode } => self.shake_hands(mode),
             Step::Request { kind: RequestKind::Slow, count, id, write } => {
-                self.make_calls(usize::MAX, count, id, write)
+                self.make_calls(self.example.subject.catalog.last_call(true, None), count, id, write)
             }
             Step::Request { kind: RequestKind::Read, id, write, .. } => self.call(None, id, write),
             Step::Overlap {} => {
@@ -345,7 +339,7 @@ impl<'a> Writer<'a> {
     pub fn exercise(&mut self) {
         self.send_requests(RequestKind::List, 1, IdStyle::Number, WriteStyle::Whole);
         self.wait(Wait::Answers);
-        self.make_calls(usize::MAX, 1, IdStyle::Number, WriteStyle::Whole);
+        self.make_calls(self.example.subject.catalog.last_call(true, None), 1, IdStyle::Number, WriteStyle::Whole);
         self.wait(Wait::Answers);
     }
 
