@@ -21,7 +21,10 @@ struct Page<'a> {
 }
 
 pub fn html(report: &Report) -> String {
-    Page { report, sections: section::sections(report), verdict: certificate::overall(report) }.to_string()
+    // The reader should meet a failing finding without scrolling past the servers that have none.
+    let mut sections = section::sections(report);
+    sections.sort_by_key(|section| !section.server.findings.iter().any(|finding| finding.failing));
+    Page { report, sections, verdict: certificate::overall(report) }.to_string()
 }
 
 /// The rows that follow those of the certificate.

@@ -2,10 +2,11 @@
 //!
 //! Races last a millisecond and deadlines last seconds, so the distance between moments is logarithmic.
 
-use crate::model::{Finding, Lane, Mark, Moment, Process, counted, shorten};
+use crate::model::{Fault, Finding, Lane, Mark, Moment, Process, counted, shorten};
 use crate::report::section::Section;
 use crate::rules::{self, Topic};
 use crate::wire::inert;
+use itertools::Itertools;
 
 pub const WIDTH: f64 = 1000.0;
 const LANE_START: f64 = 104.0;
@@ -13,7 +14,9 @@ const FIRST_MOMENT: f64 = 130.0;
 /// Leaves room for the last moment's label.
 const LAST_MOMENT: f64 = 780.0;
 const LANE_END: f64 = WIDTH - 12.0;
-const TOP: f64 = 58.0;
+/// The row between the times and the first lane, which only the trigger's label uses.
+const TRIGGER_ROW: f64 = 33.0;
+const TOP: f64 = 64.0;
 const LANE_HEIGHT: f64 = 46.0;
 pub const RADIUS: f64 = 9.0;
 /// Labels are monospaced, so that their width is known without a script.
@@ -56,6 +59,7 @@ pub fn draw<'a>(section: &Section, finding: &'a Finding) -> Option<Picture<'a>> 
     }
     picture.missing_replies();
     LANES.iter().for_each(|lane| picture.labels(*lane));
+    picture.trigger();
     picture.dots();
     Some(picture)
 }
@@ -70,6 +74,26 @@ pub fn is_to_blame(finding: &Finding, moment: &Moment) -> bool {
         Some(Mark::Exited) => matches!(topic, Topic::Crash | Topic::Status),
         _ => moment.unanswered > 0 && topic == Topic::Replies,
     }
+}
+
+/// The places in the timeline of the faults that the finding's id names. Its trial may have had others too.
+pub fn triggers(finding: &Finding) -> Vec<usize> {
+    let applied = || finding.timeline.iter().enumerate().filter(|(_, moment)| moment.mark == Some(Mark::Fault));
+    let Some(faults) = finding.id.faults() else { return applied().take(1).map(|(place, _)| place).collect() };
+    let mut places = Vec::new();
+    for fault in faults {
+        let is_this = |moment: &Moment| match fault {
+            Fault::Eof => moment.closes == [Lane::Stdin],
+            Fault::BrokenStdout => moment.closes == [Lane::Stdout],
+            Fault::BrokenStderr => moment.closes == [Lane::Stderr],
+            Fault::HostDeath => moment.closes.contains(&Lane::Host),
+            _ => moment.closes.is_empty(),
+        };
+        let found = applied().find(|(place, moment)| is_this(moment) && !places.contains(place));
+        places.extend(found.map(|(place, _)| place));
+    }
+    places.sort_unstable();
+    places
 }
 
 fn places(moments: &[Moment]) -> Vec<f64> {
@@ -240,6 +264,17 @@ impl<'a> Picture<'a> {
             let start = label.as_ref().map_or(x - RADIUS, |label| (x - RADIUS).min(limit - width(label)));
             label.iter().for_each(|label| self.text(tone, start, level_of(lane) - 13.0, label));
             limit = limit.min(start - CHARACTER_WIDTH);
+        }
+    }
+
+    /// It has a row of its own, because a crowded lane may have no room for the one label that matters most.
+    fn trigger(&mut self) {
+        let triggers = triggers(self.finding);
+        let Some(x) = triggers.first().map(|first| self.moments[*first].0) else { return };
+        let step = |place: &usize| format!("{} (step {})", self.moments[*place].1.text, place + 1);
+        let text = format!("trigger: {}", triggers.iter().map(step).join(", then "));
+        if let Some(label) = fitted(&text, LANE_END - LANE_START) {
+            self.text("label fault trigger", (x + 6.0).min(LANE_END - width(&label)), TRIGGER_ROW, &label);
         }
     }
 

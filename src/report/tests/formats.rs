@@ -174,3 +174,22 @@ fn the_picture_shows_a_missing_reply_and_a_lane_for_each_process_that_stayed() {
         assert!(page.contains(text), "{text}");
     }
 }
+
+#[test]
+fn the_page_labels_the_fault_that_the_id_names_and_shows_it_before_the_tables() {
+    let mut report = sample();
+    let fault = |text: &str, lane| Moment {
+        text: text.into(),
+        mark: Some(Mark::Fault),
+        closes: vec![lane],
+        ..Moment::default()
+    };
+    let finding = &mut report.servers[0].findings[0];
+    assert!(finding.failing && finding.id.as_str().starts_with("eof:"));
+    finding.timeline = vec![fault("stderr closed", Lane::Stderr), fault("stdin closed", Lane::Stdin)];
+    report.servers.insert(0, clean().servers.remove(0));
+    let page = html(&report);
+    let label = page.find(">trigger: stdin closed (step 2)<").expect("the trigger has a label");
+    assert!(label < page.find("<caption>Rules").unwrap());
+    assert!(page.contains(r#"stdin closed <b class="fault">(trigger)"#) && !page.contains("stderr closed <b"));
+}
