@@ -14,5 +14,5 @@ test("the server ends properly", () => {
   const check = spawnSync("halfclose", args, { encoding: "utf8", maxBuffer: Infinity });
   assert.ifError(check.error);
   assert.equal(check.status, 0, check.stderr);
-  assert.equal(JSON.parse(check.stdout).servers[0].thin, null, "slow requests were in flight");
+  assert.equal(JSON.parse(check.stdout).servers[0].thin, null, "the server has answered a call");
 });

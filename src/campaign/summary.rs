@@ -216,8 +216,10 @@ fn thinness(campaign: &Campaign, control: &Control) -> Option<Thin> {
         control.tools.as_ref().filter(|_| !server.call_read_only).and_then(|it| protocol::suggest(it, may_write));
     let request = || catalog.adapter().suggested_request(&std::env::current_dir().ok()?);
     let suggestion = of_its_tools.or_else(|| Some(Suggestion { call: request()?, read: None }));
-    let mut reason =
-        format!("the server was given no work, because none was allowed with {}", catalog.dialect.facts().call_flag());
+    let mut reason = format!(
+        "halfclose has seen only an idle server, because you named nothing with {}",
+        catalog.dialect.facts().call_flag()
+    );
     if suggestion.as_ref().is_some_and(|it| it.read.is_some()) {
         reason += ". The call below writes. Its files are thrown away, but a service behind the server would keep what it is sent";
     }

@@ -46,24 +46,21 @@ const EXAMPLES: &str = r#"Examples:
   halfclose check -- python server.py
   halfclose check --call 'search={"query":"x"}' -- node server.js
   halfclose check --call 'add_note={"text":"{unique}"}' --read list_notes -- node server.js
-  halfclose check --only '*sigint*' --json report.json -- ./server
-  halfclose check --failed -- python server.py
-  halfclose check --config .mcp.json --expected-failures known.yml
-  halfclose check --installed
   halfclose check --protocol lsp -- ruff server
-  git bisect run halfclose check --bisect -- ./build-and-run.sh"#;
+  halfclose check --config .mcp.json   the servers in a host's config
+  halfclose check --installed          which servers of this machine's hosts leak"#;
 
-/// Run the fixed cases against a server, then a few generated ones
+/// End a server in every way that a real host does, and report what goes wrong
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Check {
-    /// Run only the cases whose names match, with * and ? as wildcards; repeatable
+    /// Run only these cases of `halfclose list`, with * and ? as wildcards; repeatable
     #[arg(long, value_name = "PATTERN")]
     only: Vec<String>,
     /// Only stop the server as this host does; `halfclose list` names them; repeatable
     #[arg(long, value_name = "NAME")]
     host: Vec<String>,
-    /// Run only what failed in the last check with this --out
+    /// Run only what failed in the last check
     #[arg(long, conflicts_with_all = NOT_WITH_FAILED)]
     failed: bool,
     /// Add the case files in this folder; repeatable

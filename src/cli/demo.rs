@@ -23,7 +23,7 @@ const SPINNING_GRACE: Duration = Duration::from_millis(700);
 const SEED: u64 = 0;
 const SHOWN_IN_FULL: [&str; 3] = ["correct", "drops-replies", "panics-on-epipe"];
 
-/// Check the built-in specimen servers: every defect has to be caught, every near miss has to pass
+/// See what a check finds, on built-in servers with known defects
 #[derive(clap::Args)]
 pub struct Demo;
 
@@ -70,7 +70,7 @@ async fn check_all(program: &str, stop: &Stop) -> Vec<Checked> {
     let mut checked = BTreeMap::new();
     while let Some((index, result)) = running.next().await {
         checked.insert(index, result);
-        meter.show(Progress::Stage(format!("{} of {} specimens", checked.len(), catalogue.len())));
+        meter.show(Progress::Stage(format!("{} of {} built-in servers", checked.len(), catalogue.len())));
     }
     checked.into_values().collect()
 }
@@ -125,7 +125,7 @@ impl Mark {
 fn scoreboard(page: &mut Page, checked: &[Checked], signalled: Option<Exit>) -> Exit {
     let marks: Vec<Mark> = checked.iter().map(|(specimen, report)| mark(specimen.findings, report)).collect();
     page.gap();
-    page.line(&[(STRONG, "── every specimen ──")]);
+    page.line(&[(STRONG, "── every built-in server ──")]);
     page.gap();
     let rows = checked.iter().zip(&marks).map(|((specimen, report), mark)| {
         let (style, word) = match mark {

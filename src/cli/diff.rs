@@ -16,7 +16,7 @@ Example:
   halfclose check --json new.json -- ./server-1.1
   halfclose diff old.json new.json";
 
-/// Compare two JSON reports: new, fixed and unchanged findings, and exit times that moved
+/// Compare two JSON reports, and show which findings are new and which are fixed
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Diff {

@@ -14,10 +14,10 @@ use std::sync::Arc;
 
 #[derive(clap::Args)]
 pub struct Expected {
-    /// Findings listed in this YAML file do not fail the run, and fail it once they are gone
+    /// Fail only if the findings differ from those listed in this YAML file
     #[arg(long, value_name = "FILE", help_heading = "Judging")]
     pub expected_failures: Option<PathBuf>,
-    /// Add this run's findings to that file, and remove those that are gone
+    /// Write this run's findings to that file, and remove those that are gone
     #[arg(long, help_heading = "Judging")]
     pub update_expected_failures: bool,
 }

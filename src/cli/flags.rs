@@ -27,16 +27,17 @@ pub struct Flags {
     /// The protocol that the server speaks [default: mcp]
     #[arg(long, help_heading = "Server")]
     pub protocol: Option<Protocol>,
-    /// Check this MCP revision only [default: one from each era that the server speaks]
+    /// Check this MCP revision only [default: one for each kind of handshake that the server speaks]
     #[arg(long, value_name = "DATE", value_parser = values::mcp_revision, help_heading = "Server")]
     pub mcp_version: Option<String>,
-    /// Give the server work with this MCP tool call; {unique} is a new value, {TOOL.FIELD} an earlier result; repeatable
+    /// Call this MCP tool, many times over, to give the server work. In its arguments, {unique} is a
+    /// new value and {TOOL.FIELD} an earlier result; repeatable
     #[arg(long, value_name = "TOOL[={json}]", value_parser = values::tool_call, help_heading = "Server")]
     call: Vec<Call>,
     /// Give the server work with this request, in any protocol; repeatable
     #[arg(long, value_name = "METHOD[={json}]", value_parser = values::request, help_heading = "Server")]
     request: Vec<Call>,
-    /// The call that shows what the server has stored, which has to hold each {unique} value after a restart
+    /// Call this tool after a restart, and look in its result for each {unique} value that --call has stored
     #[arg(long, value_name = "TOOL[={json}]", value_parser = values::request, help_heading = "Server")]
     read: Option<Call>,
 
@@ -56,7 +57,7 @@ pub struct Flags {
     /// The request that opens a plain JSON-RPC conversation
     #[arg(long, value_name = "METHOD[={json}]", value_parser = values::request, help_heading = "Server")]
     handshake: Option<Call>,
-    /// Add a variable to the environment that the server inherits; {scratch} is a new folder for each trial; repeatable
+    /// Set a variable for the server. In its value, {scratch} is a new, empty folder for each trial; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = values::variable, help_heading = "Server")]
     env: Vec<(String, String)>,
     /// Start the server in this folder

@@ -17,7 +17,7 @@ Examples:
   halfclose fuzz --time 5m --allow sigint:no-crash -- python server.py
   halfclose fuzz --seed 1234 --runs 500 -- node server.js";
 
-/// Run generated scenarios from a fresh seed, and shrink each new failure
+/// Try random steps to find rarer failures, and shrink each to a small file
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Fuzz {

@@ -14,7 +14,7 @@ const EXAMPLES: &str = r#"Examples:
 
 Exit status: the server's own; 127 if it cannot be started."#;
 
-/// Run a server so that it cannot leak; put it in a host's config, in front of the server's command
+/// Run a server so that it cannot leak; it goes in front of the server's command
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Guard {

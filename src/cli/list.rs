@@ -2,8 +2,7 @@
 
 use super::console::Console;
 use super::exit::{Exit, Failure};
-use crate::report::manual;
-use crate::{config, rules};
+use crate::{config, report, rules};
 
 /// Show the built-in cases and the rules
 #[derive(clap::Args)]
@@ -11,7 +10,7 @@ pub struct List;
 
 impl List {
     pub fn run(self) -> Result<Exit, Failure> {
-        Console::Stdout.print(&manual::list(&config::built_in_cases(), &rules::all()))?;
+        Console::Stdout.print(&report::list(&config::built_in_cases(), &rules::all()))?;
         Ok(Exit::Passed)
     }
 }

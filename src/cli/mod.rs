@@ -15,6 +15,7 @@ mod flags;
 mod format;
 mod fuzz;
 mod guard;
+mod help;
 mod init;
 mod installed;
 mod list;
@@ -37,20 +38,16 @@ pub use suite::{Suite, test_main};
 use crate::config::values;
 use crate::wire::inert;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 use console::Console;
 use exit::{Exit, Failure};
 use std::process::ExitCode;
 
 const EXAMPLES: &str = "\
 Examples:
-  halfclose demo                                  see what it finds, with nothing installed
-  halfclose check -- python server.py             check an MCP server
-  halfclose check --protocol lsp -- ruff server   check a language server
-  halfclose fuzz --time 5m -- node server.js      look for rarer failures
-  halfclose check --installed                     see which of your hosts' servers leak
-  halfclose ps                                    see which have leaked already
-  halfclose guard -- npx -y some-server           run a server so that it cannot leak
+  halfclose check -- python server.py   check an MCP server
+  halfclose check --installed           see which servers in your editors' and agents' configs leak
+  halfclose check -h                    see the flags that most people need; --help shows all
 
 Exit status: 0 passed, 1 failing findings, 2 bad usage, 3 could not judge.";
 
@@ -101,7 +98,7 @@ pub fn main() -> ExitCode {
 
 fn parse_and_run(args: &[String]) -> Exit {
     console::choose_colour(clap::ColorChoice::Auto);
-    let cli = match Cli::try_parse() {
+    let cli = match help::command(args).try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) => return refuse(&safe_to_print(error), args),
     };

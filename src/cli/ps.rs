@@ -18,7 +18,7 @@ Exit status: 0 done, 1 an abandoned server could not be ended, 2 not confirmed, 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Ps {
-    /// End the servers whose stdin the kernel shows closed at the other end, after asking
+    /// End the abandoned servers, which no host can reach any more, after asking
     #[arg(long)]
     end: bool,
     /// Do not ask

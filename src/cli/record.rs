@@ -14,7 +14,7 @@ const EXAMPLES: &str = r#"Examples:
 
 Exit status: the server's own."#;
 
-/// Save what a real host says to a server, as work for a check; put it in front of the server's command
+/// Save what a real host asks of a server, so that a check can repeat it
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Record {

@@ -23,13 +23,13 @@ Examples:
   halfclose replay race.toml --repeat 50 --allow-calls -- node server.js
   git bisect run halfclose replay race.toml --bisect -- ./build-and-run.sh";
 
-/// Run one saved scenario again
+/// Show a finding again, from the file that a check has saved
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Replay {
     /// A replay file or a case
     file: PathBuf,
-    /// Try at most this often [default: as often as the recorded hit rate needs]
+    /// Try at most this often [default: more often for a finding that showed more rarely]
     #[arg(long, value_name = "N")]
     repeat: Option<NonZeroUsize>,
     /// Send the requests that the file names
@@ -101,7 +101,7 @@ impl Replay {
     fn needs_calls(&self, named: &[Call]) -> Failure {
         let file = self.file.display();
         if named.is_empty() {
-            return Failure::usage(format!("{file} needs a slow request; name one with --call or --request"));
+            return Failure::usage(format!("{file} needs a call to interrupt; name one with --call or --request"));
         }
         let redactor = Redactor::default().with_calls(named);
         let lines = named.iter().map(|call| {

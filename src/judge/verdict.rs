@@ -138,9 +138,9 @@ fn excuses(rule: &Rule, findings: &[&Finding]) -> String {
     let others = findings.iter().filter(|found| !found.expected && found.level > Level::Advice).count();
     match (expected, others) {
         (0, 0) => rule.advice_detail.unwrap_or("but see the advice").into(),
-        (0, _) => format!("but for {} not counted", counted(others, "finding")),
+        (0, _) => format!("but for {}", counted(others, "excused finding")),
         (_, 0) => format!("but for {}", counted(expected, "expected finding")),
-        _ => format!("but for {} and {others} more not counted", counted(expected, "expected finding")),
+        _ => format!("but for {} and {others} more excused", counted(expected, "expected finding")),
     }
 }
 

@@ -108,7 +108,7 @@ pub struct ServerReport {
     /// Set by a merge of runs that differ in it. It then stands in for the report's own fields.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
-    /// Set when no slow request could be in flight.
+    /// Set when the server answered no call of the user's, so that only an idle server was seen.
     pub thin: Option<Thin>,
     pub notes: Vec<String>,
     pub coverage: Option<Covered>,
@@ -320,7 +320,7 @@ impl HostReport {
 impl HostOutcome {
     pub fn in_words(self) -> &'static str {
         match self {
-            Self::Left => "left by itself",
+            Self::Left => "ended when asked",
             Self::KilledOutright => "killed outright",
             Self::NeededSigterm => "needed SIGTERM",
             Self::NeededSigkill => "needed SIGKILL",

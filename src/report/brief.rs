@@ -151,8 +151,9 @@ fn what_to_do_first(page: &mut Page, server: &ServerReport) {
         all if own == 0 || own == all => format!(", the worst of {}", counted(all, "cause")),
         all => format!(". Of {all} causes, your code has {own} and the SDK {}", all - own),
     };
-    let lead = worst.lead();
-    let text =
-        format!("Fix {}{among}.{code} For more, add --verbose, or run `halfclose explain {}`.", lead.id, lead.rule);
-    page.wrapped(&[(STRONG, "First: ")], &text);
+    page.wrapped(&[(STRONG, "First: ")], &format!("Fix {}{among}.{code}", worst.lead().id));
+    page.wrapped(
+        &[(STRONG, "More:  ")],
+        "Add --verbose, or give `halfclose explain` an id or any word of this report.",
+    );
 }

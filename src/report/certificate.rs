@@ -178,10 +178,10 @@ fn gaps(section: &Section) -> Vec<String> {
         section.shard.map(|shard| format!("shard {}/{}", shard.index, shard.of)),
         missing(server),
         server.interrupted.then(|| "interrupted".into()),
-        server.thin.as_ref().map(|_| "thin, with no work in flight".into()),
+        server.thin.as_ref().map(|_| "no work done".into()),
         (skipped > 0).then(|| format!("{} skipped", counted(skipped, "case"))),
         (unreached > 0).then(|| format!("{} that the server left too early to count", counted(unreached, "trial"))),
-        (idle_rules > 0).then(|| format!("{} not exercised", counted(idle_rules, "rule"))),
+        (idle_rules > 0).then(|| format!("{} not tested", counted(idle_rules, "rule"))),
     ];
     gaps.into_iter().flatten().collect()
 }
@@ -198,7 +198,7 @@ fn excuses(server: &ServerReport) -> Vec<String> {
         listed("allowed", ids(|finding| finding.allowed)),
         listed("expected", ids(|finding| finding.expected)),
         (server.fail_on > Level::Convention).then(|| format!("--fail-on {}", server.fail_on)),
-        listed("not counted", ids(otherwise_uncounted)),
+        listed("warning", ids(otherwise_uncounted)),
         listed("--allow-process", server.allowed_processes.clone()),
         (server.grace_ms > USUAL_GRACE_MS).then(|| format!("a grace of {}", time(server.grace_ms))),
     ];

@@ -8,7 +8,9 @@ const LONGEST_COMMAND: usize = 70;
 
 /// Hosts with an outcome below `detailed_from` share a row. Without one, the chain of processes is left out too.
 pub fn hosts(page: &mut Page, server: &ServerReport, detailed_from: Option<HostOutcome>) {
-    let in_detail = |row: &HostReport| row.crashed || detailed_from.is_some_and(|least| row.outcome >= least);
+    // Without its detail, "killed outright" would read as the server's fault.
+    let needs_its_detail = |row: &HostReport| row.crashed || row.outcome == HostOutcome::KilledOutright;
+    let in_detail = |row: &HostReport| needs_its_detail(row) || detailed_from.is_some_and(|least| row.outcome >= least);
     if !server.hosts.is_empty() {
         page.gap();
         page.line(&[(STRONG, "When a real host stops it")]);
@@ -29,16 +31,13 @@ pub fn hosts(page: &mut Page, server: &ServerReport, detailed_from: Option<HostO
         };
         let names = group.iter().map(|row| row.host.as_str()).collect::<Vec<_>>().join(", ");
         let text = if detail.is_empty() || !in_detail(group[0]) { names } else { format!("{names}: {detail}") };
-        page.wrapped(&[(PLAIN, "  "), (style, &format!("{:<17}", outcome.in_words()))], &text);
+        page.wrapped(&[(PLAIN, "  "), (style, &format!("{:<18}", outcome.in_words()))], &text);
     }
     let impatient = server.hosts.iter().filter(|row| row.gives_up_after_ms.is_some());
     let impatient = Vec::from_iter(impatient.sorted_by_key(|row| row.gives_up_after_ms));
     for group in impatient.chunk_by(|one, other| one.gives_up_after_ms == other.gives_up_after_ms) {
         let (names, limit) = (group.iter().map(|row| &row.host).join(", "), group[0].impatience().unwrap_or_default());
-        page.wrapped(
-            &[(PLAIN, "  "), (DOUBTFUL, &format!("{:<17}", "never gets there"))],
-            &format!("{names}: {limit}"),
-        );
+        page.wrapped(&[(PLAIN, "  "), (DOUBTFUL, &format!("{:<18}", "starts too late"))], &format!("{names}: {limit}"));
     }
     if detailed_from.is_some() && !server.processes.is_empty() {
         processes(page, server);

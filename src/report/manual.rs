@@ -1,27 +1,38 @@
-//! What halfclose says about itself: `list`, `explain` and `docs/rules.md`.
+//! What `halfclose explain` says about a rule, a case or a finding's id. `docs/rules.md` has the same text.
 
+use super::glossary;
 use super::page::{PLAIN, Page, STRONG};
-use crate::model::{Case, Protocol};
+use crate::config;
+use crate::model::{Case, Protocol, RuleId};
 use crate::rules::Rule;
 
-pub fn list(cases: &[Case], rules: &[&Rule]) -> String {
+/// The two halves of an id. The rule's own text follows it.
+pub fn finding_id(trigger: &str, rule: RuleId) -> String {
     let mut page = Page::default();
-    page.line(&[(STRONG, "Cases"), (PLAIN, " (choose among them with `halfclose check --only PATTERN`)")]);
-    let row = |name: &str, text: String| (vec![(PLAIN, format!("  {name}"))], text);
-    let of_case = |case: &Case| {
-        let protocols: Vec<String> = case.protocols.iter().map(Protocol::to_string).collect();
-        let only = if protocols.is_empty() { String::new() } else { format!(" [{}]", protocols.join(", ")) };
-        let host = String::from_iter(case.hosts().map(|host| format!(" (--host {host})")));
-        row(&case.name, format!("{}{only}{host}", case.scenario.about))
-    };
-    let of_rule = |rule: &&Rule| row(rule.id.as_str(), rule.holds_when.into());
-    page.table(0, 2, cases.iter().map(of_case));
-    page.gap();
-    page.line(&[(STRONG, "Rules"), (PLAIN, " (read about one with `halfclose explain RULE`)")]);
-    page.table(0, 3, rules.iter().map(of_rule));
-    page.gap();
-    page.line(&[(STRONG, "Client rules"), (PLAIN, " (for `halfclose client`)")]);
-    page.table(0, 3, crate::rules::client::all().iter().map(of_rule));
+    page.line(&[
+        (STRONG, &format!("{trigger}:{rule}")),
+        (PLAIN, " names what happened, and then the rule that was broken."),
+    ]);
+    let row = |fault: &str| Some((vec![(STRONG, format!("  {fault}"))], glossary::meaning(fault)?));
+    page.table(0, 2, trigger.split('+').filter_map(row));
+    page.finish()
+}
+
+pub fn case(case: &Case) -> String {
+    let mut page = Page::default();
+    page.wrapped(&[(STRONG, &case.name), (PLAIN, " is a case. ")], &format!("{}.", case.scenario.about));
+    heading(&mut page, "Its file, in the format of docs/cases.md");
+    let file = config::case_to_toml(case);
+    file.lines()
+        .filter(|line| !line.starts_with("about = "))
+        .for_each(|line| page.line(&[(PLAIN, "  "), (PLAIN, line)]));
+    heading(&mut page, "To run it alone");
+    let protocol = case.protocols.first().filter(|first| **first != Protocol::Mcp);
+    let protocol = protocol.map(|protocol| format!(" --protocol {protocol}")).unwrap_or_default();
+    page.paragraph(2, &format!("halfclose check{protocol} --only {} -- COMMAND", case.name));
+    if case.scenario.needs_calls() {
+        page.paragraph(2, "It needs work, so add --call or --request.");
+    }
     page.finish()
 }
 
@@ -32,7 +43,7 @@ pub fn explain(rule: &Rule) -> String {
         ("Level", rule.levels),
         ("Why it matters", rule.why),
         ("Who asks for it", rule.clause),
-        ("Exercised by", rule.exercised_by),
+        ("Tested by", rule.exercised_by),
     ];
     for (title, text) in sections {
         heading(&mut page, title);
@@ -63,7 +74,7 @@ fn heading(page: &mut Page, title: &str) {
 mod tests {
     use super::*;
     use crate::report::page::{WIDTH, uncoloured};
-    use crate::{config, rules};
+    use crate::{report, rules};
 
     fn markdown() -> String {
         let rows = rules::all()
@@ -80,7 +91,7 @@ mod tests {
         let exceptions: String = exceptions.iter().map(|exception| format!("- {exception}\n")).collect();
         format!(
             "### {id}\n\nHolds when {holds_when}. Level: {levels}.\n\n{why}\n\n**Who asks for it.** {clause}\n\n\
-             **Exercised by** {exercised_by}.\n\n{exceptions}\n**Fix.** {fix}\n"
+             **Tested by** {exercised_by}.\n\n{exceptions}\n**Fix.** {fix}\n"
         )
     }
 
@@ -96,7 +107,8 @@ mod tests {
 
     #[test]
     fn the_manual_fits_the_page() {
-        let pages = rules::all().into_iter().map(explain).chain([list(&config::built_in_cases(), &rules::all())]);
+        let lists = [report::list(&config::built_in_cases(), &rules::all()), glossary::all()];
+        let pages = rules::all().into_iter().map(explain).chain(lists);
         for line in uncoloured(&pages.collect::<String>()).lines() {
             assert!(line.chars().count() <= WIDTH, "{line}");
         }

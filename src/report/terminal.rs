@@ -2,7 +2,7 @@
 
 use super::certificate::Certificate;
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
-use super::words::{self, name, time};
+use super::words::{self, Standing, name, time};
 use super::{finding, fixes, hosts, matrix, overview, section};
 use crate::model::{
     Finding, HostOutcome, Mode, Moment, Report, RuleVerdict, ServerReport, Software, Unjudged, Verdict, counted,
@@ -86,7 +86,7 @@ pub(super) fn rules(page: &mut Page, server: &ServerReport, is_shown: impl Fn(Ru
 pub(super) fn remarks(page: &mut Page, server: &ServerReport) {
     page.gap();
     if let Some(thin) = &server.thin {
-        page.wrapped(&[(DOUBTFUL, "Thin:     ")], &thin.reason);
+        page.wrapped(&[(DOUBTFUL, "No work:  ")], &thin.reason);
         if let Some(command) = &thin.suggestion {
             page.paragraph(10, "If this request is safe to repeat, try:");
             page.command("            ", command);
@@ -105,8 +105,10 @@ pub(super) fn remarks(page: &mut Page, server: &ServerReport) {
         page.wrapped(&[(STRONG, "Note:     ")], note);
     }
     if let Some(covered) = server.coverage {
-        let text =
-            format!("{} of {} pairs of fault, moment and traffic in generated runs", covered.pairs, covered.possible);
+        let text = format!(
+            "the generated runs tried {} of {} ways to pair a fault, a moment and a kind of request",
+            covered.pairs, covered.possible
+        );
         page.wrapped(&[(STRONG, "Covered:  ")], &text);
     }
 }
@@ -135,22 +137,25 @@ pub(super) fn error(page: &mut Page, unjudged: &Unjudged) {
 }
 
 pub(super) fn summary(page: &mut Page, server: &ServerReport) {
-    let findings = |wanted: fn(&Finding) -> bool| server.findings.iter().filter(|finding| wanted(finding)).count();
+    let findings = |standing| server.findings.iter().filter(|finding| Standing::of(finding) == standing).count();
     let rules = |verdict| server.rules.iter().filter(|rule| rule.verdict == verdict).count();
     let counts = [
-        (findings(|finding| finding.failing), "failing finding", ""),
+        (findings(Standing::Failing), "failing finding", ""),
         (server.stale.len(), "stale expected failure", ""),
-        (findings(|finding| finding.expected), "expected finding", ""),
-        (findings(|finding| !finding.failing && !finding.expected), "finding", " not counted"),
+        (findings(Standing::Expected) + findings(Standing::NewlyChecked), "expected finding", ""),
+        (findings(Standing::Unconfirmed), "unconfirmed finding", ""),
+        (findings(Standing::Allowed), "allowed finding", ""),
+        (findings(Standing::Warning), "warning", ""),
+        (findings(Standing::Advice), "piece", " of advice"),
         (rules(RuleVerdict::Pass), "rule", " passed"),
         (rules(RuleVerdict::Inconclusive), "rule", " inconclusive"),
-        (rules(RuleVerdict::Skip), "rule", " not exercised"),
+        (rules(RuleVerdict::Skip), "rule", " not tested"),
     ];
     let counts = counts.into_iter().filter(|(count, ..)| *count > 0);
     let counts: Vec<String> = counts.map(|(count, noun, rest)| counted(count, noun) + rest).collect();
     let mark = match server.verdict {
         _ if server.interrupted => (DOUBTFUL, "INTERRUPTED "),
-        Verdict::Pass if server.thin.is_some() => (GOOD.bold(), "PASSED (thin) "),
+        Verdict::Pass if server.thin.is_some() => (GOOD.bold(), "PASSED (no work done) "),
         Verdict::Pass => (GOOD.bold(), "PASSED "),
         Verdict::Fail => (BAD, "FAILED "),
         Verdict::Inconclusive => (DOUBTFUL, "INCONCLUSIVE "),

@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Give each copy its own port and temporary files, and lock shared files only while writing them. If only one \
           copy may run, let the new one exit with a line on stderr that says so.",
-    exercised_by: "a trial with a second-copy step, and --jobs above 1",
+    exercised_by: "a trial that starts a second copy, and --jobs above 1",
     topic: Topic::State,
     at_stake: Scenario::starts_a_second_copy,
     advice_detail: Some("a second copy cannot serve, which is only advice"),

@@ -19,7 +19,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Finish running writes and exit when stdin ends, even if stdout and stderr are dead. Handle write errors on both outputs, and never \
           report a failed write by writing again.",
-    exercised_by: "a trial with a kill-host step",
+    exercised_by: "a trial that kills the host",
     at_stake: |scenario| scenario.steps.iter().any(|step| matches!(step, Step::KillHost { .. })),
     impact: Impact::Leak,
     ..Rule::USUAL

@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule {
         "If a call sleeps while a new child waits on the server's stdin, a cheap request is sent. Once the child has \
          read it, the wait ends after the grace, or 2 s if that is longer. Only Linux shows such a child.",
         "An error response is an answer.",
-        "Nothing is owed here for a cancelled request, a subscription, or the probe that finds a server's MCP era.",
+        "Nothing is owed here for a cancelled request, a subscription, or the probe for a server's MCP revision.",
         "A server that blocks while its host does not read stderr gets advice.",
         "When a helper is killed, the server may exit, replace it or carry on. It gets advice if it stays, and work that \
          used to succeed fails, comes back empty or gets no answer in each of two tries, 2 s apart.",

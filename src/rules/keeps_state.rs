@@ -30,7 +30,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Save before you answer, or send EOF, signals and a broken output through one cleanup that saves. Write a \
           new file and rename it, so that no ending leaves half of one. Hold a lock from the read to the rename.",
-    exercised_by: "a --read that shows the values, --verify, or {scratch} and a trial with a restart step",
+    exercised_by: "a --read that shows the values, --verify, or {scratch} and a trial that starts the server again",
     topic: Topic::State,
     pass_detail: |tally| {
         (tally.vacuous == tally.exercised)

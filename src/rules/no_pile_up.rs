@@ -25,7 +25,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Release what a call has opened before it answers, also when it fails: wait for each child, close each file and \
           socket, and join each thread. Or open them once, and use them again.",
-    exercised_by: "a trial with a repeat step",
+    exercised_by: "a trial that repeats the work, as long-life does",
     topic: Topic::Resources,
     consequence: Some("piles things up"),
     ..Rule::USUAL

@@ -25,7 +25,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Note the parent's pid at start-up and exit when it changes, or take the host's pid as an argument and poll \
           it, together with that process's start time. Skip the watch if that pid was never visible, as in a container.",
-    exercised_by: "a trial with a kill-parent step",
+    exercised_by: "a trial that kills the host and leaves stdin open",
     at_stake: |scenario| scenario.steps.contains(&Step::KillParent {}),
     pass_detail: |tally| Some(format!("left after {}", seconds(Duration::from_millis(tally.slowest_ms?.max(1))))),
     advice_detail: Some("it can miss its host's death, which is only advice"),

@@ -26,7 +26,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Hold a lock that the system releases, such as flock or a listening socket, or take over a lock file whose \
           owner has gone. Write state to a new file and rename it over the old one. Run one cleanup on every ending.",
-    exercised_by: "a trial with a restart step",
+    exercised_by: "a trial that starts the server again",
     topic: Topic::State,
     at_stake: Scenario::restarts,
     impact: Impact::Outage,

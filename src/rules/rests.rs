@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Block on the next event, such as a read of stdin or a file watcher. Poll only where nothing else works, and \
           then seldom.",
-    exercised_by: "a trial with a rest step",
+    exercised_by: "a trial that leaves the server at rest, as long-life does",
     topic: Topic::Resources,
     consequence: Some("keeps a CPU busy while it has no work"),
     ..Rule::USUAL

@@ -16,8 +16,17 @@ fn help_has_examples() {
 fn list_and_explain() {
     let desk = Desk::new();
     desk.sh("halfclose list").success().stdout(contains("eof-idle").and(contains("no-orphans")));
-    let by_rule = stdout(&desk.sh("halfclose explain no-crash").success().stdout(contains("Fix")));
-    desk.sh("halfclose explain broken-stdout+sigint:no-crash").success().stdout(by_rule);
+    let explain = |what: &str| desk.sh(&format!("halfclose explain {what}")).success();
+    let (of_a_server, of_a_client) = (|| contains("traceback, panic"), || contains("For a client"));
+    explain("no-crash").stdout(of_a_server().and(of_a_client()));
+    explain("close:no-crash").stdout(of_a_client().and(of_a_server().not()));
+    explain("broken-stdout+sigint:no-crash")
+        .stdout(contains("EPIPE").and(contains("Ctrl-C")).and(of_a_server()).and(of_a_client().not()));
+    explain("eof-slow-request").stdout(contains(r#"do = "close""#).and(contains("add --call")));
+    explain("helix").stdout(contains("check --protocol lsp --only lsp-as-helix"));
+    explain("parent-watch").stdout(contains("holds when").and(contains("is a case")));
+    explain("killed outright").stdout(contains("not the server's fault"));
+    explain("").stdout(contains("killed outright").and(contains("control run")));
 }
 
 #[test]

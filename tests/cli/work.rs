@@ -23,7 +23,7 @@ fn each_ending_meets_the_helper_that_a_call_started() {
 #[test]
 fn a_real_host_stops_a_server_that_has_worked() {
     let check = "halfclose check --host python-sdk --call slow -- halfclose specimen timer-after-call";
-    Desk::new().sh(check).stdout(contains("needed SIGTERM   python-sdk"));
+    Desk::new().sh(check).stdout(contains("needed SIGTERM    python-sdk"));
 }
 
 #[test]

@@ -74,7 +74,7 @@ async fn controls(runner: &Runner<'_>, seen: &mut Seen) -> Result<Vec<Control>, 
         (Ok(only), None) | (Err(Failure::Handshake(_)), Some(Ok(only))) => Ok(vec![only]),
         (Ok(mut only), Some(Err(failure))) | (Err(failure), Some(Ok(mut only))) => {
             let why = reason(runner, failure).await.message;
-            only.notes.push(format!("One era of {} was not checked: {why}.", facts.name));
+            only.notes.push(format!("One of the two kinds of {} handshake was not checked: {why}.", facts.name));
             Ok(vec![only])
         }
         (Err(_), Some(Err(failure))) | (Err(failure), None) => Err(reason(runner, failure).await),

@@ -3,6 +3,7 @@ mod certificate;
 mod diff;
 mod fixes;
 mod formats;
+mod glossary;
 mod merge;
 mod schema;
 mod terminal;

@@ -39,14 +39,14 @@ advice eof:answers-before-eof in 1 of 1 trial
   Fix:   treat EOF as a newline (halfclose explain answers-before-eof)
   Again: halfclose replay .halfclose/probe/eof-answers-before-eof.toml -- python server.py
 
-Thin:     No slow request was in flight.
+No work:  No slow request was in flight.
           If this request is safe to repeat, try:
             --call 'search={"query":"x"}'
 Skipped:  eof-slow-request (needs --call or --request)
 Note:     The server ignores unknown methods.
-Covered:  40 of 120 pairs of fault, moment and traffic in generated runs
+Covered:  the generated runs tried 40 of 120 ways to pair a fault, a moment and a kind of request
 
-FAILED 1 failing finding, 2 findings not counted, 2 rules passed, 1 rule not exercised
+FAILED 1 failing finding, 1 allowed finding, 1 piece of advice, 2 rules passed, 1 rule not tested
 "#;
     let mut report = sample();
     report.servers[0].findings[0].faults.insert(crate::model::Fault::Eof);
@@ -74,7 +74,7 @@ fn a_passing_replay_shows_its_timeline_and_an_interrupted_run_does_not_pass() {
     server.findings.clear();
     let timeline = [Moment { at_ms: 5, lane: Lane::Process, text: "exit 0".into(), ..Moment::default() }];
     let text = uncoloured(&terminal(&Report::new(0, vec![server.clone()]), &timeline));
-    assert!(text.contains("5 ms   exit 0") && text.contains("PASSED (thin)"), "{text}");
+    assert!(text.contains("5 ms   exit 0") && text.contains("PASSED (no work done)"), "{text}");
     server.interrupted = true;
     let text = uncoloured(&terminal(&Report::new(0, vec![server]), &[]));
     assert!(text.contains("INTERRUPTED so far") && !text.contains("PASSED"), "{text}");
