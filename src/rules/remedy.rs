@@ -33,7 +33,7 @@ pub fn remedy(violation: &Violation, diagnosis: &Diagnosis) -> Option<Fix> {
     if is_at_eof && obstacles().all_equal_value() == Ok(Obstacle::Interval) {
         return Some(FixKind::UnrefTimers.worded(
             "call unref() on each timer, and ref() while a call waits for it. Run the server's cleanup on beforeExit, \
-             saving what the timers would have. Node then leaves by itself once its work is done",
+             saving what the timers would have. Node then exits by itself once its work is done",
         ));
     }
     let steps = obstacles().filter_map(cleanup_step).unique().join("; ");
