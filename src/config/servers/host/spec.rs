@@ -1,6 +1,13 @@
-//! All that is known of each host, in one table. `docs/installed.md` says what each row rests on.
+//! All that is known of each host, in one table. Files are written as [`super::places`] reads them.
 //!
-//! Files are written as [`super::places`] reads them.
+//! A row rests on its host's documentation, except for these parts:
+//!
+//! - What Codex 0.177.4 and Gemini CLI 0.72.0 approve and pass on was seen in runs on Linux.
+//! - Gemini CLI's switches, Cline's variables, and VS Code's `PATH` and `envFile` follow those hosts' sources.
+//! - The switches of Claude Code and opencode also rest on public configs.
+//! - Claude Desktop's variables come from a list in Codex's source, and its packaged path from a bug report.
+//! - Devin Desktop's paths come from other vendors' documentation.
+//! - The layout of a VS Code workspace file is unverified, and no list of variables has been confirmed on Windows.
 
 use super::approval::Approval;
 use super::inherited::{self, Inherits};
