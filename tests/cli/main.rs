@@ -10,6 +10,7 @@ mod containers;
 mod conversations;
 mod demo;
 mod diagnosis;
+mod docs;
 mod expected;
 mod failed;
 mod fork_server;

@@ -1,4 +1,4 @@
-//! The expected-failures file, which the MCP conformance suite can share. `docs/configuration.md` describes it.
+//! The expected-failures file, which the MCP conformance suite can share. `docs/ci.md` describes it.
 
 mod edit;
 mod outline;
