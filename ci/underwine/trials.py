@@ -131,7 +131,7 @@ def commands(desk: Desk) -> bool:
     guarded = desk.report("check", "--call", "slow", "--", desk.itself, "guard", *specimen)
     results.append(agrees("the correct specimen behind the guard", failing(guarded), ["pass"]))
     for quirks, expected in (([], ["pass"]), (["never-kills"], ["close:escalates"])):
-        client = desk.report("client", "--only", "*/close", "--", desk.itself, "specimen-client", "{server}", *quirks)
+        client = desk.report("client", "--in-place", "--only", "*/close", "--", desk.itself, "specimen-client", "{server}", *quirks)
         results.append(agrees(f"client {quirks}", failing(client), expected))
     return all(results)
 

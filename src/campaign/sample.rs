@@ -64,26 +64,47 @@ impl StopRule {
     }
 }
 
-#[derive(Default)]
-pub struct Sample {
+pub struct Sample<Hit = Example> {
     /// It leaves out the tries that could not be made.
     pub rate: HitRate,
-    /// Each hit.
-    pub shown: Vec<Example>,
+    pub shown: Vec<Hit>,
 }
 
-impl Sample {
-    pub fn first(self) -> Option<Example> {
+impl<Hit> Default for Sample<Hit> {
+    fn default() -> Self {
+        Self { rate: HitRate::default(), shown: Vec::new() }
+    }
+}
+
+impl<Hit> Sample<Hit> {
+    /// Makes up to `width` attempts at once until the stop rule is met. An attempt gets its number, and gives `None` if
+    /// it could not be made and `Some(None)` for a miss.
+    pub async fn take(stop: StopRule, width: usize, attempt: impl AsyncFn(usize) -> Option<Option<Hit>>) -> Self {
+        let mut sample = Self::default();
+        loop {
+            let wave = stop.next_wave(sample.rate, width > 1);
+            let attempts = stream::iter(1..=wave).map(|number| attempt(sample.rate.tries + number));
+            let made: Vec<_> = attempts.buffer_unordered(width).filter_map(std::future::ready).collect().await;
+            let is_over = wave == 0 || made.len() < wave;
+            sample.rate.tries += made.len();
+            sample.shown.extend(made.into_iter().flatten());
+            sample.rate.hits = sample.shown.len();
+            if is_over {
+                return sample;
+            }
+        }
+    }
+
+    pub fn first(self) -> Option<Hit> {
         self.shown.into_iter().next()
     }
 }
 
 pub async fn sample(runner: &Runner<'_>, rerun: Rerun<'_>, stop: StopRule) -> Sample {
     let Rerun { example, scenario, company, start, needed, purpose } = rerun;
-    let mut sample = Sample::default();
     // The example is saved as a case, and taking steps away can leave one that no client could follow.
     if *scenario != example.scenario && check_legal(scenario, example.subject.catalog.dialect.protocol).is_err() {
-        return sample;
+        return Sample::default();
     }
     let id = FindingId::new(&example.violation.faults, example.violation.rule);
     let faults = scenario.faults().iter().join("+");
@@ -99,18 +120,7 @@ pub async fn sample(runner: &Runner<'_>, rerun: Rerun<'_>, stop: StopRule) -> Sa
         let fits = |again: &Example| needed.is_none_or(|needed| suffices(&again.violation.faults, needed));
         was_made.then(|| example.again(scenario, run).filter(fits))
     };
-    loop {
-        let wave = stop.next_wave(sample.rate, company == Company::Any && runner.width() > 1);
-        let attempts = stream::iter(1..=wave).map(|number| attempt(sample.rate.tries + number));
-        let made: Vec<_> = attempts.buffer_unordered(runner.width()).filter_map(std::future::ready).collect().await;
-        let is_over = wave == 0 || made.len() < wave;
-        sample.rate.tries += made.len();
-        sample.shown.extend(made.into_iter().flatten());
-        sample.rate.hits = sample.shown.len();
-        if is_over {
-            return sample;
-        }
-    }
+    Sample::take(stop, if company == Company::Any { runner.width() } else { 1 }, attempt).await
 }
 
 #[cfg(test)]

@@ -4,16 +4,16 @@ use super::exit::{Exit, Failure};
 use super::expected::Expected;
 use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT, folder_for_logs, working_folder};
 use super::outputs::Outputs;
-use super::progress::Meter;
+use super::person::{Person, is_in_ci};
 use super::run::supervised;
 use super::targets::files_named_in;
 use crate::campaign::client::{self, DEFAULT_DEADLINE, Job};
+use crate::campaign::{Server, Settings};
 use crate::config::{check_placeholders, values};
-use crate::model::{Allowed, Cell, Level, Report, SERVER_PLACEHOLDER, Selection};
+use crate::model::{Allowed, Cell, Level, Protocol, Report, SERVER_PLACEHOLDER, Selection};
 use crate::specimen::client::{PLAYED_FLAG, SPECIMEN_CLIENT, play, specimen_client};
 use crate::sys::{backend, lineage, machine};
 use futures_util::FutureExt;
-use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,34 +21,45 @@ use std::time::Duration;
 use wildmatch::WildMatch;
 
 const EXAMPLES: &str = "\
-The client has to spawn {server}, make a request such as tools/list, close and exit.
-A cell is named SHAPE/SERVER/ENDING:
+The client has to spawn {server} and make a request such as tools/list. Then it closes and exits,
+or stays as a host does. To reach every rule, give it a timeout and let it connect again.
+
+A cell of the matrix is named SHAPE/SERVER/ENDING:
   shapes   direct, shell, shim, child
   servers  polite, slow, ignores-eof, stubborn
   endings  close, sigint, sigterm, sigkill, crash
+A cell in which the server fails is named fails/HOW:
+  exits-at-once, no-handshake, slow-start, dies-in-request, closes-stdout, no-answer, not-json,
+  floods-stderr; in MCP also probe-unknown, probe-refused, probe-ignored, other-version
 
 Examples:
   halfclose client -- python client.py {server}
-  halfclose client --only 'shim/*/close' --env MCP_SERVER={server} -- node client.js";
+  halfclose client --only 'fails/*' --env MCP_SERVER={server} -- node client.js";
 
-/// Check how an MCP client stops its server, with halfclose playing the server
+/// Check how a client starts, keeps and stops its server, with halfclose playing the server
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Client {
     /// Run only the cells whose names match, with * and ? as wildcards; repeatable
     #[arg(long, value_name = "PATTERN")]
     only: Vec<String>,
+    /// The protocol that the client speaks: mcp, lsp or acp
+    #[arg(long, default_value = "mcp", hide_possible_values = true, help_heading = "Client")]
+    protocol: Protocol,
     /// Add a variable to the environment that the client inherits; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = values::variable, help_heading = "Client")]
     env: Vec<(String, String)>,
     /// Start the client in this folder
     #[arg(long, value_name = "DIR", help_heading = "Client")]
     cwd: Option<PathBuf>,
+    /// Run on the client's real files and not on a private copy, and accept that they can be damaged
+    #[arg(long, help_heading = "Client")]
+    in_place: bool,
 
     /// How long the server may outlive the client [default: 2s]
     #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Judging")]
     grace: Option<Duration>,
-    /// How long the client may take to stop its server and exit [default: 30s]
+    /// How long the client may take to stop its server and exit, or to notice a failure [default: 30s]
     #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Judging")]
     deadline: Option<Duration>,
     /// How long the client may take to make its request [default: 60s]
@@ -101,10 +112,7 @@ impl Client {
         let mut inputs = files_named_in(&self.command, self.cwd.as_deref());
         inputs.extend(self.expected.expected_failures.clone());
         let (sinks, known) = (self.outputs.open(&inputs)?, self.expected.load()?);
-        let (checked, signalled) = supervised(async |stop| {
-            let meter = RefCell::new(Meter::start());
-            client::run(&job, &|progress| meter.borrow_mut().show(progress), stop.map(drop)).await
-        })?;
+        let (checked, signalled) = supervised(async |stop| client::run(&job, &Person::new(), stop.map(drop)).await)?;
         let mut report = Report { clients: vec![checked], ..Report::new(0, Vec::new()) };
         let applied = known.iter().try_for_each(|known| known.apply(&mut report));
         let exit = signalled.unwrap_or_else(|| report.clients[0].verdict.into());
@@ -121,37 +129,55 @@ impl Client {
                  for example: halfclose client -- python client.py {server}",
             ));
         }
+        if !Protocol::RECOGNISABLE.contains(&self.protocol) {
+            return Err(Failure::usage("plain JSON-RPC has no server to play; --protocol takes mcp, lsp or acp here"));
+        }
         let times =
             [("--grace", self.grace), ("--deadline", self.deadline), ("--startup-timeout", self.startup_timeout)];
         let given = times
             .into_iter()
             .filter_map(|(flag, time)| Some([flag.into(), humantime::format_duration(time?).to_string()]));
         let longer_deadline = self.deadline.filter(|time| *time > DEFAULT_DEADLINE).map(Selection::Deadline);
+        let protocol = (self.protocol != Protocol::Mcp).then(|| format!("--protocol={}", self.protocol));
+        let in_place = self.in_place.then(|| "--in-place".into());
         Ok(Job {
-            command: self.command.clone(),
-            env: self.env.clone(),
-            cwd: working_folder(self.cwd.as_deref())?,
-            cells: matching(&self.only)?,
+            client: Server {
+                command: self.command.clone(),
+                env: self.env.clone(),
+                cwd: working_folder(self.cwd.as_deref())?,
+                protocol: self.protocol,
+                in_place: self.in_place,
+                may_run_in_place: is_in_ci(),
+                ..Server::default()
+            },
+            settings: Settings {
+                grace: self.grace.unwrap_or(DEFAULT_GRACE),
+                startup_timeout: self.startup_timeout.unwrap_or(DEFAULT_STARTUP_TIMEOUT),
+                jobs: self.jobs.map_or_else(machine::cores, usize::from),
+                seed: 0,
+                fail_on: self.fail_on,
+                allow: self.allow.clone(),
+                out: Some(folder_for_logs(&self.out)?),
+            },
+            cells: matching(&self.only, self.protocol)?,
             selection: self.only.iter().cloned().map(Selection::Only).chain(longer_deadline).collect(),
-            grace: self.grace.unwrap_or(DEFAULT_GRACE),
             deadline: self.deadline.unwrap_or(DEFAULT_DEADLINE),
-            startup_timeout: self.startup_timeout.unwrap_or(DEFAULT_STARTUP_TIMEOUT),
-            jobs: self.jobs.map_or_else(machine::cores, usize::from),
-            fail_on: self.fail_on,
-            allow: self.allow.clone(),
-            out: folder_for_logs(&self.out)?,
-            judging_flags: given.flatten().collect(),
+            judging_flags: given.flatten().chain(protocol).chain(in_place).collect(),
         })
     }
 }
 
-fn matching(only: &[String]) -> Result<Vec<Cell>, Failure> {
-    let mut cells = Cell::all();
+/// The cells that match, and those that they are compared with.
+fn matching(only: &[String], protocol: Protocol) -> Result<Vec<Cell>, Failure> {
+    let all = Cell::all(protocol);
     let matches = |pattern: &String, cell: &Cell| WildMatch::new(pattern).matches(&cell.to_string());
-    if let Some(pattern) = only.iter().find(|pattern| !cells.iter().any(|cell| matches(pattern, cell))) {
-        let message = format!("--only '{pattern}' matches no cell; they are named like shim/ignores-eof/close");
-        return Err(Failure::usage(format!("{message}, and `halfclose client --help` lists the words")));
+    if let Some(pattern) = only.iter().find(|pattern| !all.iter().any(|cell| matches(pattern, cell))) {
+        return Err(Failure::usage(format!(
+            "--only '{pattern}' matches no cell; they are named like shim/ignores-eof/close or fails/no-answer, and \
+             `halfclose client --help` lists the words"
+        )));
     }
-    cells.retain(|cell| only.is_empty() || only.iter().any(|pattern| matches(pattern, cell)));
-    Ok(cells)
+    let is_chosen = |cell: &Cell| only.is_empty() || only.iter().any(|pattern| matches(pattern, cell));
+    let controls: Vec<Cell> = all.iter().copied().filter(is_chosen).filter_map(Cell::control).collect();
+    Ok(all.into_iter().filter(|cell| is_chosen(cell) || controls.contains(cell)).collect())
 }

@@ -14,6 +14,11 @@ use tokio::sync::oneshot;
 /// One answer holds for every server of a run.
 static CONSENT: OnceLock<bool> = OnceLock::new();
 
+/// A CI job's files are thrown away, so it consents without being asked.
+pub fn is_in_ci() -> bool {
+    std::env::var_os("CI").is_some_and(|value| value == "true")
+}
+
 pub struct Person {
     /// `None` while a question is open, because the live line would overwrite it.
     meter: RefCell<Option<Meter>>,
@@ -29,8 +34,8 @@ impl Person {
             self.meter.take();
             let mut page = Page::default();
             let stakes = format!(
-                "halfclose cannot give this server a private copy of your files: {obstacle}. A whole check starts it \
-                 about 130 times, side by side, and kills it in the middle of its work. That can destroy the data that \
+                "halfclose cannot give this program a private copy of your files: {obstacle}. A whole check starts it \
+                 about 100 times, side by side, and kills it in the middle of its work. That can destroy the data that \
                  it keeps. Otherwise it only gets a few ordinary sessions."
             );
             page.wrapped(&[(PLAIN, "")], &stakes);

@@ -207,7 +207,7 @@ pub fn server(options: Options) -> Result<Server, Failure> {
         verify: options.verify,
         in_place: options.in_place.unwrap_or_default(),
         // A CI machine holds nobody's data. A host's config names somebody's, wherever it is read.
-        may_run_in_place: std::env::var_os("CI").is_some_and(|value| value == "true") && !options.is_a_hosts,
+        may_run_in_place: super::person::is_in_ci() && !options.is_a_hosts,
         idle: options.idle,
         startup_timeout: options.startup_timeout,
         ..Server::default()

@@ -1,6 +1,6 @@
 //! Parsers for the values of flags, which `halfclose.toml` writes the same way.
 
-use crate::model::{Allowed, Call, Ending, FindingId, Pause, RuleId, Shard, Verify};
+use crate::model::{Allowed, Call, Cell, FindingId, Pause, RuleId, Shard, Verify};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -82,9 +82,12 @@ pub fn allowed(text: &str) -> Result<Allowed, String> {
 pub fn finding_id(text: &str) -> Result<FindingId, String> {
     let (trigger, _) = text.split_once(':').ok_or("a finding id is written `fault:rule`")?;
     let rule = rule_of(text)?;
-    match (named::<Ending>("fault", trigger), FindingId::parse_faults(trigger)) {
+    match (
+        Cell::all(Default::default()).into_iter().find(|cell| cell.trigger() == trigger),
+        FindingId::parse_faults(trigger),
+    ) {
         (_, Ok(faults)) => Ok(FindingId::new(&faults, rule)),
-        (Ok(ending), _) => Ok(FindingId::of_client(ending, rule)),
+        (Some(cell), _) => Ok(cell.finding(rule)),
         (_, Err(error)) => Err(unknown("fault", error)),
     }
 }

@@ -3,11 +3,13 @@
 //! Whoever adds a rule or a case, or changes what a case does, names it here under a new version. A test compares these
 //! tables with the names that release 0.2.0 had.
 
-use crate::model::{Fault, Force, Release, RuleId, Step, TrialReport};
+use crate::model::{FAILS, Fault, Force, Release, RuleId, Step, TrialReport};
 use itertools::Itertools;
 
-const ADDED_RULES: &[(Release, &[&str])] =
-    &[(Release(0, 3, 0), &["no-pile-up", "rests", "starts-in-time", "stops-on-cancel"])];
+const ADDED_RULES: &[(Release, &[&str])] = &[
+    (Release(0, 3, 0), &["no-pile-up", "rests", "starts-in-time", "stops-on-cancel"]),
+    (Release(0, 4, 0), &["cancels", "drains-stderr", "negotiates", "settles"]),
+];
 const ADDED_CASES: &[(Release, &[&str])] = &[(
     Release(0, 3, 0),
     &[
@@ -39,6 +41,8 @@ const ADDED_CASES: &[(Release, &[&str])] = &[(
 )];
 /// Earlier releases left out every trial that could strand a lock, because the lock was a real one.
 const FIRST_TO_KILL_A_LOCK_HOLDER: Release = Release(0, 3, 0);
+/// Earlier releases gave a client only servers that work.
+const FIRST_TO_FAIL_A_CLIENT: Release = Release(0, 4, 0);
 
 fn added_after(release: Release, table: &[(Release, &[&str])], name: &str) -> bool {
     table.iter().any(|(added, names)| *added > release && names.contains(&name))
@@ -62,6 +66,7 @@ impl Earlier {
         let may_strand_it = scenario.pid_namespace.is_some() || scenario.steps.iter().any(kills);
         let spared_it = self.holds_a_lock && self.release < FIRST_TO_KILL_A_LOCK_HOLDER;
         trial.id.case_name().is_some_and(|name| added_after(self.release, ADDED_CASES, name))
+            || (self.release < FIRST_TO_FAIL_A_CLIENT && trial.id.case_name().is_some_and(|it| it.starts_with(FAILS)))
             || (spared_it && may_strand_it)
     }
 

@@ -1,16 +1,24 @@
-//! The matrix that `halfclose client` runs, and the record of one of its cells.
+//! The cells that `halfclose client` runs: a matrix of ways to end, and a few in which the server fails.
 
 use super::text::display_as_serialized;
-use super::{Fault, Footprint, Platform, RuleId, SignalName, Status, Trace};
+use super::{Fault, FindingId, Platform, Protocol, RuleId, SignalName};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::Duration;
+use strum::{EnumIter, IntoEnumIterator};
 
 /// Stands for the played server's path in a client's arguments and variables.
 pub const SERVER_PLACEHOLDER: &str = "{server}";
 
 /// What the slow server needs between EOF and its exit.
 pub const SLOW_EXIT: Duration = Duration::from_millis(500);
+
+/// How long a copy that replaces a failed one holds back its first reply. That keeps the client running, so that a
+/// copy which it ends at once is told from one that waits for its exit. It is well below any usual timeout.
+pub const HELD_REPLY: Duration = Duration::from_millis(500);
+
+/// Begins the name of each cell in which the server fails.
+pub const FAILS: &str = "fails/";
 
 /// What lies behind the path that the client spawns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,21 +58,48 @@ pub enum Ending {
     Crash,
 }
 
+/// How the played server lets its client down: the fault in a finding's id, in place of the ending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, EnumIter)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum ServerFailure {
+    ExitsAtOnce,
+    NoHandshake,
+    SlowStart,
+    DiesInRequest,
+    ClosesStdout,
+    NoAnswer,
+    NotJson,
+    FloodsStderr,
+    /// A server from before 2026-07-28 that answers `server/discover` with "method not found".
+    ProbeUnknown,
+    /// The same with an unusual error.
+    ProbeRefused,
+    /// The same with silence.
+    ProbeIgnored,
+    /// A server of 2026-07-28 that refuses the first version which it is offered, and names the one it takes.
+    OtherVersion,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cell {
     pub shape: SpawnShape,
     pub server: Manner,
     pub ending: Ending,
+    /// With one, the other three are those of the plain cell.
+    pub failure: Option<ServerFailure>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CellReport {
-    /// `shape/server/ending`.
+    /// `shape/server/ending`, or `fails/failure`.
     pub id: String,
     pub shape: SpawnShape,
     pub server: Manner,
     pub ending: Ending,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<ServerFailure>,
     pub outcome: CellOutcome,
     /// The rules that it broke, advice included.
     pub rules: Vec<RuleId>,
@@ -84,89 +119,7 @@ pub enum CellOutcome {
     Inconclusive,
 }
 
-/// What was done and seen in one cell. It holds no verdict.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ClientHistory {
-    /// In order of time.
-    pub events: Vec<(Duration, Observation)>,
-    pub stdout: String,
-    pub stderr: String,
-    pub footprint: Footprint,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Observation {
-    /// An action that a played process reported.
-    Played(Played, Action),
-    /// A played process, or one that the client put in front of it, is no longer running.
-    Gone {
-        pid: i32,
-    },
-    SignalledClient(SignalName),
-    Traced(Trace),
-    /// The client has gone, and any launcher in front of it. `after` is the charged time since its ending began.
-    Exited {
-        status: Status,
-        after: Duration,
-    },
-    /// The grace after the client's exit passed with a played process still running.
-    GraceOver,
-    /// The deadline passed with the client or what it spawned still running, or its output still open.
-    Overdue {
-        output_open: bool,
-    },
-    /// The cell stopped before it could be judged.
-    Abandoned(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Played {
-    pub pid: i32,
-    pub part: Part,
-    /// The process that the client spawned: this one, or one above it.
-    pub spawn: i32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Part {
-    Shim,
-    Server,
-    Child,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Action {
-    /// `client` is the process that did the spawning, if it could be told.
-    Started {
-        client: Option<i32>,
-    },
-    Greeted {
-        name: Option<String>,
-        version: Option<String>,
-        revision: String,
-    },
-    /// Its first request beyond the handshake.
-    Asked {
-        method: String,
-        reply: Reply,
-    },
-    SawEof,
-    Signalled(SignalName),
-    /// It exits of its own accord.
-    Leaving,
-    /// It exits because no played process may live longer.
-    Expired,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Reply {
-    Result,
-    Error,
-    HeldBack,
-}
-
-display_as_serialized!(SpawnShape, Manner, Ending, Part);
+display_as_serialized!(SpawnShape, Manner, Ending, ServerFailure);
 
 impl Manner {
     pub fn ignores_eof(self) -> bool {
@@ -192,45 +145,92 @@ impl Ending {
     }
 }
 
+impl ServerFailure {
+    /// Whether it is about finding out which kind of MCP the server speaks.
+    pub fn is_about_versions(self) -> bool {
+        self.is_legacy() || self == Self::OtherVersion
+    }
+
+    /// Whether the server knows only the MCP revisions that open with `initialize`.
+    pub fn is_legacy(self) -> bool {
+        matches!(self, Self::ProbeUnknown | Self::ProbeRefused | Self::ProbeIgnored)
+    }
+
+    /// Whether the process ends by it.
+    pub fn is_fatal(self) -> bool {
+        matches!(self, Self::ExitsAtOnce | Self::DiesInRequest)
+    }
+
+    /// Completes "The server".
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::ExitsAtOnce => "exits before it reads anything",
+            Self::NoHandshake => "never answers the handshake",
+            Self::SlowStart => "starts slowly",
+            Self::DiesInRequest => "dies during a request",
+            Self::ClosesStdout => "closes its stdout during a request",
+            Self::NoAnswer => "never answers one request",
+            Self::NotJson => "writes a line that is not JSON",
+            Self::FloodsStderr => "floods its stderr",
+            Self::ProbeUnknown => "does not know server/discover",
+            Self::ProbeRefused => "answers server/discover with an unusual error",
+            Self::ProbeIgnored => "ignores server/discover",
+            Self::OtherVersion => "refuses a version and names the one that it takes",
+        }
+    }
+}
+
 impl Cell {
     /// The control cell: a well-behaved server, spawned directly and closed normally.
-    pub const PLAIN: Self = Self { shape: SpawnShape::Direct, server: Manner::Polite, ending: Ending::Close };
+    pub const PLAIN: Self = Self::of(SpawnShape::Direct, Manner::Polite, Ending::Close);
+
+    pub const fn of(shape: SpawnShape, server: Manner, ending: Ending) -> Self {
+        Self { shape, server, ending, failure: None }
+    }
+
+    pub const fn failing(failure: ServerFailure) -> Self {
+        Self { failure: Some(failure), ..Self::PLAIN }
+    }
 
     pub fn exists_on(self, platform: Platform) -> bool {
         self.ending != Ending::Sigterm || platform.has(Fault::Sigterm)
     }
 
-    /// In the order of the grid, row by row.
-    pub fn all() -> Vec<Self> {
+    /// The grid row by row, and then the cells in which the server fails.
+    pub fn all(protocol: Protocol) -> Vec<Self> {
         let shapes = [SpawnShape::Direct, SpawnShape::Shell, SpawnShape::Shim, SpawnShape::Child];
         let servers = [Manner::Polite, Manner::Slow, Manner::IgnoresEof, Manner::Stubborn];
         let rows = shapes.into_iter().flat_map(|shape| servers.map(|server| (shape, server)));
-        rows.flat_map(|(shape, server)| Ending::ALL.map(|ending| Self { shape, server, ending })).collect()
+        let grid = rows.flat_map(|(shape, server)| Ending::ALL.map(|ending| Self::of(shape, server, ending)));
+        let failures = ServerFailure::iter().filter(|it| protocol == Protocol::Mcp || !it.is_about_versions());
+        grid.chain(failures.map(Self::failing)).collect()
+    }
+
+    /// The cell that this one is compared with: it shows the client's timeout, or that it can fall back at all.
+    pub fn control(self) -> Option<Self> {
+        use ServerFailure::*;
+        match self.failure? {
+            DiesInRequest | ClosesStdout => Some(Self::failing(NoAnswer)),
+            ProbeRefused | ProbeIgnored => Some(Self::failing(ProbeUnknown)),
+            _ => None,
+        }
+    }
+
+    /// What a finding's id calls it: the server's failure, or else the client's ending.
+    pub fn trigger(self) -> String {
+        self.failure.map_or_else(|| self.ending.to_string(), |failure| failure.to_string())
+    }
+
+    pub fn finding(self, rule: RuleId) -> FindingId {
+        FindingId::with_trigger(&self.trigger(), rule)
     }
 }
 
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}/{}", self.shape, self.server, self.ending)
-    }
-}
-
-impl ClientHistory {
-    pub fn only(why: String) -> Self {
-        Self { events: vec![(Duration::ZERO, Observation::Abandoned(why))], ..Self::default() }
-    }
-
-    pub fn abandoned(&self) -> Option<&str> {
-        self.events.iter().find_map(|(_, seen)| match seen {
-            Observation::Abandoned(why) => Some(why.as_str()),
-            _ => None,
-        })
-    }
-
-    pub fn actions(&self) -> impl DoubleEndedIterator<Item = (Duration, Played, &Action)> {
-        self.events.iter().filter_map(|(at, seen)| match seen {
-            Observation::Played(who, action) => Some((*at, *who, action)),
-            _ => None,
-        })
+        match self.failure {
+            Some(failure) => write!(f, "{FAILS}{failure}"),
+            None => write!(f, "{}/{}/{}", self.shape, self.server, self.ending),
+        }
     }
 }

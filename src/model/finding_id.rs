@@ -1,6 +1,6 @@
 //! The name of a finding, such as `broken-stdout+sigint:no-crash`.
 
-use super::{Ending, Fault, Faults, RuleId};
+use super::{Fault, Faults, RuleId};
 use itertools::Itertools;
 use serde::de::{IntoDeserializer, value};
 use serde::{Deserialize, Serialize};
@@ -28,12 +28,7 @@ impl FindingId {
         Self { text: format!("{trigger}:{rule}"), faults: Some(named), rule }
     }
 
-    /// The id of a client's finding, which names how the client ended.
-    pub fn of_client(ending: Ending, rule: RuleId) -> Self {
-        Self::with_trigger(&ending.to_string(), rule)
-    }
-
-    fn with_trigger(trigger: &str, rule: RuleId) -> Self {
+    pub(super) fn with_trigger(trigger: &str, rule: RuleId) -> Self {
         match Self::parse_faults(trigger) {
             Ok(faults) => Self::new(&faults, rule),
             Err(_) => Self { text: format!("{trigger}:{rule}"), faults: None, rule },
@@ -48,7 +43,7 @@ impl FindingId {
         }
     }
 
-    /// The faults that it names. `None` for a client's `close` or `crash`, and for a later release's fault.
+    /// The faults that it names. `None` for a client's `close`, `crash` or failing server, and for a later release's fault.
     pub fn faults(&self) -> Option<&Faults> {
         self.faults.as_ref()
     }
@@ -137,9 +132,9 @@ mod tests {
 
     #[test]
     fn an_id_that_is_read_back_equals_the_one_that_was_written() {
-        let of_clients = Ending::ALL.map(|ending| FindingId::of_client(ending, NO_CRASH));
+        let of_clients = crate::model::Cell::all(Default::default()).into_iter().map(|cell| cell.finding(NO_CRASH));
         let of_servers = [Faults::new(), [Fault::Eof, Fault::Sigint].into()].map(|it| FindingId::new(&it, NO_CRASH));
-        for id in of_clients.into_iter().chain(of_servers) {
+        for id in of_clients.chain(of_servers) {
             assert_eq!(id.as_str().parse(), Ok(id));
         }
     }

@@ -18,6 +18,7 @@ mod abandoned;
 mod baseline;
 mod case;
 mod client;
+mod client_history;
 mod diagnosis;
 mod dialect;
 mod expected;
@@ -47,9 +48,10 @@ pub use abandoned::Abandoned;
 pub use baseline::{Baseline, Footprint, OrderlyEnding};
 pub use case::{Case, Recorded};
 pub use client::{
-    Action, Cell, CellOutcome, CellReport, ClientHistory, Ending, Manner, Observation, Part, Played, Reply,
-    SERVER_PLACEHOLDER, SLOW_EXIT, SpawnShape,
+    Cell, CellOutcome, CellReport, Ending, FAILS, HELD_REPLY, Manner, SERVER_PLACEHOLDER, SLOW_EXIT, ServerFailure,
+    SpawnShape,
 };
+pub use client_history::{Action, ClientHistory, Flaw, Instance, Observation, Part, Played, Reply};
 pub use diagnosis::{Diagnosis, Obstacle, Reason, Symptom};
 pub use dialect::{Call, Dialect, Document, Framing, Protocol, RecordedHost};
 pub use expected::{Cases, Detail, Expectations, ExpectedFailure, List};

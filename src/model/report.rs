@@ -334,7 +334,7 @@ impl HostOutcome {
 pub struct SkippedCase {
     pub id: String,
     pub reason: String,
-    /// This machine cannot stage the case, so it leaves no gap in a pass.
+    /// It leaves no gap in a pass, as when this machine cannot stage the case.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsupported: bool,
 }

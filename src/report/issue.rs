@@ -16,8 +16,8 @@ pub fn issues(report: &Report) -> Vec<Vec<String>> {
 }
 
 fn issue(section: &Section, finding: &Finding) -> String {
-    let (server, rule) = (section.server, rules::of(finding.rule));
-    let consequence = rules::consequence(finding.rule, rules::impact(finding));
+    let (server, rule) = (section.server, rules::of_finding(finding));
+    let consequence = rules::consequence(finding, rules::impact(finding));
     let quoted = |lines: &[String]| fenced(&lines.iter().map(|line| inert::lines(line) + "\n").collect::<String>());
     let part = |title: &str, body: String| (!body.is_empty()).then(|| format!("## {title}\n\n{body}"));
     let versions = [

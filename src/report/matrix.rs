@@ -1,19 +1,47 @@
-//! A client's cells as a grid: a row for each spawn shape and server, a column for each ending.
+//! A client's cells as a grid: a row for each spawn shape and server, a column for each ending. Below it is a line
+//! for each way in which the server failed.
 
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG, plain};
 use crate::model::{CellOutcome, CellReport, Ending, RuleId, ServerReport};
 use crate::rules::client;
 
 /// Each rule's word in the grid, and what it means there.
-const WORDS: [(RuleId, &str, &str); 5] = [
+const WORDS: [(RuleId, &str, &str); 11] = [
     (client::CLOSES_STDIN_FIRST, "early", "signalled too early"),
     (client::ESCALATES, "stays", "never killed what it spawned"),
     (client::CLIENT_EXITS, "hang", "the client or its output never ended"),
     (client::NO_ORPHANS, "orphan", "left a process running"),
     (client::NO_CRASH, "crash", "an unhandled error"),
+    (client::SETTLES, "waits", "waited for a server that had gone"),
+    (client::NO_PILE_UP, "pile", "kept a server that it had given up on"),
+    (client::DRAINS_STDERR, "blocks", "did not read the server's stderr"),
+    (client::NEGOTIATES, "version", "chose the revision wrongly"),
+    (client::CANCELS, "cancel", "a missing cancellation or a forbidden message"),
+    (client::RESTARTS, "restart", "no new server, or no new subscription"),
 ];
 
 pub fn grid(page: &mut Page, cells: &[CellReport]) {
+    let (matrix, failures) = cells.split_at(cells.partition_point(|cell| cell.failure.is_none()));
+    endings(page, matrix);
+    if !failures.is_empty() {
+        page.gap();
+        let row = |cell: &CellReport| {
+            (
+                vec![(PLAIN, format!("  {}", cell.id)), (style(cell.outcome), in_words(cell))],
+                cell.reason.clone().unwrap_or_default(),
+            )
+        };
+        page.table(0, 2, failures.iter().map(row));
+    }
+    let used = WORDS.iter().filter(|(rule, ..)| cells.iter().any(|cell| cell.rules.contains(rule)));
+    let legend: Vec<String> = used.map(|(_, word, meaning)| format!("{word}: {meaning}")).collect();
+    if !legend.is_empty() {
+        page.gap();
+        page.paragraph(2, &format!("Capitals fail. {}.", legend.join("; ")));
+    }
+}
+
+fn endings(page: &mut Page, cells: &[CellReport]) {
     if cells.is_empty() {
         return;
     }
@@ -29,12 +57,6 @@ pub fn grid(page: &mut Page, cells: &[CellReport]) {
     let rows = [titles.map(|title| (STRONG, title)).collect()].into_iter().chain(rows);
     page.gap();
     page.table("sigterm".len(), 2, rows.map(|cells| (cells, String::new())));
-    let used = WORDS.iter().filter(|(rule, ..)| cells.iter().any(|cell| cell.rules.contains(rule)));
-    let legend: Vec<String> = used.map(|(_, word, meaning)| format!("{word}: {meaning}")).collect();
-    if !legend.is_empty() {
-        page.gap();
-        page.paragraph(2, &format!("Capitals fail. {}.", legend.join("; ")));
-    }
 }
 
 /// The cell in a word or two, which say without colour whether it fails.

@@ -32,7 +32,7 @@ impl<'a> Story<'a> {
     /// It completes "It".
     pub fn consequence(&self) -> &'static str {
         let is_slow = self.findings.iter().all(|finding| finding.leaves_after_ms.is_some());
-        if is_slow { "is slow to exit" } else { rules::consequence(self.lead().rule, self.impact) }
+        if is_slow { "is slow to exit" } else { rules::consequence(self.lead(), self.impact) }
     }
 }
 

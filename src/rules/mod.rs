@@ -68,11 +68,10 @@ pub use slowness::{fix_for_slowness, slowness};
 pub use starts_in_time::impatient_hosts;
 pub use trial::{Evidence, failure_of};
 pub use twin::twin;
-pub use violation::Violation;
+pub use violation::{Judgement, Violation};
 
-use crate::model::{Fault, Faults, Finding, Impact, Level, PidNamespace, Protocol, RuleId, Scenario, Tally};
+use crate::model::{Fault, Faults, Finding, Impact, Level, PidNamespace, Protocol, RuleId, Scenario};
 use itertools::Itertools;
-use std::collections::BTreeMap;
 use std::time::Duration;
 use trial::Trial;
 use violation::Outcome;
@@ -88,13 +87,6 @@ pub const NO_ORPHANS: RuleId = no_orphans::RULE.id;
 pub const RESTS: RuleId = rests::RULE.id;
 pub const STARTS_IN_TIME: RuleId = starts_in_time::RULE.id;
 pub const RESTARTS: RuleId = restarts::RULE.id;
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Judgement {
-    /// The rules that this trial put to the test, each with its evidence.
-    pub exercised: BTreeMap<RuleId, Tally>,
-    pub violations: Vec<Violation>,
-}
 
 /// Gives `None` if the trial did not exercise the rule.
 type Check = fn(&Trial) -> Option<Outcome>;
@@ -137,14 +129,20 @@ pub fn of(id: RuleId) -> &'static Rule {
     all().into_iter().chain(client::all()).find(|rule| rule.id == id).unwrap_or(&Rule::USUAL)
 }
 
+/// A finding's rule. Servers and clients share some ids, and only a client's finding can have an id without faults.
+pub fn of_finding(finding: &Finding) -> &'static Rule {
+    let for_clients = client::all().into_iter().find(|rule| rule.id == finding.rule && finding.id.faults().is_none());
+    for_clients.unwrap_or_else(|| of(finding.rule))
+}
+
 /// What a finding costs. One from an old report does not say, and gets its rule's impact.
 pub fn impact(finding: &Finding) -> Impact {
-    finding.impact.unwrap_or(of(finding.rule).impact)
+    finding.impact.unwrap_or(of_finding(finding).impact)
 }
 
 /// What a finding costs, in words that complete "It".
-pub fn consequence(rule: RuleId, impact: Impact) -> &'static str {
-    let rule = of(rule);
+pub fn consequence(finding: &Finding, impact: Impact) -> &'static str {
+    let rule = of_finding(finding);
     rule.consequence.filter(|_| impact == rule.impact).unwrap_or(match impact {
         Impact::Loss => "loses replies",
         Impact::Leak => "leaks a process",

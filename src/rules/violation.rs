@@ -2,7 +2,8 @@
 
 use super::rule::Rule;
 use super::sign::Sign;
-use crate::model::{Faults, Fix, Impact, Level, RuleId, Tally, millis};
+use crate::model::{Faults, Finding, FindingId, Fix, Impact, Level, RuleId, Tally, TrialId, millis};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// One rule broken in one trial.
@@ -64,6 +65,57 @@ impl Violation {
     pub fn has_the_cause_of(&self, other: &Self) -> bool {
         self.rule == other.rule && self.signature == other.signature
     }
+
+    /// The finding as far as its example tells it. What other trials, reruns and the judge add is left empty.
+    pub fn into_finding(self, id: FindingId, example: TrialId) -> Finding {
+        Finding {
+            id,
+            signature: self.signature,
+            faults: self.faults,
+            rule: self.rule,
+            level: self.level,
+            impact: Some(self.impact),
+            cause: String::new(),
+            failing: false,
+            allowed: false,
+            expected: false,
+            novelty: None,
+            incidental: false,
+            unconfirmed: None,
+            revisions: Vec::new(),
+            trials: Vec::new(),
+            hits: 0,
+            chances: 0,
+            trigger: None,
+            message: self.message,
+            why: Vec::new(),
+            example,
+            timeline: Vec::new(),
+            excerpt: self.excerpt,
+            leaves_after_ms: None,
+            changed_files: Vec::new(),
+            fix: self.fix,
+            replay: String::new(),
+            log: String::new(),
+            again: String::new(),
+            repro: None,
+            issue: None,
+            pipeline: None,
+            replays: None,
+            case_rates: BTreeMap::new(),
+            needs_call: None,
+            shrunk: None,
+            language: None,
+        }
+    }
+}
+
+/// What all the rules made of one trial.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Judgement {
+    /// The rules that this trial put to the test, each with its evidence.
+    pub exercised: BTreeMap<RuleId, Tally>,
+    pub violations: Vec<Violation>,
 }
 
 /// What one rule made of a trial that exercised it.

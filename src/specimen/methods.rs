@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 const LEGACY_MCP: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
-const MODERN_MCP: &str = "2026-07-28";
+pub const MODERN_MCP: &str = "2026-07-28";
 pub const PROBE: &str = "server/discover";
-const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 
 pub enum Answer {

@@ -27,8 +27,8 @@ fn texts<'a>(values: &'a Value, key: &str) -> Vec<&'a str> {
 fn a_correct_client_is_clean_wherever_it_can_run_code() {
     let client = checked("", "", 0);
     assert_eq!(texts(&client["findings"], "id"), ["sigkill:no-orphans"]);
-    assert_eq!(texts(&client["rules"], "verdict"), ["pass"; 5]);
-    assert_eq!(texts(&client["matrix"], "outcome").iter().filter(|outcome| **outcome == "clean").count(), 70);
+    assert_eq!(texts(&client["rules"], "verdict"), ["pass"; 11]);
+    assert_eq!(texts(&client["matrix"], "outcome").iter().filter(|outcome| **outcome == "clean").count(), 81);
 }
 
 #[test]
@@ -77,6 +77,83 @@ specimens! {
     signals_one_pid_behind_a_shell_that_execs: "attached" in "shell/*/close" gives [];
     panics_on_close: "panics-on-close" in "direct/polite/close" gives ["close:no-crash"];
     logs_alarming_words: "alarming-words" in "direct/polite/close" gives [];
+
+    waits_for_a_dead_server: "waits-for-ever" in "fails/dies-in-request" gives ["dies-in-request:settles"];
+    waits_for_a_server_that_never_was: "waits-for-ever" in "fails/exits-at-once" gives ["exits-at-once:settles"];
+    waits_on_a_closed_stdout: "waits-for-ever" in "fails/closes-stdout" gives ["closes-stdout:settles"];
+    waits_only_for_a_live_server: "patient" in "fails/dies-in-request" gives [];
+    forgets_a_copy_that_timed_out: "forgets-copies" in "fails/no-handshake" gives ["no-handshake:no-pile-up"];
+    ends_that_copy_in_the_background: "ends-in-background" in "fails/no-handshake" gives [];
+    forgets_its_sessions: "stays forgets-copies" in "direct/polite/close" gives ["close:no-pile-up"];
+    ends_its_sessions_and_stays: "stays" in "direct/*/close" gives [];
+    stays_and_orphans_a_server: "stays attached" in "shim/stubborn/close" gives ["close:no-orphans"];
+    never_reads_stderr: "pipes-stderr" in "fails/floods-stderr" gives ["floods-stderr:drains-stderr"];
+    reads_stderr: "reads-stderr" in "fails/floods-stderr" gives [];
+    never_probes: "never-probes" in "fails/other-version" gives ["other-version:negotiates"];
+    falls_back_from_a_version: "always-falls-back" in "fails/other-version" gives ["other-version:negotiates"];
+    falls_back_on_one_code: "falls-back-on-one-code" in "fails/probe-*" gives ["probe-refused:negotiates", "probe-ignored:negotiates"];
+    speaks_only_the_new_revision: "modern-only" in "fails/*" gives [];
+    never_cancels: "never-cancels" in "fails/no-answer" gives ["no-answer:cancels"];
+    cancels_its_handshake: "legacy-only cancels-handshake" in "fails/no-handshake" gives ["no-handshake:cancels"];
+    closes_when_its_handshake_times_out: "legacy-only" in "fails/no-*" gives [];
+    logs_to_stdin: "logs-to-stdin" in "direct/polite/close" gives ["close:cancels"];
+    stays_without_a_server: "stays never-restarts" in "fails/dies-in-request" gives ["dies-in-request:restarts"];
+    exits_without_a_server: "never-restarts" in "fails/dies-in-request" gives [];
+    forgets_its_subscription: "forgets-subscription" in "fails/dies-in-request" gives ["dies-in-request:restarts"];
+}
+
+fn verdict_on<'a>(client: &'a Value, rule: &str) -> &'a str {
+    list(&client["rules"]).iter().find(|it| it["rule"] == rule).unwrap()["verdict"].as_str().unwrap()
+}
+
+#[test]
+fn a_rule_that_the_script_does_not_reach_is_skipped_with_what_it_needs() {
+    let client = checked("--only 'fails/*'", "legacy-only patient never-restarts", 0);
+    let verdicts = ["settles", "negotiates", "cancels", "restarts"].map(|rule| verdict_on(&client, rule));
+    assert_eq!(verdicts, ["pass", "skip", "skip", "skip"]);
+    assert!(
+        texts(&client["rules"], "detail")
+            .contains(&"needs a client that gives its request a timeout within the deadline")
+    );
+}
+
+#[test]
+fn an_editor_and_an_agents_client_meet_their_own_protocols() {
+    for protocol in ["lsp", "acp"] {
+        let flags = format!("--protocol {protocol} --only 'fails/*' --only 'direct/*/close'");
+        let correct = checked(&flags, &format!("--protocol {protocol}"), 0);
+        assert_eq!(texts(&correct["rules"], "verdict"), ["pass"; 10], "{protocol}");
+        let flags = format!("--protocol {protocol} --only fails/no-handshake");
+        let leaky = checked(&flags, &format!("--protocol {protocol} forgets-copies"), 1);
+        assert_eq!(texts(&leaky["findings"], "id"), ["no-handshake:no-pile-up"], "{protocol}");
+        assert!(leaky["findings"][0]["again"].as_str().unwrap().contains(&format!("--protocol={protocol}")));
+    }
+}
+
+#[test]
+fn a_host_keeps_its_files_and_gets_no_signal_on_them_without_consent() {
+    let desk = Desk::on_the_full_back_end();
+    desk.write("host.sh", r#"echo started >> settings; exec halfclose specimen-client "$1""#);
+    let run = |backend: &str, flags: &str| {
+        desk.write("settings", "");
+        let cells = "--only direct/polite/close --only direct/polite/sigkill";
+        let assert = desk.sh(&format!("CI= {backend} {QUICK} {flags} {cells} -- sh host.sh {{server}}"));
+        let starts = fs::read_to_string(desk.path("settings")).unwrap().lines().count();
+        (assert.get_output().status.code().unwrap(), starts, client_in(&desk)["isolation"].take())
+    };
+    assert_eq!(run("", ""), (0, 0, "private".into()));
+    assert_eq!(run("HALFCLOSE_BACKEND=no-namespaces", ""), (3, 2, "gentle".into()));
+    assert_eq!(run("", "--in-place"), (0, 3, "in-place".into()));
+}
+
+#[test]
+fn a_gate_of_an_earlier_release_excuses_the_cells_that_it_lacked() {
+    let desk = Desk::on_the_full_back_end();
+    for (release, status) in [("0.3.0", 0), ("0.4.0", 1)] {
+        desk.write("known.yml", &format!("halfclose-release: {release}\nclient: []\n"));
+        let flags = "--expected-failures known.yml --only fails/dies-in-request";
+        desk.sh(&format!("{QUICK} {flags} -- {CLIENT} forgets-subscription")).code(status);
+    }
 }
 
 #[test]
@@ -119,8 +196,9 @@ fn a_client_that_cannot_be_judged_is_told_why() {
     let run = desk.sh("halfclose client -- sh -c 'echo no config >&2; exit 7' {server}").code(3);
     run.stdout(contains("(exit 7) and did not spawn the server")).stdout(contains("| no config"));
     desk.sh("halfclose client -- sh -c '{server}; true'").code(3).stdout(contains("did not make a request"));
-    let stays = r#"sh -c '(echo "{\"id\":1,\"method\":\"ping\"}"; sleep 60) | {server}'"#;
-    desk.sh(&format!("halfclose client --deadline 200ms -- {stays}")).code(3).stdout(contains("did not close"));
+    let stays = r#"sh -c '(echo "{\"id\":1,\"jsonrpc\":\"2.0\",\"method\":\"ping\"}"; sleep 60) | {server}'"#;
+    let run = desk.sh(&format!("halfclose client --only direct/polite/close --deadline 200ms -- {stays}"));
+    run.code(3).stdout(contains("the host kept its server"));
 }
 
 #[test]
@@ -131,7 +209,8 @@ fn ctrl_c_leaves_no_process_and_no_folder() {
         test -e plain || { touch plain; exec halfclose specimen-client "$1"; }
         (echo '{"id":1,"method":"ping"}'; sleep 60) | "$1" | (read -r reply; echo "$1" > ready; sleep 60)"#;
     desk.write("client.sh", client);
-    let script = "mkfifo ready; halfclose client --only child/stubborn/close -- sh client.sh {server} > report &
+    let script =
+        "mkfifo ready; halfclose client --in-place --only child/stubborn/close -- sh client.sh {server} > report &
         read -r server < ready; echo \"$server\"; kill -INT $!; wait $!";
     let server = stdout(&desk.sh(script).code(130)).trim().to_owned();
     assert!(server.ends_with("/server") && !std::path::Path::new(&server).exists(), "{server}");

@@ -1,213 +1,195 @@
 //! The order of work, and how many cells run at once.
 
-use super::job::{DEFAULT_DEADLINE, Job};
-use crate::campaign::request::Progress;
-use crate::campaign::{capacity, unjudged};
-use crate::driver::client::ClientPlan;
-use crate::driver::{Launch, Notice, Workers};
+use super::cells::{CellRun, CellRunner, unmade};
+use super::isolate::isolate;
+use crate::campaign::isolation::Isolation;
+use crate::campaign::request::{Progress, User};
+use crate::campaign::sample::{Sample, StopRule};
+use crate::campaign::{capacity, interference, unjudged};
+use crate::judge::Policy;
 use crate::model::*;
-use crate::rules::client::{self as rules, Breach, Evidence, Judgement};
-use crate::specimen::client::SPECIMEN_CLIENT;
-use crate::sys::machine;
-use crate::wire::redact::Redactor;
+use crate::rules::client::{self as rules, Habits};
+use crate::rules::{Judgement, Violation};
 use futures_util::future::join_all;
 use futures_util::stream::{self, StreamExt};
-use std::cell::RefCell;
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
-use tokio::sync::Semaphore;
+use itertools::Itertools;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 
 const CONFIRMING_TRIES: usize = 3;
 
 /// With a client that signals one pid, and only in its close, each leaves another part behind.
 const MUST_LEAK: [Cell; 3] = [
-    Cell { shape: SpawnShape::Direct, server: Manner::IgnoresEof, ending: Ending::Sigkill },
-    Cell {
-        shape: SpawnShape::Shim,
-        server: Manner::Stubborn,
-        ending: if Platform::CURRENT.is_windows() { Ending::Sigkill } else { Ending::Sigterm },
-    },
-    Cell { shape: SpawnShape::Child, server: Manner::Polite, ending: Ending::Close },
+    Cell::of(SpawnShape::Direct, Manner::IgnoresEof, Ending::Sigkill),
+    Cell::of(
+        SpawnShape::Shim,
+        Manner::Stubborn,
+        if Platform::CURRENT.is_windows() { Ending::Sigkill } else { Ending::Sigterm },
+    ),
+    Cell::of(SpawnShape::Child, Manner::Polite, Ending::Close),
 ];
 
-pub struct CellRun {
-    pub cell: Cell,
-    pub history: ClientHistory,
-    pub judgement: Judgement,
-}
-
-/// What makes breaches in several cells one finding. It sorts in the order of a report.
-pub type Cause = ((usize, RuleId), Ending, Reverse<Level>, String);
-
-pub fn cause(cell: Cell, breach: &Breach) -> Cause {
-    (crate::rules::report_order(breach.rule), cell.ending, Reverse(breach.level), breach.signature.clone())
-}
-
 pub struct Course<'a> {
-    pub job: &'a Job,
-    pub redactor: Redactor,
-    pub workers: Workers,
-    pub plain: RefCell<ClientHistory>,
+    pub runner: CellRunner<'a>,
+    /// The isolation, and the plain run that was made in it.
+    pub start: OnceCell<(Isolation, CellRun)>,
+    /// In the order of a report.
     pub runs: RefCell<Vec<CellRun>>,
-    /// Whether each cause that was tried again came back.
-    pub confirmed: RefCell<BTreeMap<Cause, bool>>,
+    /// Whether each rule and signature that was tried again came back.
+    pub confirmed: RefCell<BTreeMap<(RuleId, String), bool>>,
     pub notes: RefCell<Vec<String>>,
-    cpus: Semaphore,
-    progress: &'a dyn Fn(Progress),
+    user: &'a dyn User,
 }
 
 impl<'a> Course<'a> {
-    pub fn new(job: &'a Job, progress: &'a dyn Fn(Progress)) -> Self {
-        Self {
-            job,
-            redactor: Redactor::new(job.env.iter().cloned().chain(machine::environment()), &job.command),
-            workers: Workers::default(),
-            plain: RefCell::default(),
-            runs: RefCell::default(),
-            confirmed: RefCell::default(),
-            notes: RefCell::default(),
-            cpus: Semaphore::new(job.jobs),
-            progress,
-        }
+    pub fn new(runner: CellRunner<'a>, user: &'a dyn User) -> Self {
+        let (start, runs, confirmed, notes) = Default::default();
+        Self { runner, start, runs, confirmed, notes, user }
     }
 
     pub async fn conduct(&self) -> Result<(), Unjudged> {
-        self.stage("controls that must leak");
-        let controls = join_all(MUST_LEAK.map(|cell| self.run(self.control_plan(cell)))).await;
-        controls.iter().try_for_each(has_leaked)?;
-
         self.stage("plain run");
-        let plain = self.run(self.plan(Cell::PLAIN)).await.history;
-        self.plain.replace(plain.clone());
-        is_usable(&plain)?;
+        let mut notes = Vec::new();
+        let start = isolate(&self.runner, self.user, &mut notes).await;
+        let (isolation, plain) = self.start.get_or_init(|| start);
+        self.notes.replace(notes);
+        self.is_usable(plain, isolation)?;
+
+        self.stage("controls that must leak");
+        for control in join_all(MUST_LEAK.map(|cell| self.runner.run_a_control(cell, isolation))).await {
+            has_leaked(&control, &self.judge(&control, &Habits::default()))?;
+        }
 
         // Cells that may sit out a deadline start first, so that the others run while they wait.
-        let mut cells = self.job.cells.clone();
-        cells.retain(|cell| cell.exists_on(Platform::CURRENT));
-        cells.sort_by_key(|cell| (!cell.server.ignores_eof(), cell.ending));
-        let run_cell = async |cell| self.keep(self.run(self.plan(cell)).await);
-        stream::iter(cells).for_each_concurrent(self.width(plain.footprint)?, run_cell).await;
-
-        self.retry_alone().await;
-        self.confirm().await;
+        let width = self.width(plain.history.footprint, isolation)?;
+        let cells = self.cells().sorted_by_key(|it| (it.failure.is_none(), !it.server.ignores_eof(), it.ending));
+        stream::iter(cells).for_each_concurrent(width, async |cell| self.keep(self.run(cell, isolation).await)).await;
+        if width > 1 {
+            self.retry_alone(isolation).await;
+        }
+        self.confirm(isolation).await;
         Ok(())
     }
 
+    pub fn habits(&self) -> Habits {
+        let runs = self.runs.borrow();
+        let cells = runs.iter().map(|run| (run.cell, &run.history));
+        self.start.get().map(|(_, plain)| Habits::of(&plain.history, cells)).unwrap_or_default()
+    }
+
+    pub fn judge(&self, run: &CellRun, habits: &Habits) -> Judgement {
+        rules::apply(self.runner.evidence(run, habits))
+    }
+
+    /// Whether a violation fails the run if it holds up.
+    pub fn counts(&self, cell: Cell, violation: &Violation) -> bool {
+        violation.level >= self.policy().fail_on && !self.policy().allows(&cell.finding(violation.rule))
+    }
+
+    pub fn policy(&self) -> Policy<'_> {
+        let settings = &self.runner.job.settings;
+        Policy { fail_on: settings.fail_on, allow: &settings.allow, sought: None }
+    }
+
+    fn cells(&self) -> impl Iterator<Item = Cell> {
+        self.runner.job.cells.iter().copied().filter(|cell| cell.exists_on(Platform::CURRENT))
+    }
+
+    fn is_usable(&self, plain: &CellRun, isolation: &Isolation) -> Result<(), Unjudged> {
+        let refused = plain.history.actions().find_map(|(.., action)| match action {
+            Action::Asked { method, reply: Reply::Error } => {
+                Some(format!("the played server cannot answer the client's {method}; have it list tools or call one"))
+            }
+            _ => None,
+        });
+        let is_unsafe = isolation.is_gentle() && self.habits().stays;
+        let unsafe_to_end = is_unsafe
+            .then(|| "the client stays, and ending it could damage its real files; allow that with --in-place".into());
+        let why = plain.history.abandoned().map(String::from).or(refused).or(unsafe_to_end);
+        why.map_or(Ok(()), |why| Err(unjudged::with_output(why, &plain.output())))
+    }
+
     /// How many cells may be under way, those that only wait included.
-    fn width(&self, each: Footprint) -> Result<usize, Unjudged> {
-        let wanted = if self.job.jobs == 1 { 1 } else { capacity::by_memory(each, u64::MAX).max(self.job.jobs) };
-        Ok(wanted.min(capacity::by_limits(each, false)?))
+    fn width(&self, each: Footprint, isolation: &Isolation) -> Result<usize, Unjudged> {
+        let jobs = self.runner.job.settings.jobs;
+        let wanted = if jobs == 1 || isolation.is_gentle() { 1 } else { capacity::by_memory(each, u64::MAX).max(jobs) };
+        Ok(wanted.min(capacity::by_limits(each, isolation.layout().is_some())?))
+    }
+
+    /// A cell in which the client met an error of its private copy is void.
+    async fn run(&self, cell: Cell, isolation: &Isolation) -> CellRun {
+        let run = self.runner.run(cell, isolation).await;
+        match isolation.layout().and_then(|_| interference::copy_error(&run.output(), &[])) {
+            Some(line) => {
+                unmade(cell, format!("the client met an error that its private copy causes: {}", shorten(&line, 200)))
+            }
+            None => run,
+        }
     }
 
     /// A lock, a port or a lack of CPU time can stop a client that would do well by itself.
-    async fn retry_alone(&self) {
+    async fn retry_alone(&self, isolation: &Isolation) {
         let abandoned = |run: &CellRun| run.history.abandoned().map(|_| run.cell);
         let cells: Vec<Cell> = self.runs.borrow().iter().filter_map(abandoned).collect();
         let mut recovered = 0;
-        for cell in cells.into_iter().filter(|_| self.job.jobs > 1) {
+        for cell in cells {
             self.stage(&format!("{cell} again, alone"));
-            let run = self.run(self.plan(cell)).await;
+            let run = self.run(cell, isolation).await;
             recovered += usize::from(run.history.abandoned().is_none());
             self.keep(run);
         }
-        if recovered > 0 {
-            let cells = counted(recovered, "cell");
-            self.notes
-                .borrow_mut()
-                .push(format!("{cells} could be judged only with no other copy of the client running."));
-        }
+        let note =
+            format!("{} could be judged only with no other copy of the client running.", counted(recovered, "cell"));
+        self.notes.borrow_mut().extend((recovered > 0).then_some(note));
     }
 
-    async fn confirm(&self) {
-        let mut doubted: BTreeMap<Cause, Cell> = BTreeMap::new();
-        for run in self.runs.borrow().iter() {
-            for breach in run.judgement.breaches.iter().filter(|breach| breach.needs_confirming()) {
-                // The slow server shows a hasty signal most surely, and never makes a client wait long.
-                let chosen = doubted.entry(cause(run.cell, breach)).or_insert(run.cell);
-                if run.cell.server == Manner::Slow {
-                    *chosen = run.cell;
-                }
-            }
+    /// Some violations rest on the client's own timers, which a busy machine can outrun.
+    async fn confirm(&self, isolation: &Isolation) {
+        let habits = self.habits();
+        let shown_by =
+            |run: &CellRun| self.judge(run, &habits).violations.into_iter().map(|it| (run.cell, it)).collect_vec();
+        let mut doubted = self.runs.borrow().iter().flat_map(shown_by).collect_vec();
+        doubted.retain(|(cell, violation)| violation.needs_confirming && self.counts(*cell, violation));
+        // The slow server shows a hasty signal most surely, and never makes a client wait long.
+        doubted.sort_by_key(|(cell, _)| cell.server != Manner::Slow);
+        for (cell, sought) in doubted.into_iter().unique_by(|(_, it)| (it.rule, it.signature.clone())) {
+            self.stage(&format!("confirming {}", cell.finding(sought.rule)));
+            let attempt = async |_| {
+                let again = self.judge(&self.run(cell, isolation).await, &habits);
+                Some(again.violations.into_iter().find(|violation| violation.has_the_cause_of(&sought)))
+            };
+            let came_back = Sample::take(StopRule::first_hit(CONFIRMING_TRIES), 1, attempt).await.first().is_some();
+            self.confirmed.borrow_mut().insert((sought.rule, sought.signature), came_back);
         }
-        for (sought, cell) in doubted {
-            self.stage(&format!("confirming {}:{}", cell.ending, sought.0.1));
-            let mut came_back = false;
-            for _ in 0..CONFIRMING_TRIES {
-                let breaches = self.run(self.plan(cell)).await.judgement.breaches;
-                came_back = breaches.iter().any(|breach| cause(cell, breach) == sought);
-                if came_back {
-                    break;
-                }
-            }
-            self.confirmed.borrow_mut().insert(sought, came_back);
-        }
-    }
-
-    fn plan(&self, cell: Cell) -> ClientPlan {
-        let Job { command, env, cwd, grace, deadline, startup_timeout, .. } = self.job.clone();
-        let (launch, redactor) = (Launch { command, env, cwd, unset: Vec::new() }, self.redactor.clone());
-        ClientPlan { launch, cell, grace, deadline, startup_timeout, redactor }
-    }
-
-    fn control_plan(&self, cell: Cell) -> ClientPlan {
-        let command =
-            [machine::THIS_EXECUTABLE.as_str(), SPECIMEN_CLIENT, SERVER_PLACEHOLDER, "attached", "only-in-close"];
-        ClientPlan {
-            launch: Launch { command: command.map(String::from).into(), ..Launch::default() },
-            grace: Duration::from_millis(50),
-            deadline: DEFAULT_DEADLINE,
-            startup_timeout: DEFAULT_DEADLINE,
-            ..self.plan(cell)
-        }
-    }
-
-    async fn run(&self, plan: ClientPlan) -> CellRun {
-        let mut cpu = self.cpus.acquire().await.ok();
-        let history = self.workers.run(&plan, |notice| drop(cpu.take_if(|_| matches!(notice, Notice::Idle)))).await;
-        let judgement = rules::apply(Evidence { cell: plan.cell, history: &history, deadline: plan.deadline });
-        CellRun { cell: plan.cell, history, judgement }
     }
 
     fn keep(&self, run: CellRun) {
         let mut runs = self.runs.borrow_mut();
         runs.retain(|earlier| earlier.cell != run.cell);
         runs.push(run);
-        runs.sort_by_key(|run| self.job.cells.iter().position(|cell| *cell == run.cell));
-        let causes = runs.iter().flat_map(|run| run.judgement.breaches.iter().map(|breach| cause(run.cell, breach)));
-        let findings = causes.collect::<BTreeSet<_>>().len();
-        let planned = self.job.cells.iter().filter(|cell| cell.exists_on(Platform::CURRENT)).count();
-        (self.progress)(Progress::Trial { done: runs.len(), planned: Some(planned), findings });
+        runs.sort_by_key(|run| self.cells().position(|cell| cell == run.cell));
+        drop(runs);
+        let (runs, habits) = (self.runs.borrow(), self.habits());
+        let ids = |run: &CellRun| {
+            self.judge(run, &habits).violations.iter().map(|it| run.cell.finding(it.rule)).collect_vec()
+        };
+        let findings = runs.iter().flat_map(ids).unique().count();
+        self.user.show(Progress::Trial { done: runs.len(), planned: Some(self.cells().count()), findings });
     }
 
     fn stage(&self, name: &str) {
-        (self.progress)(Progress::Stage(name.into()));
+        self.user.show(Progress::Stage(name.into()));
     }
 }
 
-fn has_leaked(control: &CellRun) -> Result<(), Unjudged> {
-    if control.judgement.breaches.iter().any(|breach| breach.rule == rules::NO_ORPHANS) {
+fn has_leaked(control: &CellRun, judgement: &Judgement) -> Result<(), Unjudged> {
+    if judgement.violations.iter().any(|violation| violation.rule == rules::NO_ORPHANS) {
         return Ok(());
     }
     let cause = control.history.abandoned().map_or(String::new(), |why| format!(" ({why})"));
     let message =
         format!("the control {} did not leak on this machine, so no verdict would be true{cause}", control.cell);
-    Err(with_output(message, &control.history))
-}
-
-fn is_usable(plain: &ClientHistory) -> Result<(), Unjudged> {
-    let refused = plain.actions().find_map(|(.., action)| match action {
-        Action::Asked { method, reply: Reply::Error } => {
-            Some(format!("the played server cannot answer the client's {method}; have it list tools or call one"))
-        }
-        _ => None,
-    });
-    plain.abandoned().map(String::from).or(refused).map_or(Ok(()), |why| Err(with_output(why, plain)))
-}
-
-fn with_output(message: String, history: &ClientHistory) -> Unjudged {
-    let (stdout, stderr) = (history.stdout.clone(), history.stderr.clone());
-    unjudged::with_output(message, &History { stdout, stderr, ..History::default() })
+    Err(unjudged::with_output(message, &control.output()))
 }
 
 #[cfg(test)]
@@ -216,7 +198,8 @@ mod tests {
 
     #[test]
     fn a_control_that_does_not_leak_stops_the_run() {
-        let clean = CellRun { cell: MUST_LEAK[0], history: ClientHistory::default(), judgement: Judgement::default() };
-        assert!(has_leaked(&clean).unwrap_err().message.contains("direct/ignores-eof/sigkill did not leak"));
+        let clean = CellRun { cell: MUST_LEAK[0], history: ClientHistory::default(), copy: CopyRecord::default() };
+        let stopped = has_leaked(&clean, &Judgement::default()).unwrap_err();
+        assert!(stopped.message.contains("direct/ignores-eof/sigkill did not leak"));
     }
 }

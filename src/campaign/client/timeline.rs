@@ -1,48 +1,54 @@
 //! Tells a cell's history in a few lines.
 
+use crate::campaign::repro::timeline::without_the_middle;
 use crate::model::{
-    Action, ClientHistory, Lane, Mark, Moment, Observation, Part, Process, Reply, SignalName, millis, shorten,
+    Action, Cell, ClientHistory, Lane, Mark, Moment, Observation, Part, Played, Process, Reply, ServerFailure,
+    SignalName, millis, shorten,
 };
 
-const MOST_MOMENTS: usize = 40;
-
-pub fn of(history: &ClientHistory) -> Vec<Moment> {
+pub fn of(cell: Cell, history: &ClientHistory) -> Vec<Moment> {
+    // A picture has one lane for stdin, which stays open as long as any copy has its own.
+    let is_one_copy = history.copies().len() == 1;
     let moment = |(at, seen): &(std::time::Duration, Observation)| {
-        told(history, seen).map(|(lane, text)| Moment {
+        told(cell, history, seen).map(|(lane, text)| Moment {
             at_ms: millis(*at),
             lane,
             text,
             mark: mark(seen),
-            closes: closes(seen),
+            closes: if is_one_copy { closes(seen) } else { Vec::new() },
             processes: still_running(history, *at, seen),
             ..Moment::default()
         })
     };
-    let mut moments: Vec<Moment> = history.events.iter().filter_map(moment).collect();
-    // A shim and its server see the same end of stdin.
-    moments.dedup_by(|later, earlier| later.lane == Lane::Stdin && later.text == earlier.text);
-    moments.split_off(moments.len().saturating_sub(MOST_MOMENTS))
+    without_the_middle(history.events.iter().filter_map(moment).collect())
 }
 
-fn told(history: &ClientHistory, seen: &Observation) -> Option<(Lane, String)> {
+fn told(cell: Cell, history: &ClientHistory, seen: &Observation) -> Option<(Lane, String)> {
     Some(match seen {
         Observation::Played(who, action) => {
             let name = name(who.part, who.pid);
             match action {
                 Action::Started { .. } => (Lane::Process, format!("{name} started")),
-                Action::Asked { method, reply: Reply::Result } => (Lane::Stdin, format!("{method}, answered")),
-                Action::Asked { method, reply: Reply::Error } => {
-                    (Lane::Stdin, format!("{method}, answered with an error"))
-                }
-                Action::Asked { method, reply: Reply::HeldBack } => (Lane::Stdin, format!("{method}, reply held back")),
-                Action::SawEof => (Lane::Stdin, "stdin closed".into()),
+                Action::Requested { method, .. } => (Lane::Stdin, format!("{method} to {name}")),
+                Action::Asked { method, reply: Reply::Error } => (Lane::Stdout, format!("an error for {method}")),
+                Action::Asked { method, reply: Reply::HeldBack } => (Lane::Stdout, format!("no reply to {method}")),
+                Action::Cancelled { method } => (Lane::Stdin, format!("{method} cancelled")),
+                Action::Flawed { text, .. } => (Lane::Stdin, text.clone()),
+                Action::Failing { .. } => (Lane::Process, format!("{name} {}", cell.failure?.in_words())),
+                Action::Recovered => (Lane::Process, format!("{name} is ready")),
+                Action::Released => (Lane::Stdout, format!("{name} is in use")),
+                // A shim and its server see the same end of stdin.
+                Action::SawEof if who.part == Part::Shim => return None,
+                Action::SawEof => (Lane::Stdin, format!("stdin of {name} closed")),
+                Action::SawExit => (Lane::Stdin, format!("exit to {name}")),
                 Action::Signalled(signal) => (Lane::Host, format!("{name} got {signal}")),
                 Action::Leaving => (Lane::Process, format!("{name} exited by itself")),
-                Action::Greeted { .. } | Action::Expired => return None,
+                Action::Asked { .. } | Action::Greeted { .. } | Action::Expired => return None,
             }
         }
         Observation::Gone { pid } => match history.actions().rfind(|(_, who, _)| who.pid == *pid) {
             Some((.., Action::Leaving)) => return None,
+            Some((_, who, _)) if has_died(cell, history, who) => return None,
             Some((_, who, _)) => (Lane::Process, format!("{} was killed", name(who.part, *pid))),
             None => (Lane::Process, format!("the client's child (pid {pid}) has gone")),
         },
@@ -56,11 +62,18 @@ fn told(history: &ClientHistory, seen: &Observation) -> Option<(Lane, String)> {
     })
 }
 
+fn has_died(cell: Cell, history: &ClientHistory, who: Played) -> bool {
+    cell.failure.is_some_and(ServerFailure::is_fatal)
+        && history.time_when(who, |it| matches!(it, Action::Failing { .. })).is_some()
+}
+
 fn mark(seen: &Observation) -> Option<Mark> {
     match seen {
         Observation::Played(_, Action::Started { .. }) => Some(Mark::Started),
-        Observation::SignalledClient(_) | Observation::Played(_, Action::Signalled(_)) => Some(Mark::Fault),
-        Observation::Traced(_) => Some(Mark::Trouble),
+        Observation::SignalledClient(_) | Observation::Played(_, Action::Signalled(_) | Action::Failing { .. }) => {
+            Some(Mark::Fault)
+        }
+        Observation::Traced(_) | Observation::Played(_, Action::Flawed { .. }) => Some(Mark::Trouble),
         Observation::Exited { .. } => Some(Mark::Exited),
         Observation::GraceOver => Some(Mark::LeftBehind),
         Observation::Overdue { .. } => Some(Mark::Overdue),

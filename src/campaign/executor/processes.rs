@@ -1,8 +1,9 @@
 //! The executor that runs each spec in real processes, and opens the private copies for them.
 
 use super::interface::{Executor, Watch};
+use crate::driver::client::ClientPlan;
 use crate::driver::{CopySpec, ForkServer, ForkServerSpec, Notice, Spec, Worker, Workers};
-use crate::model::{Abandoned, History};
+use crate::model::{Abandoned, ClientHistory, CopyRecord, History};
 use crate::sys::private_copy::{CopyId, Layout};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
@@ -71,6 +72,22 @@ impl<'a> Processes<'a> {
         let needs_a_network = || History::only(Abandoned::Interference("the server tried the network".into()));
         let was_cut_short = copy.used_the_network && !outlasts_the_network;
         Ok(History { copy, ..if was_cut_short { needs_a_network() } else { history } })
+    }
+
+    /// Runs one cell of a client. With a layout, it runs in a new private copy.
+    pub async fn run_a_cell(
+        &self,
+        plan: ClientPlan,
+        layout: Option<&Layout>,
+        watch: impl FnMut(&Notice<ClientHistory>),
+    ) -> Result<(ClientHistory, CopyRecord), Abandoned> {
+        let Some(layout) = layout.cloned() else {
+            return Ok((self.workers.run(&plan, watch).await, CopyRecord::default()));
+        };
+        let (copy, mut holder) = self.open(&CopySpec { layout, within: None, outlasts_the_network: true }).await?;
+        let history = self.workers.run(&ClientPlan { copy: Some(copy), ..plan }, watch).await;
+        holder.wake(0).await;
+        Ok((history, holder.finish(|_| ()).await.map_err(Abandoned::NoCopy)?))
     }
 
     /// Runs each life that needs a worker of its own while the first worker waits for that. Also says whether the first

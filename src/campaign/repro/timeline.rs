@@ -162,7 +162,7 @@ fn group_to_join<'g, 'a>(groups: &'g mut [Group<'a>], event: &Event, text: &str)
     })
 }
 
-fn without_the_middle(mut moments: Vec<Moment>) -> Vec<Moment> {
+pub fn without_the_middle(mut moments: Vec<Moment>) -> Vec<Moment> {
     if moments.len() > KEPT_AT_START + 1 + KEPT_AT_END {
         let middle = KEPT_AT_START..moments.len() - KEPT_AT_END;
         let text = format!("… {} left out", counted(middle.len(), "line"));

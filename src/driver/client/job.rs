@@ -6,6 +6,7 @@ use super::trial::{self, ClientTrial};
 use crate::driver::process_tree::ProcessTree;
 use crate::driver::task::{Task, TaskKind};
 use crate::model::{Abandoned, ClientHistory};
+use crate::sys::private_copy::CopyId;
 use std::io;
 use std::path::Path;
 use tempfile::TempDir;
@@ -21,6 +22,10 @@ impl Task for ClientPlan {
 
     fn create_folder(&self) -> io::Result<Option<TempDir>> {
         stub::create_folder().map(Some)
+    }
+
+    fn copy(&self) -> Option<CopyId> {
+        self.copy
     }
 
     fn run(&self, tree: &mut ProcessTree, folder: Option<&Path>) -> io::Result<ClientHistory> {

@@ -1,4 +1,4 @@
-//! A trial of a client: runs one cell of the matrix against one fresh client, and only records.
+//! A trial of a client: runs one cell against one fresh client, and only records.
 
 mod job;
 mod plan;

@@ -15,6 +15,8 @@ pub struct PlayedProcesses {
     /// The last server to get a request beyond the handshake.
     pub in_use: Option<Played>,
     known: BTreeSet<Pid>,
+    /// The spawned processes that have been told to go, or have gone.
+    stopped: BTreeSet<Pid>,
 }
 
 impl PlayedProcesses {
@@ -30,6 +32,16 @@ impl PlayedProcesses {
             Action::Asked { .. } => self.in_use = Some(who),
             _ => {}
         }
+    }
+
+    /// Says whether that is news.
+    pub fn stop(&mut self, spawn: Pid) -> bool {
+        self.known.contains(&spawn) && self.stopped.insert(spawn)
+    }
+
+    /// Whether the server in use has been told to go, or has gone.
+    pub fn is_closing(&self) -> bool {
+        self.in_use.is_some_and(|server| self.stopped.contains(&server.spawn) || !self.running.contains(&server.pid))
     }
 
     pub fn any_started(&self) -> bool {

@@ -1,7 +1,8 @@
 //! The executable that `{server}` names, and the pipe on which its processes report.
 
+use super::plan::ClientPlan;
 use crate::driver::spec::Launch;
-use crate::model::{Action, Cell, Played, SERVER_PLACEHOLDER};
+use crate::model::{Action, Played, SERVER_PLACEHOLDER};
 use crate::specimen::client::Script;
 use crate::sys::streams::{ReadEnd, Reader, Waitable};
 use crate::sys::{lineage, procs};
@@ -34,8 +35,9 @@ pub fn create_folder() -> io::Result<TempDir> {
 }
 
 impl Stub {
-    pub fn install(folder: &Path, cell: Cell, lifetime: Duration) -> io::Result<Self> {
-        let script = Script { cell, worker: procs::own_pid(), pipe: folder.join("pipe"), lifetime };
+    pub fn install(folder: &Path, plan: &ClientPlan, lifetime: Duration) -> io::Result<Self> {
+        let ClientPlan { cell, protocol, .. } = *plan;
+        let script = Script { cell, protocol, worker: procs::own_pid(), pipe: folder.join("pipe"), lifetime };
         let path = script.install(folder)?.to_string_lossy().into_owned();
         Ok(Self { path, pipe: Reader::named(&script.pipe)?, lines: Lines::new(PIPE_SIZE) })
     }

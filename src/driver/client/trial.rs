@@ -10,20 +10,23 @@ use crate::driver::recorder::Recorder;
 use crate::driver::spec::Notice;
 use crate::model::{
     Abandoned, Action, Cell, ClientHistory, Ending, Endpoint, EventKind, Footprint, Manner, Observation, Played,
-    SLOW_EXIT, Status, Stdio, Target, seconds, select,
+    SLOW_EXIT, SignalName, Status, Stdio, Target, seconds, select,
 };
 use crate::sys::lineage;
 use crate::sys::streams::{ChildEnd, ReadEnd, Reader, WriteEnd, Writer};
 use crate::sys::tree::TreeControl;
 use std::io;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const SAMPLE_PERIOD: Duration = Duration::from_millis(15);
 /// Dozens of cells may sit out their deadline together.
 const SLEEPY_SAMPLE_PERIOD: Duration = Duration::from_millis(100);
 const IDLE_AFTER: Duration = Duration::from_millis(30);
 const MOST_EVENTS: usize = 2000;
+/// The deadline starts anew with each server that the client starts, uses or stops, but only for this many deadlines in
+/// all, because a host may open sessions without end.
+const MOST_DEADLINES: u32 = 3;
 
 /// Why a cell cannot be judged.
 pub struct Stopped(pub String);
@@ -49,11 +52,10 @@ pub struct ClientTrial<'a, 'os> {
     outputs: [Log; 2],
     /// Of the command, which may be a launcher that exits before the client.
     status: Option<Status>,
-    /// The charged times at which the ending began, and at which the client had gone.
+    /// The charged times at which the first server started, the deadline last began, and the client had gone.
+    first_start: Option<Duration>,
     anchor: Duration,
     gone_at: Option<Duration>,
-    /// The server in use has had EOF or a signal, or has gone.
-    is_closing: bool,
     footprint: Footprint,
 }
 
@@ -66,7 +68,7 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
             plan,
             tree,
             lifeline: Lifeline::default(),
-            stub: Stub::install(folder, plan.cell, wall_clock_cap(plan))?,
+            stub: Stub::install(folder, plan, wall_clock_cap(plan))?,
             played: PlayedProcesses::default(),
             recorder: Recorder::new(&plan.redactor),
             events: Vec::new(),
@@ -74,7 +76,7 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
             status: None,
             anchor: Duration::ZERO,
             gone_at: None,
-            is_closing: false,
+            first_start: None,
             footprint: Footprint::default(),
         };
         let watched = trial
@@ -85,6 +87,9 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
     }
 
     fn finish(mut self, watched: Result<(), Stopped>) -> ClientHistory {
+        if let Some(patience) = self.plan.patience.filter(|_| self.gone_at.is_none() && self.tree.has_started()) {
+            self.ask_to_leave(patience);
+        }
         let swept = self.tree.sweep(&[]).map_err(Stopped::from);
         if let Err(Stopped(why)) = watched.and(swept) {
             self.record(Observation::Abandoned(self.plan.redactor.redact(&why)));
@@ -100,12 +105,24 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
         ClientHistory { events: self.events, stdout, stderr, footprint: self.footprint }
     }
 
-    /// Starts the client, and waits for its first request beyond the handshake.
+    /// Lets a client on its real files save before the sweep. Nothing of this is judged.
+    fn ask_to_leave(&mut self, patience: Duration) {
+        self.lifeline.ignore();
+        self.tree.signal_group(SignalName::Term);
+        let (began, judged) = (Instant::now(), self.events.len());
+        while self.gone_at.is_none() && began.elapsed() < patience {
+            let _ = self.lifeline.wait(self.tree, &[], SAMPLE_PERIOD);
+            let _ = self.catch_up();
+        }
+        self.events.truncate(judged);
+    }
+
+    /// Starts the client, and waits for its first request beyond the handshake. A server that fails may never get one.
     fn connect(&mut self, ends: [ChildEnd; 3]) -> Result<(), Stopped> {
         self.tree.start(&self.stub.fill_in(&self.plan.launch), ends, false)?;
-        while self.played.in_use.is_none() {
+        while !self.is_under_way() {
             let wanted = match self.played.any_started() {
-                true => "make a request beyond the handshake, such as tools/list",
+                true => "make a request beyond the handshake",
                 false => "spawn the server",
             };
             match self.status.filter(|_| self.gone_at.is_some()) {
@@ -121,11 +138,15 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
         Ok(())
     }
 
+    fn is_under_way(&self) -> bool {
+        self.played.in_use.is_some() || (self.plan.cell.failure.is_some() && self.played.any_started())
+    }
+
     fn end_the_client(&mut self) -> Result<(), Stopped> {
         let ending = self.plan.cell.ending;
         let Some(signal) = ending.signal() else { return Ok(()) };
         let is_sent = match self.played.client {
-            _ if self.is_closing => false,
+            _ if self.played.is_closing() => false,
             _ if ending == Ending::Sigint => self.tree.signal(Target::Group, signal),
             // A signal to its launcher would show how that behaves, and not the client.
             Some(client) if Some(client) != self.tree.leader => {
@@ -141,7 +162,7 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
     }
 
     fn await_exit(&mut self) -> Result<(), Stopped> {
-        let Cell { server, ending, .. } = self.plan.cell;
+        let Cell { server, ending, failure, .. } = self.plan.cell;
         let grace = self.plan.grace + if server == Manner::Slow { SLOW_EXIT } else { Duration::ZERO };
         let (mut is_grace_over, mut is_overdue) = (false, false);
         loop {
@@ -153,16 +174,10 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
                 self.record(Observation::GraceOver);
             }
             let output_open = self.outputs.iter().any(|log| log.output.is_read());
-            let is_owed = !has_gone
-                || (ending.is_orderly() && output_open)
-                || (ending == Ending::Close && !self.played.spawned.is_empty());
+            let is_held =
+                (ending.is_orderly() && output_open) || (ending == Ending::Close && !self.played.spawned.is_empty());
+            let is_owed = !has_gone || (is_held && failure.is_none());
             if is_owed && !is_overdue && self.tree.clock.charged >= self.anchor + self.plan.deadline {
-                if ending == Ending::Close && !self.is_closing && !has_gone {
-                    let limit = seconds(self.plan.deadline);
-                    return Err(Stopped(format!(
-                        "the client did not close within {limit} of its request; it has to close and exit by itself"
-                    )));
-                }
                 is_overdue = true;
                 self.record(Observation::Overdue { output_open });
             }
@@ -188,7 +203,7 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
         if self.tree.since_the_last_sample() >= period {
             self.tree.sample(false);
         }
-        if self.played.in_use.is_some() && self.tree.clock.quiet >= IDLE_AFTER {
+        if self.is_under_way() && self.tree.clock.quiet >= IDLE_AFTER {
             self.lifeline.tell_once(Notice::Idle);
         }
         self.catch_up()
@@ -208,8 +223,8 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
         for pid in departed {
             self.played.forget(pid);
             self.record(Observation::Gone { pid });
-            if self.played.in_use.is_some_and(|server| server.spawn == pid || server.pid == pid) {
-                self.begin_closing();
+            if self.played.stop(pid) {
+                self.renew_the_deadline();
             }
         }
         if let Some(status) = self.status.filter(|_| client_left && self.gone_at.is_none()) {
@@ -225,30 +240,36 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
         self.played.learn(who, &action);
         match &mut action {
             Action::Expired => return Err(starved()),
+            Action::Started { .. } | Action::Recovered => self.renew_the_deadline(),
             Action::Asked { method, .. } => {
                 *method = self.recorder.quote(method);
                 // A client may use several servers in turn, but it has only one signal or error to answer for.
-                if self.plan.cell.ending == Ending::Close || !was_asked {
-                    (self.anchor, self.is_closing) = (self.tree.clock.charged, false);
-                }
+                if was_asked { self.renew_the_deadline() } else { self.anchor = self.tree.clock.charged }
+            }
+            Action::Failing { method } => {
+                *method = method.as_ref().map(|method| self.recorder.quote(method));
+                self.renew_the_deadline();
+            }
+            Action::Requested { method: text, .. }
+            | Action::Cancelled { method: text }
+            | Action::Flawed { text, .. } => {
+                *text = self.recorder.quote(text);
             }
             Action::Greeted { name, version, revision } => {
                 name.iter_mut().chain(version).chain([revision]).for_each(|text| *text = self.recorder.quote(text));
             }
-            Action::SawEof | Action::Signalled(_)
-                if self.played.in_use.is_some_and(|server| server.spawn == who.spawn) =>
-            {
-                self.begin_closing();
-            }
+            stop if stop.is_a_stop() && self.played.stop(who.spawn) => self.renew_the_deadline(),
             _ => {}
         }
         self.record(Observation::Played(who, action));
         Ok(())
     }
 
-    fn begin_closing(&mut self) {
-        if !std::mem::replace(&mut self.is_closing, true) && self.plan.cell.ending == Ending::Close {
-            self.anchor = self.tree.clock.charged;
+    fn renew_the_deadline(&mut self) {
+        let now = self.tree.clock.charged;
+        let is_early = now <= *self.first_start.get_or_insert(now) + self.plan.deadline * MOST_DEADLINES;
+        if self.plan.cell.ending == Ending::Close && is_early && self.gone_at.is_none() {
+            self.anchor = now;
         }
     }
 
@@ -258,7 +279,7 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
 }
 
 fn wall_clock_cap(plan: &ClientPlan) -> Duration {
-    (plan.startup_timeout + plan.deadline + plan.grace) * 4 + Duration::from_secs(10)
+    (plan.startup_timeout + plan.deadline * (MOST_DEADLINES + 1) + plan.grace) * 4 + Duration::from_secs(10)
 }
 
 fn starved() -> Stopped {

@@ -1,8 +1,8 @@
-use super::breach::Breach;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, violation};
 use super::{escalates, no_orphans};
-use crate::model::{Impact, Level, Observation, RuleId, seconds};
+use crate::model::{Ending, Impact, Level, Observation, RuleId, seconds};
 use crate::rules::rule::Rule;
+use crate::rules::violation::{Outcome, Violation};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("client-exits"),
@@ -14,6 +14,7 @@ pub const RULE: Rule = Rule {
     exceptions: &[
         "Waiting for a process that it never killed counts against `escalates` alone.",
         "An output that is held open is advice where the orphan that holds it is advice.",
+        "A host, which stays after its sessions, is judged only after Ctrl-C.",
         "`--deadline` changes the 30 s.",
     ],
     fix: "Start the server in a process group of its own and signal the group. After the last signal, close your ends \
@@ -23,11 +24,14 @@ pub const RULE: Rule = Rule {
     ..Rule::USUAL
 };
 
-pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
-    escalates::breach(evidence).is_none().then(|| breach(evidence).into_iter().collect())
+pub fn check(evidence: &Evidence) -> Option<Outcome> {
+    let is_meant_to_stay = evidence.habits.is_a_host && evidence.cell.ending == Ending::Close;
+    let took = evidence.exit().map(|(_, _, after)| after);
+    (!is_meant_to_stay && escalates::broken(evidence).is_none())
+        .then(|| Outcome { took, ..Outcome::of(broken(evidence)) })
 }
 
-fn breach(evidence: &Evidence) -> Option<Breach> {
+fn broken(evidence: &Evidence) -> Option<Violation> {
     let overdue = evidence.overdue()?;
     let when = format!("{} after {}", seconds(evidence.deadline), evidence.occasion());
     if evidence.position(|seen| matches!(seen, Observation::Exited { .. })).is_none_or(|exit| exit > overdue) {
@@ -40,14 +44,14 @@ fn breach(evidence: &Evidence) -> Option<Breach> {
             ),
         };
         let message = format!("The client was still running {when}, {beside}.");
-        return Some(Breach::new(RULE.id, Level::Convention, signature, message, fix));
+        return Some(violation(&RULE, Level::Convention, signature, message, fix));
     }
     evidence.position(|seen| *seen == Observation::Overdue { output_open: true })?;
-    let level = no_orphans::breach(evidence).map_or(Level::Convention, |orphan| orphan.level);
+    let level = no_orphans::broken(evidence).map_or(Level::Convention, |orphan| orphan.level);
     let signature = if level == Level::Advice { "output held by an excused orphan" } else { "output held" };
     let message = format!(
         "The client exited, but {when} a process that it left still held its stdout or stderr, so a reader would hang."
     );
     let fix = "stop all that the client started, or give the server a stderr of its own";
-    Some(Breach::new(RULE.id, level, signature, message, fix))
+    Some(violation(&RULE, level, signature, message, fix))
 }

@@ -1,7 +1,7 @@
-use super::breach::Breach;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, violation};
 use crate::model::{Level, Observation, RuleId, Status, Trace, TraceShape, shorten};
 use crate::rules::rule::Rule;
+use crate::rules::violation::{Outcome, Violation};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("no-crash"),
@@ -22,8 +22,9 @@ pub const RULE: Rule = Rule {
 
 const FIX: &str = "catch the errors of closing: a broken pipe, a process that has gone, a wait that timed out";
 
-pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
-    Some(unhandled(evidence).map(traced).or_else(|| fatal_signal(evidence.status()?)).into_iter().collect())
+pub fn check(evidence: &Evidence) -> Option<Outcome> {
+    let has_closed = evidence.history.copies().iter().any(|copy| copy.stopped.is_some()) || evidence.status().is_some();
+    has_closed.then(|| Outcome::of(unhandled(evidence).map(traced).or_else(|| fatal_signal(evidence.status()?))))
 }
 
 fn unhandled<'a>(evidence: &Evidence<'a>) -> Option<&'a Trace> {
@@ -35,14 +36,14 @@ fn unhandled<'a>(evidence: &Evidence<'a>) -> Option<&'a Trace> {
     certain.or(traces.next_back().filter(|_| evidence.failed()))
 }
 
-fn traced(trace: &Trace) -> Breach {
+fn traced(trace: &Trace) -> Violation {
     let headline = shorten(trace.headline.trim().trim_end_matches('.'), 160);
     let message = format!("The client hit an unhandled error on the way to its own close ({headline}).");
-    Breach { excerpt: trace.excerpt.clone(), ..Breach::new(RULE.id, Level::Convention, &trace.signature, message, FIX) }
+    Violation { excerpt: trace.excerpt.clone(), ..violation(&RULE, Level::Convention, &trace.signature, message, FIX) }
 }
 
-fn fatal_signal(status: Status) -> Option<Breach> {
+fn fatal_signal(status: Status) -> Option<Violation> {
     let name = status.fatal_signal()?.to_string();
     let message = format!("The client died of {name} on the way to its own close.");
-    Some(Breach::new(RULE.id, Level::Convention, name, message, "find the abort or bad access in a debugger"))
+    Some(violation(&RULE, Level::Convention, name, message, "find the abort or bad access in a debugger"))
 }

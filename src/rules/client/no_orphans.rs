@@ -1,8 +1,8 @@
-use super::breach::Breach;
 use super::escalates;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, violation};
 use crate::model::{Action, Ending, Impact, Level, Manner, Observation, Part, Played, RuleId};
 use crate::rules::rule::Rule;
+use crate::rules::violation::{Outcome, Violation};
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("no-orphans"),
@@ -20,25 +20,26 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Start the server in a process group of its own and signal the group, on close and in handlers for SIGINT, \
           SIGTERM and the client's own exit.",
-    exercised_by: "a cell in which the client exits",
+    exercised_by: "a cell in which the client exits, or a host ends a session",
     impact: Impact::Leak,
     ..Rule::USUAL
 };
 
-pub fn check(evidence: &Evidence) -> Option<Vec<Breach>> {
-    let breach = breach(evidence);
-    let is_exercised = breach.is_some() || evidence.status().is_some();
-    (is_exercised && escalates::breach(evidence).is_none()).then(|| breach.into_iter().collect())
+pub fn check(evidence: &Evidence) -> Option<Outcome> {
+    let broken = broken(evidence);
+    let has_ended_a_session = evidence.habits.is_a_host && evidence.started().any(|who| evidence.is_due(who));
+    let is_exercised = broken.is_some() || evidence.status().is_some() || has_ended_a_session;
+    (is_exercised && escalates::broken(evidence).is_none()).then(|| Outcome::of(broken))
 }
 
-pub fn breach(evidence: &Evidence) -> Option<Breach> {
+pub fn broken(evidence: &Evidence) -> Option<Violation> {
     let position = match evidence.status() {
         Some(_) => evidence.position(|seen| *seen == Observation::GraceOver)?,
         None => evidence.overdue()?,
     };
     let mut left = evidence.running_at(position);
     let is_cut_off = |who: &Played| evidence.had_gone(who.spawn, position);
-    left.retain(|who| evidence.status().is_some() || is_cut_off(who));
+    left.retain(|who| evidence.status().is_some() || (is_cut_off(who) && evidence.is_due(*who)));
     if left.is_empty() {
         return None;
     }
@@ -80,9 +81,13 @@ pub fn breach(evidence: &Evidence) -> Option<Breach> {
         ),
         Ending::Close => (Level::Convention, "server", "", "wait for the server to go before the client exits"),
     };
-    let did = if evidence.status().is_some() { "exited" } else { "hung" };
+    let did = match evidence.status() {
+        Some(_) => "exited",
+        None if evidence.habits.is_a_host => "went on",
+        None => "hung",
+    };
     let message = format!("The client {did} after {} and left {} running.{remark}", evidence.occasion(), named(&left));
-    Some(Breach::new(RULE.id, level, signature, message, fix))
+    Some(violation(&RULE, level, signature, message, fix))
 }
 
 fn named(left: &[Played]) -> String {

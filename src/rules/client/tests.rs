@@ -37,17 +37,22 @@ fn judged(server: Manner, ending: Ending, cast: &[Played], rest: &[Observation])
     let events = started.chain([asked]).chain(rest.iter().cloned());
     let events = (0..).map(Duration::from_millis).zip(events).collect();
     let history = ClientHistory { events, ..ClientHistory::default() };
-    apply(Evidence {
-        cell: Cell { server, ending, ..Cell::PLAIN },
-        history: &history,
-        deadline: Duration::from_secs(30),
-    })
+    apply(evidence(Cell::of(SpawnShape::Direct, server, ending), &history, &Habits::default()))
+}
+
+fn evidence<'a>(cell: Cell, history: &'a ClientHistory, habits: &'a Habits) -> Evidence<'a> {
+    let (grace, deadline) = (Duration::from_secs(2), Duration::from_secs(30));
+    Evidence { protocol: Protocol::Mcp, cell, history, habits, grace, deadline }
+}
+
+fn in_words(judgement: &Judgement) -> Vec<String> {
+    judgement.violations.iter().map(|it| format!("{} {} {}", it.rule, it.level, it.signature)).collect()
 }
 
 fn found(server: Manner, ending: Ending, cast: &[Played], rest: &[Observation]) -> Vec<String> {
     let judgement = judged(server, ending, cast, rest);
     assert!(!judgement.exercised.is_empty());
-    judgement.breaches.iter().map(|breach| format!("{} {} {}", breach.rule, breach.level, breach.signature)).collect()
+    in_words(&judgement)
 }
 
 fn on_close(server: Manner, cast: &[Played], rest: &[Observation]) -> Vec<String> {
@@ -152,10 +157,86 @@ fn an_ending_that_did_not_come_about_exercises_nothing() {
     ];
     for (ending, events) in cases {
         let judgement = judged(Polite, ending, &[SERVER], &events);
-        assert!(judgement.skipped.is_some() && judgement.exercised.is_empty(), "{ending} {events:?}");
+        assert!(judgement.exercised.is_empty(), "{ending} {events:?}");
     }
     assert_eq!(
         judged(Polite, Ending::Close, &[SERVER], &[OK, Observation::Abandoned("why".into())]),
         Judgement::default()
     );
+}
+
+const NEWER: Played = Played { pid: 30, part: Part::Server, spawn: 30 };
+const OVERDUE: Observation = Observation::Overdue { output_open: false };
+
+fn started(who: Played) -> Observation {
+    did(who, Action::Started { client: None })
+}
+
+/// Events at so many milliseconds.
+fn history_of(events: &[(u64, Observation)]) -> ClientHistory {
+    let events = events.iter().map(|(ms, seen)| (Duration::from_millis(*ms), seen.clone())).collect();
+    ClientHistory { events, ..ClientHistory::default() }
+}
+
+/// What one rule makes of a server that starts and fails at once. `None` if it is not exercised.
+fn after(failure: ServerFailure, rule: RuleId, habits: &Habits, rest: &[(u64, Observation)]) -> Option<Vec<String>> {
+    let failing = did(SERVER, Action::Failing { method: Some("tools/list".into()) });
+    let history = history_of(&[&[(0, started(SERVER)), (1, failing)], rest].concat());
+    let judgement = apply(evidence(Cell::failing(failure), &history, habits));
+    let own = in_words(&judgement).into_iter().filter_map(|it| Some(it.strip_prefix(rule.as_str())?.trim().to_owned()));
+    judgement.exercised.contains_key(&rule).then(|| own.collect())
+}
+
+#[test]
+fn a_failed_copy_may_go_late_if_the_client_lives_on_after_that() {
+    let pile = |rest: &[(u64, Observation)]| {
+        let replaced = [(3000, started(NEWER)), (3500, did(NEWER, Action::Released))];
+        after(ServerFailure::NoHandshake, NO_PILE_UP, &Habits::default(), &[&replaced, rest].concat()).unwrap()
+    };
+    assert_eq!(pile(&[(9000, gone(SERVER)), (9010, OK)]), ["convention forgotten"]);
+    assert_eq!(pile(&[(40_000, OVERDUE)]), ["convention forgotten"]);
+    assert!(pile(&[(9000, gone(SERVER)), (40_000, OVERDUE)]).is_empty());
+}
+
+#[test]
+fn a_failed_copy_that_stays_after_eof_counts_unless_the_client_has_crashed() {
+    let pile = |status| {
+        let rest = [(3000, did(SERVER, SawEof)), (3001, exited(status)), (5001, Observation::GraceOver)];
+        after(ServerFailure::NoHandshake, NO_PILE_UP, &Habits::default(), &rest)
+    };
+    assert_eq!(pile(Status::SUCCESS).unwrap(), ["convention not ended"]);
+    assert_eq!(pile(Status::Code(1)), None);
+}
+
+#[test]
+fn a_copy_for_another_session_replaces_nothing() {
+    let plain = history_of(&[(0, started(SERVER)), (5, started(NEWER)), (9, gone(SERVER)), (9, gone(NEWER)), (9, OK)]);
+    let waits = [(5, started(NEWER)), (40_000, OVERDUE)];
+    let pile = |habits| after(ServerFailure::NoHandshake, NO_PILE_UP, &habits, &waits);
+    assert_eq!(pile(Habits::of(&plain, std::iter::empty())), None);
+    assert_eq!(pile(Habits::default()).unwrap(), ["convention forgotten"]);
+}
+
+#[test]
+fn a_client_that_always_stays_has_not_hung_on_its_request() {
+    let dead = [(2, gone(SERVER)), (30_002, OVERDUE)];
+    let hang = |stays| after(ServerFailure::DiesInRequest, SETTLES, &Habits { stays, ..Habits::default() }, &dead);
+    assert_eq!([hang(false), hang(true)], [Some(vec!["convention hangs".into()]), None]);
+}
+
+#[test]
+fn a_request_that_ends_with_the_usual_timeout_is_advice() {
+    let habits = Habits { timeout: Some(Duration::from_secs(3)), ..Habits::default() };
+    let ending_at = |ms| after(ServerFailure::DiesInRequest, SETTLES, &habits, &[(2, gone(SERVER)), (ms, OK)]).unwrap();
+    assert_eq!(ending_at(3100), ["advice by its timeout"]);
+    assert!(ending_at(1000).is_empty());
+}
+
+#[test]
+fn only_a_client_that_has_finished_with_a_request_has_failed_to_cancel_it() {
+    let again = (3000, did(SERVER, Action::Requested { method: "tools/list".into(), is_modern: false }));
+    let cancels = |rest: &[_]| after(ServerFailure::NoAnswer, CANCELS, &Habits::default(), rest);
+    assert_eq!(cancels(&[again.clone(), (40_000, OVERDUE)]), None);
+    assert_eq!(cancels(&[again, (3010, OK)]).unwrap(), ["should repeats"]);
+    assert_eq!(cancels(&[(3000, did(SERVER, SawEof)), (3010, OK)]).unwrap(), ["advice closes"]);
 }

@@ -16,6 +16,7 @@ use crate::model::SignalName::{
 };
 use crate::model::*;
 use script::*;
+use std::collections::BTreeMap;
 
 const EXIT_ON_EOF: RuleId = exit_on_eof::RULE.id;
 const ANSWERS_BEFORE_EOF: RuleId = answers_before_eof::RULE.id;

@@ -1,181 +1,186 @@
 //! A client with switchable defects and near misses.
+//!
+//! The correct one connects, makes one request and closes. If a request times out, it cancels and repeats it. If the
+//! server has gone or does not answer its handshake, it ends that copy and tries once more with a new one.
 
-use crate::model::{Platform, SignalName};
+use super::connection::{Connection, Trouble};
+use super::quirks::{Flags, Quirk};
+use super::replies::{HANDSHAKE, SUBSCRIPTION};
+use crate::model::Protocol;
+use crate::specimen::methods::{CAPABILITIES_KEY, MODERN_MCP, PROBE, VERSION_KEY};
 use crate::specimen::{LIFETIME, end_after_lifetime, log};
-use crate::sys::lineage::Group;
-use crate::sys::{Pid, lineage, misbehave};
+use crate::sys::misbehave;
 use clap::Parser;
 use serde_json::{Value, json};
-use std::io::{self, BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Command, ExitCode, Stdio};
-use std::sync::{Mutex, mpsc};
-use std::thread::sleep;
-use std::time::Duration;
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
+use std::thread;
 
 pub const SPECIMEN_CLIENT: &str = "specimen-client";
 
-/// How long it waits after EOF, and again after SIGTERM.
-const PATIENCE: Duration = Duration::from_millis(900);
-
-/// An MCP client with switchable defects, to try `halfclose client` on
-#[derive(Parser)]
-#[command(name = "halfclose specimen-client", no_binary_name = true)]
-struct Flags {
-    /// The server's executable
-    server: String,
-    /// Behaviours to combine [default: correct]
-    #[arg(value_name = "NAME")]
-    quirks: Vec<Quirk>,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Quirk {
-    /// Leaves the server in its own process group, and signals one pid
-    Attached,
-    /// Stops the server only in its own close: not on a signal, nor on an error
-    OnlyInClose,
-    /// Sends SIGTERM with stdin still open
-    SignalsFirst,
-    /// Sends SIGTERM 50 ms after EOF
-    Impatient,
-    /// Never follows SIGTERM with SIGKILL
-    NeverKills,
-    /// After closing, reads the server's stdout to its end
-    DrainsStdout,
-    /// Panics once it has closed
-    PanicsOnClose,
-    /// Near miss: logs alarming words while it closes
-    AlarmingWords,
-    /// Near miss: probes the era with a second process, and kills that at once
-    Probes,
-    /// Near miss: takes an error response in its stride
-    CatchesErrors,
-}
+const METHOD_NOT_FOUND: i64 = -32601;
+const UNSUPPORTED_VERSION: i64 = -32022;
 
 struct Client {
     flags: Flags,
-    server: Mutex<Option<(Child, Group)>>,
+    /// Every one that it has opened. The handler of a signal keeps the lock, which stops the main thread.
+    connections: Mutex<Vec<Arc<Connection>>>,
 }
 
 /// `halfclose specimen-client ARGS…`
 pub fn specimen_client(args: &[String]) -> ExitCode {
     let flags = Flags::try_parse_from(args).unwrap_or_else(|error| error.exit());
-    let client: &'static Client = Box::leak(Box::new(Client { flags, server: Mutex::new(None) }));
-    client.run().map_or_else(
-        |error| {
-            log(&format!("error: {error}"));
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    let client: &'static Client = Box::leak(Box::new(Client { flags, connections: Mutex::default() }));
+    let Err(trouble) = client.run() else { return ExitCode::SUCCESS };
+    log(&format!("error: the request failed: {trouble:?}"));
+    ExitCode::FAILURE
 }
 
 impl Client {
     fn has(&self, quirk: Quirk) -> bool {
-        self.flags.quirks.contains(&quirk)
+        self.flags.has(quirk)
     }
 
-    fn run(&'static self) -> io::Result<()> {
-        if self.has(Quirk::Probes) {
-            self.probe()?;
-        }
-        let (mut server, group, mut replies) = self.spawn()?;
-        let (closing, is_closing) = mpsc::channel();
+    fn run(&'static self) -> Result<(), Trouble> {
         if !self.has(Quirk::OnlyInClose) {
-            misbehave::on_signal(move |signal| {
-                let _ = closing.send(());
-                self.close();
+            let close_and_die = move |signal| {
+                let connections = self.connections.lock().expect("no holder panics");
+                connections.iter().for_each(|connection| connection.close());
                 misbehave::die_by(signal)
-            })?;
+            };
+            misbehave::on_signal(close_and_die).expect("these signals can be handled");
         }
         end_after_lifetime();
-        let mut held = self.server.lock().expect("no holder panics");
-        let identity = json!({ "name": SPECIMEN_CLIENT, "version": env!("CARGO_PKG_VERSION") });
-        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": identity });
-        send(&mut server, json!({ "id": 1, "method": "initialize", "params": hello }))?;
-        receive(&mut replies)?;
-        send(&mut server, json!({ "method": "notifications/initialized" }))?;
-        send(&mut server, json!({ "id": 2, "method": "tools/list" }))?;
-        *held = Some((server, group));
-        drop(held);
-
-        let listed = receive(&mut replies).or_else(|error| self.has(Quirk::CatchesErrors).then_some(()).ok_or(error));
-        if is_closing.try_recv().is_ok() {
-            sleep(LIFETIME);
+        if self.has(Quirk::Probes) {
+            let probe = self.open()?;
+            let _ = probe.ask(0, PROBE, modern_params());
+            probe.kill();
         }
-        if listed.is_ok() || !self.has(Quirk::OnlyInClose) {
-            self.close();
+        if self.has(Quirk::Stays) {
+            let _ = (0..3).try_for_each(|_| self.session_with_a_retry());
+            thread::sleep(LIFETIME);
+        }
+        let done = self.session_with_a_retry();
+        let connections = self.connections.lock().expect("no holder panics").clone();
+        if done.is_ok() || !self.has(Quirk::OnlyInClose) {
+            connections.iter().for_each(|connection| connection.close());
         }
         if self.has(Quirk::DrainsStdout) {
-            io::copy(&mut replies, &mut io::sink())?;
+            connections.iter().for_each(|connection| connection.drain());
         }
         if self.has(Quirk::AlarmingWords) {
             log("ERROR: unhandled exception or panic would be logged here; the server was killed");
         }
         assert!(!self.has(Quirk::PanicsOnClose), "the transport is already closed");
-        listed
+        drop(self.connections.lock());
+        done
     }
 
-    fn spawn(&self) -> io::Result<(Child, Group, BufReader<ChildStdout>)> {
-        let mut command = Command::new(&self.flags.server);
-        // No program starts on Windows without that one.
-        command.env_clear().envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        let (mut server, group) = Group::spawn(&mut command, !self.has(Quirk::Attached))?;
-        let replies = BufReader::new(server.stdout.take().expect("it is piped"));
-        Ok((server, group, replies))
+    fn open(&'static self) -> Result<Arc<Connection>, Trouble> {
+        let mut connections = self.connections.lock().expect("no holder panics");
+        let connection = Arc::new(Connection::open(&self.flags).map_err(|_| Trouble::Gone)?);
+        connections.push(connection.clone());
+        Ok(connection)
     }
 
-    fn probe(&self) -> io::Result<()> {
-        let (mut server, group, mut replies) = self.spawn()?;
-        let meta = json!({
-            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-            "io.modelcontextprotocol/clientCapabilities": {},
+    fn session_with_a_retry(&'static self) -> Result<(), Trouble> {
+        match self.session(false) {
+            Err(Trouble::Gone | Trouble::TimedOut) if !self.has(Quirk::NeverRestarts) => self.session(true),
+            done => done,
+        }
+    }
+
+    fn session(&'static self, is_a_restart: bool) -> Result<(), Trouble> {
+        let server = self.open()?;
+        let done = match self.connect(&server).and_then(|params| self.work(&server, params, is_a_restart)) {
+            Err(Trouble::Refused(_)) if self.has(Quirk::CatchesErrors) => Ok(()),
+            done => done,
+        };
+        if done.is_ok() && self.flags.protocol == Protocol::Lsp {
+            let _ = server.ask(9, "shutdown", Value::Null);
+            server.send(json!({ "method": "exit" }));
+        }
+        match done {
+            _ if self.has(Quirk::ForgetsCopies) => {}
+            Err(_) if self.has(Quirk::OnlyInClose) => {}
+            Err(_) if self.has(Quirk::EndsInBackground) => drop(thread::spawn(move || server.close())),
+            _ => server.close(),
+        }
+        done
+    }
+
+    /// Returns the parameters that each later request needs.
+    fn connect(&self, server: &Connection) -> Result<Value, Trouble> {
+        let probe = || match server.ask(1, PROBE, modern_params()) {
+            Err(Trouble::Refused(UNSUPPORTED_VERSION)) if !self.has(Quirk::AlwaysFallsBack) => {
+                server.ask(2, PROBE, modern_params())
+            }
+            probed => probed,
+        };
+        if self.flags.protocol != Protocol::Mcp || self.has(Quirk::LegacyOnly) {
+            return self.shake_hands(server);
+        } else if self.has(Quirk::NeverProbes) {
+            return self.shake_hands(server).or_else(|_| probe().map(|()| modern_params()));
+        }
+        match probe() {
+            Ok(()) => Ok(modern_params()),
+            Err(Trouble::Refused(METHOD_NOT_FOUND)) if !self.has(Quirk::ModernOnly) => self.shake_hands(server),
+            Err(Trouble::Gone) => Err(Trouble::Gone),
+            Err(trouble) if self.has(Quirk::ModernOnly) || self.has(Quirk::FallsBackOnOneCode) => Err(trouble),
+            Err(_) => self.shake_hands(server),
+        }
+    }
+
+    fn shake_hands(&self, server: &Connection) -> Result<Value, Trouble> {
+        let (version, confirmation) = match self.flags.protocol {
+            Protocol::Mcp => (json!("2025-11-25"), Some("notifications/initialized")),
+            Protocol::Lsp => (Value::Null, Some("initialized")),
+            _ => (json!(1), None),
+        };
+        let hello = json!({ "protocolVersion": version, "capabilities": {}, "clientInfo": identity() });
+        let greeted = server.ask(3, HANDSHAKE, hello);
+        if matches!(greeted, Err(Trouble::TimedOut)) && self.has(Quirk::CancelsHandshake) {
+            self.cancel(server, 3);
+        }
+        greeted?;
+        confirmation.into_iter().for_each(|method| server.send(json!({ "method": method, "params": {} })));
+        Ok(json!({}))
+    }
+
+    fn work(&self, server: &Connection, params: Value, is_a_restart: bool) -> Result<(), Trouble> {
+        if params.get("_meta").is_some() && !(is_a_restart && self.has(Quirk::ForgetsSubscription)) {
+            let wanted = json!({ "notifications": { "toolsListChanged": true }, "_meta": params["_meta"] });
+            server.send(json!({ "id": 4, "method": SUBSCRIPTION, "params": wanted }));
+        }
+        if self.has(Quirk::LogsToStdin) {
+            server.write("connected");
+        }
+        let method = match self.flags.protocol {
+            Protocol::Mcp => "tools/list",
+            Protocol::Lsp => "workspace/symbol",
+            _ => "session/new",
+        };
+        match server.ask(5, method, params.clone()) {
+            Err(Trouble::TimedOut) if self.has(Quirk::NeverCancels) => {}
+            Err(Trouble::TimedOut) => self.cancel(server, 5),
+            answered => return answered,
+        }
+        server.ask(6, method, params)
+    }
+
+    fn cancel(&self, server: &Connection, id: u32) {
+        server.send(match self.flags.protocol {
+            Protocol::Mcp => json!({ "method": "notifications/cancelled", "params": { "requestId": id } }),
+            Protocol::Lsp => json!({ "method": "$/cancelRequest", "params": { "id": id } }),
+            _ => json!({ "method": "$/cancel_request", "params": { "requestId": id } }),
         });
-        send(&mut server, json!({ "id": 0, "method": "server/discover", "params": { "_meta": meta } }))?;
-        receive(&mut replies)?;
-        group.signal(&server, SignalName::Kill);
-        server.wait().map(drop)
-    }
-
-    /// The server is reaped last, so that its pid and group stay its own for every signal.
-    fn close(&self) {
-        let mut held = self.server.lock().expect("no holder panics");
-        let Some((mut server, group)) = held.take() else { return };
-        if self.has(Quirk::SignalsFirst) {
-            group.signal(&server, SignalName::Term);
-            wait_for(&server, PATIENCE);
-        }
-        drop(server.stdin.take());
-        wait_for(&server, if self.has(Quirk::Impatient) { Duration::from_millis(50) } else { PATIENCE });
-        // On Windows, SIGTERM would kill.
-        if !(Platform::CURRENT.is_windows() && self.has(Quirk::NeverKills)) {
-            group.signal(&server, SignalName::Term);
-        }
-        wait_for(&server, PATIENCE);
-        if !self.has(Quirk::NeverKills) {
-            group.signal(&server, SignalName::Kill);
-        }
-        let _ = server.wait();
     }
 }
 
-/// Counts ticks and not the wall clock, so that a machine which holds the server up holds this up too.
-fn wait_for(server: &Child, patience: Duration) {
-    const TICK: Duration = Duration::from_millis(20);
-    let ticks = 0..patience.as_millis().div_ceil(TICK.as_millis());
-    ticks.take_while(|_| lineage::is_running(server.id() as Pid)).for_each(|_| sleep(TICK));
+fn identity() -> Value {
+    json!({ "name": SPECIMEN_CLIENT, "version": env!("CARGO_PKG_VERSION") })
 }
 
-fn send(server: &mut Child, mut message: Value) -> io::Result<()> {
-    message["jsonrpc"] = "2.0".into();
-    server.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(format!("{message}\n").as_bytes())
-}
-
-fn receive(replies: &mut impl BufRead) -> io::Result<()> {
-    let line = replies.lines().next().ok_or(io::ErrorKind::UnexpectedEof)??;
-    match serde_json::from_str::<Value>(&line)?.get("error") {
-        Some(error) => Err(io::Error::other(format!("the server answered {error}"))),
-        None => Ok(()),
-    }
+fn modern_params() -> Value {
+    json!({ "_meta": { VERSION_KEY: MODERN_MCP, CAPABILITIES_KEY: {}, "io.modelcontextprotocol/clientInfo": identity() } })
 }

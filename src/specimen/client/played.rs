@@ -1,6 +1,7 @@
 //! The processes that a client under test spawns: the server, its shim and its child.
 
-use super::replies;
+use super::listener;
+use super::responder::Responder;
 use super::script::{PLAYED_FLAG, Script};
 use crate::model::{Action, Manner, Part, Played, SLOW_EXIT, SignalName, SpawnShape};
 use crate::specimen::log;
@@ -9,7 +10,7 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Write};
 use std::process::{self, Command, ExitCode, Stdio};
-use std::sync::Once;
+use std::sync::{Once, mpsc};
 use std::thread;
 
 /// Followed by a part and the pid that the client spawned.
@@ -75,9 +76,23 @@ impl Player {
             self.tell_of(Played { pid, part: Part::Child, ..self.who }, Action::Started { client: None });
         }
         misbehave::on_signal(|signal| self.on_signal(signal))?;
-        thread::spawn(|| {
-            replies::serve(self.script.cell.ending, |action| self.tell(action));
-            self.on_eof();
+        // One thread listens while the other answers, so that a server which is stuck still reports what it is sent.
+        let (sender, messages) = mpsc::channel();
+        thread::spawn(move || {
+            listener::listen(self.script.protocol, &sender, |action| self.tell(action));
+            if self.script.cell.failure.is_some() {
+                self.tell_of_eof();
+            }
+        });
+        thread::spawn(move || {
+            let mut responder = Responder::start(&self.script, |action| self.tell(action));
+            for message in messages {
+                match responder.is_exit(&message) {
+                    true => self.leave(Action::SawExit, responder.is_stuck()),
+                    false => responder.take(&message),
+                }
+            }
+            self.leave(Action::SawEof, responder.is_stuck());
         });
         self.outstay()
     }
@@ -88,9 +103,15 @@ impl Player {
         Ok(command)
     }
 
-    fn on_eof(&self) {
-        self.tell_of_eof();
+    /// Does what the cell's server does when it is asked to go.
+    fn leave(&self, request: Action, is_stuck: bool) {
+        if request == Action::SawEof {
+            self.tell_of_eof()
+        } else {
+            self.tell(request)
+        }
         match self.script.cell.server {
+            _ if is_stuck => return,
             Manner::Polite => {}
             Manner::Slow => thread::sleep(SLOW_EXIT),
             Manner::IgnoresEof | Manner::Stubborn => return,

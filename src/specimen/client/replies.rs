@@ -1,51 +1,54 @@
-//! What the played server answers: the specimen's MCP, in either era, but for the request that sets off the ending.
+//! What the played server answers when all is well. A client was written for some other server, so nearly any request
+//! gets a result.
 
-use crate::model::{Action, Ending, Reply, shorten};
-use crate::specimen::methods::{self, Answer, Phase, error};
+use crate::model::{Action, Protocol, shorten};
+use crate::specimen::methods::{self, Answer, MODERN_MCP, PROBE, Phase, VERSION_KEY, error};
 use crate::specimen::options::Options;
 use serde_json::{Value, json};
-use std::io::{self, BufRead, Write};
 
-/// Requests that an SDK sends by itself while it connects.
-const CONNECTING: [&str; 4] = ["initialize", "server/discover", "subscriptions/listen", "logging/setLevel"];
-const LONGEST_QUOTE: usize = 200;
+pub const HANDSHAKE: &str = "initialize";
+pub const SUBSCRIPTION: &str = "subscriptions/listen";
 
-/// Returns at the end of stdin.
-pub fn serve(ending: Ending, tell: impl Fn(Action)) {
-    let mut was_asked = false;
-    for line in io::stdin().lock().split(b'\n').map_while(Result::ok) {
-        let message: Value = serde_json::from_slice(&line).unwrap_or_default();
-        let (Some(method), Some(id)) = (message["method"].as_str(), message.get("id")) else { continue };
-        let (params, is_connecting) = (&message["params"], CONNECTING.contains(&method));
-        let outcome = match ending {
-            _ if is_connecting => Some(answer(method, params)),
-            Ending::Close => Some(answer(method, params)),
-            Ending::Crash => Some(Err(error(-32603, "halfclose fails this request on purpose"))),
-            Ending::Sigint | Ending::Sigterm | Ending::Sigkill => None,
-        };
-        let result = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok());
-        if let Some(greeted) = greeting(params, result).filter(|_| !was_asked) {
-            tell(greeted);
+/// A result or an error.
+pub type Outcome = Result<Value, Value>;
+
+/// Whether an SDK sends such a request by itself while it connects.
+pub fn is_connecting(method: &str) -> bool {
+    [HANDSHAKE, PROBE, SUBSCRIPTION, "logging/setLevel", "authenticate"].contains(&method)
+}
+
+/// Whether a request is of MCP's stateless revisions.
+pub fn is_modern(request: &Value) -> bool {
+    request["method"] == PROBE || (request["method"] != HANDSHAKE && !request["params"]["_meta"][VERSION_KEY].is_null())
+}
+
+/// Cuts the client's text short, so that a report to the worker fits into one write.
+pub fn quoted(text: &str) -> String {
+    shorten(text, 200)
+}
+
+pub fn answer(protocol: Protocol, request: &Value) -> Outcome {
+    let (method, params) = (request["method"].as_str().unwrap_or_default(), &request["params"]);
+    let identity = json!({ "name": "halfclose", "version": env!("CARGO_PKG_VERSION") });
+    match (protocol, method) {
+        (Protocol::Mcp, _) => mcp(method, params),
+        (Protocol::Lsp, HANDSHAKE) => {
+            let offered =
+                json!({ "hoverProvider": true, "documentSymbolProvider": true, "workspaceSymbolProvider": true });
+            Ok(json!({ "capabilities": offered, "serverInfo": identity }))
         }
-        if !is_connecting && !std::mem::replace(&mut was_asked, true) {
-            let reply = outcome.as_ref().map_or(Reply::HeldBack, |outcome| match outcome {
-                Ok(_) => Reply::Result,
-                Err(_) => Reply::Error,
-            });
-            tell(Action::Asked { method: shorten(method, LONGEST_QUOTE), reply });
+        (Protocol::Lsp, _) => Ok(Value::Null),
+        (_, HANDSHAKE) => {
+            Ok(json!({ "protocolVersion": 1, "agentCapabilities": {}, "authMethods": [], "agentInfo": identity }))
         }
-        let response = match outcome {
-            Some(Ok(result)) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
-            Some(Err(error)) => json!({ "jsonrpc": "2.0", "id": id, "error": error }),
-            None => continue,
-        };
-        // A broken stdout must not end a server that is meant to stay.
-        let _ = io::stdout().write_all(format!("{response}\n").as_bytes());
+        (_, "session/new") => Ok(json!({ "sessionId": format!("session-{}", std::process::id()) })),
+        (_, "session/prompt") => Ok(json!({ "stopReason": "end_turn" })),
+        _ => Ok(json!({})),
     }
 }
 
-fn answer(method: &str, params: &Value) -> Result<Value, Value> {
-    // A client was written for some other server, so any tool is there and any list is at least empty.
+fn mcp(method: &str, params: &Value) -> Outcome {
+    // Any tool is there, and any list is at least empty.
     let (listed, params) = match method {
         "tools/call" => (None, &json!({ "name": "slow", "_meta": params["_meta"] })),
         "prompts/list" => (Some("prompts"), params),
@@ -55,6 +58,12 @@ fn answer(method: &str, params: &Value) -> Result<Value, Value> {
     };
     let method = if listed.is_some() { "tools/list" } else { method };
     match methods::answer(&Options::default(), &mut Phase::Running, method, params) {
+        Answer::Result(mut result) if method == PROBE => {
+            // Without this a client has no reason to subscribe.
+            result["capabilities"]["tools"]["listChanged"] = true.into();
+            Ok(result)
+        }
+        Answer::Subscription => Ok(json!({})),
         Answer::Result(result) | Answer::Slow(_, result) => Ok(result),
         Answer::List(mut result) => {
             if let Some((key, members)) = listed.zip(result.as_object_mut()) {
@@ -67,14 +76,32 @@ fn answer(method: &str, params: &Value) -> Result<Value, Value> {
             Ok(result)
         }
         Answer::Error(error) => Err(error),
-        Answer::Note(..) | Answer::Subscription | Answer::UnknownMethod => Err(error(-32601, "Method not found")),
+        Answer::Note(..) | Answer::UnknownMethod => Err(error(-32601, "Method not found")),
     }
 }
 
-fn greeting(params: &Value, result: Option<&Value>) -> Option<Action> {
-    let meta = |key: &str| &params["_meta"][format!("io.modelcontextprotocol/{key}")];
-    let text = |value: &Value| value.as_str().map(|text| shorten(text, LONGEST_QUOTE));
-    let revision = result.and_then(|result| text(&result["protocolVersion"])).or(text(meta("protocolVersion")))?;
-    let info = params.get("clientInfo").unwrap_or(meta("clientInfo"));
+/// What a subscription gets in place of a response.
+pub fn acknowledgement(request: &Value) -> Value {
+    let meta = json!({ "io.modelcontextprotocol/subscriptionId": request["id"] });
+    let params = json!({ "notifications": request["params"]["notifications"], "_meta": meta });
+    json!({ "jsonrpc": "2.0", "method": "notifications/subscriptions/acknowledged", "params": params })
+}
+
+pub fn unsupported_version(request: &Value) -> Value {
+    let params = &request["params"];
+    let mut refusal = error(-32022, "Unsupported protocol version");
+    let requested = params.get("protocolVersion").unwrap_or(&params["_meta"][VERSION_KEY]);
+    refusal["data"] = json!({ "supported": [MODERN_MCP], "requested": requested });
+    refusal
+}
+
+/// What a request and its result tell of the client.
+pub fn greeting(protocol: Protocol, request: &Value, result: Option<&Value>) -> Option<Action> {
+    let (params, text) = (&request["params"], |value: &Value| value.as_str().map(quoted));
+    let revision = match protocol {
+        Protocol::Mcp => result.and_then(|it| text(&it["protocolVersion"])).or(text(&params["_meta"][VERSION_KEY]))?,
+        _ => protocol.facts().revisions.first().filter(|_| request["method"] == HANDSHAKE)?.to_string(),
+    };
+    let info = params.get("clientInfo").unwrap_or(&params["_meta"]["io.modelcontextprotocol/clientInfo"]);
     Some(Action::Greeted { name: text(&info["name"]), version: text(&info["version"]), revision })
 }

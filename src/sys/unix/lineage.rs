@@ -89,6 +89,8 @@ impl Group {
         if is_apart {
             command.process_group(0);
         }
+        // SAFETY: setting the mask is async-signal-safe. The client blocks signals, and a child would inherit that.
+        unsafe { command.pre_exec(|| Ok(nix::sys::signal::SigSet::empty().thread_set_mask()?)) };
         Ok((command.spawn()?, Self { is_apart }))
     }
 

@@ -60,6 +60,11 @@ pub fn parent_pid() -> u32 {
     std::os::unix::process::parent_id()
 }
 
+/// Gives the reader of stdout its EOF. Later writes go nowhere.
+pub fn close_stdout() -> io::Result<()> {
+    Ok(nix::unistd::dup2_stdout(File::options().write(true).open("/dev/null")?)?)
+}
+
 pub fn stdin_is_a_socket() -> bool {
     use std::os::unix::fs::FileTypeExt;
     let stdin = io::stdin().as_fd().try_clone_to_owned().map(File::from);

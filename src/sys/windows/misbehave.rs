@@ -38,6 +38,12 @@ pub fn parent_pid() -> u32 {
     PARENT.as_ref().filter(|parent| !parent.has_ended()).map_or(0, |parent| parent.pid as u32)
 }
 
+/// Gives the reader of stdout its EOF. Nothing may be written afterwards.
+pub fn close_stdout() -> io::Result<()> {
+    // SAFETY: the handle is open, and the caller no longer uses it.
+    handles::check(unsafe { windows_sys::Win32::Foundation::CloseHandle(io::stdout().as_raw_handle()) }).map(drop)
+}
+
 pub fn stdin_is_a_socket() -> bool {
     false
 }

@@ -1,0 +1,75 @@
+//! What a client's other cells have shown of it, which a rule needs in order to judge this one fairly.
+
+use crate::model::{Action, Cell, ClientHistory, Flaw, Instance, Observation, ServerFailure};
+use std::time::Duration;
+
+pub(super) const HANDSHAKE: &str = "initialize";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Habits {
+    /// It does not exit even when all goes well, so its staying says nothing of a request.
+    pub stays: bool,
+    /// It stays on purpose: it keeps its server, or has had several sessions. One that ends its only session and then
+    /// stays has hung.
+    pub is_a_host: bool,
+    /// How many copies it starts when all goes well, if it uses some of them side by side. Otherwise 0.
+    pub parallel_copies: usize,
+    /// What it writes to stdin even when all goes well.
+    pub flaws: Vec<Flaw>,
+    /// How long it waited for a request that got no answer.
+    pub timeout: Option<Duration>,
+    /// It fell back to `initialize` when its probe failed, in some cell.
+    pub falls_back: bool,
+}
+
+impl Habits {
+    pub fn of<'a>(plain: &ClientHistory, cells: impl Iterator<Item = (Cell, &'a ClientHistory)> + Clone) -> Self {
+        let copies = plain.copies();
+        let sessions: Vec<&Instance> = copies.iter().filter(|copy| copy.asked.is_some()).collect();
+        let stays = plain.time_of(|seen| matches!(seen, Observation::Exited { .. })).is_none();
+        let overlap = |pair: &[Instance]| pair[0].stopped.is_none_or(|stopped| stopped > pair[1].started);
+        let histories_where = |wanted: fn(ServerFailure) -> bool| {
+            cells.clone().filter(move |(cell, _)| cell.failure.is_some_and(wanted)).map(|(_, history)| history)
+        };
+        Self {
+            stays,
+            is_a_host: stays && (sessions.len() > 1 || sessions.iter().any(|copy| copy.stopped.is_none())),
+            parallel_copies: if copies.windows(2).any(overlap) { copies.len() } else { 0 },
+            flaws: flaws(plain).map(|(flaw, _)| flaw).collect(),
+            timeout: histories_where(|it| it == ServerFailure::NoAnswer).find_map(time_to_react),
+            falls_back: histories_where(ServerFailure::is_legacy).any(has_fallen_back),
+        }
+    }
+}
+
+pub(super) fn flaws(history: &ClientHistory) -> impl Iterator<Item = (Flaw, &str)> {
+    history.actions().filter_map(|(.., action)| match action {
+        Action::Flawed { flaw, text } => Some((*flaw, text.as_str())),
+        _ => None,
+    })
+}
+
+/// Whether `initialize` followed a request of MCP 2026-07-28.
+pub(super) fn has_fallen_back(history: &ClientHistory) -> bool {
+    history.requests().skip_while(|(.., is_modern)| !is_modern).any(|(_, _, method, _)| method == HANDSHAKE)
+}
+
+/// The method of the request at which the server first failed.
+pub(super) fn failed_method(history: &ClientHistory) -> Option<&str> {
+    history.actions().find_map(|(.., action)| match action {
+        Action::Failing { method } => method.as_deref(),
+        _ => None,
+    })
+}
+
+/// The time from the server's failure to the first sign that the client has stopped waiting for that request.
+pub(super) fn time_to_react(history: &ClientHistory) -> Option<Duration> {
+    let failed = history.time_of(|seen| matches!(seen, Observation::Played(_, Action::Failing { .. })))?;
+    let is_a_reaction = |seen: &Observation| match seen {
+        Observation::Played(_, Action::Requested { method, .. }) => Some(method.as_str()) == failed_method(history),
+        Observation::Played(_, Action::Started { .. } | Action::Cancelled { .. }) | Observation::Exited { .. } => true,
+        Observation::Played(_, action) => action.is_a_stop(),
+        _ => false,
+    };
+    history.events.iter().find(|(at, seen)| *at > failed && is_a_reaction(seen)).map(|(at, _)| *at - failed)
+}

@@ -1,0 +1,131 @@
+//! Reads the played server's stdin, and reports the client's requests, its cancellations and what it may not send.
+
+use super::replies::{HANDSHAKE, is_modern, quoted};
+use crate::model::{Action, Flaw, Protocol};
+use crate::specimen::frames::Frames;
+use serde_json::Value;
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::sync::mpsc::Sender;
+
+/// A copy reports no more requests than this, so that a busy client cannot fill the history.
+const MOST_REQUESTS: usize = 30;
+
+#[derive(Default)]
+struct Listener {
+    /// The method of each request, by its id as JSON text.
+    methods: HashMap<String, String>,
+    requests: usize,
+    /// Each is reported once.
+    flaws: Vec<Flaw>,
+    is_modern: bool,
+    is_shut_down: bool,
+}
+
+/// Passes each message on, and returns at the end of stdin.
+pub fn listen(protocol: Protocol, messages: &Sender<Value>, tell: impl Fn(Action)) {
+    let (mut frames, mut listener) = (Frames::new(protocol.facts().framing), Listener::default());
+    let mut buffer = [0; 16 * 1024];
+    while let Ok(count @ 1..) = io::stdin().read(&mut buffer) {
+        frames.feed(&buffer[..count]);
+        while let Some(body) = frames.next_body() {
+            let batch = match serde_json::from_slice(body) {
+                _ if body.trim_ascii().is_empty() => continue,
+                Ok(Value::Array(batch)) if !batch.is_empty() => batch,
+                parsed => vec![parsed.unwrap_or_default()],
+            };
+            for message in batch {
+                if let Some(flaw) = listener.flaw(protocol, &message).filter(|flaw| !listener.flaws.contains(flaw)) {
+                    listener.flaws.push(flaw);
+                    tell(Action::Flawed { flaw, text: quoted(String::from_utf8_lossy(body).trim()) });
+                }
+                listener.hear(protocol, &message).into_iter().for_each(&tell);
+                let _ = messages.send(message);
+            }
+        }
+    }
+}
+
+/// The id of the request that a message cancels, in any protocol.
+pub fn cancelled_id(message: &Value) -> Option<&Value> {
+    match message["method"].as_str()? {
+        "notifications/cancelled" | "$/cancel_request" => message["params"].get("requestId"),
+        "$/cancelRequest" => message["params"].get("id"),
+        _ => None,
+    }
+}
+
+impl Listener {
+    fn hear(&mut self, protocol: Protocol, message: &Value) -> Option<Action> {
+        let method = message["method"].as_str()?;
+        let Some(id) = message.get("id") else {
+            let cancelled = match method {
+                "session/cancel" => "session/prompt",
+                _ => self.methods.get(&cancelled_id(message)?.to_string())?,
+            };
+            return Some(Action::Cancelled { method: quoted(cancelled) }).filter(|_| self.requests <= MOST_REQUESTS);
+        };
+        self.methods.insert(id.to_string(), method.into());
+        self.requests += 1;
+        self.is_modern = is_modern(message);
+        self.is_shut_down |= protocol.facts().has_exit_request && method == "shutdown";
+        Some(Action::Requested { method: quoted(method), is_modern: self.is_modern })
+            .filter(|_| self.requests <= MOST_REQUESTS)
+    }
+
+    fn flaw(&self, protocol: Protocol, message: &Value) -> Option<Flaw> {
+        let is_a_response = message.get("result").is_some() != message.get("error").is_some();
+        let cancelled = cancelled_id(message).filter(|_| protocol == Protocol::Mcp);
+        match (message["method"].as_str(), cancelled.map(|id| self.methods.get(&id.to_string()))) {
+            _ if message["jsonrpc"] != "2.0" => Some(Flaw::NotAMessage),
+            (None, _) if !is_a_response => Some(Flaw::NotAMessage),
+            (None, _) => self.is_modern.then_some(Flaw::Response),
+            (Some(method), _) if self.is_shut_down && method != "exit" => Some(Flaw::AfterShutdown),
+            (_, Some(None)) => Some(Flaw::CancelsNothing),
+            (_, Some(Some(method))) if method == HANDSHAKE => Some(Flaw::CancelsTheHandshake),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    /// The flaw of the last message.
+    fn flaw(protocol: Protocol, messages: &[Value]) -> Option<Flaw> {
+        let (mut listener, mut flaw) = (Listener::default(), None);
+        for mut message in messages.iter().cloned() {
+            message["jsonrpc"] = "2.0".into();
+            flaw = listener.flaw(protocol, &message);
+            listener.hear(protocol, &message);
+        }
+        flaw
+    }
+
+    #[test]
+    fn a_cancellation_names_a_request_that_was_sent_and_is_no_handshake() {
+        let cancel = |id: Value| json!({ "method": "notifications/cancelled", "params": { "requestId": id } });
+        let after = |method, id| flaw(Protocol::Mcp, &[json!({ "id": 1, "method": method }), cancel(id)]);
+        assert_eq!(after("tools/list", json!(1)), None);
+        assert_eq!(after("tools/list", json!("1")), Some(Flaw::CancelsNothing));
+        assert_eq!(after("initialize", json!(1)), Some(Flaw::CancelsTheHandshake));
+    }
+
+    #[test]
+    fn only_a_client_of_the_stateless_revision_may_not_respond() {
+        let meta = json!({ "_meta": { "io.modelcontextprotocol/protocolVersion": "2026-07-28" } });
+        let response = json!({ "id": null, "error": { "code": -32700, "message": "Parse error" } });
+        let after =
+            |params| flaw(Protocol::Mcp, &[json!({ "id": 1, "method": "x", "params": params }), response.clone()]);
+        assert_eq!([after(meta), after(json!({}))], [Some(Flaw::Response), None]);
+    }
+
+    #[test]
+    fn only_exit_follows_a_language_servers_shutdown() {
+        let after =
+            |method| flaw(Protocol::Lsp, &[json!({ "id": 1, "method": "shutdown" }), json!({ "method": method })]);
+        assert_eq!([after("textDocument/didClose"), after("exit")], [Some(Flaw::AfterShutdown), None]);
+    }
+}
