@@ -17,6 +17,7 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Expect every step of closing to fail: the pipe may be broken, and the process may be gone before the signal.",
     exercised_by: "a cell that ends with the client's own close",
+    consequence: Some("crashes noisily"),
     ..Rule::USUAL
 };
 
