@@ -22,6 +22,7 @@ pub enum Answer {
     Awaited,
     /// The request lacks its newline, so only EOF completes it.
     AfterEof,
+    /// It was cancelled, in a protocol that then owes no answer.
     Cancelled,
     /// The host has already waited for it in vain.
     GivenUp,
@@ -55,7 +56,7 @@ impl OpenRequest {
     }
 
     pub fn is_handshake(&self) -> bool {
-        self.id == Id::Number(1)
+        self.id == Id::Number(1) && self.kind.is_none()
     }
 
     /// One of the user's calls, or their read.

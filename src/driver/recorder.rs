@@ -52,7 +52,11 @@ impl<'a> Recorder<'a> {
     pub fn record_at(&mut self, at: Duration, event: EventKind) {
         let is_output = matches!(
             event,
-            EventKind::Answered(_) | EventKind::Asked { .. } | EventKind::Stray { .. } | EventKind::Traced(_)
+            EventKind::Answered(_)
+                | EventKind::Asked { .. }
+                | EventKind::Told { .. }
+                | EventKind::Stray { .. }
+                | EventKind::Traced(_)
         );
         if !(is_output && self.ignores_output_from.is_some_and(|from| at >= from)) {
             self.events.push(Event { at, kind: event });

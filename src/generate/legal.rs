@@ -1,4 +1,4 @@
-//! But for its faults, a scenario does only what its protocol lets a client do.
+//! But for its faults, `cancel-nothing` and `out-of-turn`, a scenario does only what its protocol lets a client do.
 
 use crate::model::{
     Endpoint, Force, Framing, HandshakeMode, Protocol, RequestKind, Scenario, Scope, Step, Stream, When, WriteStyle,
@@ -94,7 +94,8 @@ impl<'a> Client<'a> {
             Step::Start {} => require(!std::mem::replace(&mut self.started, true), "the server is already started"),
             Step::Handshake { mode } => self.handshake(mode),
             Step::Request { kind, count, write, .. } => self.request(kind, count, write),
-            Step::Notify {} | Step::Cancel { .. } | Step::BadFrame {} => self.may_talk(),
+            Step::Notify {} | Step::Cancel { .. } | Step::CancelNothing {} | Step::BadFrame {} => self.may_talk(),
+            Step::OutOfTurn {} => self.out_of_turn(),
             Step::SecondCopy {} => self.second_copy(),
             Step::SecondCopyEnds { .. } => require(
                 std::mem::take(&mut self.has_a_second_copy),
@@ -245,6 +246,15 @@ impl<'a> Client<'a> {
         self.may_talk()?;
         self.stage = Stage::ShuttingDown;
         require(self.protocol.facts().has_exit_request, "only LSP has `shutdown`")
+    }
+
+    fn out_of_turn(&self) -> Allowed {
+        require(self.protocol.facts().has_exit_request, "only LSP has `out-of-turn`")?;
+        let has_a_handshake = self.scenario.steps.iter().any(|step| matches!(step, Step::Handshake { .. }));
+        require(
+            self.stage == Stage::ShuttingDown || !has_a_handshake,
+            "`out-of-turn` comes after `shutdown`, or in a scenario without a `handshake`",
+        )
     }
 
     fn exit(&mut self) -> Allowed {

@@ -69,6 +69,9 @@ fn what_no_client_may_do_is_refused_at_its_step() {
         (LSP, &[batch], 0, "only MCP"),
         (LSP, &[hello, written(WriteStyle::Unterminated)], 1, "LSP messages"),
         (LSP, &[hello, Step::Shutdown {}, cheap], 2, "only `exit`"),
+        (LSP, &[hello, Step::OutOfTurn {}], 1, "after `shutdown`"),
+        (LSP, &[Step::OutOfTurn {}, hello], 0, "without a `handshake`"),
+        (MCP, &[Step::OutOfTurn {}], 0, "only LSP"),
         (LSP, &[hello, Step::Exit {}, Step::Exit {}], 2, "after `exit`"),
     ];
     for (palette, steps, index, cause) in table {

@@ -28,7 +28,7 @@ impl<'a> Excuses<'a> {
 
     /// Whether a finding is listed, in whichever cases, or is newer than the file.
     pub fn may_excuse<'t>(&self, id: &FindingId, signature: &str, by: impl Iterator<Item = &'t TrialReport>) -> bool {
-        !self.naming(id, signature).is_empty() || self.earlier.lacked_finding(id.rule(), by)
+        !self.naming(id, signature).is_empty() || self.earlier.lacked_finding(id.rule(), signature, by)
     }
 
     /// Whether a listed finding was not there in this trial's case when it was recorded.
@@ -44,7 +44,7 @@ impl<'a> Excuses<'a> {
         let novelty = match is_listed {
             _ if found.level < report.fail_on || found.allowed => None,
             true => self.spread(report, found).map(|cases| Novelty::Cases { cases }),
-            false if self.earlier.lacked_finding(found.rule, showing(report, found)) => {
+            false if self.earlier.lacked_finding(found.rule, &found.signature, showing(report, found)) => {
                 return (true, Some(Novelty::Check { recorded_by: self.earlier.release }));
             }
             false => self.entries.iter().any(|entry| entry.id == found.id).then_some(Novelty::Signature),

@@ -8,37 +8,43 @@ use itertools::Itertools;
 
 const ADDED_RULES: &[(Release, &[&str])] = &[
     (Release(0, 3, 0), &["no-pile-up", "rests", "starts-in-time", "stops-on-cancel"]),
-    (Release(0, 4, 0), &["cancels", "drains-stderr", "negotiates", "settles"]),
+    (Release(0, 4, 0), &["cancels", "drains-stderr", "follows-lifecycle", "negotiates", "settles"]),
 ];
-const ADDED_CASES: &[(Release, &[&str])] = &[(
-    Release(0, 3, 0),
-    &[
-        "as-codex",
-        "as-gemini-cli",
-        "as-typescript-sdk-old",
-        "cancel-then-wait",
-        "eof-with-call",
-        "eof-writing",
-        "helper-death",
-        "host-death-at-helper-start",
-        "host-death-before-handshake",
-        "idle-for-a-day",
-        "long-life",
-        "overlap",
-        "second-copy-leaves-first",
-        "second-copy-leaves-last",
-        "second-copy-writing",
-        "sigkill-writing",
-        "sigkill-writing-at-exit",
-        "sigkill-writing-at-start",
-        "sigterm-as-pid-1",
-        "sigterm-at-helper-start",
-        "sigterm-before-handshake",
-        "sigterm-writing",
-        "sigterm-writing-at-exit",
-        "sigterm-writing-at-start",
-    ],
-)];
+/// What an older rule has come to look for in older cases too, as `RULE SIGNATURE`.
+const ADDED_SIGNATURES: &[(Release, &[&str])] =
+    &[(Release(0, 4, 0), &["clean-stdout cancellation", "keeps-serving a cancelled request"])];
+const ADDED_CASES: &[(Release, &[&str])] = &[
+    (
+        Release(0, 3, 0),
+        &[
+            "as-codex",
+            "as-gemini-cli",
+            "as-typescript-sdk-old",
+            "cancel-then-wait",
+            "eof-with-call",
+            "eof-writing",
+            "helper-death",
+            "host-death-at-helper-start",
+            "host-death-before-handshake",
+            "idle-for-a-day",
+            "long-life",
+            "overlap",
+            "second-copy-leaves-first",
+            "second-copy-leaves-last",
+            "second-copy-writing",
+            "sigkill-writing",
+            "sigkill-writing-at-exit",
+            "sigkill-writing-at-start",
+            "sigterm-as-pid-1",
+            "sigterm-at-helper-start",
+            "sigterm-before-handshake",
+            "sigterm-writing",
+            "sigterm-writing-at-exit",
+            "sigterm-writing-at-start",
+        ],
+    ),
+    (Release(0, 4, 0), &["cancel-races", "lsp-request-after-shutdown", "lsp-request-first"]),
+];
 /// Earlier releases left out every trial that could strand a lock, because the lock was a real one.
 const FIRST_TO_KILL_A_LOCK_HOLDER: Release = Release(0, 3, 0);
 /// Earlier releases gave a client only servers that work.
@@ -72,9 +78,15 @@ impl Earlier {
 
     /// Whether it had no rule or no case for a finding that these trials showed. A generated run that shows it beside
     /// a case is left aside, since the run that recorded the gate had other seeds.
-    pub fn lacked_finding<'a>(self, rule: RuleId, shown_by: impl Iterator<Item = &'a TrialReport>) -> bool {
+    pub fn lacked_finding<'a>(
+        self,
+        rule: RuleId,
+        signature: &str,
+        shown_by: impl Iterator<Item = &'a TrialReport>,
+    ) -> bool {
         let deciding = shown_by.max_set_by_key(|trial| trial.id.is_fixed());
         added_after(self.release, ADDED_RULES, rule.as_str())
+            || added_after(self.release, ADDED_SIGNATURES, &format!("{rule} {signature}"))
             || (!deciding.is_empty() && deciding.iter().all(|trial| self.lacked_trial(trial)))
     }
 }
@@ -82,6 +94,15 @@ impl Earlier {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_new_signature_of_an_old_rule_is_excused_only_by_an_earlier_release() {
+        let lacked = |release, signature| {
+            Earlier { release, holds_a_lock: false }.lacked_finding(RuleId::new("clean-stdout"), signature, [].iter())
+        };
+        assert!(lacked(Release(0, 3, 0), "cancellation"));
+        assert!(!lacked(Release(0, 3, 0), "text") && !lacked(Release(0, 4, 0), "cancellation"));
+    }
 
     #[test]
     fn every_rule_and_case_since_0_2_0_is_dated_no_later_than_this_release() {

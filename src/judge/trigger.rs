@@ -17,8 +17,9 @@ const A_SILENCE: Duration = Duration::from_secs(1);
 type Circumstance = (&'static str, fn(&Scenario) -> bool);
 
 /// Of two that fit equally well, the first is named.
-const CIRCUMSTANCES: [Circumstance; 15] = [
+const CIRCUMSTANCES: [Circumstance; 16] = [
     ("while a subscription is open", |it| it.sends(RequestKind::Subscription)),
+    ("after a cancellation that is late or names no request", |it| it.steps.contains(&Step::CancelNothing {})),
     ("after a cancellation", |it| has(it, |step| matches!(step, Step::Cancel { .. }))),
     ("while the host is not reading stdout", |it| it.steps.contains(&Step::Stall { stream: Stream::Stdout })),
     ("while the host is not reading stderr", |it| it.steps.contains(&Step::Stall { stream: Stream::Stderr })),

@@ -133,6 +133,12 @@ pub enum EventKind {
         method: String,
         answered: bool,
     },
+    /// The server sent a cancellation, or a notification that may not come before its answer to the handshake.
+    Told {
+        method: String,
+        /// The request of ours that it names.
+        about: Option<Id>,
+    },
     Stray {
         kind: StrayKind,
         text: String,

@@ -31,6 +31,10 @@ pub enum Step {
         #[serde(default, skip_serializing_if = "is_default")]
         when: When,
     },
+    /// Cancels the last request, if that has its answer. In MCP it also sends cancellations that name no request.
+    CancelNothing {},
+    /// Sends a request that LSP has a server refuse, before the handshake or after `shutdown`.
+    OutOfTurn {},
     Close {
         stream: Stream,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -347,6 +351,7 @@ impl Step {
     pub fn writes(&self) -> bool {
         matches!(self, Self::Handshake { .. } | Self::Request { .. } | Self::Notify {} | Self::Cancel { .. })
             || matches!(self, Self::BadFrame {} | Self::Shutdown {} | Self::Exit {} | Self::Overlap {})
+            || matches!(self, Self::CancelNothing {} | Self::OutOfTurn {})
             || self.exercises()
     }
 

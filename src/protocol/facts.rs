@@ -26,6 +26,8 @@ pub struct Facts {
     pub answers_cancelled: bool,
     /// The server may send requests of its own.
     pub server_may_ask: bool,
+    /// All that a server may send before it has answered the handshake, where the protocol limits that.
+    pub early_methods: Option<&'static [&'static str]>,
     /// The `result` of every response is a JSON object.
     pub results_are_objects: bool,
     /// Its SDKs have tested code that mends some findings.
@@ -56,6 +58,7 @@ impl Facts {
         has_exit_request: false,
         answers_cancelled: true,
         server_may_ask: true,
+        early_methods: None,
         results_are_objects: false,
         has_sdk_fixes: false,
         exit_on_eof_level: Level::Convention,
@@ -66,6 +69,10 @@ impl Facts {
         watchdog_fix_behind_a_launcher: "the parent is a launcher that stays, so take the host's pid as an argument \
                                          ({host_pid} here), and exit once that process has gone or its start time has changed",
     };
+
+    pub fn may_come_early(&self, method: &str) -> bool {
+        self.early_methods.is_none_or(|allowed| allowed.contains(&method))
+    }
 
     /// The flag with which the user allows a request.
     pub fn call_flag(&self) -> &'static str {

@@ -16,6 +16,13 @@ pub const FACTS: Facts = Facts {
     framing: Framing::Headers,
     has_documents: true,
     has_exit_request: true,
+    early_methods: Some(&[
+        "$/progress",
+        "telemetry/event",
+        "window/logMessage",
+        "window/showMessage",
+        "window/showMessageRequest",
+    ]),
     lost_reply_level: Level::Advice,
     watchdog_fix: WATCHDOG_FIX,
     watchdog_fix_behind_a_launcher: WATCHDOG_FIX,

@@ -95,6 +95,10 @@ fn cancellation(id: &Id) -> Option<Call> {
     Some(call("notifications/cancelled", json!({ "requestId": id })))
 }
 
+fn invalid_cancellations() -> Vec<Call> {
+    [json!({ "requestId": "never-sent" }), json!({})].map(|params| call("notifications/cancelled", params)).into()
+}
+
 fn tool_error(result: &Value) -> Option<String> {
     (result["isError"] == true).then(|| result["content"][0]["text"].as_str().unwrap_or("isError").into())
 }
@@ -129,6 +133,10 @@ impl ProtocolAdapter for Legacy {
 
     fn cancellation(&self, id: &Id) -> Option<Call> {
         cancellation(id)
+    }
+
+    fn invalid_cancellations(&self) -> Vec<Call> {
+        invalid_cancellations()
     }
 
     fn answer(&self, method: &str, _params: &Value, client: &Client) -> Option<Value> {
@@ -176,6 +184,10 @@ impl ProtocolAdapter for Modern {
 
     fn cancellation(&self, id: &Id) -> Option<Call> {
         cancellation(id)
+    }
+
+    fn invalid_cancellations(&self) -> Vec<Call> {
+        invalid_cancellations()
     }
 
     fn subscription(&self) -> Option<Call> {

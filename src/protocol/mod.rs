@@ -107,6 +107,11 @@ pub trait ProtocolAdapter {
         None
     }
 
+    /// Cancellations that name no request, where the protocol tells a server to ignore those.
+    fn invalid_cancellations(&self) -> Vec<Call> {
+        Vec::new()
+    }
+
     /// Adds what hosts put on a request. `number` is its own among the client's requests.
     fn with_metadata(&self, call: Call, _number: usize, _client: &Client) -> Call {
         call
@@ -226,6 +231,11 @@ pub fn list_tools(cursor: Option<&Value>) -> Call {
 
 pub fn shutdown() -> Call {
     bare("shutdown")
+}
+
+/// An LSP request without side effects, for a moment at which a server has to refuse any.
+pub fn out_of_turn() -> Call {
+    call("workspace/symbol", json!({ "query": "halfclose" }))
 }
 
 pub fn exit() -> Call {

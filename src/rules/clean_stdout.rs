@@ -3,7 +3,8 @@ use super::sign::Sign;
 use super::trial::{Trial, excerpt};
 use super::violation::{Outcome, Violation};
 use super::{no_crash, silence};
-use crate::model::{EventKind, Fault, Impact, Level, RuleId, StrayKind, counted, shorten};
+use crate::model::{EventKind, Fault, Id, Impact, Level, RuleId, StrayKind, counted, shorten};
+use crate::protocol::Intent;
 use crate::wire::frames::{MAX_DEPTH, MAX_FRAME_BYTES};
 
 pub const RULE: Rule = Rule {
@@ -17,6 +18,8 @@ pub const RULE: Rule = Rule {
              their framing too.",
     exceptions: &[
         "In MCP 2026-07-28 a server may send no request, so one counts here. So does an LSP header without its CR.",
+        "So does a cancellation in MCP that the server may not send: in 2026-07-28 one that names no subscription, and \
+         in earlier revisions one from a server that has made no request.",
         "A whole last message without its newline is advice.",
         "A message cut short is not reported here if a lost reply, a signal or a crash explains it.",
         "The limits on a frame's size and depth are halfclose's own, so passing one counts as a convention.",
@@ -42,7 +45,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     }
     kinds.retain(|(kind, ..)| !is_explained(trial, *kind));
     let strays = kinds.into_iter().map(|(kind, position, lines)| stray(trial, kind, position, &lines));
-    Some(Outcome::of(strays.chain(forbidden_request(trial))))
+    Some(Outcome::of(strays.chain(forbidden_request(trial)).chain(forbidden_cancellation(trial))))
 }
 
 fn forbidden_request(trial: &Trial) -> Option<Violation> {
@@ -55,6 +58,27 @@ fn forbidden_request(trial: &Trial) -> Option<Violation> {
     let violation =
         Violation::convention(&RULE, trial.faults_before(position), "request", message, fix).shown_by(Sign::OwnRequest);
     Some(Violation { level: trial.protocol.stray_output_level, ..violation })
+}
+
+fn forbidden_cancellation(trial: &Trial) -> Option<Violation> {
+    let is_allowed = |about: &Option<Id>| match trial.protocol.server_may_ask {
+        true => trial.has(|event| matches!(event, EventKind::Asked { .. })),
+        false => {
+            trial.requests().any(|(_, it)| Some(&it.id) == about.as_ref() && Intent::of(&it.label) == Intent::Subscribe)
+        }
+    };
+    // Only MCP, where a cancelled request gets no answer, limits what a server may cancel.
+    let (position, method) = trial.events().find_map(|(position, event)| match event {
+        EventKind::Told { method, about } if !trial.protocol.answers_cancelled && !is_allowed(about) => {
+            Some((position, method.clone()))
+        }
+        _ => None,
+    })?;
+    let own = if trial.protocol.server_may_ask { "request of its own" } else { "subscription" };
+    let message = format!("The server sent `{method}` for something that is no {own}.");
+    let fix = "never echo a cancellation, and end a call that you give up on with an error response";
+    let violation = Violation::convention(&RULE, trial.faults_before(position), "cancellation", message, fix);
+    Some(Violation { level: Level::Must, ..violation.shown_by(Sign::Sends { method, is_early: false }) })
 }
 
 fn is_explained(trial: &Trial, kind: StrayKind) -> bool {

@@ -4,24 +4,27 @@ use super::trial::{Trial, in_words};
 use super::valid_responses::excuses_a_null_id;
 use super::violation::{Outcome, Violation};
 use super::{helper_death, no_crash, silence};
-use crate::model::{EventKind, Fault, FixKind, Id, Impact, Request, RequestKind, RuleId, StrayKind, seconds, shorten};
+use crate::model::{
+    EventKind, Fault, Faults, FixKind, Id, Impact, Level, Request, RequestKind, RuleId, StrayKind, seconds, shorten,
+};
 use std::time::Duration;
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("keeps-serving"),
     holds_when: "while stdin is open, each request that is owed an answer gets one",
-    levels: "convention",
+    levels: "must for a cancelled request in LSP and ACP, otherwise convention",
     why: "A host waits for every answer. A server that stays up and says nothing looks healthy, so nobody restarts it, \
           and the user sees a spinner until the host's own timeout.",
     clause: "JSON-RPC 2.0, section 5: the server MUST reply to every request, with an error if it has no such method. \
-             No specification sets a time, so the limits are halfclose's own.",
+             LSP 3.17 (Cancellation Support) and ACP 1 (Cancellation) say so of a cancelled request too. No specification \
+             sets a time, so the limits are halfclose's own.",
     exceptions: &[
         "The server has 8 s for an answer, 15 s for a list, and --startup-timeout for a call of yours. The time that \
          the request took in the control run is added.",
         "If a call sleeps while a new child waits on the server's stdin, a cheap request is sent. Once the child has \
          read it, the wait ends after the grace, or 2 s if that is longer. Only Linux shows such a child.",
         "An error response is an answer.",
-        "Nothing is owed here for a cancelled request, a subscription, or the probe for a server's MCP revision.",
+        "In MCP nothing is owed for a cancelled request, a subscription, or the probe for a server's revision.",
         "A server that blocks while its host does not read stderr gets advice.",
         "When a helper is killed, the server may exit, replace it or carry on. It gets advice if it stays, and work that \
          used to succeed fails, comes back empty or gets no answer in each of two tries, 2 s apart.",
@@ -57,6 +60,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     }
     let request = request.map(|(_, request)| request);
     Some(Outcome::of([swallowed(trial)
+        .or_else(|| dropped_on_cancel(trial, position, request?, waited))
         .unwrap_or_else(|| silent(trial, position, request, waited))
         .shown_by(Sign::Silent)]))
 }
@@ -80,6 +84,20 @@ fn swallowed(trial: &Trial) -> Option<Violation> {
     let fix = FixKind::IsolateChildStdin.worded(OWN_STDIN);
     let violation = Violation::convention(&RULE, trial.faults_before(position), "a child reads stdin", message, fix);
     Some(Violation { needs_confirming: true, ..violation })
+}
+
+/// After a fault, the silence is that fault's to explain.
+fn dropped_on_cancel(trial: &Trial, position: usize, request: &Request, waited: Duration) -> Option<Violation> {
+    trial.first(|event| *event == EventKind::Cancelled { id: request.id.clone() }).filter(|it| *it < position)?;
+    let faults = Some(trial.faults_before(position)).filter(Faults::is_empty)?;
+    let message = format!(
+        "The server gave no answer to `{}` in {}. It had been cancelled, but is still owed one.",
+        request.label,
+        seconds(waited)
+    );
+    let fix = "answer a cancelled request with its result, or with error -32800";
+    let violation = Violation::convention(&RULE, faults, "a cancelled request", message, fix);
+    Some(Violation { level: Level::Must, needs_confirming: true, ..violation })
 }
 
 fn blocked_on_stderr(trial: &Trial) -> Option<Violation> {

@@ -22,6 +22,7 @@ mod exit_on_eof;
 mod exit_on_host_death;
 mod exit_on_request;
 mod exit_on_signal;
+mod follows_lifecycle;
 mod helper_death;
 mod hosts;
 mod keeps_serving;
@@ -70,7 +71,7 @@ pub use trial::{Evidence, failure_of};
 pub use twin::twin;
 pub use violation::{Judgement, Violation};
 
-use crate::model::{Fault, Faults, Finding, Impact, Level, PidNamespace, Protocol, RuleId, Scenario};
+use crate::model::{Fault, Faults, Finding, Impact, Level, PidNamespace, Protocol, RuleId, Scenario, Step};
 use itertools::Itertools;
 use std::time::Duration;
 use trial::Trial;
@@ -113,6 +114,7 @@ const RULES: &[(&Rule, Check)] = &[
     (&rests::RULE, rests::check),
     (&no_pile_up::RULE, no_pile_up::check),
     (&stops_on_cancel::RULE, stops_on_cancel::check),
+    (&follows_lifecycle::RULE, follows_lifecycle::check),
 ];
 
 /// In the order of a report.
@@ -186,13 +188,16 @@ pub fn apply(evidence: Evidence) -> Judgement {
     judgement
 }
 
-/// A held write, moved clocks, a dead helper and life as pid 1 each change how a server ends, so such a trial judges only
-/// what it is there for.
+/// A held write, moved clocks, a dead helper, a request out of turn and life as pid 1 each change how a server ends, so
+/// such a trial judges only what it is there for.
 fn is_at_stake(rule: &Rule, scenario: &Scenario) -> bool {
     match rule.id {
         id if scenario.held_stage().is_some() => rule.topic == Topic::State || id == answers_before_eof::RULE.id,
         id if scenario.skips_a_day() => [stays_alive::RULE.id, KEEPS_SERVING, clean_stdout::RULE.id].contains(&id),
         id if scenario.faults().contains(&Fault::HelperDeath) => id == KEEPS_SERVING,
+        id if scenario.steps.contains(&Step::OutOfTurn {}) => {
+            [follows_lifecycle::RULE.id, exit_on_request::RULE.id].contains(&id)
+        }
         id if scenario.pid_namespace == Some(PidNamespace::ServerIsInit) => id == exit_on_signal::RULE.id,
         _ => true,
     }

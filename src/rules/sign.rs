@@ -22,6 +22,13 @@ pub enum Sign {
     LeavesEarly,
     StrayOutput,
     OwnRequest,
+    /// A message with this method comes. If `is_early`, it comes before the first response.
+    Sends {
+        method: String,
+        is_early: bool,
+    },
+    /// The last request does not get this error.
+    NotRefused(i64),
     /// A response or progress comes for a request that has been cancelled.
     SendsAfterCancel,
     PilesUp(Resource),

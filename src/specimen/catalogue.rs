@@ -280,6 +280,27 @@ specimens! {
     UselessWithoutHelper, "useless-without-helper", Mcp,
         "Stays, and fails each call, once its helper has been killed",
         ["helper-death"] calling QUICK_CALL => ["helper-death:keeps-serving"] at Advice;
+    SplitsALine, "splits-a-line", Mcp,
+        "Sends a notification with a raw newline between its members",
+        ["eof-idle"] => ["none:clean-stdout"];
+    EchoesCancel, "echoes-cancel", Mcp,
+        "Sends each cancellation back to its host",
+        ["cancel-races"] => ["none:clean-stdout"];
+    AbortsOnEmptyCancel, "aborts-on-empty-cancel", Mcp,
+        "Aborts on a cancellation that has no id",
+        ["cancel-races"] => ["none:no-crash"];
+    LspDropsCancelled, "lsp-drops-cancelled", Lsp,
+        "Never answers a request that was cancelled",
+        ["cancel-races"] => ["none:keeps-serving"];
+    LspServesFirst, "lsp-serves-first", Lsp,
+        "Serves a request that comes before `initialize`",
+        ["lsp-request-first"] => ["none:follows-lifecycle"];
+    LspServesAfterShutdown, "lsp-serves-after-shutdown", Lsp,
+        "Serves a request that comes after `shutdown`",
+        ["lsp-request-after-shutdown"] => ["none:follows-lifecycle"];
+    LspSpeaksEarly, "lsp-speaks-early", Lsp,
+        "Publishes diagnostics before it has answered `initialize`",
+        ["eof-idle"] => ["none:follows-lifecycle"];
     LspNeedsItsHost, "lsp-needs-its-host", Lsp,
         "Quits if it cannot see the process that `initialize` names",
         ["lsp-hidden-host"] => ["none:stays-alive"] at Advice;
@@ -393,6 +414,18 @@ specimens! {
     ReplacesItsHelper, "replaces-its-helper", Mcp,
         "Starts another helper when a call finds the first one dead",
         ["helper-death"] calling QUICK_CALL => [] at Advice;
+    WarnsOfEmptyCancel, "warns-of-empty-cancel", Mcp,
+        "Logs an error for a cancellation that has no id, and serves on",
+        ["cancel-races"] => [];
+    EndsSubscription, "ends-subscription", Mcp,
+        "Cancels each subscription, which is all that it may cancel",
+        ["subscription-eof"] => [];
+    LspIgnoresCancel, "lsp-ignores-cancel", Lsp,
+        "Answers a cancelled request late, with its result",
+        ["cancel-races"] => [];
+    LspLogsEarly, "lsp-logs-early", Lsp,
+        "Sends a log message before each reply, also before that to `initialize`",
+        ["lsp-request-first", "lsp-request-after-shutdown"] => [];
     LspFailsOnEof, "lsp-fails-on-eof", Lsp,
         "Exits 1 at an EOF that no `shutdown` came before",
         ["eof-idle"] => [];

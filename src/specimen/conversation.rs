@@ -140,8 +140,15 @@ impl Conversation {
         let server = self.server;
         self.observe_request(id, method, params);
         server.log_request(method);
-        if server.has(Quirk::Chatty) {
+        if server.has(Quirk::Chatty) || server.has(Quirk::LspLogsEarly) {
             server.send_a_notification();
+        }
+        if self.requests == 1 && server.has(Quirk::SplitsALine) {
+            let frame = server.frame(json!({ "method": "notifications/tools/list_changed" }));
+            server.outbox.push(frame.replacen(',', ",\n", 1));
+        }
+        if method == "initialize" && server.has(Quirk::LspSpeaksEarly) {
+            self.tell("textDocument/publishDiagnostics", &json!({ "uri": "file:///specimen", "diagnostics": [] }));
         }
         if method == PROBE && self.requests == 1 && server.has(Quirk::AsksInModernEra) {
             server.outbox.push(server.frame(json!({ "id": 1, "method": "ping" })));
@@ -183,8 +190,12 @@ impl Conversation {
             Answer::Subscription => {
                 server.has_a_subscription.store(true, Ordering::Relaxed);
                 let params = json!({ "notifications": {}, "_meta": { "io.modelcontextprotocol/subscriptionId": id } });
-                let method = "notifications/subscriptions/acknowledged";
-                return server.outbox.push(server.frame(json!({ "method": method, "params": params })));
+                self.tell("notifications/subscriptions/acknowledged", &params);
+                if !server.has(Quirk::EndsSubscription) {
+                    return;
+                }
+                self.tell("notifications/cancelled", &json!({ "requestId": id }));
+                Ok(json!({ "resultType": "complete", "_meta": params["_meta"] }))
             }
             Answer::UnknownMethod if minds_it(Quirk::IgnoresUnknown, Quirk::IgnoresProbe) => return,
             Answer::UnknownMethod if server.has(Quirk::ErrorAsText) => Err(json!("no such method")),
@@ -225,7 +236,8 @@ impl Conversation {
     fn reply(&self, id: &Value, frame: String) {
         let server = self.server;
         let is_first = self.requests == 1;
-        if !is_first && (server.has(Quirk::DropsReplies) || server.has(Quirk::LateReplies)) {
+        let late = [Quirk::DropsReplies, Quirk::LateReplies, Quirk::LspDropsCancelled, Quirk::LspIgnoresCancel];
+        if !is_first && late.into_iter().any(|quirk| server.has(quirk)) {
             let delay = if self.requests.is_multiple_of(2) { 250 } else { 200 };
             return self.reply_after(Duration::from_millis(delay), id, frame);
         }
@@ -258,11 +270,19 @@ impl Conversation {
             (Protocol::Mcp, "notifications/initialized") | (Protocol::Lsp, "initialized") => self.on_initialized(),
             (Protocol::Mcp, "notifications/cancelled") => {
                 self.saw(Ingredient::Cancellation);
+                match params.get("requestId") {
+                    None if server.has(Quirk::AbortsOnEmptyCancel) => process::abort(),
+                    None if server.has(Quirk::WarnsOfEmptyCancel) => _ = log("error: a cancellation has no requestId"),
+                    Some(_) if server.has(Quirk::EchoesCancel) => self.tell(method, params),
+                    _ => {}
+                }
                 self.is_deaf |= server.has(Quirk::DeafAfterCancel) && server.outbox.has_requests_in_flight();
                 if !server.has(Quirk::IgnoresCancel) && !server.has(Quirk::LegacyIgnoresCancel) {
                     server.outbox.settle(&params["requestId"], None);
                 }
             }
+            (_, "$/cancelRequest") if server.has(Quirk::LspIgnoresCancel) => {}
+            (_, "$/cancelRequest") if server.has(Quirk::LspDropsCancelled) => server.outbox.settle(&params["id"], None),
             (Protocol::Lsp, "$/cancelRequest") | (Protocol::Acp, "$/cancel_request") => {
                 self.saw(Ingredient::Cancellation);
                 let id = params.get("requestId").unwrap_or(&params["id"]);
@@ -284,6 +304,10 @@ impl Conversation {
                 self.ask("roots/list");
             }
         }
+    }
+
+    fn tell(&self, method: &str, params: &Value) {
+        self.server.outbox.push(self.server.frame(json!({ "method": method, "params": params })));
     }
 
     /// The ids are ones that the client uses too: each direction numbers its own.

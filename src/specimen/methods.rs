@@ -168,6 +168,8 @@ fn lsp(options: &Options, phase: &mut Phase, method: &str, params: &Value) -> An
             *phase = Phase::Initializing;
             Answer::Result(json!({ "capabilities": { "workspaceSymbolProvider": true }, "serverInfo": identity() }))
         }
+        (Phase::New, _) if options.has(Quirk::LspServesFirst) => Answer::Result(json!([])),
+        (Phase::ShutDown, _) if options.has(Quirk::LspServesAfterShutdown) => Answer::Result(json!([])),
         (Phase::New, _) => Answer::Error(error(-32002, "Server not initialized")),
         (Phase::ShutDown, _) | (_, "initialize") => Answer::Error(error(-32600, "Invalid request")),
         (_, "shutdown") => {

@@ -56,7 +56,9 @@ impl Server {
 
     pub fn send_a_notification(&self) {
         self.outbox.push(self.frame(match self.options.protocol {
-            Protocol::Mcp => json!({ "method": "notifications/message", "params": { "level": "info", "data": "Hi" } }),
+            Protocol::Mcp => {
+                json!({ "method": "notifications/message", "params": { "level": "info", "data": "Hi\n" } })
+            }
             Protocol::Lsp => json!({ "method": "window/logMessage", "params": { "type": 3, "message": "Hi" } }),
             Protocol::Acp | Protocol::Jsonrpc => json!({ "method": "_specimen/hello" }),
         }));

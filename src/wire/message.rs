@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 #[derive(Debug)]
 pub enum Message<'a> {
     Request { id: &'a RawValue, method: String, params: Option<&'a RawValue> },
-    Notification { params: Option<&'a RawValue> },
+    Notification { method: String, params: Option<&'a RawValue> },
     Response { id: Option<Id>, outcome: Outcome<'a>, bytes: usize },
 }
 
@@ -65,7 +65,7 @@ pub fn parse(text: &str) -> Parsed<'_> {
         (Some(error), ..) => response(read_error(error).map_or(Outcome::MalformedError(error), Outcome::Error)),
         (None, Some(result), ..) => response(Outcome::Result(result)),
         (None, None, Some(method), Some(id)) => Message::Request { id, method, params: envelope.params },
-        (None, None, Some(_), None) => Message::Notification { params: envelope.params },
+        (None, None, Some(method), None) => Message::Notification { method, params: envelope.params },
         (None, None, None, _) if versioned && envelope.id.is_some() => {
             return Parsed::Flawed(response(Outcome::Missing));
         }

@@ -55,6 +55,7 @@ pub fn describe(history: &History, event: &EventKind) -> Option<(Lane, String)> 
         EventKind::Asked { method, answered: false } => {
             (Lane::Stdout, format!("request {}, unanswered", quoted(method)))
         }
+        EventKind::Told { method, .. } => (Lane::Stdout, format!("notification {}", quoted(method))),
         EventKind::Stray { kind, text } => (Lane::Stdout, stray(*kind, text)),
         EventKind::Traced(trace) => (Lane::Stderr, quoted(&trace.headline)),
         EventKind::Swallowed { by, .. } => (Lane::Process, format!("{} (pid {}) has read it", by.name, by.pid)),

@@ -5,11 +5,11 @@ use super::work::Work;
 use crate::driver::deadline::{Answer, OpenRequest};
 use crate::driver::recorder::Recorder;
 use crate::model::{Abandoned, Call, EventKind, Id, IdStyle, Malformed, Request, RequestKind, Response, RpcError};
-use crate::protocol::{self, Client, ProtocolAdapter, RequestCatalog};
+use crate::protocol::{self, Client, Intent, ProtocolAdapter, RequestCatalog};
 use crate::wire::frames;
 use crate::wire::message::{Message, Outcome};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -89,14 +89,25 @@ impl Conversation {
         frames::encode(self.catalog.dialect.framing, json)
     }
 
+    /// The last request, if it is no longer open and is not the handshake.
+    pub fn last_settled(&self) -> Option<&Id> {
+        self.issued.get(1..)?.last().filter(|id| self.open.iter().all(|open| open.id != **id))
+    }
+
     pub fn awaits_answers(&self) -> bool {
         self.open.iter().any(OpenRequest::is_awaited)
     }
 
     pub fn hear(&mut self, message: Message, charged: Duration, outbox: &mut Outbox, recorder: &mut Recorder) {
         match message {
-            Message::Notification { params } => {
+            Message::Notification { method, params } => {
                 self.notifications += 1;
+                let is_early = self.greeting.is_none() && !self.catalog.dialect.facts().may_come_early(&method);
+                if (is_early || Intent::of(&method) == Intent::Cancel) && recorder.has_room_for("notification") {
+                    let named = params.map(tree).unwrap_or_default();
+                    let about = self.issued.iter().find(|id| json!(id) == named["requestId"]).cloned();
+                    recorder.record(EventKind::Told { method: recorder.quote(&method), about });
+                }
                 if let Some(id) = params.and_then(|params| self.cancelled_request_in(params))
                     && recorder.has_room_for("progress")
                 {

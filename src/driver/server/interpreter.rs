@@ -183,6 +183,10 @@ impl<S: System> Interpreter<'_, '_, '_, S> {
             Step::Notify {} => self.session.sender().harmless_notification(),
             Step::BadFrame {} => messages::send_a_bad_frame(self.session)?,
             Step::Cancel { .. } => self.session.sender().cancel_from(0),
+            Step::CancelNothing {} => self.session.sender().cancel_nothing(),
+            Step::OutOfTurn {} => {
+                self.session.sender().request(protocol::out_of_turn(), Some(RequestKind::Cheap), IdStyle::Number);
+            }
             Step::Shutdown {} => {
                 self.sent_shutdown = true;
                 self.session.sender().request(protocol::shutdown(), None, IdStyle::Number);

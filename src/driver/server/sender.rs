@@ -88,11 +88,20 @@ impl<'s> Sender<'s> {
             let open = &mut self.conversation.open[index];
             let cancellation = self.conversation.adapter.cancellation(&open.id);
             if let Some(call) = cancellation.filter(|_| open.kind.is_some() && open.is_awaited()) {
-                open.answer = Answer::Cancelled;
+                if !self.conversation.catalog.dialect.facts().answers_cancelled {
+                    open.answer = Answer::Cancelled;
+                }
                 let id = open.id.clone();
                 self.notify_as(&call, EventKind::Cancelled { id });
             }
         }
+    }
+
+    /// Sends the cancellations that a server has to ignore: a late one, and any that its protocol calls invalid.
+    pub fn cancel_nothing(&mut self) {
+        let adapter = &self.conversation.adapter;
+        let late = self.conversation.last_settled().and_then(|id| adapter.cancellation(id));
+        late.into_iter().chain(adapter.invalid_cancellations()).for_each(|call| self.notify(Some(call)));
     }
 
     pub fn bad_frame(&mut self) {

@@ -2,6 +2,7 @@ mod answers;
 mod crashes;
 mod deadlines;
 mod fixes;
+mod lifecycle;
 mod orphans;
 mod script;
 mod serving;
@@ -35,9 +36,12 @@ fn each_protocol_lacks_only_the_rules_that_cannot_apply_to_it() {
         let own = for_protocol(protocol).iter().map(|rule| rule.id).collect_vec();
         all().iter().filter(|rule| !own.contains(&rule.id)).map(|rule| rule.id.as_str()).collect_vec()
     };
-    assert_eq!((lacked(Protocol::Mcp), lacked(Protocol::Lsp)), (vec!["exit-on-request"], vec!["stops-on-cancel"]));
+    assert_eq!(
+        (lacked(Protocol::Mcp), lacked(Protocol::Lsp)),
+        (vec!["exit-on-request", "follows-lifecycle"], vec!["stops-on-cancel"])
+    );
     for protocol in [Protocol::Acp, Protocol::Jsonrpc] {
-        assert_eq!(lacked(protocol), ["exit-on-request", "starts-in-time", "stops-on-cancel"]);
+        assert_eq!(lacked(protocol), ["exit-on-request", "starts-in-time", "stops-on-cancel", "follows-lifecycle"]);
     }
 }
 

@@ -60,7 +60,7 @@ impl Script {
         self.with(|script| script.baseline.launchers.push(launcher.into()))
     }
 
-    fn send(self, id: i64, kind: Option<RequestKind>, label: &str, terminated: bool) -> Self {
+    pub fn send(self, id: i64, kind: Option<RequestKind>, label: &str, terminated: bool) -> Self {
         self.then(EventKind::Sent(Request { id: Id::Number(id), kind, label: label.into(), terminated }))
     }
 

@@ -57,3 +57,25 @@ fn only_the_modern_era_forbids_a_request_from_the_server() {
     asking.passes(CLEAN_STDOUT);
     asking.with(|script| script.dialect.revision = "2026-07-28".into()).shows_only("must none:clean-stdout request");
 }
+
+#[test]
+fn a_cancelled_request_is_still_owed_an_answer_in_lsp_and_acp() {
+    for protocol in [Protocol::Lsp, Protocol::Acp] {
+        let cancelled = ready(protocol).request(1).cancel(1);
+        cancelled.clone().refuse(1, -32800, "cancelled").passes(KEEPS_SERVING);
+        cancelled.give_up(1).shows_only("must none:keeps-serving a cancelled request");
+    }
+}
+
+#[test]
+fn an_mcp_server_cancels_only_its_own_request_or_a_subscription() {
+    let cancels = |script: Script, id| {
+        script.then(EventKind::Told { method: "notifications/cancelled".into(), about: Some(Id::Number(id)) })
+    };
+    cancels(mcp().request(1), 1).shows_only("must none:clean-stdout cancellation");
+    cancels(mcp().then(EventKind::Asked { method: "ping".into(), answered: true }), 1).passes(CLEAN_STDOUT);
+    let modern = mcp().with(|script| script.dialect.revision = "2026-07-28".into());
+    let listening = modern.request(1).send(2, Some(RequestKind::Subscription), "subscriptions/listen", true);
+    cancels(listening.clone(), 1).shows_only("must none:clean-stdout cancellation");
+    cancels(listening, 2).passes(CLEAN_STDOUT);
+}

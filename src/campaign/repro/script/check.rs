@@ -31,6 +31,14 @@ pub fn write(writer: &mut Writer, sign: &Sign) {
         Sign::EndsWith(status) => after_the_exit(writer, ended_with(*status)),
         Sign::StrayOutput => after_the_exit(writer, "stray_output(server)".into()),
         Sign::OwnRequest => after_the_exit(writer, "own_request(server)".into()),
+        Sign::Sends { method, is_early } => {
+            let early = if *is_early { ", early=True" } else { "" };
+            after_the_exit(writer, format!("sent(server, {}{early})", writer.text(method)))
+        }
+        Sign::NotRefused(code) => {
+            writer.take(Step::AWAIT_ANSWERS);
+            format!("not_refused(server, {code})")
+        }
         Sign::FlawedResponse => {
             after_the_exit(writer, format!("flawed_response(server, {})", plain_text(&example.violation.signature)))
         }
@@ -94,7 +102,7 @@ fn is_past(sign: &Sign, step: &Step) -> bool {
         Sign::VerifyFails { .. } | Sign::ReadLacksValues { .. } => false,
         _ if matches!(step, Step::Escalate { .. } | Step::SecondCopy {}) => true,
         Sign::PilesUp(_) => *step == Step::Repeat {},
-        Sign::SendsAfterCancel => step.fault().is_some(),
+        Sign::SendsAfterCancel | Sign::NotRefused(_) => step.fault().is_some(),
         Sign::LeavesEarly => step.fault().is_some(),
         Sign::Silent => step.fault().is_some_and(|it| it.ends_the_server()) || matches!(step, Step::Resume { .. }),
         _ => false,

@@ -440,6 +440,20 @@ def own_request(server: Server) -> str | None:
     return next((f"the server asked {it['method']!r}" for it in server.heard if "method" in it and "id" in it), None)
 
 
+def sent(server: Server, method: str, early: bool = False) -> str | None:
+    """With `early`, only what came before the first response counts."""
+    methods = [it.get("method") for it in server.heard]
+    end = methods.index(None) if early and None in methods else len(methods)
+    return f"the server sent {method!r}" if method in methods[:end] else None
+
+
+def not_refused(server: Server, code: int) -> str | None:
+    reply = next((it for it in server.heard if "method" not in it and it.get("id") == server.asked[-1]), {})
+    if isinstance(reply.get("error"), dict) and reply["error"].get("code") == code:
+        return None
+    return f"the last request got {json.dumps(reply)[:200] if reply else 'no answer'}, and not error {code}"
+
+
 def flawed_response(server: Server, flaw: str) -> str | None:
     ids: list[object] = []
     for response in (it for it in server.heard if "method" not in it):

@@ -298,6 +298,11 @@ impl<'a> Writer<'a> {
             Step::Notify {} => self.notify(),
             Step::BadFrame {} => self.line(format!("write(server, frame({}))", plain_text(NOT_JSON))),
             Step::Cancel { .. } => self.cancel("unanswered_ids(server)"),
+            Step::CancelNothing {} => {
+                self.tell(self.adapter.cancellation(&Id::Number(self.issued as i64)).filter(|_| self.issued > 1));
+                self.adapter.invalid_cancellations().into_iter().for_each(|call| self.tell(Some(call)));
+            }
+            Step::OutOfTurn {} => self.ask(protocol::out_of_turn(), IdStyle::Number, ""),
             Step::Shutdown {} => self.ask(protocol::shutdown(), IdStyle::Number, ""),
             Step::Exit {} => {
                 if self.taken.contains(&Step::Shutdown {}) {
