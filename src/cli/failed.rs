@@ -3,7 +3,8 @@
 use super::exit::Failure;
 use super::targets::Target;
 use crate::model::{
-    Case, Finding, FindingId, Mode, Protocol, Report, Selection, ServerReport, TrialId, TrialSource, Verdict,
+    Case, Finding, FindingId, Mode, Protocol, Report, RuleVerdict, Selection, ServerReport, TrialId, TrialSource,
+    Verdict,
 };
 use crate::sys::files;
 use itertools::Itertools;
@@ -85,16 +86,30 @@ fn path(out: &Path) -> PathBuf {
     out.join(FILE_NAME)
 }
 
-/// Records what failed in each check, and says after a rerun that passed what is still due.
+/// Records what failed in each check, and says after a rerun what is gone and what is still due.
 pub fn remember(targets: &[Target], report: &mut Report) {
     for (target, server) in targets.iter().zip(&mut report.servers).filter(|(_, it)| it.mode == Mode::Check) {
         if let Some(Err(error)) = target.settings.out.as_deref().map(|out| update(out, target, server)) {
             server.notes.push(format!("What failed could not be recorded for {FLAG}: {error}."));
         }
+        if let Some(gone) = gone(target, server) {
+            server.notes.push(format!("Failed last time, and did not show now: {gone}."));
+        }
         if server.verdict == Verdict::Pass && !target.server.reruns.is_empty() {
             server.notes.push(format!("Only what failed last time ran. A whole check, without {FLAG}, is still due."));
         }
     }
+}
+
+/// The ids of the recorded findings that a rerun has missed, although it put their rules to the test.
+fn gone(target: &Target, server: &ServerReport) -> Option<String> {
+    let was_judged = |id: &&FindingId| {
+        let verdict = server.rules.iter().find(|rule| rule.rule == id.rule()).map(|rule| rule.verdict);
+        matches!(verdict, Some(RuleVerdict::Pass | RuleVerdict::Fail)) && !server.interrupted
+    };
+    let recorded = target.server.failed_before.iter().map(|(id, _)| id).unique().filter(was_judged);
+    let ids = recorded.filter(|id| server.findings.iter().all(|found| found.id != **id)).join(", ");
+    (!ids.is_empty()).then_some(ids)
 }
 
 fn update(out: &Path, target: &Target, server: &ServerReport) -> io::Result<()> {

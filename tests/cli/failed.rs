@@ -19,14 +19,15 @@ fn only_what_failed_runs_again_until_it_passes() {
     let example = desk.server_in("r.json")["findings"][0]["example"].as_str().unwrap().to_owned();
     desk.sh("halfclose check --failed --out elsewhere -- halfclose specimen").code(2);
 
-    rerun("halfclose specimen when:sigint").code(1);
+    let claims_a_fix = |text: &str| text.contains("did not show now: sigint:no-crash.");
+    assert!(!claims_a_fix(&stdout(&rerun("halfclose specimen when:sigint").code(1))));
     assert_eq!(trials(&desk), [&*example]);
-    rerun("false").code(3);
+    assert!(!claims_a_fix(&stdout(&rerun("false").code(3))));
 
     let text = stdout(&rerun("halfclose specimen").success());
     assert_eq!(trials(&desk), [example]);
     assert!(text.contains("is still due") && text.contains("narrowed by --failed"), "{text}");
-    assert!(!text.contains("Certified"), "{text}");
+    assert!(claims_a_fix(&text) && !text.contains("Certified"), "{text}");
     rerun("halfclose specimen").code(2).stderr(predicates::str::contains("records no failure"));
 }
 
