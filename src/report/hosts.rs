@@ -29,7 +29,7 @@ pub fn hosts(page: &mut Page, server: &ServerReport, detailed_from: Option<HostO
             HostOutcome::NeededSigterm | HostOutcome::NeededSigkill => DOUBTFUL,
             HostOutcome::Leaked => BAD,
         };
-        let names = group.iter().map(|row| row.host.as_str()).collect::<Vec<_>>().join(", ");
+        let names = group.iter().map(|row| &row.host).sorted().join(", ");
         let text = if detail.is_empty() || !in_detail(group[0]) { names } else { format!("{names}: {detail}") };
         page.wrapped(&[(PLAIN, "  "), (style, &format!("{:<18}", outcome.in_words()))], &text);
     }

@@ -101,7 +101,7 @@ fn by_the_read(trial: &Trial) -> Option<Option<Loss>> {
     }
     let loss = |values: &[&String], is_earlier_data| {
         let missing = Vec::from_iter(values.iter().filter(|value| !shown.contains(**value)));
-        let whose = if is_earlier_data { "an earlier, orderly life had stored" } else { "had been acknowledged" };
+        let whose = if is_earlier_data { "an earlier copy had stored" } else { "had been acknowledged" };
         let more = if missing.len() > MOST_NAMED { ", …" } else { "" };
         let (count, named) = (counted(values.len(), "value"), missing.iter().take(MOST_NAMED).join(", "));
         (!missing.is_empty()).then(|| Loss {
@@ -121,7 +121,7 @@ fn by_the_command(trial: &Trial, is_a_race: bool) -> Option<Option<Loss>> {
     let verified = trial.history.verified.as_ref().filter(|_| counts_them || !is_a_race)?;
     let earlier = trial.history.earlier.iter().flat_map(|life| life.acknowledged()).count();
     let calls = match verified.misses_earlier_data {
-        true => format!("even for the {} of an earlier, orderly life", counted(earlier, "call")),
+        true => format!("even for the {} of an earlier copy", counted(earlier, "call")),
         false => format!("for {}", counted(verified.answered, "acknowledged call")),
     };
     Some((verified.status != Status::SUCCESS).then(|| Loss {

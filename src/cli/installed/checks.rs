@@ -62,7 +62,7 @@ pub async fn check(
     if !leaks(&checked.alone) {
         return checked;
     }
-    console::inform(&format!("{name} stays, so it gets {} to leave", seconds(waited)));
+    console::inform(&format!("{name} stays, so it gets {} to exit", seconds(waited)));
     let watched = patient(target, &checked.alone, waited);
     let long = run(&watched).await;
     if !leaks(&long) {
