@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import compilers, npm, pip, places, table
+from . import compilers, conda, npm, pip, places, table
 from .errors import SetupError
 from .table import Package
 
@@ -27,6 +27,7 @@ class Registry:
 REGISTRIES = {
     "pip": Registry(pip.lock_file, pip.resolve, pip.install),
     "npm": Registry(npm.lock_file, npm.resolve, npm.install),
+    "conda": Registry(conda.lock_file, conda.resolve, conda.install),
 }
 BUILDERS: dict[str, Callable[[Package], None]] = {
     "npm": npm.compile_typescript,
