@@ -4,10 +4,10 @@ import unittest
 from dataclasses import replace
 from typing import Any
 
-from realservers import page, places, table
+from realservers import page, places, reported, table
 from realservers.check import work_flags
 from realservers.page import Entry
-from realservers.scoreboard import objections
+from realservers.scoreboard import objections, rows_by_board
 
 HANG = "eof:exit-on-eof"
 ROW = table.Row("row", "package", ["server"], required=[HANG], board="Servers", title="`server` 1.0")
@@ -56,11 +56,10 @@ class Page(unittest.TestCase):
 
     def test_the_page_has_the_current_introduction_and_each_board(self) -> None:
         text = places.SCOREBOARD.read_text(encoding="utf-8")
-        boards = dict.fromkeys(row.board for row in table.rows().values() if row.board)
-        self.assertEqual(page.render(page.sections_of(text)[board] for board in boards), text)
+        self.assertEqual(page.render(page.sections_of(text)[board] for board in rows_by_board()), text)
 
     def test_each_title_ends_in_the_pinned_version(self) -> None:
-        for row in (row for row in table.rows().values() if row.board):
+        for row in (row for row in table.rows().values() if row.title):
             package = table.packages()[row.package]
             sources = [(places.FIXTURES / source).read_text(encoding="utf-8") for source in package.sources]
             self.assertIn(str(row.title).split()[-1], " ".join([*package.requires, *sources]), row.name)
@@ -79,6 +78,37 @@ class Stores(unittest.TestCase):
             self.assertEqual(bool(row.read), any("{unique}" in call for call in row.writes), row.name)
 
 
+def client(*findings: dict[str, Any], tested: tuple[str, ...] = (), selection: tuple[str, ...] = ()) -> Entry:
+    checked = entry(*findings, selection=selection)
+    subject = {**checked.server, "mode": "client", "tested": tested}
+    return Entry(replace(ROW, client=True), {**checked.report, "servers": [], "clients": [subject]})
+
+
+class PublicReports(unittest.TestCase):
+    REPORT = table.PublicReport("sdk 1", "https://example.com/1", "It hangs.", HANG, release="old", fix="new")
+
+    def results(self, old: Entry, new: Entry) -> list[str]:
+        last_line = reported.section([self.REPORT], {"old": old, "new": new}).splitlines()[-1]
+        return [cell.partition(": ")[2] for cell in last_line.strip("| ").split(" | ")[-2:]]
+
+    def test_a_defect_is_found_before_its_fix_and_gone_after_it(self) -> None:
+        self.assertEqual(self.results(client(finding(HANG, "should")), client(tested=(HANG,))), ["found", "gone"])
+
+    def test_a_miss_and_a_fix_that_does_not_help_are_shown(self) -> None:
+        self.assertEqual(self.results(client(tested=(HANG,)), client(finding(HANG, "should"))), ["**missed**", "found"])
+
+    def test_a_defect_that_is_still_advice_is_not_gone(self) -> None:
+        advised = client(finding(HANG, "advice"), tested=(HANG,))
+        self.assertEqual(self.results(client(finding(HANG, "should")), advised), ["found", "found, as advice"])
+
+    def test_a_defect_is_not_gone_if_its_rule_was_not_reached(self) -> None:
+        self.assertEqual(self.results(client(finding(HANG, "should")), client()), ["found", "**not reached**"])
+
+    def test_each_report_has_a_fix_or_says_why_not(self) -> None:
+        for report in table.public_reports():
+            self.assertNotEqual(bool(report.fix), bool(report.no_fix), report.name)
+
+
 class Objections(unittest.TestCase):
     def test_a_report_that_agrees_with_its_row_is_accepted(self) -> None:
         self.assertEqual(objections(entry(finding(HANG, "should"))), [])
@@ -90,3 +120,8 @@ class Objections(unittest.TestCase):
     def test_a_narrowed_run_is_refused(self) -> None:
         narrowed = entry(finding(HANG, "should"), selection=("--only eof-*",))
         self.assertEqual(objections(narrowed), ["the report is not of a whole check"])
+
+    def test_a_client_may_be_narrowed_only_as_its_row_says(self) -> None:
+        narrowed = client(finding(HANG, "should"), selection=("--only fails/*",))
+        self.assertEqual(objections(narrowed), ["the report is not of a whole check"])
+        self.assertEqual(objections(replace(narrowed, row=replace(narrowed.row, only=["fails/*"]))), [])

@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import pty
 import subprocess
 import termios
@@ -18,7 +17,6 @@ from realservers.tools import run
 
 EDITORS = places.cache() / "editors"
 AGENTS = places.cache() / "agent-hosts" / "node_modules"
-ARCHITECTURE = {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine())
 NO_CALLS_HOME = {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
 
 
@@ -81,7 +79,7 @@ APPLICATIONS = {
             "opencode",
             "opencode",
             "mcp",
-            (AGENTS / f"opencode-linux-{ARCHITECTURE}/bin/opencode", "mcp", "list"),
+            (AGENTS / f"opencode-linux-{places.NPM_ARCHITECTURE}/bin/opencode", "mcp", "list"),
             (".config/opencode/opencode.json", OPENCODE_CONFIG),
         ),
         Application(

@@ -22,6 +22,7 @@ NO_TELEMETRY = {
     "npm_config_offline": "true",
     "npm_config_update_notifier": "false",
 }
+NO_NETWORK = ("unshare", "--user", "--map-root-user", "--net")
 # A hardened server saves a line for each call that it has answered.
 NOTES_ARE_SAVED = 'test "$(cat "$HALFCLOSE_SCRATCH/notes" 2>/dev/null | wc -l)" -ge "$HALFCLOSE_ANSWERED"'
 
@@ -58,7 +59,7 @@ class Job:
     def words_and_folder(self, row: Row) -> tuple[list[str], Path]:
         """Other runs get a folder of their own, so that they leave the scoreboard's report alone."""
         if row.client:
-            return ["client"], results(row)
+            return ["client", *(f"--only={pattern}" for pattern in row.only)], results(row)
         if self.fuzz_runs is not None:
             return ["fuzz", "--runs", str(self.fuzz_runs)], results(row) / "fuzz"
         if self.as_in_ci and row.ci_only:
@@ -72,12 +73,12 @@ def check(row: Row, job: Job) -> Outcome:
     report = folder / "report.json"
     report.unlink(missing_ok=True)
     flags = ["--json", str(report), "--out", str(folder), *row.flags]
-    if not row.client:
-        flags += ["--protocol", row.protocol, *(["--cold"] if job.cold else [])]
+    flags += ["--protocol", row.protocol, *(["--cold"] if job.cold and not row.client else [])]
     flags += work_flags(row)
     if row.hardened:
         flags += ["--verify", NOTES_ARE_SAVED]
-    done = _run_isolated([str(places.binary()), *words, *flags, "--", *row.argv()], row.setup)
+    wrapper = NO_NETWORK if row.offline else ()
+    done = _run_isolated([*wrapper, str(places.binary()), *words, *flags, "--", *row.argv()], row.setup)
     try:
         [server] = json.loads(report.read_text(encoding="utf-8"))["clients" if row.client else "servers"]
     except (OSError, ValueError) as error:

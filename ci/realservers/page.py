@@ -14,8 +14,8 @@ UNFAILED = {"pass": "pass", "skip": "n/a"}
 WIDTH = 120
 
 INTRODUCTION = """\
-What `halfclose check` finds in pinned releases of real servers. `ci/scoreboard` runs the checks and writes this \
-page, or with `--board NAME` one section of it.
+What `halfclose check` finds in pinned releases of real servers, and `halfclose client` in [real clients](#clients). \
+`ci/scoreboard` runs the checks and writes this page, or with `--board NAME` one section of it.
 
 Each failure here was also reproduced with a separate script that does not use halfclose. A result holds for the \
 version shown and speaks only of how the process ends and what it keeps. \
@@ -36,6 +36,17 @@ SCOPE = """\
 calls. A server that stores data gets the write and the read that its entry names, and its `keeps-state` cell \
 speaks of those tools only. No tool of the other servers is called, so their passes say nothing about slow requests."""
 
+CLIENTS = """\
+Here halfclose [plays the server](client.md). Each library runs under a short script from \
+[`fixtures/`](../fixtures/README.md#clients) that connects, makes one request with a timeout of 3 s, and closes. After \
+a failure the script tries once more with a new connection, so a pass of `restarts` is its own. It handles no signal, \
+so the other cells show what the library does by itself.
+
+Each failure was confirmed by running the same client against a small Python server that misbehaves in the same way \
+and logs its messages and signals, while the process table showed what was left."""
+
+BOARD_INTRODUCTIONS = {"Clients": CLIENTS}
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -46,7 +57,7 @@ class Entry:
 
     @property
     def server(self) -> dict[str, Any]:
-        server: dict[str, Any] = self.report["servers"][0]
+        server: dict[str, Any] = self.report["clients" if self.row.client else "servers"][0]
         return server
 
     @property
@@ -60,14 +71,19 @@ class Entry:
 
 
 def render(sections: Iterable[str]) -> str:
-    return "\n\n".join(["# Scoreboard", _wrapped(INTRODUCTION), LEGEND, _wrapped(SCOPE), *sections]) + "\n"
+    return "\n\n".join(["# Scoreboard", wrapped(INTRODUCTION), LEGEND, wrapped(SCOPE), *sections]) + "\n"
 
 
 def section(board: str, entries: Sequence[Entry]) -> str:
-    """It names the halfclose that checked it, since the sections of one page can come from different runs."""
-    tools = sorted({f"halfclose {entry.report['tool_version']} on {entry.report['platform']}" for entry in entries})
+    introduction = [wrapped(BOARD_INTRODUCTIONS[board])] if board in BOARD_INTRODUCTIONS else []
     details = (block for entry in entries for block in _details(entry))
-    return "\n\n".join([f"## {board}", f"Checked with {' and '.join(tools)}.", _grid(entries), *details])
+    return "\n\n".join([f"## {board}", *introduction, checked_with(entries), _grid(entries), *details])
+
+
+def checked_with(entries: Sequence[Entry]) -> str:
+    """Each section names its halfclose, since the sections of one page can come from different runs."""
+    tools = sorted({f"halfclose {entry.report['tool_version']} on {entry.report['platform']}" for entry in entries})
+    return f"Checked with {' and '.join(tools)}."
 
 
 def sections_of(text: str) -> dict[str, str]:
@@ -87,8 +103,8 @@ def cell(entry: Entry, rule: str) -> str:
 
 def _grid(entries: Sequence[Entry]) -> str:
     rules = dict.fromkeys(result["rule"] for entry in entries for result in entry.server["rules"])
-    lines = [_line(["rule", *(entry.title for entry in entries)]), "|---" * (len(entries) + 1) + "|"]
-    lines += [_line([f"`{rule}`", *(cell(entry, rule) for entry in entries)]) for rule in rules]
+    lines = [line(["rule", *(entry.title for entry in entries)]), "|---" * (len(entries) + 1) + "|"]
+    lines += [line([f"`{rule}`", *(cell(entry, rule) for entry in entries)]) for rule in rules]
     return "\n".join(lines)
 
 
@@ -103,7 +119,7 @@ def _details(entry: Entry) -> list[str]:
         run += f" Written with {writes}, read with {_tool(entry.row.read)}."
     lines = [f"- `{finding['id']}` ({finding['level']}): {_as_text(finding['message'])}" for finding in entry.failures]
     remarks = [entry.row.remark] if entry.row.remark else []
-    return [f"### {entry.title}", run, *(["\n".join(lines), *remarks] if lines else ["No failing finding."])]
+    return [f"### {entry.title}", run, "\n".join(lines) or "No failing finding.", *remarks]
 
 
 def _tool(call: str) -> str:
@@ -116,10 +132,10 @@ def _as_text(message: str) -> str:
     return re.sub(r"[\\`*_<>\[\]&~]", r"\\\g<0>", without_folders)
 
 
-def _line(cells: Iterable[str]) -> str:
+def line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _wrapped(text: str) -> str:
+def wrapped(text: str) -> str:
     paragraphs = text.split("\n\n")
     return "\n\n".join(textwrap.fill(paragraph, WIDTH, break_on_hyphens=False) for paragraph in paragraphs)

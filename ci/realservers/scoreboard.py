@@ -5,7 +5,7 @@ import json
 import sys
 from typing import Any
 
-from . import page, places, table
+from . import page, places, reported, table
 from .check import Job, outcome_of, results
 from .cli import ENVIRONMENT, check_all
 from .compare import COULD_NOT_JUDGE, FAILED, PASSED, differences
@@ -22,35 +22,49 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--board", action="append", metavar="NAME", help="write only this section; repeatable")
     options = parser.parse_args(arguments)
     try:
-        every_row = table.rows().values()
-        boards = {row.board: row.board for row in every_row if row.board}
-        chosen = table.pick(boards, options.board or list(boards))
+        boards = rows_by_board()
+        chosen = table.pick({board: board for board in boards}, options.board or list(boards))
         sections = _kept_sections([board for board in boards if board not in chosen])
-        rows = [row for row in every_row if row.board in chosen]
+        rows = list({row.name: row for board in chosen for row in boards[board]}.values())
         if not options.reuse and check_all(rows, repeat=1, job=Job()) != 0:
             return 1
-        entries = [Entry(row, _saved_report(row)) for row in rows]
-        refused = [f"{entry.row.name}: {objection}" for entry in entries for objection in objections(entry)]
+        entries = {row.name: Entry(row, _saved_report(row)) for row in rows}
+        refused = [f"{name}: {objection}" for name, entry in entries.items() for objection in objections(entry)]
         if refused:
             print(*refused, "ci/scoreboard: nothing written", sep="\n", file=sys.stderr)
             return 1
         for board in chosen:
-            sections[board] = page.section(board, [entry for entry in entries if entry.row.board == board])
+            if board == reported.BOARD:
+                sections[board] = reported.section(table.public_reports(), entries)
+            else:
+                sections[board] = page.section(board, [entries[row.name] for row in boards[board]])
         places.SCOREBOARD.write_text(page.render(sections[board] for board in boards), encoding="utf-8")
     except SetupError as error:
         print(f"ci/scoreboard: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
-    print(f"wrote {places.SCOREBOARD.relative_to(places.ROOT)}: {len(entries)} servers")
+    print(f"wrote {places.SCOREBOARD.relative_to(places.ROOT)}: {len(entries)} rows")
     return 0
+
+
+def rows_by_board() -> dict[str, list[Row]]:
+    """The page's sections in order, each with the rows that it shows."""
+    rows = table.rows()
+    boards: dict[str, list[Row]] = {}
+    for row in rows.values():
+        if row.board:
+            boards.setdefault(row.board, []).append(row)
+    boards[reported.BOARD] = table.pick(rows, [name for report in table.public_reports() for name in report.rows])
+    return boards
 
 
 def objections(entry: Entry) -> list[str]:
     """The page says that its failures were reproduced, which holds only for those that the row lists."""
     server = entry.server
     found = differences(entry.row, outcome_of(server, STATUS.get(server["verdict"], COULD_NOT_JUDGE), ""))
-    if server["mode"] != "check" or server["selection"] or server["interrupted"]:
+    is_narrowed = list(server["selection"]) != [f"--only {pattern}" for pattern in entry.row.only]
+    if server["mode"] not in ("check", "client") or is_narrowed or server["interrupted"]:
         found.append("the report is not of a whole check")
     return found
 

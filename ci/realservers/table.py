@@ -1,4 +1,4 @@
-"""The two checked-in tables: what to install, and what halfclose must find in it."""
+"""The checked-in tables: what to install, what halfclose must find in it, and who reported that."""
 
 import tomllib
 from collections.abc import Callable, Sequence
@@ -43,6 +43,8 @@ class Row:
     hardened: bool = False
     advice: Sequence[str] = ()
     client: bool = False
+    only: Sequence[str] = ()
+    offline: bool = False
     flags: Sequence[str] = ()
     ci: bool = False
     ci_only: Sequence[str] = ()
@@ -56,7 +58,25 @@ class Row:
     def argv(self) -> list[str]:
         prefix = places.cache() / self.package
         for_halfclose = {"server": "{server}", "scratch": "{scratch}"}
-        return [word.format(prefix=prefix, fixtures=places.FIXTURES, **for_halfclose) for word in self.command]
+        here = {"prefix": prefix, "fixtures": places.FIXTURES, "architecture": places.NPM_ARCHITECTURE}
+        return [word.format(**here, **for_halfclose) for word in self.command]
+
+
+@dataclass(frozen=True)
+class PublicReport:
+    """A defect that someone reported, the finding that stands for it, and the rows before and after its fix."""
+
+    name: str
+    url: str
+    defect: str
+    finding: str
+    release: str
+    fix: str | None = None
+    no_fix: str | None = None
+
+    @property
+    def rows(self) -> list[str]:
+        return [self.release, *([self.fix] if self.fix else [])]
 
 
 def packages() -> dict[str, Package]:
@@ -66,6 +86,12 @@ def packages() -> dict[str, Package]:
 def rows() -> dict[str, Row]:
     loaded = _load(places.SERVERS, "row", Row)
     pick(packages(), [row.package for row in loaded.values()])
+    return loaded
+
+
+def public_reports() -> list[PublicReport]:
+    loaded = list(_load(places.SERVERS, "report", PublicReport).values())
+    pick(rows(), [name for report in loaded for name in report.rows])
     return loaded
 
 
