@@ -18,7 +18,7 @@ const COMMON_FLAGS: [(&str, &str); 4] = [
     ("check", "call read protocol env only failed expected-failures update-expected-failures html verbose"),
     ("fuzz", "time runs seed call read protocol env allow json verbose"),
     ("replay", "allow-calls repeat bisect env html verbose"),
-    ("client", "only env grace deadline allow expected-failures update-expected-failures json verbose"),
+    ("client", "only protocol env deadline allow expected-failures update-expected-failures json verbose"),
 ];
 
 /// The command line, with the help that `args` would ask for.

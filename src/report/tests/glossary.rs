@@ -1,5 +1,5 @@
 use super::{clean, sample};
-use crate::model::{Fault, FindingId, HostOutcome, Level, Report};
+use crate::model::{Cell, Fault, FindingId, HostOutcome, Level, Protocol, Report};
 use crate::report::page::uncoloured;
 use crate::report::words::Standing;
 use crate::report::{brief, diff, glossary, json, story, terminal};
@@ -58,6 +58,11 @@ fn every_fault_of_a_built_in_case_is_explained() {
     let faults: Vec<Fault> = config::built_in_cases().iter().flat_map(|case| case.scenario.faults()).collect();
     assert!(faults.contains(&Fault::HelperDeath));
     faults.iter().for_each(|fault| assert_explained(&fault.to_string()));
+}
+
+#[test]
+fn every_trigger_of_a_clients_finding_is_explained() {
+    Cell::all(Protocol::Mcp).iter().for_each(|cell| assert_explained(&cell.trigger()));
 }
 
 #[test]
