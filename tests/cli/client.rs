@@ -150,7 +150,7 @@ fn a_host_keeps_its_files_and_gets_no_signal_on_them_without_consent() {
 fn a_gate_of_an_earlier_release_excuses_the_cells_that_it_lacked() {
     let desk = Desk::on_the_full_back_end();
     for (release, status) in [("0.3.0", 0), ("0.4.0", 1)] {
-        desk.write("known.yml", &format!("halfclose-release: {release}\nclient: []\n"));
+        desk.write("known.yml", format!("halfclose-release: {release}\nclient: []\n"));
         let flags = "--expected-failures known.yml --only fails/dies-in-request";
         desk.sh(&format!("{QUICK} {flags} -- {CLIENT} forgets-subscription")).code(status);
     }
