@@ -10,7 +10,7 @@ use super::targets::files_named_in;
 use crate::campaign::client::{self, DEFAULT_DEADLINE, Job};
 use crate::campaign::{Server, Settings};
 use crate::config::{check_placeholders, values};
-use crate::model::{Allowed, Cell, Level, Protocol, Report, SERVER_PLACEHOLDER, Selection};
+use crate::model::{Allowed, Cell, Level, Protocol, Report, SCRATCH, SERVER_PLACEHOLDER, Selection};
 use crate::specimen::client::{PLAYED_FLAG, SPECIMEN_CLIENT, play, specimen_client};
 use crate::sys::{backend, lineage, machine};
 use futures_util::FutureExt;
@@ -122,7 +122,7 @@ impl Client {
 
     fn job(&self) -> Result<Job, Failure> {
         let mut texts = self.command.iter().chain(self.env.iter().map(|(_, value)| value)).map(String::as_str);
-        check_placeholders(texts.clone(), &[SERVER_PLACEHOLDER]).map_err(Failure::usage)?;
+        check_placeholders(texts.clone(), &[SERVER_PLACEHOLDER, SCRATCH]).map_err(Failure::usage)?;
         if !texts.any(|text| text.contains(SERVER_PLACEHOLDER)) {
             return Err(Failure::usage(
                 "{server} is in no argument and no --env value, so the client cannot find the played server\n\

@@ -36,7 +36,7 @@ impl Person {
             let stakes = format!(
                 "halfclose cannot give this program a private copy of your files: {obstacle}. A whole check starts it \
                  about 100 times, side by side, and kills it in the middle of its work. That can destroy the data that \
-                 it keeps. Otherwise it only gets a few ordinary sessions."
+                 it keeps. Otherwise a server only gets a few ordinary sessions."
             );
             page.wrapped(&[(PLAIN, "")], &stakes);
             let was_asked = Console::Stderr.print(&(page.finish() + "Run the whole check on your real files? [y/N] "));

@@ -5,6 +5,20 @@ use super::{Footprint, SignalName, Status, Trace};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
+pub const HANDSHAKE: &str = "initialize";
+pub const PROBE: &str = "server/discover";
+pub const SUBSCRIPTION: &str = "subscriptions/listen";
+
+/// Whether an SDK sends a request with this method by itself while it connects.
+pub fn is_connecting(method: &str) -> bool {
+    [HANDSHAKE, PROBE, SUBSCRIPTION, "logging/setLevel", "authenticate"].contains(&method)
+}
+
+/// Whether a request with this method shows that the client has a use for the server.
+pub fn is_work(method: &str) -> bool {
+    !is_connecting(method) && !["ping", "shutdown"].contains(&method)
+}
+
 /// What was done and seen in one cell. It holds no verdict.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ClientHistory {
@@ -72,7 +86,7 @@ pub enum Action {
         method: String,
         reply: Reply,
     },
-    /// One of its first requests, those of the handshake included.
+    /// A request, those of the handshake included. Of a busy client's, only some are on record.
     Requested {
         method: String,
         is_modern: bool,
@@ -128,6 +142,8 @@ pub struct Instance {
     pub who: Played,
     pub started: Duration,
     pub asked: Option<Duration>,
+    /// Its latest request that was work.
+    pub last_used: Option<Duration>,
     pub failed: Option<Duration>,
     /// The first sign that it was told to go or made to: EOF, `exit`, a signal, or its end or its launcher's.
     pub stopped: Option<Duration>,
@@ -186,6 +202,11 @@ impl ClientHistory {
                 who,
                 started,
                 asked: self.time_when(who, |action| matches!(action, Action::Asked { .. })),
+                last_used: self
+                    .requests()
+                    .filter(|(_, to, method, _)| *to == who && is_work(method))
+                    .last()
+                    .map(|it| it.0),
                 failed: self.time_when(who, |action| matches!(action, Action::Failing { .. })),
                 stopped: stops.into_iter().flatten().min(),
                 gone: self.gone_at(who.pid),

@@ -51,7 +51,10 @@ pub use client::{
     Cell, CellOutcome, CellReport, Ending, FAILS, HELD_REPLY, Manner, SERVER_PLACEHOLDER, SLOW_EXIT, ServerFailure,
     SpawnShape,
 };
-pub use client_history::{Action, ClientHistory, Flaw, Instance, Observation, Part, Played, Reply};
+pub use client_history::{
+    Action, ClientHistory, Flaw, HANDSHAKE, Instance, Observation, PROBE, Part, Played, Reply, SUBSCRIPTION,
+    is_connecting, is_work,
+};
 pub use diagnosis::{Diagnosis, Obstacle, Reason, Symptom};
 pub use dialect::{Call, Dialect, Document, Framing, Protocol, RecordedHost};
 pub use expected::{Cases, Detail, Expectations, ExpectedFailure, List};

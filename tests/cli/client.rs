@@ -113,7 +113,7 @@ fn a_rule_that_the_script_does_not_reach_is_skipped_with_what_it_needs() {
     assert_eq!(verdicts, ["pass", "skip", "skip", "skip"]);
     assert!(
         texts(&client["rules"], "detail")
-            .contains(&"needs a client that gives its request a timeout within the deadline")
+            .contains(&"needs fails/no-answer, with a client that gives its request a timeout within the deadline")
     );
 }
 
@@ -131,7 +131,7 @@ fn an_editor_and_an_agents_client_meet_their_own_protocols() {
 }
 
 #[test]
-fn a_host_keeps_its_files_and_gets_no_signal_on_them_without_consent() {
+fn a_host_keeps_its_files_and_is_not_started_on_them_without_consent() {
     let desk = Desk::on_the_full_back_end();
     desk.write("host.sh", r#"echo started >> settings; exec halfclose specimen-client "$1""#);
     let run = |backend: &str, flags: &str| {
@@ -142,8 +142,34 @@ fn a_host_keeps_its_files_and_gets_no_signal_on_them_without_consent() {
         (assert.get_output().status.code().unwrap(), starts, client_in(&desk)["isolation"].take())
     };
     assert_eq!(run("", ""), (0, 0, "private".into()));
-    assert_eq!(run("HALFCLOSE_BACKEND=no-namespaces", ""), (3, 2, "gentle".into()));
-    assert_eq!(run("", "--in-place"), (0, 3, "in-place".into()));
+    assert_eq!(run("HALFCLOSE_BACKEND=no-namespaces", ""), (3, 0, Value::Null));
+    assert_eq!(run("HALFCLOSE_BACKEND=no-namespaces", "--env 'HOME={scratch}'"), (0, 2, "in-place".into()));
+    assert_eq!(run("", "--in-place"), (0, 2, "in-place".into()));
+}
+
+#[test]
+fn a_client_that_needs_the_network_gets_one_only_if_it_has_no_token_to_lose() {
+    let desk = Desk::on_the_full_back_end();
+    let service = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = service.local_addr().unwrap().port();
+    let renew = format!("import socket; socket.create_connection(('127.0.0.1', {port}))");
+    desk.write(
+        "host.sh",
+        &format!(r#"python3 -c "{renew}" && echo new > token && exec halfclose specimen-client "$1""#),
+    );
+    let run =
+        |flags: &str| desk.sh(&format!("CI= {QUICK} {flags} --only direct/polite/close -- sh host.sh {{server}}"));
+    run("").code(3).stdout(contains("HOME={scratch}"));
+    service.set_nonblocking(true).unwrap();
+    assert!(service.accept().is_err());
+    run("--env 'HOME={scratch}'").code(0);
+    assert!(service.accept().is_ok() && !desk.path("token").exists());
+}
+
+#[test]
+fn an_agent_fails_in_the_prompt_and_not_in_the_request_before_it() {
+    let client = checked("--protocol acp --only fails/dies-in-request", "--protocol acp waits-for-ever", 1);
+    assert!(texts(&client["findings"][0]["timeline"], "text").iter().any(|text| text.starts_with("session/prompt")));
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn is_empty(desk: &Desk, folder: &str) -> bool {
 fn a_client_that_kills_its_parent_leaves_no_process_and_no_folder() {
     let desk = Desk::on_the_full_back_end();
     desk.write("client.sh", "exec 3> alive; setsid sleep 100 & kill -KILL $PPID; exec sleep 100");
-    let client = "TMPDIR=$PWD/tmp halfclose client --only direct/polite/close -- sh client.sh {server}";
+    let client = "TMPDIR=$PWD/tmp halfclose client --in-place --only direct/polite/close -- sh client.sh {server}";
     let script = format!("mkdir tmp; mkfifo alive; {client} & exec 3< alive; {AWAIT_HOLDERS} && wait $!");
     desk.sh(&script).code(3).stdout(contains("the client, or something else, sent its parent a fatal signal"));
     assert!(is_empty(&desk, "tmp"));

@@ -2,7 +2,7 @@
 
 use super::job::{DEFAULT_DEADLINE, Job};
 use crate::campaign::executor::Processes;
-use crate::campaign::isolation::{Isolation, PATIENCE};
+use crate::campaign::isolation::Isolation;
 use crate::campaign::request::Settings;
 use crate::driver::client::ClientPlan;
 use crate::driver::{Launch, Notice};
@@ -11,9 +11,11 @@ use crate::rules::client::{Evidence, Habits};
 use crate::specimen::client::SPECIMEN_CLIENT;
 use crate::sys::machine;
 use crate::wire::redact::Redactor;
+use std::cell::OnceCell;
 use std::time::Duration;
 use tokio::sync::Semaphore;
 
+#[derive(Clone)]
 pub struct CellRun {
     pub cell: Cell,
     pub history: ClientHistory,
@@ -31,12 +33,20 @@ pub struct CellRunner<'a> {
     pub job: &'a Job,
     pub redactor: Redactor,
     pub executor: Processes<'a>,
+    /// The request at which a server fails, once the plain run has shown the client's work.
+    pub failing_method: OnceCell<String>,
     cpus: Semaphore,
 }
 
 impl<'a> CellRunner<'a> {
     pub fn new(job: &'a Job, executor: Processes<'a>) -> Self {
-        Self { job, redactor: job.client.redactor(), executor, cpus: Semaphore::new(job.settings.jobs) }
+        Self {
+            job,
+            redactor: job.client.redactor(),
+            executor,
+            failing_method: OnceCell::new(),
+            cpus: Semaphore::new(job.settings.jobs),
+        }
     }
 
     pub async fn run(&self, cell: Cell, isolation: &Isolation) -> CellRun {
@@ -45,13 +55,7 @@ impl<'a> CellRunner<'a> {
 
     /// Fails if the private copy cannot be made.
     pub async fn try_to_run(&self, cell: Cell, isolation: &Isolation) -> Result<CellRun, Abandoned> {
-        if isolation.is_gentle() && cell.ending.signal().is_some() {
-            return Ok(unmade(
-                cell,
-                "a signal could damage the client's real files; allow that with --in-place".into(),
-            ));
-        }
-        self.execute(ClientPlan { patience: isolation.is_gentle().then_some(PATIENCE), ..self.plan(cell) }, isolation)
+        self.execute(ClientPlan { failing_method: self.failing_method.get().cloned(), ..self.plan(cell) }, isolation)
             .await
     }
 
@@ -84,7 +88,17 @@ impl<'a> CellRunner<'a> {
     fn plan(&self, cell: Cell) -> ClientPlan {
         let Job { ref client, settings: Settings { grace, startup_timeout, .. }, deadline, .. } = *self.job;
         let (launch, protocol, redactor) = (client.launch(), client.protocol, self.redactor.clone());
-        ClientPlan { launch, protocol, cell, grace, deadline, startup_timeout, redactor, copy: None, patience: None }
+        ClientPlan {
+            launch,
+            protocol,
+            cell,
+            grace,
+            deadline,
+            startup_timeout,
+            redactor,
+            copy: None,
+            failing_method: None,
+        }
     }
 
     async fn execute(&self, plan: ClientPlan, isolation: &Isolation) -> Result<CellRun, Abandoned> {

@@ -14,9 +14,11 @@ use futures_util::future::join_all;
 use futures_util::stream::{self, StreamExt};
 use itertools::Itertools;
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const CONFIRMING_TRIES: usize = 3;
+const STRANDED_NOTE: &str =
+    "The client no longer starts. One of the cells may have left a lock or a broken file among its real ones.";
 
 /// With a client that signals one pid, and only in its close, each leaves another part behind.
 const MUST_LEAK: [Cell; 3] = [
@@ -38,22 +40,25 @@ pub struct Course<'a> {
     /// Whether each rule and signature that was tried again came back.
     pub confirmed: RefCell<BTreeMap<(RuleId, String), bool>>,
     pub notes: RefCell<Vec<String>>,
+    /// The findings so far, for the line of progress.
+    shown: RefCell<BTreeSet<FindingId>>,
     user: &'a dyn User,
 }
 
 impl<'a> Course<'a> {
     pub fn new(runner: CellRunner<'a>, user: &'a dyn User) -> Self {
-        let (start, runs, confirmed, notes) = Default::default();
-        Self { runner, start, runs, confirmed, notes, user }
+        let (start, runs, confirmed, notes, shown) = Default::default();
+        Self { runner, start, runs, confirmed, notes, shown, user }
     }
 
     pub async fn conduct(&self) -> Result<(), Unjudged> {
         self.stage("plain run");
         let mut notes = Vec::new();
-        let start = isolate(&self.runner, self.user, &mut notes).await;
+        let start = isolate(&self.runner, self.user, &mut notes).await?;
         let (isolation, plain) = self.start.get_or_init(|| start);
         self.notes.replace(notes);
-        self.is_usable(plain, isolation)?;
+        is_usable(plain)?;
+        let _ = main_work(&plain.history).map(|method| self.runner.failing_method.set(method.into()));
 
         self.stage("controls that must leak");
         for control in join_all(MUST_LEAK.map(|cell| self.runner.run_a_control(cell, isolation))).await {
@@ -63,7 +68,21 @@ impl<'a> Course<'a> {
         // Cells that may sit out a deadline start first, so that the others run while they wait.
         let width = self.width(plain.history.footprint, isolation)?;
         let cells = self.cells().sorted_by_key(|it| (it.failure.is_none(), !it.server.ignores_eof(), it.ending));
-        stream::iter(cells).for_each_concurrent(width, async |cell| self.keep(self.run(cell, isolation).await)).await;
+        // On real files a signal can leave a lock that stops every later cell, so those come last.
+        let (last, first): (Vec<_>, _) =
+            cells.partition(|it| isolation.layout().is_none() && it.ending.signal().is_some());
+        let run_and_keep =
+            async |cell| self.keep(if cell == Cell::PLAIN { plain.clone() } else { self.run(cell, isolation).await });
+        for round in [first, last] {
+            stream::iter(round).for_each_concurrent(width, run_and_keep).await;
+        }
+        if isolation.layout().is_none() && self.runs.borrow().iter().any(|run| run.history.abandoned().is_some()) {
+            self.stage("plain run again");
+            if is_usable(&self.run(Cell::PLAIN, isolation).await).is_err() {
+                self.notes.borrow_mut().push(STRANDED_NOTE.into());
+                return Ok(());
+            }
+        }
         if width > 1 {
             self.retry_alone(isolation).await;
         }
@@ -95,24 +114,10 @@ impl<'a> Course<'a> {
         self.runner.job.cells.iter().copied().filter(|cell| cell.exists_on(Platform::CURRENT))
     }
 
-    fn is_usable(&self, plain: &CellRun, isolation: &Isolation) -> Result<(), Unjudged> {
-        let refused = plain.history.actions().find_map(|(.., action)| match action {
-            Action::Asked { method, reply: Reply::Error } => {
-                Some(format!("the played server cannot answer the client's {method}; have it list tools or call one"))
-            }
-            _ => None,
-        });
-        let is_unsafe = isolation.is_gentle() && self.habits().stays;
-        let unsafe_to_end = is_unsafe
-            .then(|| "the client stays, and ending it could damage its real files; allow that with --in-place".into());
-        let why = plain.history.abandoned().map(String::from).or(refused).or(unsafe_to_end);
-        why.map_or(Ok(()), |why| Err(unjudged::with_output(why, &plain.output())))
-    }
-
     /// How many cells may be under way, those that only wait included.
     fn width(&self, each: Footprint, isolation: &Isolation) -> Result<usize, Unjudged> {
         let jobs = self.runner.job.settings.jobs;
-        let wanted = if jobs == 1 || isolation.is_gentle() { 1 } else { capacity::by_memory(each, u64::MAX).max(jobs) };
+        let wanted = if jobs == 1 { 1 } else { capacity::by_memory(each, u64::MAX).max(jobs) };
         Ok(wanted.min(capacity::by_limits(each, isolation.layout().is_some())?))
     }
 
@@ -164,22 +169,35 @@ impl<'a> Course<'a> {
     }
 
     fn keep(&self, run: CellRun) {
-        let mut runs = self.runs.borrow_mut();
+        let violations = self.judge(&run, &self.habits()).violations;
+        self.shown.borrow_mut().extend(violations.iter().map(|violation| run.cell.finding(violation.rule)));
+        let (mut runs, findings) = (self.runs.borrow_mut(), self.shown.borrow().len());
         runs.retain(|earlier| earlier.cell != run.cell);
         runs.push(run);
-        runs.sort_by_key(|run| self.cells().position(|cell| cell == run.cell));
-        drop(runs);
-        let (runs, habits) = (self.runs.borrow(), self.habits());
-        let ids = |run: &CellRun| {
-            self.judge(run, &habits).violations.iter().map(|it| run.cell.finding(it.rule)).collect_vec()
-        };
-        let findings = runs.iter().flat_map(ids).unique().count();
+        runs.sort_by_cached_key(|run| self.cells().position(|cell| cell == run.cell));
         self.user.show(Progress::Trial { done: runs.len(), planned: Some(self.cells().count()), findings });
     }
 
     fn stage(&self, name: &str) {
         self.user.show(Progress::Stage(name.into()));
     }
+}
+
+fn is_usable(plain: &CellRun) -> Result<(), Unjudged> {
+    let refused = plain.history.actions().find_map(|(.., action)| match action {
+        Action::Asked { method, reply: Reply::Error } => {
+            Some(format!("the played server cannot answer the client's {method}; have it list tools or call one"))
+        }
+        _ => None,
+    });
+    let why = plain.history.abandoned().map(String::from).or(refused);
+    why.map_or(Ok(()), |why| Err(unjudged::with_output(why, &plain.output())))
+}
+
+/// The request that matters most to a client. It often takes another path through its code than a list or a ping.
+fn main_work(plain: &ClientHistory) -> Option<&str> {
+    let methods = plain.requests().map(|(_, _, method, _)| method).filter(|method| is_work(method));
+    methods.min_by_key(|method| !["tools/call", "session/prompt"].contains(method))
 }
 
 fn has_leaked(control: &CellRun, judgement: &Judgement) -> Result<(), Unjudged> {

@@ -18,6 +18,6 @@ pub struct ClientPlan {
     pub startup_timeout: Duration,
     pub redactor: Redactor,
     pub copy: Option<CopyId>,
-    /// Set on the real files without consent. A client that stays then gets SIGTERM, and this long before it is killed.
-    pub patience: Option<Duration>,
+    /// The request at which the server fails. Without one it fails at the first.
+    pub failing_method: Option<String>,
 }

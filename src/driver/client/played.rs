@@ -44,8 +44,9 @@ impl PlayedProcesses {
         self.in_use.is_some_and(|server| self.stopped.contains(&server.spawn) || !self.running.contains(&server.pid))
     }
 
-    pub fn any_started(&self) -> bool {
-        !self.known.is_empty()
+    /// How many the client has spawned so far.
+    pub fn copies(&self) -> usize {
+        self.known.len()
     }
 
     pub fn departed(&self) -> Vec<Pid> {

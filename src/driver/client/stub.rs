@@ -2,7 +2,7 @@
 
 use super::plan::ClientPlan;
 use crate::driver::spec::Launch;
-use crate::model::{Action, Played, SERVER_PLACEHOLDER};
+use crate::model::{Action, Played, SCRATCH, SERVER_PLACEHOLDER};
 use crate::specimen::client::Script;
 use crate::sys::streams::{ReadEnd, Reader, Waitable};
 use crate::sys::{lineage, procs};
@@ -10,7 +10,7 @@ use crate::wire::lines::Lines;
 use crate::wire::redact::quote;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, io, path};
+use std::{env, fs, io, path};
 use tempfile::TempDir;
 
 /// As much as a pipe holds, so that one read takes all that has been reported.
@@ -18,6 +18,7 @@ const PIPE_SIZE: usize = 64 * 1024;
 
 pub struct Stub {
     path: String,
+    scratch: String,
     pipe: Reader,
     lines: Lines,
 }
@@ -37,15 +38,23 @@ pub fn create_folder() -> io::Result<TempDir> {
 impl Stub {
     pub fn install(folder: &Path, plan: &ClientPlan, lifetime: Duration) -> io::Result<Self> {
         let ClientPlan { cell, protocol, .. } = *plan;
-        let script = Script { cell, protocol, worker: procs::own_pid(), pipe: folder.join("pipe"), lifetime };
+        let (failing_method, scratch) = (plan.failing_method.clone(), folder.join("scratch"));
+        fs::create_dir(&scratch)?;
+        let script =
+            Script { cell, protocol, failing_method, worker: procs::own_pid(), pipe: folder.join("pipe"), lifetime };
         let path = script.install(folder)?.to_string_lossy().into_owned();
-        Ok(Self { path, pipe: Reader::named(&script.pipe)?, lines: Lines::new(PIPE_SIZE) })
+        Ok(Self {
+            path,
+            scratch: scratch.to_string_lossy().into_owned(),
+            pipe: Reader::named(&script.pipe)?,
+            lines: Lines::new(PIPE_SIZE),
+        })
     }
 
     pub fn fill_in(&self, launch: &Launch) -> Launch {
         let mut launch = launch.clone();
         for text in launch.command.iter_mut().chain(launch.env.iter_mut().map(|(_, value)| value)) {
-            *text = text.replace(SERVER_PLACEHOLDER, &self.path);
+            *text = text.replace(SERVER_PLACEHOLDER, &self.path).replace(SCRATCH, &self.scratch);
         }
         launch
     }

@@ -10,22 +10,23 @@ use crate::driver::recorder::Recorder;
 use crate::driver::spec::Notice;
 use crate::model::{
     Abandoned, Action, Cell, ClientHistory, Ending, Endpoint, EventKind, Footprint, Manner, Observation, Played,
-    SLOW_EXIT, SignalName, Status, Stdio, Target, seconds, select,
+    SLOW_EXIT, Status, Stdio, Target, seconds, select,
 };
 use crate::sys::lineage;
 use crate::sys::streams::{ChildEnd, ReadEnd, Reader, WriteEnd, Writer};
 use crate::sys::tree::TreeControl;
 use std::io;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const SAMPLE_PERIOD: Duration = Duration::from_millis(15);
 /// Dozens of cells may sit out their deadline together.
 const SLEEPY_SAMPLE_PERIOD: Duration = Duration::from_millis(100);
 const IDLE_AFTER: Duration = Duration::from_millis(30);
-const MOST_EVENTS: usize = 2000;
-/// The deadline starts anew with each server that the client starts, uses or stops, but only for this many deadlines in
-/// all, because a host may open sessions without end.
+const MOST_EVENTS: usize = 5000;
+/// The deadline starts anew with each server that the client starts, uses or stops. A host may open sessions without end,
+/// so that holds only for so many copies, and for so many deadlines in all.
+const MOST_COPIES: usize = 12;
 const MOST_DEADLINES: u32 = 3;
 
 /// Why a cell cannot be judged.
@@ -87,9 +88,6 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
     }
 
     fn finish(mut self, watched: Result<(), Stopped>) -> ClientHistory {
-        if let Some(patience) = self.plan.patience.filter(|_| self.gone_at.is_none() && self.tree.has_started()) {
-            self.ask_to_leave(patience);
-        }
         let swept = self.tree.sweep(&[]).map_err(Stopped::from);
         if let Err(Stopped(why)) = watched.and(swept) {
             self.record(Observation::Abandoned(self.plan.redactor.redact(&why)));
@@ -105,23 +103,11 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
         ClientHistory { events: self.events, stdout, stderr, footprint: self.footprint }
     }
 
-    /// Lets a client on its real files save before the sweep. Nothing of this is judged.
-    fn ask_to_leave(&mut self, patience: Duration) {
-        self.lifeline.ignore();
-        self.tree.signal_group(SignalName::Term);
-        let (began, judged) = (Instant::now(), self.events.len());
-        while self.gone_at.is_none() && began.elapsed() < patience {
-            let _ = self.lifeline.wait(self.tree, &[], SAMPLE_PERIOD);
-            let _ = self.catch_up();
-        }
-        self.events.truncate(judged);
-    }
-
     /// Starts the client, and waits for its first request beyond the handshake. A server that fails may never get one.
     fn connect(&mut self, ends: [ChildEnd; 3]) -> Result<(), Stopped> {
         self.tree.start(&self.stub.fill_in(&self.plan.launch), ends, false)?;
         while !self.is_under_way() {
-            let wanted = match self.played.any_started() {
+            let wanted = match self.played.copies() > 0 {
                 true => "make a request beyond the handshake",
                 false => "spawn the server",
             };
@@ -139,7 +125,7 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
     }
 
     fn is_under_way(&self) -> bool {
-        self.played.in_use.is_some() || (self.plan.cell.failure.is_some() && self.played.any_started())
+        self.played.in_use.is_some() || (self.plan.cell.failure.is_some() && self.played.copies() > 0)
     }
 
     fn end_the_client(&mut self) -> Result<(), Stopped> {
@@ -198,7 +184,9 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
             return Err(starved());
         }
         if self.events.len() > MOST_EVENTS {
-            return Err(Stopped("the client keeps spawning or signalling servers without end".into()));
+            return Err(Stopped(
+                "the client starts or signals servers too fast to follow; have it pause between them".into(),
+            ));
         }
         if self.tree.since_the_last_sample() >= period {
             self.tree.sample(false);
@@ -268,7 +256,11 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
     fn renew_the_deadline(&mut self) {
         let now = self.tree.clock.charged;
         let is_early = now <= *self.first_start.get_or_insert(now) + self.plan.deadline * MOST_DEADLINES;
-        if self.plan.cell.ending == Ending::Close && is_early && self.gone_at.is_none() {
+        if self.plan.cell.ending == Ending::Close
+            && is_early
+            && self.played.copies() <= MOST_COPIES
+            && self.gone_at.is_none()
+        {
             self.anchor = now;
         }
     }

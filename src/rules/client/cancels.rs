@@ -1,9 +1,8 @@
 use super::evidence::{Evidence, violation};
-use super::habits::{failed_method, flaws, time_to_react};
+use super::habits::{failed_method, flaws, next_request, time_to_react};
 use crate::model::{Action, Cell, Flaw, Level, Protocol, RuleId, ServerFailure, seconds};
 use crate::rules::rule::Rule;
 use crate::rules::violation::{Outcome, Violation};
-use std::time::Duration;
 
 pub const RULE: Rule = Rule {
     id: RuleId::new("cancels"),
@@ -17,17 +16,14 @@ pub const RULE: Rule = Rule {
              only `exit` may follow `shutdown`.",
     exceptions: &[
         "Closing the server in place of cancelling is advice.",
-        "A client that is still waiting at the deadline has given up on nothing.",
+        "A client that only waits has given up on nothing. One that goes on, and is still connected at the deadline, gets advice.",
     ],
     fix: "When a request times out or its caller goes away, send the protocol's cancellation with the request's id. \
           A handshake is never cancelled: close the server instead.",
-    exercised_by: "a client that gives its request a timeout within the deadline",
+    exercised_by: "fails/no-answer, with a client that gives its request a timeout within the deadline",
     consequence: Some("cancels wrongly or not at all"),
     ..Rule::USUAL
 };
-
-/// The same request again within this time was sent beside the first, and not in its place.
-const SHORTEST_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub fn concerns(cell: Cell) -> bool {
     cell == Cell::PLAIN || cell.failure.is_some()
@@ -74,20 +70,35 @@ fn flawed(flaw: Flaw, text: &str) -> Violation {
 
 /// `None` unless the client gave up on the request that got no answer.
 fn uncancelled(evidence: &Evidence) -> Option<Option<Violation>> {
-    let (history, (copy, failed_at)) = (evidence.history, evidence.failed_copy()?);
+    let (history, (copy, _)) = (evidence.history, evidence.failed_copy()?);
     let method = failed_method(history)?;
     if history.time_when(copy.who, |it| matches!(it, Action::Cancelled { method: named } if named == method)).is_some()
     {
         return Some(None);
     }
-    // A client that is still connected may yet cancel it.
-    let waited = seconds(time_to_react(history).filter(|_| copy.stopped.is_some() || evidence.status().is_some())?);
-    let is_a_repeat = |(at, who, other, _)| who == copy.who && other == method && at > failed_at + SHORTEST_TIMEOUT;
-    let (level, signature, instead) = match history.requests().any(is_a_repeat) {
-        true if evidence.protocol == Protocol::Mcp => (Level::Should, "repeats", "sent it again"),
-        true => (Level::Advice, "repeats", "sent it again"),
-        false => (Level::Advice, "closes", "closed the server"),
-    };
-    let message = format!("The client gave up on {method} after {waited} and {instead}, but never cancelled it.");
+    let waited = seconds(time_to_react(history)?);
+    let went_on = format!(
+        "The client gave up on {method} after {waited} and went on with the same server, but never cancelled it."
+    );
+    let (level, signature, message) =
+        match (next_request(history), copy.stopped.is_some() || evidence.status().is_some()) {
+            (Some(_), true) if evidence.protocol == Protocol::Mcp => (Level::Should, "goes on", went_on),
+            (Some(_), true) => (Level::Advice, "goes on", went_on),
+            (None, true) => (
+                Level::Advice,
+                "closes",
+                format!("The client gave up on {method} after {waited} and closed the server, but never cancelled it."),
+            ),
+            // A host that is still connected may yet cancel it, after a longer timeout.
+            (Some(next), false) if evidence.ran_out_since(next) => {
+                let deadline = seconds(evidence.deadline);
+                (
+                    Level::Advice,
+                    "stays open",
+                    format!("The client went on after {waited}, and had not cancelled its {method} within {deadline}."),
+                )
+            }
+            _ => return None,
+        };
     Some(Some(violation(&RULE, level, signature, message, "send a cancellation when a request times out")))
 }

@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
     clause: "No specification asks for it. MCP and ACP let a server log to stderr, and a client ignore that.",
     exceptions: &["It has to repeat with no other cell running, unless the server was blocked for the whole deadline."],
     fix: "Read the server's stderr from its start, or let it inherit yours, or send it to a file or to /dev/null.",
-    exercised_by: "a client that waits at least 1 s for its handshake",
+    exercised_by: "fails/floods-stderr, with a client that waits at least 1 s for its handshake",
     impact: Impact::Outage,
     consequence: Some("blocks a server that logs"),
     ..Rule::USUAL

@@ -62,9 +62,11 @@ impl Evidence<'_> {
 
     /// Whether a process should have gone by the deadline. A host may keep a server until it begins to stop it.
     pub(super) fn is_due(&self, who: Played) -> bool {
-        let stopped =
-            self.history.copies().into_iter().filter(|it| it.who.spawn == who.spawn).flat_map(|it| it.stopped).min();
-        !self.habits.is_a_host || stopped.is_some_and(|at| self.ran_out_since(at))
+        let is_its_stop = |seen: &Observation| match seen {
+            Observation::Played(other, action) => other.spawn == who.spawn && action.is_a_stop(),
+            _ => *seen == Observation::Gone { pid: who.spawn },
+        };
+        !self.habits.is_a_host || self.history.time_of(is_its_stop).is_some_and(|at| self.ran_out_since(at))
     }
 
     /// The first copy of the server that failed.
@@ -75,7 +77,7 @@ impl Evidence<'_> {
     /// The copies that the client started in place of one that had failed. For a client that usually runs several
     /// side by side, only those count that go beyond its usual number.
     pub(super) fn replacements(&self, failed_at: Duration) -> Vec<Instance> {
-        let later = self.history.copies().into_iter().skip(self.habits.parallel_copies);
+        let later = self.history.copies().into_iter().skip(if self.habits.overlaps { self.habits.copies } else { 0 });
         later.filter(|copy| copy.started > failed_at).collect()
     }
 

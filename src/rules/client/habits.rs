@@ -1,9 +1,10 @@
 //! What a client's other cells have shown of it, which a rule needs in order to judge this one fairly.
 
-use crate::model::{Action, Cell, ClientHistory, Flaw, Instance, Observation, ServerFailure};
+use crate::model::{Action, Cell, ClientHistory, Flaw, HANDSHAKE, Instance, Observation, ServerFailure, is_work};
 use std::time::Duration;
 
-pub(super) const HANDSHAKE: &str = "initialize";
+/// A request within this time of another was sent beside it, and not in its place.
+const SHORTEST_TIMEOUT: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Habits {
@@ -12,8 +13,10 @@ pub struct Habits {
     /// It stays on purpose: it keeps its server, or has had several sessions. One that ends its only session and then
     /// stays has hung.
     pub is_a_host: bool,
-    /// How many copies it starts when all goes well, if it uses some of them side by side. Otherwise 0.
-    pub parallel_copies: usize,
+    /// How many copies it starts when all goes well.
+    pub copies: usize,
+    /// It uses some of those side by side.
+    pub overlaps: bool,
     /// What it writes to stdin even when all goes well.
     pub flaws: Vec<Flaw>,
     /// How long it waited for a request that got no answer.
@@ -33,8 +36,9 @@ impl Habits {
         };
         Self {
             stays,
-            is_a_host: stays && (sessions.len() > 1 || sessions.iter().any(|copy| copy.stopped.is_none())),
-            parallel_copies: if copies.windows(2).any(overlap) { copies.len() } else { 0 },
+            is_a_host: stays && (sessions.len() > 1 || copies.iter().any(|copy| copy.stopped.is_none())),
+            copies: copies.len(),
+            overlaps: copies.windows(2).any(overlap),
             flaws: flaws(plain).map(|(flaw, _)| flaw).collect(),
             timeout: histories_where(|it| it == ServerFailure::NoAnswer).find_map(time_to_react),
             falls_back: histories_where(ServerFailure::is_legacy).any(has_fallen_back),
@@ -66,10 +70,17 @@ pub(super) fn failed_method(history: &ClientHistory) -> Option<&str> {
 pub(super) fn time_to_react(history: &ClientHistory) -> Option<Duration> {
     let failed = history.time_of(|seen| matches!(seen, Observation::Played(_, Action::Failing { .. })))?;
     let is_a_reaction = |seen: &Observation| match seen {
-        Observation::Played(_, Action::Requested { method, .. }) => Some(method.as_str()) == failed_method(history),
         Observation::Played(_, Action::Started { .. } | Action::Cancelled { .. }) | Observation::Exited { .. } => true,
         Observation::Played(_, action) => action.is_a_stop(),
         _ => false,
     };
-    history.events.iter().find(|(at, seen)| *at > failed && is_a_reaction(seen)).map(|(at, _)| *at - failed)
+    let reaction = history.events.iter().find(|(at, seen)| *at > failed && is_a_reaction(seen)).map(|(at, _)| *at);
+    reaction.into_iter().chain(next_request(history)).min().map(|at| at - failed)
+}
+
+/// When the client went on with other work, or the same again, on the copy that had failed.
+pub(super) fn next_request(history: &ClientHistory) -> Option<Duration> {
+    let (failed, copy, _) = history.actions().find(|(.., action)| matches!(action, Action::Failing { .. }))?;
+    let mut later = history.requests().filter(|(at, who, ..)| *who == copy && *at > failed + SHORTEST_TIMEOUT);
+    later.find(|(_, _, method, _)| is_work(method) || Some(*method) == failed_method(history)).map(|(at, ..)| at)
 }

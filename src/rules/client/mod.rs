@@ -98,6 +98,9 @@ pub fn skipped(evidence: Evidence) -> SkippedCase {
     let why = match (missed_ending(&evidence), evidence.failed_copy()) {
         (Some(why), _) => why,
         _ if evidence.cell.failure.is_none() => "the host kept its server; have it end a session",
+        (_, None) if evidence.cell.failure.is_some_and(ServerFailure::is_about_versions) => {
+            return SkippedCase::unsupported(id, "the client does not speak MCP 2026-07-28");
+        }
         (_, None) => "the client sent nothing at which the server would fail",
         // No other script would make more of it, so it leaves no gap in a pass.
         (_, Some((copy, _))) if is_in_use(copy) && copy.stopped.is_some() => {
@@ -112,7 +115,17 @@ pub fn skipped(evidence: Evidence) -> SkippedCase {
 fn missed_ending(evidence: &Evidence) -> Option<&'static str> {
     let ending = evidence.cell.ending;
     let was_signalled = evidence.position(|seen| matches!(seen, Observation::SignalledClient(_))).is_some();
+    let is_at_work = evidence.overdue().is_some()
+        && evidence.status().is_none()
+        && evidence.history.copies().last().is_some_and(|it| !evidence.ran_out_since(it.started));
     match ending {
+        _ if is_at_work
+            && evidence.habits.copies > 1
+            && !evidence.habits.stays
+            && is_an_ordinary_close(evidence.cell) =>
+        {
+            Some("the client was still opening sessions at the deadline")
+        }
         _ if ending.signal().is_some() && !was_signalled => Some("the client closed without waiting for its reply"),
         Ending::Sigterm | Ending::Sigkill if evidence.status().is_none() => Some("the client outlived the signal"),
         Ending::Crash if evidence.status().is_none() => Some("the client kept running after the error response"),

@@ -1,6 +1,6 @@
 use super::evidence::{Evidence, violation};
-use super::habits::{HANDSHAKE, has_fallen_back};
-use crate::model::{Cell, Impact, Level, RuleId, ServerFailure, seconds};
+use super::habits::has_fallen_back;
+use crate::model::{Cell, HANDSHAKE, Impact, Level, PROBE, RuleId, ServerFailure, seconds};
 use crate::rules::rule::Rule;
 use crate::rules::violation::{Outcome, Violation};
 
@@ -21,14 +21,12 @@ pub const RULE: Rule = Rule {
     ],
     fix: "Send `server/discover` first, with a timeout. On error -32022 retry with a version from its list. On any other \
           error, and on the timeout, send `initialize`.",
-    exercised_by: "a client that speaks MCP 2026-07-28, with its probe turned on",
+    exercised_by: "a cell of fails/probe-*, with a client that speaks MCP 2026-07-28, with its probe turned on",
     impact: Impact::Outage,
     consequence: Some("cannot connect to some servers"),
     applies: |facts| facts.second_era.is_some(),
     ..Rule::USUAL
 };
-
-const PROBE: &str = "server/discover";
 
 pub fn concerns(cell: Cell) -> bool {
     cell.failure.is_some_and(ServerFailure::is_about_versions)

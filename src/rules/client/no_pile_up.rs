@@ -15,11 +15,12 @@ pub const RULE: Rule = Rule {
         "The old copy may go in the background, as long as the client has begun to stop it when the new one is in use.",
         "A client that cleans up later passes if it lives on after the old copy has gone.",
         "A client that exits with an error at the first failure is not judged.",
-        "A host may keep two copies that work. From three on, they are taken for sessions that it has forgotten.",
+        "A copy that still gets work has not been given up on.",
+        "A host may keep two idle copies. From three on, they are taken for sessions that it has forgotten.",
     ],
     fix: "Close the old transport on every path that drops it: a failed or timed-out handshake, a reconnect, the end \
           of a session. Follow EOF with SIGTERM and SIGKILL, because a server that has failed may not react to EOF.",
-    exercised_by: "a client that connects again after a timeout, or a host that has three sessions",
+    exercised_by: "a cell such as fails/no-handshake with a client that connects again after a timeout, or a host that has three sessions",
     impact: Impact::Leak,
     consequence: Some("lets servers pile up"),
     ..Rule::USUAL
@@ -42,9 +43,10 @@ pub fn check(evidence: &Evidence) -> Option<Outcome> {
 }
 
 fn over_sessions(evidence: &Evidence) -> Option<Outcome> {
-    let mut sessions = evidence.history.copies();
-    sessions.retain(|copy| copy.asked.is_some_and(|asked| evidence.ran_out_since(asked)));
-    let kept = sessions.iter().filter(|copy| copy.stopped.is_none()).count();
+    let sessions = evidence.history.copies();
+    let is_idle = |copy: &&Instance| evidence.ran_out_since(copy.last_used.unwrap_or(copy.started));
+    let kept = sessions.iter().filter(is_idle).filter(|copy| copy.stopped.is_none()).count();
+    let finished = sessions.iter().filter(is_idle).filter(|copy| copy.asked.is_some()).count();
     let message = format!(
         "The host started the server {} times, and {kept} of those copies were still running and idle {} later.",
         sessions.len(),
@@ -52,12 +54,15 @@ fn over_sessions(evidence: &Evidence) -> Option<Outcome> {
     );
     let fix = "stop a session's server when the session ends, or let all sessions share one";
     let pile = (kept >= FEWEST_IN_A_PILE).then(|| violation(&RULE, Level::Convention, "sessions", message, fix));
-    (evidence.habits.is_a_host && sessions.len() >= FEWEST_IN_A_PILE).then(|| Outcome::of(pile))
+    (evidence.habits.is_a_host && finished.max(kept) >= FEWEST_IN_A_PILE).then(|| Outcome::of(pile))
 }
 
 /// `None` unless the client was seen to give up on the copy and to live on.
 fn after_a_failure(evidence: &Evidence, copy: &Instance, failed_at: Duration) -> Option<Option<Violation>> {
     let moved_on = time_of_moving_on(evidence, failed_at);
+    if moved_on.is_some_and(|moved_on| copy.last_used.is_some_and(|used| used + HELD_REPLY > moved_on)) {
+        return None;
+    }
     let ran_out = |began| copy.gone.is_none() && evidence.ran_out_since(began);
     let grace_over = evidence.history.time_of(|seen| *seen == Observation::GraceOver);
     let is_left = !evidence.failed() && grace_over.is_some_and(|over| copy.gone.is_none_or(|gone| gone > over));

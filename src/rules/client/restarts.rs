@@ -1,5 +1,5 @@
 use super::evidence::{Evidence, violation};
-use crate::model::{Cell, Impact, Instance, Level, RuleId, ServerFailure, seconds};
+use crate::model::{Cell, Impact, Instance, Level, RuleId, SUBSCRIPTION, ServerFailure, seconds};
 use crate::rules::rule::Rule;
 use crate::rules::violation::Outcome;
 
@@ -16,13 +16,12 @@ pub const RULE: Rule = Rule {
         "A host that restarts a server at its next use has to use it again within the deadline.",
     ],
     fix: "Watch for the server's exit, start it again after a short pause, and repeat every subscription.",
-    exercised_by: "a client that connects again after its server has died, or a host that stays",
+    exercised_by: "fails/dies-in-request, with a client that connects again or a host that stays",
     impact: Impact::Outage,
     consequence: Some("does not recover from a server's crash"),
+    pass_detail: |tally| (tally.vacuous > 0).then(|| "started a new copy; it had no subscription to repeat".into()),
     ..Rule::USUAL
 };
-
-const SUBSCRIPTION: &str = "subscriptions/listen";
 
 pub fn concerns(cell: Cell) -> bool {
     cell.failure == Some(ServerFailure::DiesInRequest)
@@ -31,7 +30,8 @@ pub fn concerns(cell: Cell) -> bool {
 pub fn check(evidence: &Evidence) -> Option<Outcome> {
     let (history, (dead, died_at)) = (evidence.history, evidence.failed_copy()?);
     let newer = evidence.replacements(died_at);
-    if newer.is_empty() {
+    // A script's next session would have come anyway, and is no restart.
+    if newer.is_empty() || (!evidence.habits.stays && history.copies().len() <= evidence.habits.copies) {
         let is_modern = history.requests().filter(|(_, who, ..)| *who == dead.who).last().is_some_and(|(.., it)| it);
         let message =
             format!("The server died, and {} later the host had not started it again.", seconds(evidence.deadline));
@@ -46,5 +46,8 @@ pub fn check(evidence: &Evidence) -> Option<Outcome> {
         has_subscribed(&dead) && newer.iter().any(|it| it.asked.is_some()) && !newer.iter().any(has_subscribed);
     let message = format!("The server died, and the client used a new copy without sending {SUBSCRIPTION} again.");
     let fix = "repeat every subscription after a restart";
-    Some(Outcome::of(is_forgotten.then(|| violation(&RULE, Level::Must, "no new subscription", message, fix))))
+    Some(Outcome {
+        vacuous: !has_subscribed(&dead),
+        ..Outcome::of(is_forgotten.then(|| violation(&RULE, Level::Must, "no new subscription", message, fix)))
+    })
 }

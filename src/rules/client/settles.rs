@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule {
         "A client that stays even when all goes well can pass, but not fail.",
     ],
     fix: "When the server's stdout ends or its process exits, fail every pending request, and each later one at once.",
-    exercised_by: "a client that exits or connects again after its server has gone; in LSP it has to make a request",
+    exercised_by: "a cell such as fails/dies-in-request, with a client that then exits or connects again",
     impact: Impact::Outage,
     consequence: Some("waits for a server that has gone"),
     ..Rule::USUAL

@@ -236,7 +236,38 @@ fn a_request_that_ends_with_the_usual_timeout_is_advice() {
 fn only_a_client_that_has_finished_with_a_request_has_failed_to_cancel_it() {
     let again = (3000, did(SERVER, Action::Requested { method: "tools/list".into(), is_modern: false }));
     let cancels = |rest: &[_]| after(ServerFailure::NoAnswer, CANCELS, &Habits::default(), rest);
-    assert_eq!(cancels(&[again.clone(), (40_000, OVERDUE)]), None);
-    assert_eq!(cancels(&[again, (3010, OK)]).unwrap(), ["should repeats"]);
+    assert_eq!(cancels(&[(40_000, OVERDUE)]), None);
+    assert_eq!(cancels(&[again.clone(), (40_000, OVERDUE)]).unwrap(), ["advice stays open"]);
+    assert_eq!(cancels(&[again, (3010, OK)]).unwrap(), ["should goes on"]);
     assert_eq!(cancels(&[(3000, did(SERVER, SawEof)), (3010, OK)]).unwrap(), ["advice closes"]);
+}
+
+#[test]
+fn a_copy_that_still_gets_work_is_not_forgotten() {
+    let pile = |method: &str| {
+        let used = did(SERVER, Action::Requested { method: method.into(), is_modern: false });
+        let rest = [(3000, started(NEWER)), (3500, did(NEWER, Action::Released)), (3600, used), (4000, OK)];
+        after(ServerFailure::NoAnswer, NO_PILE_UP, &Habits::default(), &rest)
+    };
+    assert_eq!([pile("tools/call"), pile("ping")], [None, Some(vec!["convention forgotten".into()])]);
+}
+
+#[test]
+fn a_hosts_three_copies_are_a_pile_only_if_they_are_idle() {
+    let pile = |last_work| {
+        let work = |who| (last_work, did(who, Action::Requested { method: "tools/call".into(), is_modern: false }));
+        let cast = [SERVER, NEWER, SHIMMED];
+        let history =
+            history_of(&[&cast.map(|who| (0, started(who)))[..], &cast.map(work), &[(30_000, OVERDUE)]].concat());
+        in_words(&apply(evidence(Cell::PLAIN, &history, &Habits::of(&history, std::iter::empty()))))
+    };
+    assert_eq!([pile(10), pile(29_000)], [vec!["no-pile-up convention sessions"], vec![]]);
+}
+
+#[test]
+fn a_scripts_next_session_is_no_restart() {
+    let next = [(2, gone(SERVER)), (9, started(NEWER)), (900, OK)];
+    let restarts =
+        |copies| after(ServerFailure::DiesInRequest, RESTARTS, &Habits { copies, ..Habits::default() }, &next);
+    assert_eq!([restarts(1), restarts(2)], [Some(Vec::new()), None]);
 }

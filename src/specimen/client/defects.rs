@@ -5,8 +5,7 @@
 
 use super::connection::{Connection, Trouble};
 use super::quirks::{Flags, Quirk};
-use super::replies::{HANDSHAKE, SUBSCRIPTION};
-use crate::model::Protocol;
+use crate::model::{HANDSHAKE, Protocol, SUBSCRIPTION};
 use crate::specimen::methods::{CAPABILITIES_KEY, MODERN_MCP, PROBE, VERSION_KEY};
 use crate::specimen::{LIFETIME, end_after_lifetime, log};
 use crate::sys::misbehave;
@@ -158,7 +157,7 @@ impl Client {
         let method = match self.flags.protocol {
             Protocol::Mcp => "tools/list",
             Protocol::Lsp => "workspace/symbol",
-            _ => "session/new",
+            _ => server.ask(4, "session/new", json!({})).map(|()| "session/prompt")?,
         };
         match server.ask(5, method, params.clone()) {
             Err(Trouble::TimedOut) if self.has(Quirk::NeverCancels) => {}
@@ -172,7 +171,7 @@ impl Client {
         server.send(match self.flags.protocol {
             Protocol::Mcp => json!({ "method": "notifications/cancelled", "params": { "requestId": id } }),
             Protocol::Lsp => json!({ "method": "$/cancelRequest", "params": { "id": id } }),
-            _ => json!({ "method": "$/cancel_request", "params": { "requestId": id } }),
+            _ => json!({ "method": "session/cancel", "params": {} }),
         });
     }
 }

@@ -1,21 +1,24 @@
 //! Reads the played server's stdin, and reports the client's requests, its cancellations and what it may not send.
 
-use super::replies::{HANDSHAKE, is_modern, quoted};
-use crate::model::{Action, Flaw, Protocol};
+use super::replies::{is_modern, quoted};
+use crate::model::{Action, Flaw, HANDSHAKE, Protocol};
 use crate::specimen::frames::Frames;
 use serde_json::Value;
 use std::collections::HashMap;
 use std::io::{self, Read};
 use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
 
-/// A copy reports no more requests than this, so that a busy client cannot fill the history.
-const MOST_REQUESTS: usize = 30;
+/// After so many messages a copy reports only one request in each period, so that a busy client cannot fill the history.
+const MOST_AT_ONCE: usize = 30;
+const PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 struct Listener {
     /// The method of each request, by its id as JSON text.
     methods: HashMap<String, String>,
-    requests: usize,
+    reports: usize,
+    last_report: Option<Instant>,
     /// Each is reported once.
     flaws: Vec<Flaw>,
     is_modern: bool,
@@ -39,10 +42,19 @@ pub fn listen(protocol: Protocol, messages: &Sender<Value>, tell: impl Fn(Action
                     listener.flaws.push(flaw);
                     tell(Action::Flawed { flaw, text: quoted(String::from_utf8_lossy(body).trim()) });
                 }
-                listener.hear(protocol, &message).into_iter().for_each(&tell);
+                listener
+                    .hear(protocol, &message)
+                    .filter(|heard| listener.has_room_for(heard))
+                    .into_iter()
+                    .for_each(&tell);
                 let _ = messages.send(message);
             }
         }
+    }
+    // What begins like a message may have been cut short by the client's exit.
+    let rest = String::from_utf8_lossy(frames.rest().trim_ascii());
+    if !rest.is_empty() && !rest.starts_with(['{', '[', 'C']) {
+        tell(Action::Flawed { flaw: Flaw::NotAMessage, text: quoted(&rest) });
     }
 }
 
@@ -63,22 +75,33 @@ impl Listener {
                 "session/cancel" => "session/prompt",
                 _ => self.methods.get(&cancelled_id(message)?.to_string())?,
             };
-            return Some(Action::Cancelled { method: quoted(cancelled) }).filter(|_| self.requests <= MOST_REQUESTS);
+            return Some(Action::Cancelled { method: quoted(cancelled) });
         };
         self.methods.insert(id.to_string(), method.into());
-        self.requests += 1;
         self.is_modern = is_modern(message);
         self.is_shut_down |= protocol.facts().has_exit_request && method == "shutdown";
         Some(Action::Requested { method: quoted(method), is_modern: self.is_modern })
-            .filter(|_| self.requests <= MOST_REQUESTS)
+    }
+
+    fn has_room_for(&mut self, heard: &Action) -> bool {
+        let most = if matches!(heard, Action::Cancelled { .. }) { usize::MAX } else { MOST_AT_ONCE };
+        let has_room = self.reports < most || self.last_report.is_none_or(|last| last.elapsed() >= PERIOD);
+        if has_room {
+            (self.reports, self.last_report) = (self.reports + 1, Some(Instant::now()));
+        }
+        has_room
     }
 
     fn flaw(&self, protocol: Protocol, message: &Value) -> Option<Flaw> {
-        let is_a_response = message.get("result").is_some() != message.get("error").is_some();
+        let is_a_response =
+            message.get("result").is_some() != message.get("error").is_some() && message.get("id").is_some();
+        let has_a_bad_id = message.get("id").is_some_and(|id| !id.is_string() && !id.is_number());
+        let has_bad_params = !matches!(message["params"], Value::Null | Value::Object(_) | Value::Array(_));
         let cancelled = cancelled_id(message).filter(|_| protocol == Protocol::Mcp);
         match (message["method"].as_str(), cancelled.map(|id| self.methods.get(&id.to_string()))) {
             _ if message["jsonrpc"] != "2.0" => Some(Flaw::NotAMessage),
             (None, _) if !is_a_response => Some(Flaw::NotAMessage),
+            (Some(_), _) if has_a_bad_id || has_bad_params => Some(Flaw::NotAMessage),
             (None, _) => self.is_modern.then_some(Flaw::Response),
             (Some(method), _) if self.is_shut_down && method != "exit" => Some(Flaw::AfterShutdown),
             (_, Some(None)) => Some(Flaw::CancelsNothing),
@@ -120,6 +143,15 @@ mod tests {
         let after =
             |params| flaw(Protocol::Mcp, &[json!({ "id": 1, "method": "x", "params": params }), response.clone()]);
         assert_eq!([after(meta), after(json!({}))], [Some(Flaw::Response), None]);
+    }
+
+    #[test]
+    fn json_is_not_yet_a_message() {
+        for json in
+            [json!({ "id": null, "method": "x" }), json!({ "method": "x", "params": 7 }), json!({ "result": {} })]
+        {
+            assert_eq!(flaw(Protocol::Acp, &[json]), Some(Flaw::NotAMessage));
+        }
     }
 
     #[test]

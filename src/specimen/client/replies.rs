@@ -1,21 +1,13 @@
 //! What the played server answers when all is well. A client was written for some other server, so nearly any request
 //! gets a result.
 
-use crate::model::{Action, Protocol, shorten};
+use crate::model::{Action, HANDSHAKE, Protocol, shorten};
 use crate::specimen::methods::{self, Answer, MODERN_MCP, PROBE, Phase, VERSION_KEY, error};
 use crate::specimen::options::Options;
 use serde_json::{Value, json};
 
-pub const HANDSHAKE: &str = "initialize";
-pub const SUBSCRIPTION: &str = "subscriptions/listen";
-
 /// A result or an error.
 pub type Outcome = Result<Value, Value>;
-
-/// Whether an SDK sends such a request by itself while it connects.
-pub fn is_connecting(method: &str) -> bool {
-    [HANDSHAKE, PROBE, SUBSCRIPTION, "logging/setLevel", "authenticate"].contains(&method)
-}
 
 /// Whether a request is of MCP's stateless revisions.
 pub fn is_modern(request: &Value) -> bool {

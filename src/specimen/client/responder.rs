@@ -4,9 +4,11 @@
 //! belongs to a server's nature, such as a slow start or the revisions that it knows, holds for every copy.
 
 use super::listener::cancelled_id;
-use super::replies::{self, HANDSHAKE, Outcome, SUBSCRIPTION, is_modern, quoted};
+use super::replies::{self, Outcome, is_modern, quoted};
 use super::script::Script;
-use crate::model::{Action, Ending, HELD_REPLY, Protocol, Reply, ServerFailure::*};
+use crate::model::{
+    Action, Ending, HANDSHAKE, HELD_REPLY, Protocol, Reply, SUBSCRIPTION, ServerFailure::*, is_connecting, is_work,
+};
 use crate::specimen::methods::error;
 use crate::specimen::{frames, log};
 use crate::sys::misbehave;
@@ -61,7 +63,7 @@ impl<'a, Tell: Fn(Action)> Responder<'a, Tell> {
     pub fn take(&mut self, message: &Value) {
         let (protocol, Some(method)) = (self.script.protocol, message["method"].as_str()) else { return };
         let Some(id) = message.get("id") else { return self.take_a_notification(method, message) };
-        let is_connecting = replies::is_connecting(method);
+        let is_connecting = is_connecting(method);
         let outcome = match self.script.cell.ending {
             _ if self.script.cell.failure.is_some() => self.answer_or_fail(method, message),
             _ if is_connecting => Some(replies::answer(protocol, message)),
@@ -109,7 +111,8 @@ impl<'a, Tell: Fn(Action)> Responder<'a, Tell> {
 
     /// `None` stands for silence.
     fn answer_or_fail(&mut self, method: &str, request: &Value) -> Option<Outcome> {
-        let is_work = !replies::is_connecting(method) && method != "shutdown";
+        let chosen = self.script.failing_method.as_ref();
+        let is_work = chosen.map_or(is_work(method) || method == "ping", |chosen| chosen == method);
         match self.script.cell.failure? {
             NoHandshake if self.has_failed || self.script.is_unfailed() => {
                 // A probe may run in a process of its own, so only the handshake proper uses the failure up.

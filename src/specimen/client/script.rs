@@ -14,6 +14,8 @@ pub const PLAYED_FLAG: &str = "--internal-played";
 pub struct Script {
     pub cell: Cell,
     pub protocol: Protocol,
+    /// The request at which the server fails. Without one it fails at the first.
+    pub failing_method: Option<String>,
     pub worker: Pid,
     /// The named pipe on which each played process tells the worker what it sees.
     pub pipe: PathBuf,
