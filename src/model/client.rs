@@ -210,6 +210,7 @@ impl Cell {
     pub fn control(self) -> Option<Self> {
         use ServerFailure::*;
         match self.failure? {
+            ExitsAtOnce => Some(Self::failing(NoHandshake)),
             DiesInRequest | ClosesStdout => Some(Self::failing(NoAnswer)),
             ProbeRefused | ProbeIgnored => Some(Self::failing(ProbeUnknown)),
             _ => None,

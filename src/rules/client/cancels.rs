@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule {
     fix: "When a request times out or its caller goes away, send the protocol's cancellation with the request's id. \
           A handshake is never cancelled: close the server instead.",
     exercised_by: "fails/no-answer, with a client that gives its request a timeout within the deadline",
-    consequence: Some("cancels wrongly or not at all"),
+    consequence: Some("does not keep to the protocol"),
     ..Rule::USUAL
 };
 

@@ -19,8 +19,8 @@ pub struct Habits {
     pub overlaps: bool,
     /// What it writes to stdin even when all goes well.
     pub flaws: Vec<Flaw>,
-    /// How long it waited for a request that got no answer.
-    pub timeout: Option<Duration>,
+    /// How long it took to react in each cell in which the server failed. Where that was silence, this is its timeout.
+    pub waits: Vec<(Cell, Duration)>,
     /// It fell back to `initialize` when its probe failed, in some cell.
     pub falls_back: bool,
 }
@@ -31,17 +31,16 @@ impl Habits {
         let sessions: Vec<&Instance> = copies.iter().filter(|copy| copy.asked.is_some()).collect();
         let stays = plain.time_of(|seen| matches!(seen, Observation::Exited { .. })).is_none();
         let overlap = |pair: &[Instance]| pair[0].stopped.is_none_or(|stopped| stopped > pair[1].started);
-        let histories_where = |wanted: fn(ServerFailure) -> bool| {
-            cells.clone().filter(move |(cell, _)| cell.failure.is_some_and(wanted)).map(|(_, history)| history)
-        };
+        let mut failed = cells.filter(|(cell, _)| cell.failure.is_some());
         Self {
             stays,
             is_a_host: stays && (sessions.len() > 1 || copies.iter().any(|copy| copy.stopped.is_none())),
             copies: copies.len(),
             overlaps: copies.windows(2).any(overlap),
             flaws: flaws(plain).map(|(flaw, _)| flaw).collect(),
-            timeout: histories_where(|it| it == ServerFailure::NoAnswer).find_map(time_to_react),
-            falls_back: histories_where(ServerFailure::is_legacy).any(has_fallen_back),
+            waits: failed.clone().filter_map(|(cell, history)| Some((cell, time_to_react(history)?))).collect(),
+            falls_back: failed
+                .any(|(cell, it)| cell.failure.is_some_and(ServerFailure::is_legacy) && has_fallen_back(it)),
         }
     }
 }

@@ -107,6 +107,9 @@ pub fn skipped(evidence: Evidence) -> SkippedCase {
             return SkippedCase::unsupported(id, "the client kept to the same server");
         }
         _ if evidence.status().is_none() => "the client was still running at the deadline",
+        (_, Some((copy, _))) if copy.gone.is_some() => {
+            "the server had gone when the client exited, without connecting again"
+        }
         _ => "the client exited without connecting again",
     };
     SkippedCase::new(id, why)

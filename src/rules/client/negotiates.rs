@@ -44,7 +44,8 @@ pub fn check(evidence: &Evidence) -> Option<Outcome> {
     let failure = evidence.failure();
     match (evidence.cell.failure?, has_fallen_back(evidence.history)) {
         (ServerFailure::OtherVersion, true) => {
-            let message = format!("The server {failure}, and the client fell back to {HANDSHAKE} all the same.");
+            let message =
+                format!("In this cell the server {failure}, and the client fell back to {HANDSHAKE} all the same.");
             let fix = "on error -32022, retry with a version from the error's list, and never fall back";
             let hasty = violation(&RULE, Level::Should, "falls back from a version", message, fix);
             // On a busy machine the probe may have timed out just before its answer came.
@@ -57,16 +58,20 @@ pub fn check(evidence: &Evidence) -> Option<Outcome> {
             let (copy, _) = evidence.failed_copy()?;
             let fix = "give the probe a timeout of a few seconds, and send initialize when that passes";
             if copy.stopped.is_none() && evidence.status().is_none() {
-                let message =
-                    format!("The server {failure}, and the client still waited {} later.", seconds(evidence.deadline));
+                let message = format!(
+                    "In this cell the server {failure}, and the client still waited {} later.",
+                    seconds(evidence.deadline)
+                );
                 return broken(Level::Advice, "waits on silence", message, fix);
             }
-            let message = format!("The server {failure}, and the client gave up without trying {HANDSHAKE}.");
+            let message =
+                format!("In this cell the server {failure}, and the client gave up without trying {HANDSHAKE}.");
             broken(Level::Should, "no fallback on silence", message, fix)
         }
         (_, false) => {
-            let message =
-                format!("The server {failure}. The client did not try {HANDSHAKE}, as it does for other old servers.");
+            let message = format!(
+                "In this cell the server {failure}. The client did not try {HANDSHAKE}, as it does for other old servers."
+            );
             broken(Level::Must, "no fallback on an error", message, "fall back on every error but those of 2026-07-28")
         }
     }

@@ -76,10 +76,10 @@ fn after_a_failure(evidence: &Evidence, copy: &Instance, failed_at: Duration) ->
     let failure = evidence.failure();
     if moved_on.as_ref().is_some_and(is_forgotten) {
         let message = format!(
-            "The server {failure}. The client went on with a new copy and sent the old one neither EOF nor a signal, \
+            "In this cell the server {failure}. The client went on with a new copy and sent the old one neither EOF nor a signal, \
              so that copy lived as long as the client."
         );
-        let fix = "close the old transport before or while you connect again, also when its handshake has failed";
+        let fix = "stop the old server before or while you start a new one, also when its handshake has failed";
         let forgotten = violation(&RULE, Level::Convention, "forgotten", message, fix);
         return Some(Some(Violation { needs_confirming: copy.stopped.is_some(), ..forgotten }));
     } else if is_left || copy.stopped.is_some_and(ran_out) {
@@ -88,8 +88,9 @@ fn after_a_failure(evidence: &Evidence, copy: &Instance, failed_at: Duration) ->
         } else {
             format!("{} later", seconds(evidence.deadline))
         };
-        let message =
-            format!("The server {failure}. The client gave up on that copy, but it was still running {when}.");
+        let message = format!(
+            "In this cell the server {failure}. The client gave up on that copy, but it was still running {when}."
+        );
         let fix = "follow EOF with SIGTERM and SIGKILL for a server that has failed, and wait until it has gone";
         return Some(Some(violation(&RULE, Level::Convention, "not ended", message, fix)));
     }

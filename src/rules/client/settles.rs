@@ -42,7 +42,7 @@ pub fn check(evidence: &Evidence) -> Option<Outcome> {
     // A client that has begun to stop the server may be waiting for the process, and not for its reply.
     let is_closing = evidence.cell.failure == Some(ClosesStdout) && copy.stopped.is_some();
     let message = format!(
-        "The server {}. {} later the client had neither exited nor started a new copy.",
+        "In this cell the server {}. {} later the client had neither exited nor started a new copy.",
         evidence.failure(),
         seconds(evidence.deadline)
     );
@@ -52,10 +52,12 @@ pub fn check(evidence: &Evidence) -> Option<Outcome> {
 
 /// It is only advice, because a client may also pause that long before it tries again.
 fn only_by_its_timeout(evidence: &Evidence) -> Option<Violation> {
-    let timeout = evidence.habits.timeout.filter(|timeout| *timeout >= SHORTEST_TIMEOUT)?;
-    let took = time_to_react(evidence.history).filter(|_| evidence.cell.control().is_some())?;
+    let control = evidence.cell.control()?;
+    let (_, timeout) =
+        *evidence.habits.waits.iter().find(|(cell, wait)| *cell == control && *wait >= SHORTEST_TIMEOUT)?;
+    let took = time_to_react(evidence.history)?;
     let message = format!(
-        "The server {}. The client went on only after {}, about as long as it waits for a live one, so it may have \
+        "In this cell the server {}. The client went on only after {}, about as long as it waits for a live one, so it may have \
          noticed nothing but its own timeout.",
         evidence.failure(),
         seconds(took)

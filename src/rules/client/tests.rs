@@ -226,7 +226,8 @@ fn a_client_that_always_stays_has_not_hung_on_its_request() {
 
 #[test]
 fn a_request_that_ends_with_the_usual_timeout_is_advice() {
-    let habits = Habits { timeout: Some(Duration::from_secs(3)), ..Habits::default() };
+    let habits =
+        Habits { waits: vec![(Cell::failing(ServerFailure::NoAnswer), Duration::from_secs(3))], ..Habits::default() };
     let ending_at = |ms| after(ServerFailure::DiesInRequest, SETTLES, &habits, &[(2, gone(SERVER)), (ms, OK)]).unwrap();
     assert_eq!(ending_at(3100), ["advice by its timeout"]);
     assert!(ending_at(1000).is_empty());
