@@ -134,6 +134,11 @@ pub enum Flaw {
     CancelsNothing,
     /// In LSP only `exit` may follow `shutdown`.
     AfterShutdown,
+    /// In LSP the client waits for the answer to `initialize`, and sends that only once.
+    BeforeTheAnswer,
+    SecondHandshake,
+    /// ACP's `session/close` needs a capability, which the played agent lacks.
+    UnofferedClose,
 }
 
 /// One process of the played server, by the times at which things happened to it.

@@ -2,6 +2,7 @@
 
 use super::text::is_default;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// The evidence for one rule. Tallies merge by addition, so a whole run and the sum of its shards are judged alike.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +25,9 @@ pub struct Tally {
     /// Why a violation could have gone unseen on this machine.
     #[serde(default, skip_serializing_if = "is_default")]
     pub blind_spot: Option<String>,
+    /// The parts of the rule that a trial put to the test, among those that `checks.json` reports by themselves.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parts: BTreeSet<String>,
 }
 
 impl std::ops::AddAssign for Tally {
@@ -34,5 +38,6 @@ impl std::ops::AddAssign for Tally {
         self.limit_ms = self.limit_ms.max(other.limit_ms);
         self.unjudged = self.unjudged.take().or(other.unjudged);
         self.blind_spot = self.blind_spot.take().or(other.blind_spot);
+        self.parts.extend(other.parts);
     }
 }

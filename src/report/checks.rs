@@ -1,7 +1,10 @@
 //! The `checks.json` of the official MCP conformance suite.
+//!
+//! It has a check for the run, one for each rule, and one for each requirement that has an id in that suite.
 
 use super::certificate::Certificate;
 use super::finding;
+use super::requirements::{self, Requirement, Side};
 use super::section::{self, Section};
 use super::words::Standing;
 use crate::model::{Finding, Level, Report, RuleReport, RuleVerdict, Verdict};
@@ -54,7 +57,11 @@ pub fn checks(report: &Report) -> String {
 
 fn of_a_section(section: &Section) -> Vec<Check> {
     let rules = section.server.rules.iter().flat_map(|rule| of_a_rule(section, rule));
-    [of_the_run(section)].into_iter().chain(rules).map(|check| check.with(section.role(), &section.key)).collect()
+    let side = if section.is_client { Side::Client } else { Side::Server };
+    let official =
+        requirements::of(section.server.protocol, side).iter().filter_map(|it| of_a_requirement(section, it));
+    let checks = [of_the_run(section)].into_iter().chain(rules).chain(official.flatten());
+    checks.map(|check| check.with(section.role(), &section.key)).collect()
 }
 
 /// The suite fails a run only on `FAILURE`, which a broken convention is not. This check carries the verdict.
@@ -91,17 +98,46 @@ fn of_a_rule(section: &Section, rule: &RuleReport) -> Vec<Check> {
         RuleVerdict::Pass => Some(check(Status::Success).with("trials", rule.exercised)),
         RuleVerdict::Skip => Some(check(Status::Skipped).with("reason", &rule.detail)),
     };
-    let found = findings.into_iter().map(|finding| {
-        let check = Check { error_message: Some(finding::headline(finding)), ..check(status(finding)) };
-        let check = if finding.why.is_empty() { check } else { check.with("why", &finding.why) };
-        check
-            .with("finding", finding.id.as_str())
-            .with("level", finding.level)
-            .with("standing", Standing::of(finding).word().1.to_lowercase())
-            .with("fix", &finding.fix.text)
-            .with("again", &finding.again)
+    own.into_iter().chain(findings.into_iter().map(|finding| of_a_finding(&id, description, finding))).collect()
+}
+
+/// A rule can pass in another revision, or by another of its parts. So a success takes evidence for this very part.
+/// `None` if the suite has no id for it, or if its revision was not spoken.
+fn of_a_requirement(section: &Section, requirement: &Requirement) -> Option<Vec<Check>> {
+    let (official, revision, text) = (requirement.official.as_ref()?, requirement.since.as_ref()?, &requirement.text);
+    let rule = section.rule(requirement.rules[0]);
+    let was_tested = rule.and_then(|rule| rule.tally.as_ref()).is_some_and(|it| it.parts.contains(&official.part));
+    let mut findings = section.findings_of(requirement.rules[0]);
+    // A client's finding names the revision that its cell ended in, which may be the one that it fell back to.
+    let is_of_the_revision =
+        |it: &Finding| if section.is_client { was_tested } else { it.revisions.contains(revision) };
+    findings.retain(|finding| official.signatures.contains(&finding.signature) && is_of_the_revision(finding));
+    let checks = official.ids.iter().flat_map(|id| {
+        let check = |status| Check::new(id, text, status);
+        let own = match rule {
+            Some(rule) if rule.verdict == RuleVerdict::Inconclusive => {
+                Some(check(Status::Failure).untestable(&rule.detail))
+            }
+            _ if !findings.is_empty() => None,
+            _ if was_tested => Some(check(Status::Success)),
+            _ => Some(check(Status::Skipped).with("reason", "no trial put it to the test")),
+        };
+        own.into_iter().chain(findings.iter().map(|finding| of_a_finding(id, text, finding)))
     });
-    own.into_iter().chain(found).collect()
+    let checks = checks.map(|check| check.with("rule", requirement.rules[0]));
+    (was_tested || section.server.revisions.contains(revision)).then(|| checks.collect())
+}
+
+fn of_a_finding(id: &str, description: &str, finding: &Finding) -> Check {
+    let check =
+        Check { error_message: Some(finding::headline(finding)), ..Check::new(id, description, status(finding)) };
+    let check = if finding.why.is_empty() { check } else { check.with("why", &finding.why) };
+    check
+        .with("finding", finding.id.as_str())
+        .with("level", finding.level)
+        .with("standing", Standing::of(finding).word().1.to_lowercase())
+        .with("fix", &finding.fix.text)
+        .with("again", &finding.again)
 }
 
 /// As in the suite, a baseline does not change a check's status.

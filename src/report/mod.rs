@@ -32,6 +32,7 @@ mod matrix;
 pub mod merge;
 mod overview;
 pub mod page;
+mod requirements;
 pub mod running;
 mod section;
 mod story;

@@ -2,7 +2,7 @@ use super::rule::{Rule, Topic};
 use super::sign::Sign;
 use super::trial::Trial;
 use super::violation::{Outcome, Violation};
-use crate::model::{EventKind, Faults, Id, RequestKind, RuleId, seconds, select, shorten};
+use crate::model::{EventKind, Faults, Id, Level, RequestKind, RuleId, seconds, select, shorten};
 use std::time::Duration;
 
 pub const RULE: Rule = Rule {
@@ -54,6 +54,7 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
     let mut child = select!(history.events, (at, EventKind::WorkedOn(child)) if at > known + MARGIN => (at, child));
     let after =
         |at: Duration| format!("{} after it had read the cancellation of `{}`", seconds(at - known), call.label);
+    let is_a_must = trial.protocol.after_cancel_level == Level::Must;
     let violation = if let Some(at) = answered.filter(|at| is_late(*at)) {
         sent_more(trial, "response", &after(at))
     } else if let Some(at) = progress.find(|at| is_late(*at)) {
@@ -68,9 +69,10 @@ pub fn check(trial: &Trial) -> Option<Outcome> {
         let fix = "run each call beside the loop that reads stdin, so that a cancellation can reach it";
         Violation::advice(&RULE, Faults::new(), "deaf in a call", message, fix)
     } else {
-        return (answered.is_none() && end > known + MARGIN).then(Outcome::default);
+        return (answered.is_none() && end > known + MARGIN)
+            .then(|| Outcome::default().testing("stateless", is_a_must));
     };
-    Some(Outcome::of([violation]))
+    Some(Outcome::of([violation]).testing("stateless", is_a_must))
 }
 
 fn sent_more(trial: &Trial, what: &str, when: &str) -> Violation {

@@ -125,6 +125,8 @@ pub struct Outcome {
     pub took: Option<Duration>,
     /// The server did nothing that could have broken the rule.
     pub vacuous: bool,
+    /// See [`Tally::parts`].
+    pub parts: Vec<&'static str>,
     pub violations: Vec<Violation>,
 }
 
@@ -133,8 +135,14 @@ impl Outcome {
         Self { violations: violations.into_iter().collect(), ..Self::default() }
     }
 
+    pub fn testing(mut self, part: &'static str, was_reached: bool) -> Self {
+        self.parts.extend(was_reached.then_some(part));
+        self
+    }
+
     pub fn tally(&self, grace: Duration) -> Tally {
         let (slowest_ms, limit_ms) = (self.took.map(millis), self.took.map(|_| millis(grace)));
-        Tally { exercised: 1, vacuous: self.vacuous.into(), slowest_ms, limit_ms, ..Tally::default() }
+        let parts = self.parts.iter().map(|part| part.to_string()).collect();
+        Tally { exercised: 1, vacuous: self.vacuous.into(), slowest_ms, limit_ms, parts, ..Tally::default() }
     }
 }

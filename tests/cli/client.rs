@@ -118,6 +118,12 @@ fn a_rule_that_the_script_does_not_reach_is_skipped_with_what_it_needs() {
 }
 
 #[test]
+fn an_editor_waits_for_the_answer_to_initialize() {
+    let hasty = checked("--protocol lsp --only fails/no-handshake", "--protocol lsp goes-on-unanswered", 1);
+    assert!(texts(&hasty["findings"], "signature").contains(&"before the answer"), "{}", hasty["findings"]);
+}
+
+#[test]
 fn an_editor_and_an_agents_client_meet_their_own_protocols() {
     for protocol in ["lsp", "acp"] {
         let flags = format!("--protocol {protocol} --only 'fails/*' --only 'direct/*/close'");

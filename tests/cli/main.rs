@@ -32,6 +32,7 @@ mod released;
 mod replay;
 mod reports;
 mod repro;
+mod requirements;
 mod runs;
 mod secrets;
 mod shards;

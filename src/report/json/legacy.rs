@@ -63,5 +63,6 @@ fn tally(part: &RuleReport, report: &ServerReport) -> Tally {
         limit_ms: if report.mode == Mode::Client { stated_limit.map(millis) } else { Some(report.grace_ms) },
         unjudged,
         blind_spot: part.detail.split_once(" seen, but ").map(|(_, blind_spot)| blind_spot.into()),
+        ..Tally::default()
     }
 }

@@ -5,6 +5,7 @@ mod fixes;
 mod formats;
 mod glossary;
 mod merge;
+mod requirements;
 mod schema;
 mod terminal;
 

@@ -13,7 +13,8 @@ pub const RULE: Rule = Rule {
     clause: "MCP (Cancellation, Timeouts; stdio): a client SHOULD cancel a request that has timed out, MUST name only \
              requests that it has sent, MUST NOT cancel `initialize`, and MUST NOT write anything but valid messages, \
              which in 2026-07-28 leaves out responses. ACP (Transports) has the same rule for stdin. In LSP (Shutdown) \
-             only `exit` may follow `shutdown`.",
+             only `exit` may follow `shutdown`, and (Initialize) `initialize` comes once, with nothing behind it until \
+             its answer. In ACP (Session Setup) `session/close` is only for an agent that offers it.",
     exceptions: &[
         "Closing the server in place of cancelling is advice.",
         "A client that only waits has given up on nothing. One that goes on, and is still connected at the deadline, gets advice.",
@@ -36,8 +37,10 @@ pub fn check(evidence: &Evidence) -> Option<Outcome> {
         flaws(evidence.history).filter(is_news).map(|(flaw, text)| flawed(flaw, text)).collect();
     violations.dedup_by(|one, other| one.has_the_cause_of(other));
     let given_up = (evidence.cell.failure == Some(ServerFailure::NoAnswer)).then(|| uncancelled(evidence)).flatten();
+    let is_stateless =
+        given_up.is_some() && evidence.failed_copy().is_some_and(|(copy, _)| evidence.is_modern(copy.who));
     (given_up.is_some() || !violations.is_empty())
-        .then(|| Outcome::of(given_up.flatten().into_iter().chain(violations)))
+        .then(|| Outcome::of(given_up.flatten().into_iter().chain(violations)).testing("stateless", is_stateless))
 }
 
 fn flawed(flaw: Flaw, text: &str) -> Violation {
@@ -59,6 +62,17 @@ fn flawed(flaw: Flaw, text: &str) -> Violation {
             "cancels nothing",
             "a cancellation of an id that it had not sent",
             "cancel with the request's own id, of the same JSON type",
+        ),
+        Flaw::BeforeTheAnswer => (
+            "before the answer",
+            "another message before initialize had its answer",
+            "queue every message until the result of initialize has come",
+        ),
+        Flaw::SecondHandshake => ("initializes twice", "a second initialize", "start a new server to try again"),
+        Flaw::UnofferedClose => (
+            "unoffered close",
+            "session/close, which that agent does not offer",
+            "send session/close only if the agent's sessionCapabilities have close",
         ),
         Flaw::AfterShutdown => {
             ("after shutdown", "a message other than exit after shutdown", "send nothing but exit once shutdown is out")

@@ -43,6 +43,11 @@ impl Evidence<'_> {
         })
     }
 
+    /// Whether the last request to a copy was one of MCP 2026-07-28.
+    pub(super) fn is_modern(&self, copy: Played) -> bool {
+        self.history.requests().filter(|(_, who, ..)| *who == copy).last().is_some_and(|(.., is_modern)| is_modern)
+    }
+
     /// `None` if the client never exited.
     pub(super) fn status(&self) -> Option<Status> {
         self.exit().map(|(_, status, _)| status)

@@ -37,12 +37,14 @@ pub fn check(evidence: &Evidence) -> Option<Outcome> {
     let modern = requests.iter().filter(|(_, is_modern)| *is_modern).count();
     let (first, _) = *requests.first().filter(|_| modern > 0)?;
     let broken = |level, signature, message, fix| Some(Outcome::of([violation(&RULE, level, signature, message, fix)]));
-    if first != PROBE && requests.iter().any(|(method, _)| *method == HANDSHAKE) {
+    let speaks_both = requests.iter().any(|(method, _)| *method == HANDSHAKE);
+    if first != PROBE && speaks_both {
         let message = format!("The client speaks both kinds of MCP, but it began with {first} and not with {PROBE}.");
-        return broken(Level::Should, "no probe", message, "send server/discover before any other request");
+        let outcome = broken(Level::Should, "no probe", message, "send server/discover before any other request")?;
+        return Some(outcome.testing("probe", true));
     }
     let failure = evidence.failure();
-    match (evidence.cell.failure?, has_fallen_back(evidence.history)) {
+    let outcome = match (evidence.cell.failure?, has_fallen_back(evidence.history)) {
         (ServerFailure::OtherVersion, true) => {
             let message =
                 format!("In this cell the server {failure}, and the client fell back to {HANDSHAKE} all the same.");
@@ -74,5 +76,6 @@ pub fn check(evidence: &Evidence) -> Option<Outcome> {
             );
             broken(Level::Must, "no fallback on an error", message, "fall back on every error but those of 2026-07-28")
         }
-    }
+    }?;
+    Some(outcome.testing("probe", speaks_both).testing("retry", evidence.cell.failure? == ServerFailure::OtherVersion))
 }

@@ -30,24 +30,26 @@ pub fn concerns(cell: Cell) -> bool {
 pub fn check(evidence: &Evidence) -> Option<Outcome> {
     let (history, (dead, died_at)) = (evidence.history, evidence.failed_copy()?);
     let newer = evidence.replacements(died_at);
+    let is_modern = evidence.is_modern(dead.who);
     // A script's next session would have come anyway, and is no restart.
     if newer.is_empty() || (!evidence.habits.stays && history.copies().len() <= evidence.habits.copies) {
-        let is_modern = history.requests().filter(|(_, who, ..)| *who == dead.who).last().is_some_and(|(.., it)| it);
         let message =
             format!("The server died, and {} later the host had not started it again.", seconds(evidence.deadline));
         let level = if is_modern { Level::Should } else { Level::Advice };
         let stays_without =
             violation(&RULE, level, "no new copy", message, "start the server again when it exits by itself");
-        return (evidence.habits.is_a_host && evidence.ran_out_since(died_at)).then(|| Outcome::of([stays_without]));
+        return (evidence.habits.is_a_host && evidence.ran_out_since(died_at))
+            .then(|| Outcome::of([stays_without]).testing("restart", is_modern));
     }
     let has_subscribed =
         |copy: &Instance| history.requests().any(|(_, who, method, _)| who == copy.who && method == SUBSCRIPTION);
-    let is_forgotten =
-        has_subscribed(&dead) && newer.iter().any(|it| it.asked.is_some()) && !newer.iter().any(has_subscribed);
+    let is_due = has_subscribed(&dead) && newer.iter().any(|it| it.asked.is_some() || has_subscribed(it));
+    let is_forgotten = is_due && !newer.iter().any(has_subscribed);
     let message = format!("The server died, and the client used a new copy without sending {SUBSCRIPTION} again.");
     let fix = "repeat every subscription after a restart";
+    let outcome = Outcome::of(is_forgotten.then(|| violation(&RULE, Level::Must, "no new subscription", message, fix)));
     Some(Outcome {
         vacuous: !has_subscribed(&dead),
-        ..Outcome::of(is_forgotten.then(|| violation(&RULE, Level::Must, "no new subscription", message, fix)))
+        ..outcome.testing("restart", is_modern).testing("subscription", is_due)
     })
 }

@@ -141,7 +141,9 @@ impl Client {
         if matches!(greeted, Err(Trouble::TimedOut)) && self.has(Quirk::CancelsHandshake) {
             self.cancel(server, 3);
         }
-        greeted?;
+        if !self.has(Quirk::GoesOnUnanswered) {
+            greeted?;
+        }
         confirmation.into_iter().for_each(|method| server.send(json!({ "method": method, "params": {} })));
         Ok(json!({}))
     }

@@ -6,6 +6,7 @@ use crate::specimen::frames::Frames;
 use serde_json::Value;
 use std::collections::HashMap;
 use std::io::{self, Read};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
@@ -23,13 +24,15 @@ struct Listener {
     flaws: Vec<Flaw>,
     is_modern: bool,
     is_shut_down: bool,
+    has_answered: bool,
 }
 
-/// Passes each message on, and returns at the end of stdin.
-pub fn listen(protocol: Protocol, messages: &Sender<Value>, tell: impl Fn(Action)) {
+/// Passes each message on, and returns at the end of stdin. `has_answered` is set before the server's first write.
+pub fn listen(protocol: Protocol, messages: &Sender<Value>, has_answered: &AtomicBool, tell: impl Fn(Action)) {
     let (mut frames, mut listener) = (Frames::new(protocol.facts().framing), Listener::default());
     let mut buffer = [0; 16 * 1024];
     while let Ok(count @ 1..) = io::stdin().read(&mut buffer) {
+        listener.has_answered = has_answered.load(Ordering::SeqCst);
         frames.feed(&buffer[..count]);
         while let Some(body) = frames.next_body() {
             let batch = match serde_json::from_slice(body) {
@@ -98,12 +101,17 @@ impl Listener {
         let has_a_bad_id = message.get("id").is_some_and(|id| !id.is_string() && !id.is_number());
         let has_bad_params = !matches!(message["params"], Value::Null | Value::Object(_) | Value::Array(_));
         let cancelled = cancelled_id(message).filter(|_| protocol == Protocol::Mcp);
+        let is_begun = protocol.facts().has_exit_request && self.methods.values().any(|method| method == HANDSHAKE);
+        let gives_up = |method| ["$/cancelRequest", "shutdown", "exit"].contains(&method);
         match (message["method"].as_str(), cancelled.map(|id| self.methods.get(&id.to_string()))) {
             _ if message["jsonrpc"] != "2.0" => Some(Flaw::NotAMessage),
             (None, _) if !is_a_response => Some(Flaw::NotAMessage),
             (Some(_), _) if has_a_bad_id || has_bad_params => Some(Flaw::NotAMessage),
             (None, _) => self.is_modern.then_some(Flaw::Response),
             (Some(method), _) if self.is_shut_down && method != "exit" => Some(Flaw::AfterShutdown),
+            (Some(HANDSHAKE), _) if is_begun => Some(Flaw::SecondHandshake),
+            (Some(method), _) if is_begun && !self.has_answered && !gives_up(method) => Some(Flaw::BeforeTheAnswer),
+            (Some("session/close"), _) if protocol == Protocol::Acp => Some(Flaw::UnofferedClose),
             (_, Some(None)) => Some(Flaw::CancelsNothing),
             (_, Some(Some(method))) if method == HANDSHAKE => Some(Flaw::CancelsTheHandshake),
             _ => None,
@@ -152,6 +160,20 @@ mod tests {
         {
             assert_eq!(flaw(Protocol::Acp, &[json]), Some(Flaw::NotAMessage));
         }
+    }
+
+    #[test]
+    fn an_editor_may_give_up_on_its_handshake_but_not_go_on_or_repeat_it() {
+        let after =
+            |method| flaw(Protocol::Lsp, &[json!({ "id": 1, "method": HANDSHAKE }), json!({ "method": method })]);
+        let expected = [Some(Flaw::BeforeTheAnswer), Some(Flaw::SecondHandshake), None];
+        assert_eq!(["initialized", HANDSHAKE, "exit"].map(after), expected);
+    }
+
+    #[test]
+    fn the_played_agent_offers_no_close() {
+        let sends = |method| flaw(Protocol::Acp, &[json!({ "id": 1, "method": method })]);
+        assert_eq!(["session/close", "session/new"].map(sends), [Some(Flaw::UnofferedClose), None]);
     }
 
     #[test]

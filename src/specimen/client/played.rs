@@ -1,7 +1,7 @@
 //! The processes that a client under test spawns: the server, its shim and its child.
 
 use super::listener;
-use super::responder::Responder;
+use super::responder::{HAS_ANSWERED, Responder};
 use super::script::{PLAYED_FLAG, Script};
 use crate::model::{Action, Manner, Part, Played, SLOW_EXIT, SignalName, SpawnShape};
 use crate::specimen::log;
@@ -79,7 +79,7 @@ impl Player {
         // One thread listens while the other answers, so that a server which is stuck still reports what it is sent.
         let (sender, messages) = mpsc::channel();
         thread::spawn(move || {
-            listener::listen(self.script.protocol, &sender, |action| self.tell(action));
+            listener::listen(self.script.protocol, &sender, &HAS_ANSWERED, |action| self.tell(action));
             if self.script.cell.failure.is_some() {
                 self.tell_of_eof();
             }

@@ -53,6 +53,8 @@ pub enum Quirk {
     CancelsHandshake,
     /// Writes a line of its log to the server's stdin
     LogsToStdin,
+    /// Goes on when its handshake has timed out
+    GoesOnUnanswered,
     /// Does not subscribe again after a restart
     ForgetsSubscription,
     /// Near miss: has three sessions, and then stays as a host does

@@ -15,6 +15,7 @@ use crate::sys::misbehave;
 use serde_json::{Value, json};
 use std::io::{self, Write};
 use std::process;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -22,6 +23,9 @@ use std::time::Duration;
 const START_TIME: Duration = Duration::from_secs(5);
 /// About 1 MiB in all, which is more than any pipe or socket holds.
 const FLOOD_LINES: usize = 5000;
+
+/// Whether this process has begun to write a message. The thread that reads stdin asks.
+pub static HAS_ANSWERED: AtomicBool = AtomicBool::new(false);
 
 pub struct Responder<'a, Tell> {
     script: &'a Script,
@@ -184,6 +188,7 @@ impl<'a, Tell: Fn(Action)> Responder<'a, Tell> {
     fn write(&self, message: &Value) {
         let (frame, mut stdout) =
             (frames::wrap(self.script.protocol.facts().framing, &message.to_string()), io::stdout());
+        HAS_ANSWERED.store(true, Ordering::SeqCst);
         // A broken stdout must not end a server that is meant to stay.
         let _ = stdout.write_all(frame.as_bytes()).and_then(|()| stdout.flush());
     }
