@@ -161,7 +161,7 @@ fn a_client_that_needs_the_network_gets_one_only_if_it_has_no_token_to_lose() {
     let renew = format!("import socket; socket.create_connection(('127.0.0.1', {port}))");
     desk.write(
         "host.sh",
-        &format!(r#"python3 -c "{renew}" && echo new > token && exec halfclose specimen-client "$1""#),
+        format!(r#"python3 -c "{renew}" && echo new > token && exec halfclose specimen-client "$1""#),
     );
     let run =
         |flags: &str| desk.sh(&format!("CI= {QUICK} {flags} --only direct/polite/close -- sh host.sh {{server}}"));
