@@ -17,6 +17,17 @@ const THREADS_HEADROOM: usize = 2;
 const DESCRIPTORS_PER_WORKER: usize = 3;
 /// For the moment of a spawn, and for files.
 const DESCRIPTORS_KEPT_FREE: usize = 8;
+/// A campaign mostly waits, in its control runs and for a server that hangs.
+const CAMPAIGNS_PER_JOB: usize = 4;
+/// Campaigns overlap only as far as the limits leave this many threads and this many descriptors for each.
+const KEPT_FOR_A_CAMPAIGN: (usize, usize) = (512, 64);
+
+/// How many servers to check at once.
+pub fn campaigns(jobs: usize) -> usize {
+    let by_threads = limits::spare_threads().unwrap_or(usize::MAX) / KEPT_FOR_A_CAMPAIGN.0;
+    let by_descriptors = limits::spare_descriptors().unwrap_or(usize::MAX) / KEPT_FOR_A_CAMPAIGN.1;
+    if jobs == 1 { 1 } else { jobs.saturating_mul(CAMPAIGNS_PER_JOB).min(by_threads).min(by_descriptors) }
+}
 
 /// How many trials to keep under way. Most of them only wait, so that is far more than `jobs`.
 pub fn width(each: Footprint, jobs: usize) -> usize {

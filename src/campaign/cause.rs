@@ -41,7 +41,7 @@ pub enum TriageState {
 #[derive(Clone, Copy)]
 pub struct Sightings {
     pub count: usize,
-    /// One of them had no other trial running beside it.
+    /// One of them had no other trial running beside it, or was sealed off from the others.
     pub alone: bool,
     /// How their servers were started.
     pub cold: bool,
@@ -50,7 +50,8 @@ pub struct Sightings {
 
 impl Sightings {
     fn first(history: &History) -> Self {
-        Self { count: 1, alone: false, cold: !history.is_warm, warm: history.is_warm }
+        let counts = !history.was_cut_short;
+        Self { count: counts.into(), alone: false, cold: counts && !history.is_warm, warm: counts && history.is_warm }
     }
 
     fn and(self, other: Self) -> Self {
@@ -98,8 +99,10 @@ impl Example {
         let Violation { level, faults, .. } = &self.violation;
         (
             std::cmp::Reverse(*level),
+            self.history.was_cut_short,
             named(faults).count(),
             !self.trial.is_fixed(),
+            self.history.is_direct,
             self.scenario.pid_namespace.is_some(),
             self.scenario.steps.first() != Some(&Step::HANDSHAKE),
             self.scenario

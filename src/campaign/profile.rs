@@ -1,6 +1,7 @@
 //! What the control runs learned about a server. Nothing changes it once trials have begun.
 
 use super::subject::{Run, Subject};
+use crate::driver::Launch;
 use crate::model::{CallResult, Scenario, Software};
 use crate::protocol::Introduction;
 use crate::rules::Violation;
@@ -21,7 +22,7 @@ pub struct Profile {
 }
 
 /// What the control run of one dialect found.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Control {
     pub subject: Subject,
     pub introduction: Introduction,
@@ -39,6 +40,8 @@ pub struct Control {
     pub copy_bytes: u64,
     /// What its orderly end broke. Only a case reports that, but no other trial ran beside this sighting.
     pub at_the_end: Vec<Violation>,
+    /// What its launcher finally started, if that may be started without the launcher.
+    pub direct: Option<Launch>,
 }
 
 /// A control run in which the server broke a rule before any fault.

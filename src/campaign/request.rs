@@ -1,5 +1,6 @@
 //! What a campaign is asked to do.
 
+use super::scheduler::{Scheduler, Seat};
 use crate::driver::Launch;
 use crate::model::{
     Allowed, Call, Case, DEFAULT_IDLE, Document, Expectations, FindingId, Framing, Level, Mode, Protocol, RecordedHost,
@@ -33,11 +34,13 @@ pub struct Setup<'a> {
     pub settings: &'a Settings,
     pub work: &'a Work,
     pub redactor: Redactor,
+    pub seat: Seat,
 }
 
 impl<'a> Setup<'a> {
+    /// For a campaign that has the machine to itself.
     pub fn new(server: &'a Server, settings: &'a Settings, work: &'a Work) -> Self {
-        Self { server, settings, work, redactor: server.redactor() }
+        Self { server, settings, work, redactor: server.redactor(), seat: Seat::new(Scheduler::new(settings.jobs, 1)) }
     }
 }
 
@@ -127,11 +130,12 @@ impl Server {
     pub fn redactor(&self) -> Redactor {
         let configured = self.configured.iter().flat_map(|configured| configured.secrets.iter());
         // Of two values for one name, the last is in force.
-        Redactor::new(self.env.iter().rev().cloned().chain(machine::environment()), &self.command)
+        let own = Redactor::new(self.env.iter().rev().cloned().chain(machine::environment()), &self.command)
             .with(configured.chain(&self.call_secrets))
             .with_scripts(self.verify.iter().map(|verify| &verify.command).chain(&self.allow_process))
             .with_calls([&Call::new("", Some(serde_json::json!(self.recorded)))])
-            .with_calls(self.calls.iter().chain(&self.handshake).chain(&self.read))
+            .with_calls(self.calls.iter().chain(&self.handshake).chain(&self.read));
+        self.configured.iter().fold(own, |own, configured| own.and(&configured.all_secrets))
     }
 }
 
@@ -143,7 +147,9 @@ pub struct Configured {
     /// Its folder for replay files, which no other server of the file has.
     pub folder: String,
     /// Names and values to redact, whatever they look like.
-    pub secrets: Arc<[(String, String)]>,
+    pub secrets: Vec<(String, String)>,
+    /// The same for all entries of the config, which a server may read and print. It is built only once.
+    pub all_secrets: Arc<Redactor>,
     /// What flags added to the file.
     pub flags: Box<Server>,
 }

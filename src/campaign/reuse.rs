@@ -45,6 +45,9 @@ impl Histories {
             None => record.try_lock().ok().and_then(|history| history.clone()),
         };
         let history = history.filter(|history| !history.is_warm || case.start() == Start::Warm);
+        // A case that parts from the other one goes on with a signal, which has to meet the launcher.
+        let history = history
+            .filter(|history| !history.is_direct || (case.hosts.is_empty() && split(&case.scenario).1.is_empty()));
         let history = history.filter(|history| ended_before_they_part(history, &case.scenario));
         history.map(|history| Answer { by: other.id, history }).ok_or(Slot(None))
     }
@@ -58,6 +61,7 @@ impl Slot {
             *record = Some(History {
                 events: run.history.events.clone(),
                 is_warm: run.history.is_warm,
+                is_direct: run.history.is_direct,
                 ..History::default()
             });
         }

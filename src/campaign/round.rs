@@ -1,20 +1,29 @@
 //! Runs the trials of one round, and enters those that count.
+//!
+//! Running and entering are separate, so that a round can run ahead while the findings of the one before it are looked
+//! into. Its results are entered afterwards.
 
 use super::cause::TriageState;
 use super::executor::Start;
-use super::plan::Purpose;
+use super::known_hangs::KnownHangs;
+use super::plan::{self, Plan, Purpose};
 use super::request::Work;
 use super::reuse::{Answer, Histories};
 use super::runner::{Company, Runner};
 use super::start_check::{Attempt, StartCheck};
 use super::state::Campaign;
+use super::subject::Run;
 use super::trial::Trial;
 use super::unjudged;
 use crate::model::{Abandoned, History, SkippedCase, Unjudged};
 use crate::rules::RESTARTS;
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
+use futures_util::stream::{self, LocalBoxStream};
 use std::cell::Cell;
+use std::future::{pending, ready};
+use std::rc::Rc;
 use std::time::Instant;
+use tokio::sync::Mutex;
 
 /// Each trial that cannot be judged costs a long timeout, twice.
 const MOST_UNJUDGED_IN_A_ROW: usize = 3;
@@ -31,80 +40,127 @@ enum Outcome {
 /// What the trials of a round have in common.
 struct Shared<'a> {
     runner: &'a Runner<'a>,
-    company: Company,
+    purpose: Purpose,
     shares_state: bool,
     starts: StartCheck,
-    histories: &'a Histories,
+    histories: Rc<Histories>,
+    hangs: Rc<KnownHangs>,
     /// The time after which no more trials start.
     until: Cell<Option<Instant>>,
+    /// Held while a trial waits for its permit. With only one in that line, a rerun does not wait for the whole round.
+    line: Mutex<()>,
 }
 
-/// Says whether the run can go on.
-pub async fn run(
-    campaign: &mut Campaign<'_>,
-    runner: &Runner<'_>,
-    purpose: Purpose,
-    trials: impl Iterator<Item = Trial>,
-) -> Result<bool, Unjudged> {
-    let (histories, shares_state) = (&campaign.histories.clone(), campaign.profile.shares_state);
-    let (company, starts, until) = (purpose.company(), StartCheck::default(), Cell::new(campaign.deadline));
-    let shared = Shared { runner, company, shares_state, starts, histories, until };
-    let is_alone = company == Company::Alone || runner.width() == 1;
-    let attempts = stream::iter(trials.take_while(|trial| shared.may_start(trial)).map(|trial| shared.attempt(trial)));
-    let width = if is_alone { 1 } else { runner.width() };
-    let mut attempts = attempts.buffer_unordered(width).filter_map(std::future::ready);
-    let mut unjudged_in_a_row = 0;
-    while let Some(outcome) = attempts.next().await {
-        let attempt = match outcome {
-            Outcome::Ran(attempt) => *attempt,
-            Outcome::Answered(answered) => {
-                campaign.enter_answered(&answered.0, answered.1);
-                continue;
+pub struct Round<'a> {
+    shared: Rc<Shared<'a>>,
+    /// No trial makes progress unless this is polled.
+    running: LocalBoxStream<'a, Outcome>,
+    /// What has ended while the round ran ahead.
+    ended: Vec<Outcome>,
+}
+
+impl<'a> Round<'a> {
+    /// Its generated runs begin at the place `from` in the list.
+    pub fn new(
+        campaign: &Campaign,
+        runner: &'a Runner<'a>,
+        plan: &'a Plan,
+        round: &'a plan::Round,
+        from: usize,
+    ) -> Self {
+        let shared = Rc::new(Shared {
+            runner,
+            purpose: round.purpose,
+            shares_state: campaign.profile.shares_state,
+            starts: StartCheck::default(),
+            histories: campaign.histories.clone(),
+            hangs: campaign.hangs.clone(),
+            until: Cell::new(campaign.deadline),
+            line: Mutex::default(),
+        });
+        let (gate, each) = (shared.clone(), shared.clone());
+        let trials = stream::iter(plan.trials(round, from).take_while(move |trial| gate.may_start(trial)));
+        let attempts = trials.map(move |trial| each.clone().attempt(trial)).buffer_unordered(shared.width());
+        Self { shared, running: attempts.filter_map(ready).fuse().boxed_local(), ended: Vec::new() }
+    }
+
+    /// Runs its trials for as long as `work` takes. The starts that `work` makes go first.
+    pub async fn run_during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let run_ahead = async {
+            while let Some(outcome) = self.running.next().await {
+                self.ended.push(outcome);
             }
-            Outcome::Skipped(case) => {
-                campaign.skipped.push(case);
-                continue;
-            }
+            pending().await
         };
-        let Attempt { run, .. } = &attempt;
-        if let Some(why @ Abandoned::CannotVerify(_)) = run.history.abandoned() {
-            return Err(unjudged::because(why.to_string()));
+        tokio::select! {
+            biased;
+            result = work => result,
+            never = run_ahead => never,
         }
-        unjudged_in_a_row = if run.history.abandoned().is_some() { unjudged_in_a_row + 1 } else { 0 };
-        let is_answer = unjudged_in_a_row > 0 || run.judgement.violations.iter().any(|it| campaign.would_count(it));
-        shared.starts.admit(attempt).into_iter().for_each(|it| campaign.enter(&it.trial, it.run, is_alone));
-        match campaign.setup.work {
-            _ if unjudged_in_a_row == MOST_UNJUDGED_IN_A_ROW => break,
-            Work::Fuzz { time: Some(time), .. } if is_answer && campaign.has_a_new_failure() => {
-                let soon = Instant::now() + *time / SEARCH_AFTER_A_FAILURE;
-                shared.until.set(shared.until.get().map(|until| until.min(soon)));
+    }
+
+    /// Runs the rest, and enters all. Says whether the run can go on.
+    pub async fn finish(self, campaign: &mut Campaign<'_>) -> Result<bool, Unjudged> {
+        let (shared, mut attempts) = (self.shared, stream::iter(self.ended).chain(self.running));
+        let runner = shared.runner;
+        let is_alone = shared.width() == 1 || runner.is_sealed();
+        let mut unjudged_in_a_row = 0;
+        while let Some(outcome) = attempts.next().await {
+            let attempt = match outcome {
+                Outcome::Ran(attempt) => *attempt,
+                Outcome::Answered(answered) => {
+                    campaign.enter_answered(&answered.0, answered.1);
+                    continue;
+                }
+                Outcome::Skipped(case) => {
+                    campaign.skipped.push(case);
+                    continue;
+                }
+            };
+            let Attempt { run, .. } = &attempt;
+            if let Some(why @ Abandoned::CannotVerify(_)) = run.history.abandoned() {
+                return Err(unjudged::because(why.to_string()));
             }
-            // One sighting answers a replay, unless the user has set the number of tries and so wants a rate.
-            Work::Replay { repeat: None, .. } if is_answer => break,
-            _ => {}
+            unjudged_in_a_row = if run.history.abandoned().is_some() { unjudged_in_a_row + 1 } else { 0 };
+            let is_answer = unjudged_in_a_row > 0 || run.judgement.violations.iter().any(|it| campaign.would_count(it));
+            shared.starts.admit(attempt).into_iter().for_each(|it| campaign.enter(&it.trial, it.run, is_alone));
+            match campaign.setup.work {
+                _ if unjudged_in_a_row == MOST_UNJUDGED_IN_A_ROW => break,
+                Work::Fuzz { time: Some(time), .. } if is_answer && campaign.has_a_new_failure() => {
+                    let soon = Instant::now() + *time / SEARCH_AFTER_A_FAILURE;
+                    shared.until.set(shared.until.get().map(|until| until.min(soon)));
+                }
+                // One sighting answers a replay, unless the user has set the number of tries and so wants a rate.
+                Work::Replay { repeat: None, .. } if is_answer => break,
+                _ => {}
+            }
         }
+        drop(attempts);
+        match shared.starts.finish(runner, shared.purpose.may_strand()).await {
+            Ok(held_back) => held_back.into_iter().for_each(|it| campaign.enter(&it.trial, it.run, is_alone)),
+            Err(failed) => return Err(stop_for_good(campaign, &failed)),
+        }
+        if unjudged_in_a_row == MOST_UNJUDGED_IN_A_ROW {
+            let note = format!("The run stopped after {unjudged_in_a_row} trials in a row that could not be judged.");
+            campaign.notes.push(note);
+        }
+        Ok(unjudged_in_a_row < MOST_UNJUDGED_IN_A_ROW)
     }
-    drop(attempts);
-    match shared.starts.finish(runner, purpose.may_strand()).await {
-        Ok(held_back) => held_back.into_iter().for_each(|it| campaign.enter(&it.trial, it.run, is_alone)),
-        Err(failed) => return Err(stop_for_good(campaign, &failed)),
-    }
-    if unjudged_in_a_row == MOST_UNJUDGED_IN_A_ROW {
-        let note = format!("The run stopped after {unjudged_in_a_row} trials in a row that could not be judged.");
-        campaign.notes.push(note);
-    }
-    Ok(unjudged_in_a_row < MOST_UNJUDGED_IN_A_ROW)
 }
 
 impl Shared<'_> {
+    fn width(&self) -> usize {
+        if self.purpose.company() == Company::Alone { 1 } else { self.runner.width() }
+    }
+
     fn may_start(&self, trial: &Trial) -> bool {
         let is_in_time = self.until.get().is_none_or(|until| Instant::now() < until);
         !self.starts.has_failed() && (is_in_time || trial.index == self.runner.setup.server.share.first)
     }
 
     /// `None` if the round ended while the trial waited for its permit. One that has started is always finished.
-    async fn attempt(&self, trial: Trial) -> Option<Outcome> {
-        let Self { runner, starts, .. } = self;
+    async fn attempt(self: Rc<Self>, trial: Trial) -> Option<Outcome> {
+        let Self { runner, starts, .. } = &*self;
         let slot = match self.histories.answer(&trial).await {
             Ok(answer) => {
                 tracing::info!("not started, because {} did the same: {trial}", answer.by);
@@ -112,9 +168,8 @@ impl Shared<'_> {
             }
             Err(slot) => slot,
         };
-        let permit = Some(runner.permit(self.company).await).filter(|_| self.may_start(&trial))?;
-        let (began, subject, scenario) = (starts.tick(), &trial.subject, &trial.scenario);
-        let mut run = runner.run(permit, subject, scenario, trial.start(), &trial).await;
+        let (began, mut run) = self.run(&trial).await?;
+        let (subject, scenario) = (&trial.subject, &trial.scenario);
         if let Some(reason) = why_it_cannot_be_staged(&trial, &run.history) {
             let skipped = SkippedCase::new(trial.id.to_string(), reason);
             return Some(Outcome::Skipped(SkippedCase { unsupported: true, ..skipped }));
@@ -129,6 +184,28 @@ impl Shared<'_> {
         }
         slot.fill(&run);
         Some(Outcome::Ran(Box::new(Attempt { trial, run, began, ended: starts.tick() })))
+    }
+
+    /// Also returns the tick at which the trial began.
+    async fn run(&self, trial: &Trial) -> Option<(usize, Run)> {
+        let (runner, company) = (self.runner, self.purpose.company());
+        let start = runner.executor.start_for(trial.start(), &trial.scenario, !trial.hosts.is_empty()).await;
+        let permit = {
+            let _first_in_line = self.line.lock().await;
+            Some(runner.permit(company).await).filter(|_| self.may_start(trial))?
+        };
+        let (began, impatient) = (self.starts.tick(), self.hangs.impatient_subject(trial));
+        let mut run =
+            runner.run(permit, impatient.as_ref().unwrap_or(&trial.subject), &trial.scenario, start, trial).await;
+        match impatient {
+            None => self.hangs.learn(trial, &run),
+            Some(_) if self.hangs.explain(trial, &run) => run.history.was_cut_short = run.history.overdue().is_some(),
+            Some(_) => {
+                let why = format!("{trial} again, with the whole grace");
+                run = runner.run(runner.permit(company).await, &trial.subject, &trial.scenario, start, &why).await;
+            }
+        }
+        Some((began, run))
     }
 }
 

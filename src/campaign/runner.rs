@@ -28,6 +28,7 @@ pub enum Company {
 pub struct Permit<'a> {
     alone: Option<RwLockWriteGuard<'a, ()>>,
     _beside_others: Option<(RwLockReadGuard<'a, ()>, Option<SemaphorePermit<'a>>)>,
+    _room: Option<SemaphorePermit<'a>>,
     cpu: Option<SemaphorePermit<'a>>,
 }
 
@@ -43,8 +44,10 @@ pub struct Runner<'a> {
     pub executor: &'a Forking<'a>,
     pub isolation: Isolation,
     width: usize,
-    cpus: Semaphore,
-    /// One for each server that may be alive beside others.
+    /// How many such servers the machine has room for, whether or not they can run side by side.
+    fitting: usize,
+    is_sealed: bool,
+    /// One for each trial that may be under way beside others.
     places: Semaphore,
     /// A trial that runs alone holds it for writing.
     company: RwLock<()>,
@@ -54,8 +57,18 @@ pub struct Runner<'a> {
 impl<'a> Runner<'a> {
     /// A runner of one trial at a time.
     pub fn new(setup: &'a Setup<'a>, executor: &'a Forking<'a>, isolation: Isolation) -> Self {
-        let (cpus, places) = (Semaphore::new(setup.settings.jobs), Semaphore::new(1));
-        Self { setup, executor, isolation, width: 1, cpus, places, company: RwLock::new(()), gentle_starts: 0.into() }
+        let (places, company, gentle_starts) = (Semaphore::new(1), RwLock::new(()), 0.into());
+        Self {
+            setup,
+            executor,
+            isolation,
+            width: 1,
+            fitting: usize::MAX,
+            is_sealed: false,
+            places,
+            company,
+            gentle_starts,
+        }
     }
 
     /// How many trials may be under way, those that only wait included.
@@ -63,8 +76,18 @@ impl<'a> Runner<'a> {
         self.width
     }
 
-    pub fn set_width(&mut self, width: usize) {
-        (self.width, self.places) = (width, Semaphore::new(width));
+    pub fn set_width(&mut self, width: usize, fitting: usize) {
+        (self.width, self.fitting, self.places) = (width, fitting, Semaphore::new(width));
+    }
+
+    /// Whether trials overlap and cannot meet: each has a private copy, and the server shares nothing beyond files.
+    /// Deadlines use charged time, so such a trial is as good as one that runs alone.
+    pub fn is_sealed(&self) -> bool {
+        self.is_sealed && self.width > 1
+    }
+
+    pub fn seal(&mut self) {
+        self.is_sealed = true;
     }
 
     /// Whether two copies of the server may ever be alive at once.
@@ -80,7 +103,8 @@ impl<'a> Runner<'a> {
         } else {
             beside_others = Some((self.company.read().await, self.places.acquire().await.ok()));
         }
-        Permit { alone, _beside_others: beside_others, cpu: self.cpus.acquire().await.ok() }
+        let room = self.setup.seat.room(self.fitting).await;
+        Permit { alone, _beside_others: beside_others, _room: room, cpu: self.setup.seat.cpu().await }
     }
 
     /// Runs a scenario as a trial, and judges it.
@@ -126,6 +150,12 @@ impl<'a> Runner<'a> {
         self.execute_watching(spec, Start::Cold, why, &mut |_| ()).await
     }
 
+    /// The same with a permit, beside other trials.
+    pub async fn execute_beside_others(&self, spec: &Spec, start: Start, why: &dyn Display) -> History {
+        let mut permit = self.permit(Company::Any).await;
+        self.execute_watching(spec, start, why, &mut |notice| permit.notice(notice)).await
+    }
+
     pub async fn execute_watching(&self, spec: &Spec, start: Start, why: &dyn Display, watch: Watch<'_>) -> History {
         let gentle = match self.isolation.is_gentle().then(|| self.admit_gently(spec)).transpose() {
             Ok(gentle) => gentle,
@@ -137,10 +167,10 @@ impl<'a> Runner<'a> {
         if let Some(refusal) = self.isolation.rules_out(&spec.scenario) {
             return History::only(Abandoned::Unsupported(refusal.into()));
         }
-        let start = if self.executor.can_fork(&spec.scenario) { start } else { Start::Cold };
+        let kind = if self.executor.can_be_warm(&spec.scenario) { start } else { Start::Cold };
         let second_copy = if spec.second_copy.is_some() { ", with a second copy" } else { "" };
         let restart = if spec.restart.is_some() { ", with a restart" } else { "" };
-        tracing::info!("{start} start{second_copy}{restart}, {}: {why}", self.isolation.kind());
+        tracing::info!("{kind} start{second_copy}{restart}, {}: {why}", self.isolation.kind());
         tracing::debug!("its steps: {:?}", spec.scenario.steps);
         let history = self.executor.run(gentle.as_ref().unwrap_or(spec), self.isolation.layout(), start, watch).await;
         if let Some(cause) = history.abandoned() {

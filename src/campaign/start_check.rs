@@ -63,12 +63,14 @@ impl StartCheck {
 
     /// Returns the trials that are still held back, or the failed start that stops the run. `may_strand` asks for a
     /// probe even if none is held back.
-    pub async fn finish(self, runner: &Runner<'_>, may_strand: bool) -> Result<Vec<Attempt>, History> {
+    pub async fn finish(&self, runner: &Runner<'_>, may_strand: bool) -> Result<Vec<Attempt>, History> {
         let held = self.held_back.borrow().last().map(|held| held.trial.subject.clone());
         let last = self.last_alive.borrow().as_ref().filter(|_| may_strand).map(|last| last.subject.clone());
-        if let Some(subject) = held.or(last) {
+        // No sealed trial can break the next, so any start that worked speaks for all.
+        let is_proven = runner.is_sealed() && self.last_alive.borrow().is_some();
+        if let Some(subject) = held.or(last).filter(|_| !is_proven) {
             self.probe(runner, &subject).await;
         }
-        self.failed.into_inner().map_or(Ok(self.held_back.into_inner()), Err)
+        self.failed.get().cloned().map_or(Ok(self.held_back.take()), Err)
     }
 }

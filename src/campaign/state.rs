@@ -1,6 +1,7 @@
 //! What a campaign has found so far. It outlives an interruption, so that a report can always be made from it.
 
 use super::cause::{Cause, TriageState};
+use super::known_hangs::KnownHangs;
 use super::ledger::Ledger;
 use super::plan::Plan;
 use super::profile::{Profile, Sighting};
@@ -35,6 +36,7 @@ pub struct Campaign<'a> {
     pub notes: Vec<String>,
     pub last_timeline: Vec<Moment>,
     pub histories: Rc<Histories>,
+    pub hangs: Rc<KnownHangs>,
     /// When the time that `fuzz` was given is over.
     pub deadline: Option<Instant>,
     /// The place in the list after the last trial that has run.
@@ -50,7 +52,7 @@ pub struct Campaign<'a> {
 impl<'a> Campaign<'a> {
     pub fn new(setup: &'a Setup<'a>, user: &'a dyn User) -> Self {
         let (isolation, profile, sightings, planned, skipped, ledger, notes, last_timeline) = Default::default();
-        let (histories, next_place, announced, trial_count, distinct_findings) = Default::default();
+        let (histories, hangs, next_place, announced, trial_count, distinct_findings) = Default::default();
         let deadline = match setup.work {
             Work::Fuzz { time, .. } => time.and_then(|time| Instant::now().checked_add(time)),
             _ => None,
@@ -67,6 +69,7 @@ impl<'a> Campaign<'a> {
             notes,
             last_timeline,
             histories,
+            hangs,
             deadline,
             next_place,
             announced,
@@ -86,7 +89,7 @@ impl<'a> Campaign<'a> {
             Ledger::new(is_fuzz.then_some(FUZZ_TRIALS_LISTED), is_fuzz.then(|| Coverage::new(plan.list.palette)));
         self.ledger.causes = causes;
         self.ledger.seen_in_control_runs = self.profile.controls.iter().flat_map(|it| it.at_the_end.clone()).collect();
-        (self.skipped, self.histories) = (plan.list.skipped.clone(), Rc::default());
+        (self.skipped, self.histories, self.hangs) = (plan.list.skipped.clone(), Rc::default(), Rc::default());
         (self.next_place, self.trial_count) = (0, plan.trial_count());
     }
 

@@ -3,6 +3,7 @@
 use crate::model::{Baseline, Call, History, RequestKind, Scenario, Step};
 use crate::protocol::RequestCatalog;
 use crate::rules::{self, Evidence, Judgement};
+use std::borrow::Cow;
 use std::time::Duration;
 
 /// One dialect of the server, as its control run found it.
@@ -61,7 +62,11 @@ impl Subject {
         if history.abandoned().is_some() {
             return Judgement::default();
         }
-        let mut judgement = rules::apply(self.evidence(scenario, history));
+        let mut baseline = Cow::Borrowed(&self.baseline);
+        if history.is_direct {
+            baseline.to_mut().forget_the_launchers();
+        }
+        let mut judgement = rules::apply(Evidence { baseline: &baseline, ..self.evidence(scenario, history) });
         // A banner is not EOF's doing, even where stdin was closed before it was printed.
         for violation in &mut judgement.violations {
             if self.faultless.iter().any(|known| known.has_the_cause_of(violation)) {

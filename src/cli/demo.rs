@@ -5,7 +5,7 @@ use super::exit::{Exit, Failure};
 use super::flags::{DEFAULT_GRACE, DEFAULT_STARTUP_TIMEOUT};
 use super::progress::Meter;
 use super::run::{Stop, supervised};
-use crate::campaign::{self, Progress, Server, Settings, Work};
+use crate::campaign::{self, Progress, Scheduler, Server, Settings, Work};
 use crate::config;
 use crate::model::{Call, SCRATCH, ServerReport, Verdict, Verify, counted};
 use crate::report::brief_server_report;
@@ -96,7 +96,8 @@ async fn check(program: &str, specimen: &Specimen, stop: &Stop) -> ServerReport 
     };
     let mut cases = config::built_in_cases();
     cases.retain(|case| specimen.cases.contains(&case.name.as_str()));
-    campaign::run(&server, &settings, &Work::Check { cases, runs: 0 }, &(), stop.clone().map(drop)).await.report
+    let (work, scheduler) = (Work::Check { cases, runs: 0 }, Scheduler::new(settings.jobs, 1));
+    campaign::run(&server, &settings, &work, &scheduler, &(), stop.clone().map(drop)).await.report
 }
 
 fn failing(report: &ServerReport) -> Vec<&str> {

@@ -1,7 +1,7 @@
 //! The person who watches a campaign: they see its progress, and may be asked for consent.
 
 use super::console::{Console, reads_a_yes};
-use super::progress::Meter;
+use super::progress::{self, Meter};
 use crate::campaign::{Progress, User};
 use crate::report::page::{PLAIN, Page};
 use futures_util::FutureExt;
@@ -20,18 +20,21 @@ pub fn is_in_ci() -> bool {
 }
 
 pub struct Person {
-    /// `None` while a question is open, because the live line would overwrite it.
-    meter: RefCell<Option<Meter>>,
+    meter: RefCell<Meter>,
 }
 
 impl Person {
     pub fn new() -> Self {
-        Self { meter: Some(Meter::start()).into() }
+        Self::watching(None)
+    }
+
+    /// `server` is a name to put before its progress.
+    pub fn watching(server: Option<String>) -> Self {
+        Self { meter: Meter::of(server).into() }
     }
 
     async fn ask(&self, obstacle: &str) -> bool {
         if CONSENT.get().is_none() && io::stdin().is_terminal() && io::stderr().is_terminal() {
-            self.meter.take();
             let mut page = Page::default();
             let stakes = format!(
                 "halfclose cannot give this program a private copy of your files: {obstacle}. A whole check starts it \
@@ -39,13 +42,13 @@ impl Person {
                  it keeps. Otherwise a server only gets a few ordinary sessions."
             );
             page.wrapped(&[(PLAIN, "")], &stakes);
+            let _hidden = progress::hide();
             let was_asked = Console::Stderr.print(&(page.finish() + "Run the whole check on your real files? [y/N] "));
             // A thread reads, so that Ctrl-C is still noticed.
             let (sender, answer) = oneshot::channel();
             std::thread::spawn(move || sender.send(was_asked.is_ok() && reads_a_yes()));
             let answer = answer.await.unwrap_or(false);
             CONSENT.get_or_init(|| answer);
-            self.meter.replace(Some(Meter::start()));
         }
         CONSENT.get().is_some_and(|consent| *consent)
     }
@@ -53,9 +56,7 @@ impl Person {
 
 impl User for Person {
     fn show(&self, progress: Progress) {
-        if let Some(meter) = &mut *self.meter.borrow_mut() {
-            meter.show(progress);
-        }
+        self.meter.borrow_mut().show(progress);
     }
 
     fn consents<'a>(&'a self, obstacle: &'a str) -> LocalBoxFuture<'a, bool> {

@@ -7,8 +7,9 @@ use super::failed::Record;
 use super::flags::Flags;
 use super::outputs::Sinks;
 use super::person::Person;
+use super::progress;
 use super::targets::{Target, Targets};
-use crate::campaign::{self, Server, Share, Work};
+use crate::campaign::{self, Scheduler, Server, Share, Work};
 use crate::model::{Call, Moment, Protocol, Report, ServerReport, Shard, SignalName, SkippedCase};
 use crate::sys::{backend, machine};
 use futures_util::FutureExt;
@@ -87,7 +88,7 @@ impl Run {
         self.report.seed = record.seed(&self.targets).unwrap_or_default().to_string();
     }
 
-    /// Checks one server after another. `plan` sees them all before the first starts.
+    /// Checks the servers, several at a time. `plan` sees them all before the first starts.
     pub fn carry_out(
         mut self,
         plan: impl FnMut(&mut Target) -> Result<Work, Failure>,
@@ -127,31 +128,57 @@ impl Run {
 
     /// Returns the timeline of a replay on one server.
     async fn check_each(&mut self, works: &[Work], stop: Stop) -> Vec<Moment> {
+        let targets = Vec::from_iter(&self.targets);
+        let batch = Batch::of(&targets, stop);
+        let outcomes = batch.each(async |place| batch.campaign(targets[place], &works[place]).await).await;
         let mut timeline = Vec::new();
-        for (index, (target, work)) in self.targets.iter().zip(works).enumerate() {
-            if self.report.servers.last().is_some_and(|server| server.interrupted) {
-                self.report.skipped_servers.push(skipped(target, "the run was interrupted"));
-                continue;
-            }
-            if works.len() > 1 {
-                console::inform(&format!("{} ({} of {})", name(target), index + 1, works.len()));
-            }
-            let outcome = campaign(target, work, stop.clone()).await;
-            self.report.servers.push(outcome.report);
-            if works.len() == 1 {
-                timeline = outcome.timeline;
+        for (target, outcome) in targets.iter().zip(outcomes) {
+            match outcome {
+                Some(outcome) => {
+                    self.report.servers.push(outcome.report);
+                    timeline = if works.len() == 1 { outcome.timeline } else { timeline };
+                }
+                None => self.report.skipped_servers.push(skipped(target, "the run was interrupted")),
             }
         }
         timeline
     }
 }
 
-/// Checks one server, and shows its progress.
-pub async fn campaign(target: &Target, work: &Work, stop: Stop) -> campaign::Outcome {
-    let user = Person::new();
-    let mut outcome = campaign::run(&target.server, &target.settings, work, &user, stop.map(drop)).await;
-    outcome.report.selection = target.selection.clone();
-    outcome
+/// The servers of one run, which share the machine.
+pub struct Batch {
+    names: Vec<String>,
+    scheduler: Scheduler,
+    stop: Stop,
+}
+
+impl Batch {
+    pub fn of(targets: &[&Target], stop: Stop) -> Self {
+        let scheduler = Scheduler::new(targets.first().map_or(1, |target| target.settings.jobs), targets.len());
+        Self { names: targets.iter().map(|target| name(target)).collect(), scheduler, stop }
+    }
+
+    /// Does `work` for the place of each server, several at a time. It is `None` for those that a signal has spared.
+    pub async fn each<T>(&self, work: impl AsyncFn(usize) -> T) -> Vec<Option<T>> {
+        let one = async |(place, name): (usize, &String)| {
+            if place > 0 && self.stop.clone().now_or_never().is_some() {
+                return None;
+            } else if self.names.len() > 1 {
+                progress::inform(&format!("{name} ({} of {})", place + 1, self.names.len()));
+            }
+            Some(work(place).await)
+        };
+        self.scheduler.run_all(self.names.iter().enumerate().map(one)).await
+    }
+
+    /// Checks one server, and shows its progress.
+    pub async fn campaign(&self, target: &Target, work: &Work) -> campaign::Outcome {
+        let user = Person::watching((self.names.len() > 1).then(|| name(target)));
+        let (Target { server, settings, selection }, stop) = (target, self.stop.clone().map(drop));
+        let mut outcome = campaign::run(server, settings, work, &self.scheduler, &user, stop).await;
+        outcome.report.selection = selection.clone();
+        outcome
+    }
 }
 
 fn name(target: &Target) -> String {

@@ -7,9 +7,11 @@ use crate::config::{self, CONFIG_NAME, Environment, Listed, Options, State};
 use crate::driver::HOST_PID;
 use crate::model::{Call, Case, Document, Protocol, SCRATCH, Selection, SkippedCase, UNIQUE, shorten};
 use crate::sys::files::resolved;
+use crate::wire::redact::Redactor;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const NO_SERVER: &str = "there is no server to check, and no halfclose.toml in this folder.
 The server's command goes after `--`, as in: halfclose check -- python server.py
@@ -85,7 +87,7 @@ impl Targets {
             State::Ready(options) => &options.secrets[..],
             _ => &[],
         });
-        let secrets: std::sync::Arc<[_]> = secrets.cloned().collect();
+        let all_secrets = Arc::new(Redactor::default().with(secrets));
         let (mut folders, mut in_use, mut unread) = (Vec::new(), Vec::new(), Vec::new());
         for Listed { name, state } in listed {
             let folder = own_folder(&name, &mut folders);
@@ -105,9 +107,10 @@ impl Targets {
                         in_use.extend(is_chosen.then_some(path));
                     }
                     if is_chosen {
+                        let (secrets, all_secrets) = (options.secrets.clone(), all_secrets.clone());
                         let mut target = target(flags, options, seed)?;
-                        let (file, secrets, flags) = (file.into(), secrets.clone(), Box::new(server(given)?));
-                        target.server.configured = Some(Configured { file, name, folder, secrets, flags });
+                        let (file, flags) = (file.into(), Box::new(server(given)?));
+                        target.server.configured = Some(Configured { file, name, folder, secrets, all_secrets, flags });
                         self.chosen.push(target);
                     }
                 }

@@ -3,6 +3,7 @@
 use super::parse_case;
 use crate::model::{Case, Endpoint, Platform, Stdio, Step};
 use std::path::Path;
+use std::sync::LazyLock;
 
 const FILES: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/cases.rs"));
 /// On Windows, each takes the place of the file with its name.
@@ -10,7 +11,8 @@ const WINDOWS_FILES: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/wind
 
 /// The simplest first, as lists and reports show them.
 pub fn built_in_cases() -> Vec<Case> {
-    cases_on(Platform::CURRENT)
+    static PARSED: LazyLock<Vec<Case>> = LazyLock::new(|| cases_on(Platform::CURRENT));
+    PARSED.clone()
 }
 
 fn cases_on(platform: Platform) -> Vec<Case> {

@@ -6,6 +6,8 @@ use std::time::Duration;
 /// The least wait for an answer, because one measurement says little about a request that uses a network or a cache.
 const ANSWER_WAIT: Duration = Duration::from_secs(8);
 const LIST_WAIT: Duration = Duration::from_secs(15);
+/// A server that is known to hang gets this part of the grace.
+const PART_FOR_A_KNOWN_HANG: u32 = 4;
 
 /// A request that has no response yet.
 pub struct OpenRequest {
@@ -108,6 +110,12 @@ impl Deadlines<'_> {
     /// When a server that is still running is overdue.
     pub fn exit(&self) -> Duration {
         self.grace_start() + self.grace + self.leeway
+    }
+
+    /// The same for the wait after the last step. It is short for a server that is known to hang, and owes nothing.
+    pub fn last_wait(&self) -> Duration {
+        let is_brief = self.baseline.is_known_to_hang && self.greeted && self.open.is_empty();
+        if is_brief { self.grace_start() + self.grace / PART_FOR_A_KNOWN_HANG + self.leeway } else { self.exit() }
     }
 
     /// When the descendants of a server that has exited are orphans.

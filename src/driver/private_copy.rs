@@ -8,7 +8,7 @@ use crate::model::{Abandoned, CopyRecord};
 use crate::sys::private_copy::{CopyId, Layout, PrivateCopy};
 use serde::{Deserialize, Serialize};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
@@ -17,13 +17,15 @@ const NETWORK_POLL: Duration = Duration::from_millis(50);
 /// What the workers in a copy get to end their servers in order, once the checker has gone.
 const LAST_CHANCE: Duration = Duration::from_millis(700);
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct CopySpec {
     pub layout: Layout,
     /// The copy of the fork server that is to start this trial's server.
     pub within: Option<CopyId>,
     /// The trial goes on, although the server has tried the network of an offline copy.
     pub outlasts_the_network: bool,
+    /// The folder to send [`Notice::Layer`] for.
+    pub shows: Option<PathBuf>,
 }
 
 impl Task for CopySpec {
@@ -47,6 +49,9 @@ impl Task for CopySpec {
             Err(error) => return Ok(Err(error.to_string())),
         };
         let mut lifeline = Lifeline::default();
+        if let Some(layer) = self.shows.as_ref().and_then(|folder| copy.layer_of(folder)) {
+            lifeline.tell(Notice::Layer(layer));
+        }
         lifeline.tell(Notice::Opened(copy.id()));
         let period = if self.layout.is_offline { NETWORK_POLL } else { Duration::from_secs(60) };
         while lifeline.take_wakeup().is_none() && (self.outlasts_the_network || !copy.has_used_the_network()) {

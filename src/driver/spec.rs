@@ -94,6 +94,13 @@ impl Spec {
         Self { fork_server, ..self }
     }
 
+    /// Changes this spec and those of its other copies alike.
+    pub fn for_each_life(&mut self, change: &impl Fn(&mut Self)) {
+        change(self);
+        let others = [&mut self.earlier, &mut self.restart].into_iter().filter_map(|other| other.as_deref_mut());
+        others.chain(self.second_copy.iter_mut().map(|second| &mut second.spec)).for_each(change);
+    }
+
     pub fn may_preload(&self) -> bool {
         self.probe.is_some() || self.scenario.skips_a_day()
     }
@@ -131,7 +138,7 @@ pub struct Probe {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Notice<H = History> {
-    /// Every process is asleep, so the trial needs no CPU slot. Sent once.
+    /// The server sleeps or only polls, so the trial needs no CPU slot. Sent once.
     Idle,
     /// The server has read the handshake and sleeps without answering. Sent once.
     Silent,
@@ -142,6 +149,10 @@ pub enum Notice<H = History> {
     Paused { scratch: Option<PathBuf> },
     /// No server runs in the trial's folders, which another worker may use until there is a line from the checker.
     Vacated { scratch: Option<PathBuf> },
+    /// How the process that speaks in a control run was started. It has secrets, so it is in no history.
+    Speaker(Box<Launch>),
+    /// The real folder that takes the writes to the one which a private copy was asked about. Sent before `Opened`.
+    Layer(PathBuf),
     /// A private copy is ready, and stays until there is a line from the checker.
     Opened(CopyId),
     /// Sent last, after the sweep.

@@ -41,6 +41,12 @@ pub struct Baseline {
     pub slowest_call: Option<usize>,
     /// `None` for a server that writes no file and was given no check of its data.
     pub store: Option<Store>,
+    /// It did not go to sleep within the grace after its last answer, as a server that polls does not.
+    #[serde(default)]
+    pub never_rests: bool,
+    /// Set for a single trial, whose faults have made the server hang in others.
+    #[serde(default)]
+    pub is_known_to_hang: bool,
 }
 
 /// What the server did to its scratch folder on one way out.
@@ -60,6 +66,12 @@ pub struct Footprint {
 }
 
 impl Baseline {
+    /// Makes it the baseline of the process that speaks, started by itself.
+    pub fn forget_the_launchers(&mut self) {
+        self.launchers.clear();
+        self.chain.drain(..self.chain.len().saturating_sub(1));
+    }
+
     pub fn service_time(&self, kind: RequestKind) -> Duration {
         self.service.get(&kind).copied().unwrap_or_default()
     }

@@ -43,8 +43,12 @@ pub struct History {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub torn: Option<std::path::PathBuf>,
     pub verified: Option<Verified>,
-    /// The server was forked from a fork server.
+    /// The server was forked from a fork server, or started without its launcher.
     pub is_warm: bool,
+    /// It was started without its launcher.
+    pub is_direct: bool,
+    /// It was found overdue after only a part of the grace, because other trials had shown that it hangs.
+    pub was_cut_short: bool,
     /// The orderly life that came first, to leave data that this one could lose.
     pub earlier: Option<Box<History>>,
     /// The life of the copy that a `second-copy` step started.
@@ -265,6 +269,10 @@ pub struct Survey {
     pub stderr_diverted: bool,
     /// Whether halfclose itself was stopped for a while. Only control runs look.
     pub held_up: bool,
+    /// Whether one of its processes listens on a port. Only control runs look.
+    pub listens: bool,
+    /// Whether its namespaces hold no socket with an address, and no lock on a file. Only control runs look.
+    pub is_self_contained: bool,
     pub footprint: Footprint,
 }
 

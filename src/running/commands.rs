@@ -82,6 +82,15 @@ pub fn as_invoked(command: &[String]) -> Vec<String> {
     script_of_an_interpreter(command).unwrap_or_else(|| command.to_vec())
 }
 
+/// Whether `command` is `npx`, `uvx` or `uv run`, and `process` is the very program that it names, with its arguments.
+pub fn is_what_a_package_runner_names(command: &[String], process: &[String], folder: &Path) -> bool {
+    let is_a_runner = command.first().is_some_and(|program| ["npx", "uv", "uvx"].contains(&file_name(program)));
+    let Some(named) = behind_a_launcher(command).filter(|_| is_a_runner && !process.is_empty()) else { return false };
+    let module = process.get(1).filter(|option| *option == "-m" && process.len() > 2).map(|_| process[2..].to_vec());
+    let mut forms = [Some(process.to_vec()), script_of_an_interpreter(process), module].into_iter().flatten();
+    forms.any(|words| named[1..] == words[1..] && is_same_program(&named[0], &words[0], folder))
+}
+
 pub fn is_a_guard(command: &[String]) -> bool {
     matches!(command, [program, verb, ..] if file_name(program) == "halfclose" && verb == "guard")
 }

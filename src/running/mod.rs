@@ -9,6 +9,7 @@ mod commands;
 mod end;
 mod entries;
 
+pub use commands::is_what_a_package_runner_names;
 pub use end::{Outcome, end};
 pub use entries::Origin;
 

@@ -18,6 +18,7 @@ mod rust;
 mod software;
 mod trace;
 
+pub use javascript::compile_cache;
 pub use language::language;
 pub use python::warm;
 pub use software::software;

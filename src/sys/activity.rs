@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 pub use super::platform::inspect::{
-    can_write_to, catches, descriptor_count, ignores, io_counts, program, sockets, stdin_of, threads,
+    can_write_to, catches, descriptor_count, ignores, invocation, io_counts, program, sees_no_address_or_lock, sockets,
+    stdin_of, threads,
 };
 
 /// Names one pipe or socket, whichever process holds it.
@@ -66,6 +67,13 @@ pub struct Program {
     pub folders: Vec<PathBuf>,
     /// Those that it has mapped or open.
     pub files: Vec<PathBuf>,
+}
+
+/// What a process was started with.
+pub struct Invocation {
+    pub command: Vec<String>,
+    pub variables: Vec<(String, String)>,
+    pub folder: PathBuf,
 }
 
 impl IoCounts {

@@ -78,6 +78,10 @@ mod elsewhere {
             match *self {}
         }
 
+        pub fn layer_of(&self, _: &Path) -> Option<PathBuf> {
+            match *self {}
+        }
+
         pub fn has_used_the_network(&self) -> bool {
             match *self {}
         }

@@ -117,3 +117,37 @@ fn an_id_that_forks_share_does_not_keep_trials_from_overlapping() {
         assert!(!server["notes"].to_string().contains("side by side"), "{server:#}");
     }
 }
+
+/// A stand-in for `uv run`, which sets a variable, stays as the parent, and passes no signal on.
+fn with_uv(desk: Desk, before: &str) -> Desk {
+    let launcher = format!("export DEFECTS=exits-3; {before} \"$@\"; exit $?");
+    desk.write("uv", format!("#!/bin/bash\nexec -a uv bash -c '{launcher}' uv \"${{@:2}}\"\n"));
+    desk.sh("chmod +x uv").success();
+    desk
+}
+
+#[test]
+fn behind_uv_run_starts_are_warm_and_the_launchers_own_findings_stay() {
+    let desk = with_uv(desk(), "");
+    let command = "./uv run venv/bin/python server.py '{scratch}'";
+    let [warm, cold] = ["", "--cold"].map(|flag| check(&desk, "", flag, command));
+    assert!(is_warm(&warm) && cold["starts"]["warm"].is_null(), "{warm:#}");
+    let with_advice = |server: &Value| Vec::from_iter(list(&server["findings"]).iter().map(|it| it["id"].clone()));
+    assert_eq!(with_advice(&warm), with_advice(&cold));
+    assert!(["eof:exit-code", "sigterm:no-orphans"].iter().all(|id| with_advice(&warm).contains(&(*id).into())));
+}
+
+#[test]
+fn a_wrapper_behind_the_launcher_is_never_skipped() {
+    let server = check(&with_uv(desk(), ""), "", "", "./uv run env CONFINED=1 venv/bin/python server.py");
+    assert_eq!((&server["why_cold"], &server["starts"]["warm"]), (&"it runs behind a launcher".into(), &Value::Null));
+}
+
+#[test]
+fn a_server_that_needs_what_its_launcher_prepares_starts_cold() {
+    let desk = with_uv(desk(), "DEFECTS=; touch prepared;");
+    desk.write("server.py", format!("open('prepared').close()\n{SERVER}"));
+    let server = check(&desk, "", "", "./uv run venv/bin/python server.py");
+    assert_eq!(server["why_cold"], "the server does not start without its launcher", "{server:#}");
+    assert!(server["starts"]["warm"].is_null() && !ids(&server).iter().any(|id| id.starts_with("none:")), "{server:#}");
+}

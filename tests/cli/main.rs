@@ -34,6 +34,8 @@ mod reports;
 mod repro;
 mod requirements;
 mod runs;
+#[cfg(target_os = "linux")]
+mod scheduler;
 mod secrets;
 mod shards;
 mod shell;

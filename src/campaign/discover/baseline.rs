@@ -4,6 +4,8 @@ use crate::model::*;
 use crate::rules;
 use std::time::Duration;
 
+const NO_REST: EventKind = EventKind::Ordering { when: When::Idle, reached: false };
+
 pub fn measure(history: &History, program: &str) -> Baseline {
     let exchanges: Vec<_> = history.exchanges().collect();
     let survey = history.survey().cloned().unwrap_or_default();
@@ -21,6 +23,7 @@ pub fn measure(history: &History, program: &str) -> Baseline {
         temporary: history.copy.temporary.clone(),
         footprint: survey.footprint,
         slowest_call: slowest_call(history),
+        never_rests: history.served() && !history.left_early() && history.events.iter().any(|it| it.kind == NO_REST),
         ..Baseline::default()
     };
     // Each request was sent when the one before it had been answered.

@@ -2,13 +2,15 @@
 
 use super::baseline::measure;
 use super::calls::{self, result_of};
+use super::launcher;
 use crate::campaign::executor::Start;
 use crate::campaign::profile::{Control, Sighting};
 use crate::campaign::request::Setup;
 use crate::campaign::runner::Runner;
+use crate::campaign::specs::REST;
 use crate::campaign::subject::{Run, Subject};
 use crate::campaign::unjudged;
-use crate::driver::{Notice, Purpose, Spec};
+use crate::driver::{Launch, Notice, Purpose, Spec};
 use crate::model::*;
 use crate::protocol::{Introduction, RequestCatalog};
 use crate::rules::{self, Topic};
@@ -63,10 +65,17 @@ pub async fn control(
     let setup = runner.setup;
     let (mut may_choose_calls, mut may_await_tools) = (setup.server.call_read_only, true);
     loop {
-        let spec = spec(setup, &catalog, KINDS.map(Step::request).into(), patience);
-        let mut watch = |notice: &Notice| matches!(notice, Notice::Silent).then(|| silent.notify_one()).unwrap_or(());
+        let spec = spec(setup, &catalog, [&KINDS.map(Step::request)[..], &[REST]].concat(), patience);
+        let (mut cpu, mut launched) = (setup.seat.cpu().await, None);
+        let mut watch = |notice: &Notice| match notice {
+            Notice::Idle => cpu = None,
+            Notice::Silent => silent.notify_one(),
+            Notice::Speaker(launch) => launched = Some(Launch::clone(launch)),
+            _ => {}
+        };
         let why = format!("the control run of {}", catalog.dialect.revision);
         let history = runner.execute_watching(&spec, Start::Cold, &why, &mut watch).await;
+        drop(cpu);
         seen.histories.push(history.clone());
         let Some(introduction) = introduction(&catalog, &history) else {
             let restart = |note| format!("{note} After that it did not start again; it may have left a lock behind");
@@ -115,7 +124,9 @@ pub async fn control(
         let (subject, sighting) = judge(setup, &catalog, &history, failed.as_ref().map(|(kind, _)| *kind));
         seen.sightings.extend(sighting);
         let Some((kind, label)) = failed else {
+            let direct = launched.filter(|it| launcher::only_starts(&spec.launch, &subject.baseline.chain, it));
             return conclude(setup, subject, introduction, &history, notes)
+                .map(|control| Control { direct, ..control })
                 .map_err(|message| Failure::Other(unjudged::because(message)));
         };
         let silence = if lost_a_request_to_a_child(&history) { "lost a request during" } else { "did not answer" };
@@ -299,5 +310,6 @@ fn conclude(
         left_early,
         copy_bytes,
         at_the_end,
+        direct: None,
     })
 }

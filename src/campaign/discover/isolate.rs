@@ -12,20 +12,23 @@
 //! If it still behaves differently than outside, there is no copy.
 
 use super::control::{self, Patience};
-use super::dialects::{self, Discovery};
+use super::dialects::{self, Discovery, Reach};
 use crate::campaign::executor::Forking;
 use crate::campaign::interference::{self, CopyError};
 use crate::campaign::isolation::{self, Isolation};
 use crate::campaign::request::{Setup, User};
 use crate::campaign::runner::Runner;
 use crate::campaign::{layout, unjudged};
+use crate::container::Container;
 use crate::driver::Spec;
-use crate::model::{Abandoned, History, Status, shorten};
+use crate::model::{Abandoned, Change, History, Status, Survey, shorten};
 use crate::sys::private_copy::Layout;
 use std::time::Duration;
 
 /// A start that writes files and takes longer than this is probably filling a cache.
 const SLOW_START: Duration = Duration::from_secs(1);
+/// npm writes a file there at every start.
+const NPM_LOGS: &str = "/.npm/_logs";
 /// How long the ordinary session waits for a server that has read its handshake and gone to sleep.
 const SESSION_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_WIDENINGS: usize = 3;
@@ -77,9 +80,11 @@ pub async fn isolate<'a>(
             tracing::info!("no private copy, because {obstacle}");
             if server.needs_a_copy {
                 let controls = Err(unjudged::because(format!("there is no private copy: {obstacle}")));
-                let discovery = Discovery { controls, sightings: Vec::new(), histories: Vec::new(), notes };
+                let discovery =
+                    Discovery { controls, sightings: Vec::new(), histories: Vec::new(), notes, reach: Reach::Open };
                 return (Runner::new(setup, executor, Isolation::Gentle { obstacle }), discovery);
             }
+            setup.seat.take_the_turn().await;
             executor.plain.await_the_session().await;
             if server.may_run_in_place || server.launch().uses_scratch() || user.consents(&obstacle).await {
                 notes.extend(cfg!(target_os = "linux").then(|| format!("No private copy was made: {obstacle}.")));
@@ -89,6 +94,7 @@ pub async fn isolate<'a>(
             }
         }
     };
+    setup.seat.take_the_turn().await;
     let runner = Runner::new(setup, executor, isolation);
     let discovery = Discovery { notes, ..dialects::discover(&runner).await };
     (runner, discovery)
@@ -103,7 +109,11 @@ async fn in_a_copy<'a>(
 ) -> Result<Attempt<'a>, String> {
     let rehearsal = rehearse(setup, executor, layouts?).await?;
     let online = Layout { is_offline: false, ..rehearsal.layout.clone() };
-    let mut outside = Outside::default();
+    let (mut outside, was_sealed) = (Outside::default(), rehearsal.is_self_contained());
+    // What follows runs with a network, where another server's trials may hold the same port.
+    if rehearsal.has_to_be_repeated() || rehearsal.is_in_trouble() || !online.sockets.is_empty() {
+        setup.seat.take_the_turn().await;
+    }
     if let Some(reason) = rehearsal.reason_for_a_session().filter(|_| !setup.server.needs_a_copy) {
         notes.push(format!("The server had one ordinary session on your real files, because {reason}."));
         outside = Outside::of_a_session(setup, executor, reason).await;
@@ -136,6 +146,12 @@ async fn in_a_copy<'a>(
     if best.discovery.controls.iter().flatten().any(|control| !control.failed_calls.is_empty()) {
         notes.push("A call failed in the private copy. If it works elsewhere, try {scratch} or --in-place.".into());
     }
+    let has_outside_help = !setup.server.allow_process.is_empty() || Container::is_run_by(&setup.server.command);
+    best.discovery.reach = match () {
+        () if has_outside_help || best.surveys().next().is_none() || best.surveys().any(|it| it.listens) => Reach::Open,
+        () if was_sealed && best.layout.sockets.is_empty() => Reach::Sealed,
+        () => Reach::Outgoing,
+    };
     best.difference.take().map_or(Ok(best), Err)
 }
 
@@ -234,6 +250,15 @@ impl<'a> Attempt<'a> {
         self.discovery.histories.iter().any(|history| history.copy.used_the_network)
     }
 
+    fn surveys(&self) -> impl Iterator<Item = &Survey> {
+        self.discovery.histories.iter().filter(|history| history.abandoned().is_none()).filter_map(History::survey)
+    }
+
+    /// Whether a rehearsal went well, with nothing that a private copy does not keep to itself.
+    fn is_self_contained(&self) -> bool {
+        !self.has_tried_the_network() && !self.is_in_trouble() && self.surveys().all(|it| it.is_self_contained)
+    }
+
     /// Whether it used up the start-up timeout. Each further start would do that again.
     fn has_timed_out(&self) -> bool {
         self.discovery.histories.first().and_then(History::abandoned) == Some(&Abandoned::HandshakeUnanswered)
@@ -242,10 +267,13 @@ impl<'a> Attempt<'a> {
     fn reason_for_a_session(&self) -> Option<&'static str> {
         let first = self.discovery.histories.first()?;
         let is_usual = [Behaviour::Exits(Status::SUCCESS), Behaviour::Stays].contains(&Behaviour::of(first));
+        let may_be_cached = |change: &Change| !change.path().to_string_lossy().contains(NPM_LOGS);
         match () {
             () if self.has_tried_the_network() => Some("it uses the network"),
             () if self.has_timed_out() => None,
-            () if first.charged_start > SLOW_START && !first.copy.changes.is_empty() => Some("it may fill a cache"),
+            () if first.charged_start > SLOW_START && first.copy.changes.iter().any(may_be_cached) => {
+                Some("it may fill a cache")
+            }
             () if !is_usual || self.difference.is_some() => Some("it did badly in a private copy"),
             () => None,
         }

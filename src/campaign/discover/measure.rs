@@ -1,6 +1,7 @@
 //! Completes the profile: how long a start takes, whether trials can overlap, and what they share.
 
-use super::{probes, store};
+use super::dialects::Reach;
+use super::{probes, store, warm};
 use crate::campaign::executor::Start;
 use crate::campaign::isolation::Isolation;
 use crate::campaign::profile::{Control, Profile};
@@ -8,51 +9,62 @@ use crate::campaign::request::{Setup, Work};
 use crate::campaign::runner::Runner;
 use crate::campaign::subject::Subject;
 use crate::campaign::{capacity, layout};
-use crate::driver::ForkServerSpec;
-use crate::model::{Case, History, Language, Mode, Unjudged};
+use crate::model::{Case, History, Mode, Unjudged};
 use std::time::Duration;
 
-/// A fork server costs two cold starts, and one case for each fault runs cold anyway.
-const FEWEST_TRIALS_FOR_A_FORK_SERVER: u64 = 16;
 /// How long two copies run side by side. A slower takeover is left to the `second-copy` case.
 const OVERLAP: Duration = Duration::from_millis(200);
 /// The same for copies that share their files, where one often polls for the other.
 const OVERLAP_ON_SHARED_FILES: Duration = Duration::from_secs(1);
 
-/// Also opens the fork server, and sets the runner's width.
-pub async fn profile(runner: &mut Runner<'_>, mut controls: Vec<Control>) -> Result<Profile, Unjudged> {
-    let (Setup { server, settings, work, .. }, control) = (runner.setup, &mut controls[0]);
+/// Also sets the runner's width. It prepares the warm starts only if one of its own runs needs them.
+pub async fn profile(runner: &mut Runner<'_>, mut controls: Vec<Control>, reach: Reach) -> Result<Profile, Unjudged> {
+    let (Setup { server, settings, work, seat, .. }, control) = (runner.setup, &mut controls[0]);
+    match reach {
+        Reach::Open => seat.take_the_turn().await,
+        Reach::Sealed | Reach::Outgoing => seat.give_up_the_turn(),
+    }
     let (layout, is_gentle) = (runner.isolation.layout(), runner.isolation.is_gentle());
     let has_own_files = layout.is_some() || server.launch().uses_scratch();
     let footprint = control.subject.baseline.footprint;
     let by_space = layout.and_then(layout::free_bytes).map(|free| capacity::by_space(control.copy_bytes, free));
     let limit = capacity::by_limits(footprint, layout.is_some())?.min(by_space.unwrap_or(usize::MAX));
+    let limit = limit.div_ceil(seat.campaigns_at_once());
     let may_overlap = runner.may_overlap() && limit > 1 && work.mode() != Mode::Replay && !control.left_early;
 
-    let learning = if is_gentle { None } else { open_a_fork_server(runner, control, !has_own_files).await };
-    let stay = if has_own_files { OVERLAP } else { OVERLAP_ON_SHARED_FILES };
-    let overlapped = if may_overlap { overlap(runner, &control.subject, stay).await } else { None };
-    if !is_gentle {
+    // Sealed copies cannot meet, and each start finds the same caches as the first, so there is nothing to try out.
+    let is_sealed = may_overlap && reach == Reach::Sealed;
+    let mut overlaps = is_sealed;
+    if !is_sealed && !is_gentle {
+        let learning = warm::warm_up(runner, control).await;
+        let stay = if has_own_files { OVERLAP } else { OVERLAP_ON_SHARED_FILES };
+        let overlapped = if may_overlap { overlap(runner, &control.subject, stay).await } else { None };
         let measured = overlapped.iter().chain(&learning).find_map(probes::startup);
         control.subject.baseline.startup = usual_startup(runner, &control.subject, measured).await;
+        overlaps = overlapped.is_some();
     }
 
-    let is_exclusive = may_overlap && overlapped.is_none();
+    let is_exclusive = may_overlap && !overlaps;
     let shares_state = layout.is_none() && (!has_own_files || is_exclusive);
     let mut notes = Vec::from_iter(is_exclusive.then(|| why_one_at_a_time(&runner.isolation, has_own_files)));
-    match overlapped {
-        // The command could not tell one trial's state from another's.
-        Some(_) if shares_state && server.verify.is_some() => notes.push(
+    // The command could not tell one trial's state from another's.
+    if overlaps && shares_state && server.verify.is_some() {
+        notes.push(
             "--verify looks at state that all trials share, so they ran one at a time. {scratch} gives each its own."
                 .into(),
-        ),
-        Some(_) => runner.set_width(capacity::width(footprint, settings.jobs).min(limit)),
-        None => {}
+        );
+        overlaps = false;
+    }
+    let fitting = capacity::width(footprint, settings.jobs);
+    runner.set_width(if overlaps { fitting.min(limit) } else { 1 }, fitting);
+    if is_sealed {
+        runner.seal();
     }
 
     let (mut useless_read, mut cannot_hold) = (None, None);
     let has_a_store = control.writes_files || server.verify.is_some() || server.read.is_some();
     if has_a_store && !is_gentle && looks_at_a_store(work, control.subject.has_calls()) {
+        warm::warm_up(runner, control).await;
         let learnt = store::learn(runner, &control.subject.without(&server.case_calls)).await;
         (control.subject.baseline.store, useless_read, cannot_hold) =
             (Some(learnt.store), learnt.useless_read, learnt.cannot_hold);
@@ -63,7 +75,7 @@ pub async fn profile(runner: &mut Runner<'_>, mut controls: Vec<Control>) -> Res
     if server.launch().uses_scratch() && !shares_state && server.verify.is_none() && server.read.is_none() && restarts {
         control.subject.baseline.endings = probes::orderly_endings(runner, &control.subject).await;
     }
-    tracing::info!(shares_state, width = runner.width(), "the profile is complete");
+    tracing::info!(shares_state, is_sealed, width = runner.width(), "the profile is complete");
     Ok(Profile { controls, shares_state, width: runner.width(), cannot_hold, notes })
 }
 
@@ -76,32 +88,6 @@ fn looks_at_a_store(work: &Work, has_calls: bool) -> bool {
             || (case.host.is_some() && has_calls)
     };
     work.mode() == Mode::Fuzz || work.cases().iter().any(uses_it)
-}
-
-/// Returns the cold run that the fork server's imports were learnt from.
-async fn open_a_fork_server(runner: &Runner<'_>, control: &Control, shares_files: bool) -> Option<History> {
-    let Setup { server, work, .. } = runner.setup;
-    let trials = match work {
-        Work::Check { cases, runs } if server.reruns.is_empty() => runs.saturating_add(cases.len() as u64),
-        Work::Fuzz { runs, .. } => runs.unwrap_or(u64::MAX),
-        Work::Check { .. } | Work::Replay { .. } => 0,
-    };
-    let is_worth_it = trials / server.share.step as u64 >= FEWEST_TRIALS_FOR_A_FORK_SERVER;
-    if control.subject.baseline.language != Some(Language::Python) || !is_worth_it {
-        return None;
-    }
-    let spec = match server.is_cold {
-        true => Err("of --cold".into()),
-        false if control.subject.baseline.chain.len() > 1 => Err("it runs behind a launcher".into()),
-        false => ForkServerSpec::new(probes::greeting(runner.setup, &control.subject), shares_files),
-    };
-    if spec.is_ok() {
-        tracing::info!(
-            "cold start, {}: to learn what a fork server can preload, which then starts too",
-            runner.isolation.kind()
-        );
-    }
-    runner.executor.open(spec, runner.isolation.layout()).await
 }
 
 /// The life of a copy that ran well beside another. Warm starts end if only cold copies can do that.

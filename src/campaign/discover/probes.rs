@@ -4,7 +4,7 @@ use super::baseline;
 use super::control::{self, Patience};
 use crate::campaign::executor::Start;
 use crate::campaign::request::Setup;
-use crate::campaign::runner::{Company, Runner};
+use crate::campaign::runner::Runner;
 use crate::campaign::specs::ASK;
 use crate::campaign::subject::Subject;
 use crate::driver::{SecondCopy, Spec};
@@ -60,7 +60,7 @@ pub async fn side_by_side(
     let second = Spec { purpose: first.purpose, ..runner.setup.second_copy(subject, &first.scenario, stay).spec };
     let spec = Spec { second_copy: Some(Box::new(SecondCopy { spec: second, shares_files: false })), ..first };
     let why = "two copies, to see whether trials can run side by side";
-    let first = runner.execute_watching(&spec, start, &why, &mut |_| ()).await;
+    let first = runner.execute_beside_others(&spec, start, &why).await;
     let did_well = |second: &&History| {
         let stayed = first.served() && !rules::was_displaced(&first) && second.served() && !second.left_early();
         stayed && second.acknowledged().count() >= first.acknowledged().count()
@@ -76,8 +76,8 @@ pub async fn orderly_endings(runner: &Runner<'_>, subject: &Subject) -> Vec<Orde
     let watch = async |ending| {
         let scenario = Scenario::of([&[Step::HANDSHAKE], subject.work(), &ASK, &[ending]].concat());
         let spec = Spec { watches_scratch: true, ..runner.setup.trial_spec(subject, &scenario) };
-        let _permit = runner.permit(Company::Any).await;
-        let history = runner.execute(&spec, &"to see what an orderly ending does to the scratch folder").await;
+        let why = "to see what an orderly ending does to the scratch folder";
+        let history = runner.execute_beside_others(&spec, Start::Cold, &why).await;
         rules::orderly_ending(subject.evidence(&scenario, &history))
     };
     join_all(endings.map(watch)).await.into_iter().flatten().collect()

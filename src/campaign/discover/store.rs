@@ -4,7 +4,7 @@
 //! `--verify` can see what was stored. A second probe lists the server's changes to files.
 
 use crate::campaign::executor::Start;
-use crate::campaign::runner::{Company, Runner};
+use crate::campaign::runner::Runner;
 use crate::campaign::specs::{ASK, READ, time_to_save, working_life};
 use crate::campaign::subject::Subject;
 use crate::driver::Spec;
@@ -64,8 +64,8 @@ async fn three_lives(runner: &Runner<'_>, subject: &Subject, way: &Store, reads:
     let work = Step::WORK.repeat(if reads { ROUNDS } else { 2 });
     let steps = [&[Step::HANDSHAKE][..], &ASK, &work, if reads { &READ[..] } else { &[] }, &ending];
     let scenario = Scenario { earlier_life: true, ..Scenario::of(steps.concat()) };
-    let (_permit, spec) = (runner.permit(Company::Any).await, runner.setup.trial_spec(&subject, &scenario));
-    runner.execute_watching(&spec, Start::Warm, &"three orderly lives, to see what the server keeps", &mut |_| ()).await
+    let spec = runner.setup.trial_spec(&subject, &scenario);
+    runner.execute_beside_others(&spec, Start::Warm, &"three orderly lives, to see what the server keeps").await
 }
 
 /// Also says why the read is of no use, if there is one and it is not.
@@ -128,8 +128,7 @@ async fn list_the_writes(runner: &Runner<'_>, subject: &Subject, store: &mut Sto
     let scenario = Scenario { earlier_life: store.shows_earlier_lives, ..Scenario::of(steps) };
     let mut spec = Spec { lists_writes: true, verify: None, ..runner.setup.trial_spec(&subject, &scenario) };
     spec.earlier.iter_mut().for_each(|earlier| earlier.lists_writes = true);
-    let _permit = runner.permit(Company::Any).await;
-    let history = runner.execute(&spec, &"to list the server's changes to files").await;
+    let history = runner.execute_beside_others(&spec, Start::Cold, &"to list the server's changes to files").await;
     match history.abandoned() {
         Some(Abandoned::Unsupported(why)) => return Err(why.clone()),
         _ if !history.served() => return Err("needs a server that works under a seccomp filter".into()),

@@ -6,6 +6,7 @@ use crate::sys::private_copy::Layout;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use std::future::ready;
+use std::path::{Path, PathBuf};
 
 /// Is shown each notice of a running trial.
 pub type Watch<'a> = &'a mut dyn FnMut(&Notice);
@@ -23,6 +24,17 @@ pub trait Executor {
     /// Returns once that session has ended, and says whether it was still running.
     fn await_the_session(&self) -> LocalBoxFuture<'_, bool> {
         ready(false).boxed_local()
+    }
+
+    /// Runs a trial in a private copy that stays until the run ends. Returns the real place of what the trial has
+    /// written to `folder`, if it has written anything there.
+    fn run_and_keep<'a>(
+        &'a self,
+        _: &'a Spec,
+        _: &'a Layout,
+        _folder: &'a Path,
+    ) -> LocalBoxFuture<'a, Option<PathBuf>> {
+        ready(None).boxed_local()
     }
 
     fn open_a_fork_server<'a>(&'a self, _: ForkServerSpec, _: Option<&'a Layout>) -> LocalBoxFuture<'a, ForkServer> {

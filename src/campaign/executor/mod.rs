@@ -2,10 +2,12 @@
 //!
 //! `Forking` wraps either of them and adds warm starts. Nothing below it decides how a server starts.
 
+mod direct;
 mod forking;
 mod interface;
 mod processes;
 
+pub use direct::Direct;
 pub use forking::{Forking, Start};
 pub use interface::{Executor, Watch};
 pub use processes::Processes;

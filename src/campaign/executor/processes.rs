@@ -8,13 +8,16 @@ use crate::sys::private_copy::{CopyId, Layout};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use std::cell::{Cell, RefCell};
+use std::path::{Path, PathBuf};
+use walkdir::WalkDir;
 
 /// The worker that keeps a private copy open. Dropping it closes the copy.
 type Holder<'a> = Worker<'a, CopySpec>;
 
 pub struct Processes<'a> {
     workers: &'a Workers,
-    fork_servers_copy: RefCell<Option<Holder<'a>>>,
+    /// The copies that warm starts depend on: the fork server's, and the one with the compile cache.
+    kept_copies: RefCell<Vec<Holder<'a>>>,
     /// The first copy in which an excused daemon stayed. Later trials may reach that daemon through a port.
     daemons_copy: RefCell<Option<Holder<'a>>>,
     /// The ordinary session, while it waits for a server that stays.
@@ -24,8 +27,8 @@ pub struct Processes<'a> {
 
 impl<'a> Processes<'a> {
     pub fn new(workers: &'a Workers) -> Self {
-        let (fork_servers_copy, daemons_copy, session, has_run_patiently) = Default::default();
-        Self { workers, fork_servers_copy, daemons_copy, session, has_run_patiently }
+        let (kept_copies, daemons_copy, session, has_run_patiently) = Default::default();
+        Self { workers, kept_copies, daemons_copy, session, has_run_patiently }
     }
 
     /// Whether a server on the real files may still be getting its time to exit.
@@ -37,7 +40,7 @@ impl<'a> Processes<'a> {
     pub async fn finish(self) {
         drop((self.session, self.daemons_copy));
         self.workers.dismiss_all().await;
-        drop(self.fork_servers_copy);
+        drop(self.kept_copies);
         self.workers.wait_for_sweeps().await;
     }
 
@@ -61,7 +64,8 @@ impl<'a> Processes<'a> {
             (spec.fork_server.as_ref().and_then(|it| it.copy), spec.scenario.skips_a_day());
         // A day of timers must not reach a service.
         let layout = &Layout { is_offline: layout.is_offline || outlasts_the_network, ..layout.clone() };
-        let (copy, mut holder) = self.open(&CopySpec { layout: layout.clone(), within, outlasts_the_network }).await?;
+        let (copy, mut holder) =
+            self.open(&CopySpec { layout: layout.clone(), within, outlasts_the_network, shows: None }).await?;
         let (history, has_kept_a_daemon) = self.run_lives(&spec.clone().in_copy(copy), Some(layout), watch).await?;
         if has_kept_a_daemon && !layout.is_offline && self.daemons_copy.borrow().is_none() {
             self.daemons_copy.replace(Some(holder));
@@ -84,7 +88,8 @@ impl<'a> Processes<'a> {
         let Some(layout) = layout.cloned() else {
             return Ok((self.workers.run(&plan, watch).await, CopyRecord::default()));
         };
-        let (copy, mut holder) = self.open(&CopySpec { layout, within: None, outlasts_the_network: true }).await?;
+        let (copy, mut holder) =
+            self.open(&CopySpec { layout, outlasts_the_network: true, ..CopySpec::default() }).await?;
         let history = self.workers.run(&ClientPlan { copy: Some(copy), ..plan }, watch).await;
         holder.wake(0).await;
         Ok((history, holder.finish(|_| ()).await.map_err(Abandoned::NoCopy)?))
@@ -178,17 +183,26 @@ impl<'a> Processes<'a> {
         Ok(None)
     }
 
+    async fn keep_a_folder(&self, spec: &Spec, layout: &Layout, folder: &Path) -> Option<PathBuf> {
+        let copy = CopySpec { layout: layout.clone(), shows: Some(folder.into()), ..CopySpec::default() };
+        let mut holder = self.workers.start(&copy).await.ok()?;
+        let Notice::Layer(layer) = holder.notice().await else { return None };
+        let Notice::Opened(copy) = holder.notice().await else { return None };
+        self.workers.run(&spec.clone().in_copy(copy), |_| ()).await;
+        // Node makes the folder at its start, and writes the files only if it gets to exit.
+        WalkDir::new(&layer).into_iter().flatten().find(|entry| entry.file_type().is_file())?;
+        self.kept_copies.borrow_mut().push(holder);
+        Some(layer)
+    }
+
     async fn keep_a_fork_server(&self, mut spec: ForkServerSpec, layout: Option<&Layout>) -> ForkServer {
         if let Some(layout) = layout {
-            let (copy, holder) = match self
-                .open(&CopySpec { layout: layout.clone(), within: None, outlasts_the_network: false })
-                .await
-            {
+            let (copy, holder) = match self.open(&CopySpec { layout: layout.clone(), ..CopySpec::default() }).await {
                 Ok(opened) => opened,
                 Err(why) => return ForkServer { obstacle: Some(why.to_string()), ..ForkServer::default() },
             };
             spec.learning = spec.learning.in_copy(copy);
-            self.fork_servers_copy.replace(Some(holder));
+            self.kept_copies.borrow_mut().push(holder);
         }
         self.workers.run(&spec, |_| ()).await
     }
@@ -210,6 +224,15 @@ impl Executor for Processes<'_> {
             true
         };
         wait.boxed_local()
+    }
+
+    fn run_and_keep<'a>(
+        &'a self,
+        spec: &'a Spec,
+        layout: &'a Layout,
+        folder: &'a Path,
+    ) -> LocalBoxFuture<'a, Option<PathBuf>> {
+        self.keep_a_folder(spec, layout, folder).boxed_local()
     }
 
     fn open_a_fork_server<'a>(

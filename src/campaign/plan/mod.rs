@@ -3,7 +3,7 @@
 //! A plan is a list of rounds. The findings of one round are looked into before the next begins, so a round never
 //! spoils the evidence of those before it. Which rounds there are depends on one question: what can a trial break?
 //!
-//! - Nothing, if each trial has its own state. The order then only serves speed.
+//! - Nothing, if each trial has its own state. The order then only serves speed, and sealed trials do not wait for it.
 //! - The next trial, if they share their state. Rough endings then come last.
 //! - The user's data, in a gentle run. Only a few ordinary sessions are left.
 //!

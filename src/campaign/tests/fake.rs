@@ -30,6 +30,10 @@ pub struct Fake {
     behaviour: Box<dyn Fn(&Situation) -> Behaviour>,
     /// A second copy cannot start.
     pub holds_a_lock: bool,
+    /// Its control runs show that it shares nothing beyond files.
+    pub is_self_contained: bool,
+    /// How many trials gave it only a part of the grace.
+    pub short_waits: Cell<usize>,
     is_stranded: Cell<bool>,
     running: Cell<usize>,
     /// Each scenario that was run, and whether another was running when it began.
@@ -40,8 +44,18 @@ pub struct Fake {
 
 impl Fake {
     pub fn new(behaviour: impl Fn(&Situation) -> Behaviour + 'static) -> Self {
-        let (is_stranded, running, log, on_real_files) = Default::default();
-        Self { behaviour: Box::new(behaviour), holds_a_lock: false, is_stranded, running, log, on_real_files }
+        let (holds_a_lock, is_self_contained, short_waits, is_stranded, running, log, on_real_files) =
+            Default::default();
+        Self {
+            behaviour: Box::new(behaviour),
+            holds_a_lock,
+            is_self_contained,
+            short_waits,
+            is_stranded,
+            running,
+            log,
+            on_real_files,
+        }
     }
 
     async fn live(&self, spec: &Spec) -> History {
@@ -50,11 +64,15 @@ impl Fake {
         let can_start = !(self.is_stranded.get() || (self.holds_a_lock && is_second));
         let starts = self.log.borrow().len();
         tokio::task::yield_now().await;
-        let events = match can_start {
+        self.short_waits.update(|count| count + usize::from(spec.baseline.is_known_to_hang));
+        let mut events = match can_start {
             true => self.serve(&spec.scenario, is_second || self.log.borrow().len() > starts),
             false => dead_start(&spec.scenario),
         };
         self.running.set(self.running.get() - 1);
+        if self.is_self_contained {
+            events.push(EventKind::Surveyed(Survey { is_self_contained: true, ..Survey::default() }));
+        }
         let events = events.into_iter().map(|kind| Event { at: Duration::ZERO, kind }).collect();
         History { events, stderr: if can_start { "" } else { "the lock is taken" }.into(), ..History::default() }
     }

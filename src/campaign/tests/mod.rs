@@ -4,6 +4,7 @@ mod diagnosis;
 mod fake;
 mod isolation;
 mod scheduling;
+mod speed;
 mod triage;
 
 use super::executor::Executor;

@@ -8,7 +8,7 @@ use crate::campaign::runner::Runner;
 use crate::campaign::sample::{Rerun, StopRule, sample};
 use crate::campaign::state::Campaign;
 use crate::model::{FindingId, HitRate, Mode};
-use crate::rules::{self, Topic};
+use crate::rules::{self, Topic, Violation};
 use futures_util::future::join_all;
 use std::time::Instant;
 
@@ -68,7 +68,7 @@ fn missing_start(runner: &Runner, cause: &Cause) -> Option<Start> {
         return Some(Start::Cold);
     }
     let scenario = &cause.example.scenario;
-    let could_be_warm = scenario.awaits_handshake() && runner.executor.can_fork(scenario);
+    let could_be_warm = scenario.awaits_handshake() && runner.executor.can_be_warm(scenario);
     // A rerun of what broke the server's state would break it again.
     let is_repeatable = cause.state == TriageState::Confirmed && rules::topic(cause.violation().rule) != Topic::State;
     (could_be_warm && is_repeatable && !cause.sightings.warm).then_some(Start::Warm)
@@ -82,5 +82,11 @@ async fn rate(runner: &Runner<'_>, cause: &mut Cause, start: Start, stop: StopRu
     if start == Start::Cold {
         cause.rate += sample.rate;
     }
-    sample.rate
+    let rate = sample.rate;
+    // The report tells of the command that the user gave, launcher and all.
+    if let Some(again) = sample.first().filter(|again| cause.example.history.is_direct && !again.history.is_direct) {
+        cause.example.violation = Violation { level: cause.violation().level, ..again.violation };
+        cause.example.history = again.history;
+    }
+    rate
 }

@@ -1,4 +1,5 @@
-//! Tries a cause again with no other trial running, because load or another copy of the server could have caused it.
+//! Tries a cause again with no other trial running, because another copy of the server could have caused it.
+//! Sealed trials cannot meet, so among those it only has to show again.
 
 use super::attribute::attribute;
 use crate::campaign::cause::{Cause, Example, TriageState};
@@ -16,10 +17,10 @@ pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {
         Vec::from_iter(cause.trials.values().filter(|it| it.revision == revision && it.scenario != *example));
     others.sort_by_cached_key(|trial| trial.scenario.faults().len());
     let attempts = Vec::from_iter([None].into_iter().chain(others.into_iter().take(MOST_OTHERS).cloned().map(Some)));
-    let mut tries = 0;
+    let (mut tries, company) = (0, if runner.is_sealed() { Company::Any } else { Company::Alone });
     for other in &attempts {
         let scenario = other.as_ref().map_or(&cause.example.scenario, |trial| &trial.scenario);
-        let rerun = Rerun { scenario, company: Company::Alone, ..Rerun::of(&cause.example, "alone, to confirm") };
+        let rerun = Rerun { scenario, company, ..Rerun::of(&cause.example, "to confirm") };
         let sample =
             sample(runner, rerun, StopRule::first_hit(if other.is_none() { CONFIRMING_TRIES } else { 1 })).await;
         tries += sample.rate.tries;
@@ -45,6 +46,7 @@ pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {
     }
     cause.state = TriageState::Doubtful(match tries {
         0 => "it showed once, and the server could not be started again to confirm it".into(),
+        _ if company == Company::Any => format!("it did not come back in {tries} tries"),
         _ => format!("it did not come back in {tries} tries with no other trial running"),
     });
 }

@@ -1,8 +1,9 @@
 //! Runs a confirmed hang once more, with its runtime asked what holds it. No verdict rests on this run.
 
 use crate::campaign::cause::Cause;
+use crate::campaign::executor::Start;
 use crate::campaign::profile::Profile;
-use crate::campaign::runner::{Company, Runner};
+use crate::campaign::runner::Runner;
 use crate::campaign::subject::Run;
 use crate::driver::{Probe, Spec};
 use crate::rules;
@@ -21,10 +22,8 @@ pub async fn diagnose(runner: &Runner<'_>, profile: &Profile, cause: &mut Cause)
     };
     let (subject, scenario) = (&example.subject, &example.scenario);
     let spec = Spec { probe: Some(Probe { language, symptom }), ..runner.setup.trial_spec(subject, scenario) };
-    let history = {
-        let _permit = runner.permit(Company::Any).await;
-        runner.execute(&spec, &format!("to ask its runtime what is behind {}", cause.id())).await
-    };
+    let why = format!("to ask its runtime what is behind {}", cause.id());
+    let history = runner.execute_beside_others(&spec, Start::Cold, &why).await;
     let judgement = subject.judge(scenario, &history);
     let again = example.again(scenario, Run { history, judgement });
     let found = again.and_then(|again| again.history.diagnosis(symptom).cloned());

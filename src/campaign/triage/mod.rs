@@ -1,7 +1,7 @@
 //! Looks at each new cause again, in this order:
 //!
 //! 1. `attribute` finds which of the trial's faults it needs, and so its id.
-//! 2. `confirm` sees whether it holds up with no other trial running.
+//! 2. `confirm` sees whether it holds up where no other trial can be to blame.
 //! 3. `agreement` sees whether warm and cold starts both show it.
 //! 4. `shrink`, `flakiness`, `diagnose` and `slowness` make a failing one easier to act on.
 //! 5. After the last round, `spread` sees whether an expected failure has reached more cases.
@@ -25,6 +25,7 @@ use super::runner::Runner;
 use super::state::Campaign;
 use crate::model::Mode;
 use crate::rules::{self, Topic};
+use futures_util::future::{OptionFuture, join_all, join3};
 use futures_util::{StreamExt, stream};
 use std::time::Instant;
 
@@ -75,18 +76,22 @@ async fn attribute_all(campaign: &mut Campaign<'_>, runner: &Runner<'_>) {
 }
 
 async fn confirm_all(campaign: &mut Campaign<'_>, runner: &Runner<'_>, depth: Depth) {
+    let mut doubted = Vec::new();
     for index in in_state(campaign, &TriageState::Attributed) {
         let cause = &campaign.ledger.causes[index];
+        // What has shown alone needs only a second sighting. No later trial repeats a restart.
+        let can_wait =
+            depth == Depth::Early && cause.sightings.alone && rules::topic(cause.violation().rule) != Topic::State;
         if !campaign.needs_confirming(cause) {
             campaign.ledger.causes[index].state = TriageState::Confirmed;
-            continue;
+        } else if !can_wait {
+            doubted.push(index);
         }
-        // What has shown alone needs only a second sighting. No later trial repeats a restart.
-        if depth == Depth::Early && cause.sightings.alone && rules::topic(cause.violation().rule) != Topic::State {
-            continue;
-        }
-        campaign.stage(format!("confirming {}", cause.id()));
-        confirm::confirm(runner, &mut campaign.ledger.causes[index]).await;
+    }
+    for batch in doubted.chunks(if runner.is_sealed() { runner.width() } else { 1 }) {
+        campaign.stage(format!("confirming {}", campaign.ledger.causes[batch[0]].id()));
+        let causes = campaign.ledger.causes.iter_mut().enumerate().filter(|(index, _)| batch.contains(index));
+        join_all(causes.map(|(_, cause)| confirm::confirm(runner, cause))).await;
         campaign.announce();
     }
 }
@@ -113,21 +118,20 @@ async fn refine_all(campaign: &mut Campaign<'_>, runner: &Runner<'_>) {
     let profile = &campaign.profile;
     // It is only advice, and of little use without its line.
     let is_restless = |cause: &Cause| cause.violation().rule == rules::RESTS && cause.diagnosis.is_none();
-    for (index, cause) in campaign.ledger.causes.iter_mut().enumerate() {
-        if is_restless(cause) && !failing.contains(&index) {
-            diagnose::diagnose(runner, profile, cause).await;
+    let finish = async |(index, cause): (usize, &mut Cause)| {
+        if !failing.contains(&index) {
+            return diagnose::diagnose(runner, profile, cause).await;
         }
-    }
-    let causes = campaign.ledger.causes.iter_mut().enumerate().filter(|(index, _)| failing.contains(index));
-    let finish = async |(_, cause): (usize, &mut Cause)| {
-        if setup.work.mode() == Mode::Check {
-            flakiness::measure_a_suspected_race(runner, cause).await;
-        }
-        diagnose::diagnose(runner, profile, cause).await;
-        if setup.settings.out.is_some() {
-            cause.pipeline = shell::find(runner, cause).await;
-        }
-        cause.state = TriageState::Refined;
+        // The three do not depend on each other, so none waits for another's starts.
+        let (mut diagnosed, unchanged) = (cause.clone(), cause.clone());
+        let measure = (setup.work.mode() == Mode::Check).then(|| flakiness::measure_a_suspected_race(runner, cause));
+        let pipeline = setup.settings.out.as_ref().map(|_| shell::find(runner, &unchanged));
+        let diagnosis = diagnose::diagnose(runner, profile, &mut diagnosed);
+        let (_, (), pipeline) = join3(OptionFuture::from(measure), diagnosis, OptionFuture::from(pipeline)).await;
+        (cause.diagnosis, cause.pipeline, cause.state) =
+            (diagnosed.diagnosis, pipeline.flatten(), TriageState::Refined);
     };
+    let causes = campaign.ledger.causes.iter_mut().enumerate();
+    let causes = causes.filter(|(index, cause)| failing.contains(index) || is_restless(cause));
     stream::iter(causes).for_each_concurrent(runner.width(), finish).await;
 }

@@ -63,7 +63,7 @@ pub async fn shrink(runner: &Runner<'_>, cause: &mut Cause, time: Option<Duratio
     }
     runner.executor.plain.settle().await;
     // The rate is for a replay, which starts cold.
-    if cause.example.scenario != original.scenario || runner.executor.can_fork(&original.scenario) {
+    if cause.example.scenario != original.scenario || runner.executor.can_be_warm(&original.scenario) {
         match measure(runner, cause, done_by, Start::Cold).await {
             // Lucky hits led to a scenario that hardly ever shows it. A longer file that replays is worth more.
             HitRate { hits: 0, .. } if cause.rate.hits > 0 => cause.example = original,

@@ -8,8 +8,8 @@
 use super::cases;
 use super::servers::InstalledServer;
 use crate::campaign::{Server, Settings, Work};
-use crate::cli::console;
-use crate::cli::run::{self, Stop};
+use crate::cli::progress;
+use crate::cli::run::Batch;
 use crate::cli::targets::Target;
 use crate::guard::{self, Limits};
 use crate::judge::{self, GuardEffect};
@@ -49,11 +49,11 @@ pub async fn check(
     InstalledServer { target, entries }: &InstalledServer,
     guard: &Guard,
     uses: impl Fn(&[String]) -> Vec<Use>,
-    stop: &Stop,
+    batch: &Batch,
 ) -> Checked {
     let (name, hosts) = (&entries[0].name, Vec::from_iter(entries.iter().map(|entry| entry.host)));
     let work = Work::Check { cases: cases::for_hosts(&hosts), runs: 0 };
-    let run = async |target: &Target| run::campaign(target, &work, stop.clone()).await.report;
+    let run = async |target: &Target| batch.campaign(target, &work).await.report;
     let leaks = |report: &ServerReport| {
         judge::on_installed(report, hosts.iter().map(|host| cases::way_of(host))) == Verdict::Fail
     };
@@ -62,7 +62,7 @@ pub async fn check(
     if !leaks(&checked.alone) {
         return checked;
     }
-    console::inform(&format!("{name} stays, so it gets {} to exit", seconds(waited)));
+    progress::inform(&format!("{name} stays, so it gets {} to exit", seconds(waited)));
     let watched = patient(target, &checked.alone, waited);
     let long = run(&watched).await;
     if !leaks(&long) {
@@ -76,7 +76,7 @@ pub async fn check(
     }
     for ends_detached in [false, true] {
         let words = guard.words(&target.server, ends_detached);
-        console::inform(&format!(
+        progress::inform(&format!(
             "{name}, behind the guard{}",
             if ends_detached { " with --end-detached" } else { "" }
         ));

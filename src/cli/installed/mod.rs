@@ -7,13 +7,12 @@ mod servers;
 use super::console::{self, Console};
 use super::exit::{Exit, Failure};
 use super::flags::Flags;
-use super::run::{self, Stop};
+use super::run::{self, Batch, Stop};
 use crate::campaign::Server;
 use crate::model::{Report, counted};
 use crate::report::leaks::{self, Checked, Paste, Use};
 use crate::report::page::{PLAIN, Page, STRONG};
 use checks::Guard;
-use futures_util::FutureExt;
 use itertools::Itertools;
 use servers::{Found, InstalledServer, Registration};
 
@@ -66,17 +65,14 @@ fn announcement(servers: &[InstalledServer]) -> String {
 }
 
 async fn check_each(servers: &[InstalledServer], guard: &Guard, stop: Stop) -> Vec<Checked> {
-    let mut all = Vec::new();
-    for (index, server) in servers.iter().enumerate() {
-        if stop.clone().now_or_never().is_some() {
-            break;
-        }
-        console::inform(&format!("{} ({} of {})", server.entries[0].name, index + 1, servers.len()));
+    let batch = Batch::of(&Vec::from_iter(servers.iter().map(|server| &server.target)), stop);
+    let check = async |place: usize| {
+        let server = &servers[place];
         let uses =
             |words: &[String]| server.entries.iter().map(|it| use_of(it, &server.target.server, words)).collect();
-        all.push(checks::check(server, guard, uses, &stop).await);
-    }
-    all
+        checks::check(server, guard, uses, &batch).await
+    };
+    batch.each(check).await.into_iter().flatten().collect()
 }
 
 fn use_of(entry: &Registration, server: &Server, guard: &[String]) -> Use {

@@ -7,7 +7,9 @@ use crate::cli::targets::{self, Target};
 use crate::config::{self, Environment, Hold, HostSpec, Installed, Options, State, Written};
 use crate::model::{Allowed, Impact, Protocol, Selection, SkippedCase};
 use crate::rules;
+use crate::wire::redact::Redactor;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// One entry of a host's file.
 pub struct Registration {
@@ -40,10 +42,10 @@ pub fn find(flags: &Flags) -> Result<Found, Failure> {
         return Err(Failure::usage(format!("no host on this machine has a server `{name}`")));
     }
     let secrets = installed.iter().flat_map(|it| match &it.listed.state {
-        State::Ready(options) => options.secrets.clone(),
-        _ => Vec::new(),
+        State::Ready(options) => &options.secrets[..],
+        _ => &[],
     });
-    let secrets: std::sync::Arc<[_]> = secrets.collect();
+    let all_secrets = Arc::new(Redactor::default().with(secrets));
     installed.retain(|it| flags.server.is_empty() || flags.server.contains(&it.listed.name));
     let (unread, inputs) = (errors.iter().map(ToString::to_string).collect(), environment.files_read.take());
     let (mut found, mut folders) = (Found { unread, inputs, ..Found::default() }, Vec::new());
@@ -60,13 +62,14 @@ pub fn find(flags: &Flags) -> Result<Found, Failure> {
                 found.skipped.push(SkippedCase::new(format!("{} in {}", entry.name, host.name), why))
             }
             State::Ready(options) => {
+                let secrets = options.secrets.clone();
                 let mut target = for_leaks(flags, given.clone().over(*options))?;
                 match found.servers.iter_mut().find(|known| known.target.server.launch() == target.server.launch()) {
                     Some(known) => known.entries.push(entry),
                     None => {
                         let (name, folder) = (listed.name, targets::own_folder(&entry.name, &mut folders));
-                        let (secrets, flags) = (secrets.clone(), Box::new(targets::server(given.clone())?));
-                        target.server.configured = Some(Configured { file, name, folder, secrets, flags });
+                        let (all_secrets, flags) = (all_secrets.clone(), Box::new(targets::server(given.clone())?));
+                        target.server.configured = Some(Configured { file, name, folder, secrets, all_secrets, flags });
                         found.servers.push(InstalledServer { target, entries: vec![entry] });
                     }
                 }

@@ -123,6 +123,7 @@ impl<'s, 'a, 'os, S: System> Ending<'s, 'a, 'os, S> {
         self.wait_began = session.now();
         match limit {
             Limit::Exit => session.wait(Session::exit_deadline, done),
+            Limit::LastWait => session.wait(|session| session.deadlines().last_wait(), done),
             Limit::Orphans => session.wait(|session| session.deadlines().orphans(), done),
             Limit::At(time) => session.wait(|_| time, done),
             Limit::Wall(length) => session.pump_for(length, done).map(|()| done(session)),

@@ -1,6 +1,6 @@
 //! A trial's temporary folders: a language server's workspace, the one that `{scratch}` stands for, and a preload's.
 
-use crate::driver::spec::Spec;
+use crate::driver::spec::{Launch, Spec};
 use crate::model::{Change, SCRATCH};
 use crate::sys::files;
 use std::collections::BTreeMap;
@@ -62,6 +62,16 @@ impl Folders {
         // The folder's name is random, and would make each trial's error look like a new one.
         spec.redactor = spec.redactor.with([&(SCRATCH_VARIABLE.into(), path.into())]);
         Ok(spec)
+    }
+
+    /// Undoes [`Self::fill_in`], so that a launch which was seen in this trial serves in another.
+    pub fn with_the_placeholder(&self, mut launch: Launch) -> Launch {
+        let Some(scratch) = &self.scratch else { return launch };
+        for text in launch.command.iter_mut().chain(launch.env.iter_mut().map(|(_, value)| value)) {
+            *text = text.replace(&*scratch.to_string_lossy(), SCRATCH);
+        }
+        let inside = launch.cwd.as_ref().and_then(|cwd| Some(Path::new(SCRATCH).join(cwd.strip_prefix(scratch).ok()?)));
+        Launch { cwd: inside.or(launch.cwd), ..launch }
     }
 
     /// The first files in the scratch folder, under the name that the user knows it by.

@@ -189,7 +189,7 @@ fn wait_or_give_up<S: System>(
 /// Waits until the server sleeps. Just after an answer it may not be reading yet, and takes a signal differently.
 pub fn wait_for_rest(session: &mut Session<impl System>) -> Progress<bool> {
     session.reset_quiet();
-    wait_for(session, |session| session.quiet() >= AT_REST)
+    wait_for(session, |session| session.has_done_what_it_can()).map(|_| session.quiet() >= AT_REST)
 }
 
 /// Stands in where replies cannot be seen: waits until the server has read all, has had its time, and sleeps.
@@ -198,9 +198,9 @@ fn wait_for_work(session: &mut Session<impl System>) -> Progress<bool> {
     session.tell_once(Notice::Idle);
     let deadlines = session.deadlines();
     let due = session.charged() + (deadlines.work_done() - deadlines.since);
-    let worked = wait_for(session, |session| session.charged() >= due && session.quiet() >= AT_REST)?;
+    let worked = wait_for(session, |session| session.charged() >= due && session.has_done_what_it_can())?;
     // A server that leaves because its reply could not be written has tried to write it.
-    Ok(worked || session.is_stuck() || session.is_over())
+    Ok((worked && session.quiet() >= AT_REST) || session.is_stuck() || session.is_over())
 }
 
 /// Waits until the server has taken an equal signal, because the kernel would merge the two.

@@ -40,6 +40,8 @@ const IDLE_AFTER: Duration = Duration::from_millis(30);
 const FREEZE_LIMIT: Duration = Duration::from_secs(2);
 /// A server that has slept for this long has done what it can.
 pub const AT_REST: Duration = Duration::from_millis(50);
+/// What a server that never sleeps gets for that.
+const IN_PLACE_OF_REST: Duration = Duration::from_millis(200);
 /// Processes that have written nothing for this long are taken to have finished with their files.
 const SETTLED_AFTER: Duration = Duration::from_secs(1);
 /// Above the highest pid that any system gives out.
@@ -58,6 +60,8 @@ pub struct Session<'a, 'os, S: System> {
     phase: Phase,
     /// The charged time at which the server last had a reason or a chance to exit, or did exit.
     grace_began: Duration,
+    /// The charged time at which something last happened that should wake the server.
+    woken_at: Duration,
     /// Added to the grace where only a watchdog that polls can notice the fault.
     leeway: Duration,
     /// In charged time.
@@ -99,6 +103,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
             recorder: Recorder::with_clock(&spec.redactor, move || control.now()),
             phase: Phase::Serving,
             grace_began: Duration::ZERO,
+            woken_at: Duration::ZERO,
             leeway: Duration::ZERO,
             stdin_closed_at: None,
             charged_start: Duration::ZERO,
@@ -227,7 +232,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         let backed_up = [&self.stdout.output, &self.stderr.output]
             .iter()
             .any(|output| output.mode == Mode::Stalled && output.unread_bytes() > 0);
-        backed_up && self.quiet() >= AT_REST
+        backed_up && self.has_done_what_it_can()
     }
 
     // Time. It is charged time, but for `now` and `since`.
@@ -258,6 +263,18 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
     /// Counts the server's sleep from now, after something that should wake it.
     pub fn reset_quiet(&mut self) {
         self.tree.clock.quiet = Duration::ZERO;
+        self.woken_at = self.charged();
+    }
+
+    /// Whether the server sleeps, or is one that never does and has had its moment.
+    pub fn has_done_what_it_can(&self) -> bool {
+        self.quiet() >= AT_REST || self.has_polled_for(IN_PLACE_OF_REST)
+    }
+
+    /// Whether a server that never rests has had this long, beyond the usual time for its start and its requests.
+    fn has_polled_for(&self, length: Duration) -> bool {
+        self.spec.baseline.never_rests
+            && self.charged() >= self.deadlines().starting_at(self.woken_at).work_done() + length
     }
 
     pub fn grace_began(&self) -> Duration {
@@ -407,7 +424,7 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         // Only a stop of our own making is free.
         self.tree.sample_with(!self.tree.is_frozen(), self.files.held_thread());
         // A CPU slot that is held for longer than a whole start takes is better spent on the next trial.
-        if self.quiet() > IDLE_AFTER.min(self.spec.baseline.startup) {
+        if self.quiet() > IDLE_AFTER.min(self.spec.baseline.startup) || self.has_polled_for(IN_PLACE_OF_REST) {
             self.tell_once(Notice::Idle);
         }
         if let Some(eof) = self.stdin_closed_at.filter(|_| self.spec.signals_after.is_some()) {
@@ -474,7 +491,11 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
     pub fn enter(&mut self, phase: Phase) {
         if self.phase == Phase::Serving && self.is_control_run() {
             self.sample();
-            let survey = self.read_counts.survey(self.tree, self.stdin.written, &self.spec.launch, &self.recorder);
+            let (survey, speaker) =
+                self.read_counts.survey(self.tree, self.stdin.written, &self.spec.launch, &self.recorder);
+            if let Some(launch) = speaker {
+                self.system.tell(Notice::Speaker(self.folders.with_the_placeholder(launch).into()));
+            }
             self.recorder.record(EventKind::Surveyed(survey));
         }
         self.phase.advance(phase);

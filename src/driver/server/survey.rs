@@ -5,9 +5,9 @@ use crate::driver::recorder::Recorder;
 use crate::driver::spec::Launch;
 use crate::model::{Helper, Language, Software, Survey};
 use crate::runtime;
-use crate::sys::activity::{self, Program};
+use crate::sys::activity::{self, Invocation, Program, Socket};
 use crate::sys::tree::{Member, TreeControl};
-use crate::sys::{Pid, procs};
+use crate::sys::{Pid, machine, procs};
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -35,14 +35,15 @@ impl ReadCounts {
         members.iter().find(|member| grown(member.pid).is_some_and(|grown| grown >= due))
     }
 
-    /// Describes a tree that has just been sampled. `written` is how much the host has written by now.
+    /// Describes a tree that has just been sampled. `written` is how much the host has written by now. Also says how
+    /// the process that speaks was started.
     pub fn survey(
         &self,
         tree: &ProcessTree<impl TreeControl>,
         written: usize,
         launch: &Launch,
         recorder: &Recorder,
-    ) -> Survey {
+    ) -> (Survey, Option<Launch>) {
         let members = &tree.members;
         let highest = || members.iter().find(|member| !procs::is_never_a_server(member.pid)).or(members.first());
         let reader = self.reader(members, written).or_else(highest);
@@ -56,7 +57,11 @@ impl ReadCounts {
         let language = reader.and_then(|member| runtime::language(member.pid));
         let software =
             reader.zip(language).and_then(|(member, language)| software(member.pid, language, launch, recorder));
-        Survey {
+        let listens =
+            |member: &Member| activity::sockets(member.pid).iter().any(|it| matches!(it, Socket::Listening(_)));
+        // The server may have changed its folder since, and its launcher has not.
+        let speaker = reader.and_then(|it| launch_of(it.pid, parent(&it).unwrap_or(it).pid));
+        let survey = Survey {
             descendants: tree.descendants_seen(),
             chain,
             helpers: children.take(MOST_HELPERS).map(helper).collect(),
@@ -64,9 +69,21 @@ impl ReadCounts {
             software: software.unwrap_or_default().into(),
             stderr_diverted: reader.is_some_and(|member| procs::has_a_file_as_stderr(member.pid)),
             held_up: tree.clock.longest_gap > HELD_UP,
+            listens: members.iter().any(listens),
+            is_self_contained: reader.is_some_and(|member| activity::sees_no_address_or_lock(member.pid)),
             footprint: tree.footprint(),
-        }
+        };
+        (survey, speaker)
     }
+}
+
+/// The launch that would start a process anew, in the working folder of `folder_of`.
+fn launch_of(pid: Pid, folder_of: Pid) -> Option<Launch> {
+    let Invocation { command, variables, folder } = activity::invocation(pid, folder_of)?;
+    let inherited = Vec::from_iter(machine::environment());
+    let unset = inherited.iter().map(|(name, _)| name).filter(|name| variables.iter().all(|(own, _)| own != *name));
+    let env = variables.iter().filter(|variable| !inherited.contains(variable)).cloned().collect();
+    Some(Launch { command, env, unset: unset.cloned().collect(), cwd: Some(folder) })
 }
 
 /// A survey that holds only the number of descendants that were ever seen.

@@ -3,6 +3,7 @@
 //! A logged error can have a source line and a caret too, so it is the version line at the end that
 //! proves a crash in Node and Bun. Deno's logged errors look like Node's and are reported as such.
 
+pub mod compile_cache;
 pub(super) mod handles;
 pub(super) mod packages;
 mod syntax;

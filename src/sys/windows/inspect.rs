@@ -3,7 +3,7 @@
 use super::process::Process;
 use super::{Pid, command_line};
 use crate::model::SignalName;
-use crate::sys::activity::{ChannelId, IoCounts, Program, Socket, ThreadActivity};
+use crate::sys::activity::{ChannelId, Invocation, IoCounts, Program, Socket, ThreadActivity};
 use std::path::Path;
 
 /// `started_in` stands in for its working folder.
@@ -14,6 +14,14 @@ pub fn program(pid: Pid, started_in: &Path) -> Option<Program> {
     let invoked_as = Some(started_in.join(words.next()?)).filter(|path| path.is_file());
     let (executable, folders) = (process.executable()?, vec![started_in.to_owned()]);
     Some(Program { executable, invoked_as, arguments: words.collect(), folders, files: Vec::new() })
+}
+
+pub fn invocation(_: Pid, _: Pid) -> Option<Invocation> {
+    None
+}
+
+pub fn sees_no_address_or_lock(_: Pid) -> bool {
+    false
 }
 
 pub fn threads(_: Pid) -> Vec<ThreadActivity> {

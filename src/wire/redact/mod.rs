@@ -95,6 +95,24 @@ impl Redactor {
         self.with_command(variables, &[])
     }
 
+    /// Adds all that another redactor knows, without scanning it again. A name that is taken here is numbered.
+    pub fn and(mut self, other: &Self) -> Self {
+        for (name, value) in &other.variables {
+            self.variables.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+        let own = self.secrets.len();
+        for secret in &other.secrets {
+            if self.secrets[..own].iter().all(|known| known.value != secret.value || known.lead != secret.lead) {
+                let mut secret = secret.clone();
+                if let Some(value) = other.value_of(&secret.name).filter(|it| self.value_of(&secret.name) != Some(it)) {
+                    secret.name = self.name_for(&secret.name, value);
+                }
+                self.secrets.push(secret);
+            }
+        }
+        self
+    }
+
     fn with_found(mut self, Scanner { mut found, paths, .. }: Scanner) -> Self {
         // A secret that has a name of its own keeps it.
         found.sort_by_key(|found| found.secrecy == Secrecy::Unknown);

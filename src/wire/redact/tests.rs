@@ -265,3 +265,11 @@ fn a_word_for_cmd_hides_its_operators_and_variables() {
         [r"C:\a\b.exe", r#""""#, r#""a b\\""#, r#""slow={\"k\":\"a^&b\"}""#, r#"""^%"HOME"^%"""#, r#""a\"b^""#];
     assert_eq!(words.map(quote_for_cmd), quoted);
 }
+
+#[test]
+fn two_redactors_add_up_and_keep_one_name_for_each_secret() {
+    let knowing = |value: &str| Redactor::default().with([&("API_KEY".into(), value.into())]);
+    let both = knowing("own-7Kp2Qw9x").and(&knowing("other-3Zt8Lm4v")).and(&knowing("own-7Kp2Qw9x"));
+    assert_eq!(both.redact("own-7Kp2Qw9x other-3Zt8Lm4v"), "$API_KEY $API_KEY_2");
+    assert_eq!(both.value_of("API_KEY_2"), Some("other-3Zt8Lm4v"));
+}

@@ -82,7 +82,7 @@ impl<'a> Exit<'a> {
                 let needs_eof = !seen.is_over && (!seen.phase.is_ending() || seen.is_stdin_closing);
                 (needs_eof.then_some(Action::CloseStdin), AwaitExit)
             }
-            AwaitExit => (Some(Action::Await(Until::Exited, Limit::Exit)), JudgeExit),
+            AwaitExit => (Some(Action::Await(Until::Exited, Limit::LastWait)), JudgeExit),
             JudgeExit if seen.was_done() => (None, AwaitOrphans { after_eof: false }),
             JudgeExit => (Some(Action::RecordOverdue), LadderEof),
 

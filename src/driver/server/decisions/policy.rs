@@ -109,6 +109,8 @@ pub enum Until {
 pub enum Limit {
     /// The deadline for the server's exit, which moves with each answer.
     Exit,
+    /// The same after the last step, where it comes sooner for a server that is known to hang.
+    LastWait,
     /// The deadline for its descendants.
     Orphans,
     /// A reading of the charged clock.

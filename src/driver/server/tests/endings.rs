@@ -2,7 +2,7 @@
 
 use super::fake::{Script, World};
 use super::harness::*;
-use crate::driver::spec::Spec;
+use crate::driver::spec::{Notice, Spec};
 use crate::model::*;
 
 #[cfg(unix)]
@@ -119,4 +119,29 @@ fn the_start_is_charged_without_its_wait_for_a_cpu() {
     assert_eq!(start(Script { starts_at: secs(3), ..CORRECT }), 3.0);
     assert_eq!(start(Script { starts_at: secs(7), starved_until: secs(5), ..CORRECT }), 2.0);
     assert!(run(&spec(&[EOF]), &[Script { answers: 0, ..CORRECT }]).history.charged_start.is_zero());
+}
+
+#[test]
+fn a_server_that_is_known_never_to_rest_is_not_waited_for_and_gives_up_its_slot() {
+    let run_with = |never_rests| {
+        let spec = spec(&[Step::Close { stream: Stream::Stdin, when: When::Idle }]);
+        let run = run(
+            &Spec { baseline: Baseline { never_rests, startup: secs(1), ..Baseline::default() }, ..spec },
+            &[Script { polls: true, ..CORRECT }],
+        );
+        assert!(
+            run.history.events.iter().any(|it| it.kind == EventKind::Ordering { when: When::Idle, reached: false })
+        );
+        (run.story(), run.world.notices.iter().any(|(_, notice)| matches!(notice, Notice::Idle)))
+    };
+    assert_eq!(run_with(false), ("2 Closed(Stdin), 2 Exited".into(), false));
+    assert_eq!(run_with(true), ("0 Closed(Stdin), 0 Exited".into(), true));
+}
+
+#[test]
+fn a_server_that_is_known_to_hang_has_its_whole_time_only_while_it_owes_an_answer() {
+    let known = |steps| Spec { baseline: Baseline { is_known_to_hang: true, ..Baseline::default() }, ..spec(steps) };
+    assert!(run(&known(&[EOF]), &[IGNORES_EOF]).story().starts_with("0 Closed(Stdin), 0 Overdue"));
+    let owing = run(&known(&[Step::request(RequestKind::Cheap), EOF]), &[Script { answers: 1, ..IGNORES_EOF }]);
+    assert!(owing.story().starts_with("0 Closed(Stdin), 10 Overdue"), "{}", owing.story());
 }

@@ -38,6 +38,8 @@ pub struct Script {
     pub writes_until: Option<Duration>,
     /// Until this time it sleeps, and reads nothing.
     pub starts_at: Duration,
+    /// It uses a third of a CPU all the time.
+    pub polls: bool,
 }
 
 struct Running {
@@ -196,7 +198,9 @@ impl TreeControl for Fake {
                 Running { script, .. } if world.now < script.starved_until => State::Busy,
                 _ => State::Asleep,
             };
-            let (ran, waited, reaped) = Default::default();
+            let (waited, reaped) = Default::default();
+            let ran =
+                if world.processes[(pid - SERVER) as usize].script.polls { world.now / 3 } else { Duration::ZERO };
             Member { pid, parent: world.parent_of(pid), threads: vec![Thread { id: pid, state, ran, waited, reaped }] }
         };
         world.pids(|_| true).into_iter().map(member).collect()

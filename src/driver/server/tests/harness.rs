@@ -20,6 +20,7 @@ pub const CORRECT: Script = Script {
     starved_until: Duration::ZERO,
     writes_until: Some(Duration::ZERO),
     starts_at: Duration::ZERO,
+    polls: false,
 };
 pub const IGNORES_EOF: Script = Script { leaves_after_eof: None, ..CORRECT };
 pub const IGNORES_ALL: Script = Script { ignores_sigterm: true, ..IGNORES_EOF };

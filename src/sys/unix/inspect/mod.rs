@@ -6,8 +6,8 @@ mod sockets;
 mod syscall;
 
 pub use descriptors::{can_write_to, channel, stdin_of};
-pub use program::program;
-pub use sockets::sockets;
+pub use program::{invocation, program};
+pub use sockets::{sees_no_address_or_lock, sockets};
 
 use super::Pid;
 use super::listing::{numbered_entries, parse};

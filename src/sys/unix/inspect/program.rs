@@ -1,7 +1,7 @@
 //! Which files a process runs.
 
 use crate::sys::Pid;
-use crate::sys::activity::Program;
+use crate::sys::activity::{Invocation, Program};
 use crate::sys::unix::listing;
 use itertools::Itertools;
 use procfs_core::process::{MMapPath, MemoryMaps};
@@ -20,6 +20,18 @@ pub fn program(pid: Pid, started_in: &Path) -> Option<Program> {
     let places = if name.contains('/') { folders.clone() } else { std::env::split_paths(search_path).collect() };
     let invoked_as = places.iter().map(|place| place.join(&name)).find(|path| path.is_file());
     Some(Program { executable, invoked_as, arguments: arguments.collect(), folders, files: files_in_use(pid) })
+}
+
+/// The folder is that of `folder_of`. `None` if a part is not UTF-8, or if the process has written a title over its
+/// arguments, which then no longer name its program.
+pub fn invocation(pid: Pid, folder_of: Pid) -> Option<Invocation> {
+    let folder = fs::read_link(format!("/proc/{folder_of}/cwd")).ok()?;
+    let Program { executable, invoked_as, .. } = program(pid, &folder)?;
+    same_file::is_same_file(invoked_as?, executable).ok().filter(|is_same| *is_same)?;
+    let words = |bytes| Some(String::from_utf8(bytes).ok()?.split_terminator('\0').map(String::from).collect_vec());
+    let pair = |word: &String| word.split_once('=').map(|(name, value)| (name.into(), value.into()));
+    let variables = words(listing::environment(pid))?.iter().map(pair).collect::<Option<_>>()?;
+    Some(Invocation { command: words(listing::arguments(pid))?, variables, folder })
 }
 
 fn files_in_use(pid: Pid) -> Vec<PathBuf> {

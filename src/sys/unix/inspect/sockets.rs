@@ -1,10 +1,11 @@
-//! A process's TCP sockets.
+//! A process's sockets.
 
 use super::descriptors;
 use crate::sys::Pid;
 use crate::sys::activity::{ChannelId, Socket};
 use procfs_core::net::{TcpNetEntries, TcpState};
 use procfs_core::{ExplicitSystemInfo, FromReadSI};
+use std::fs;
 
 /// The parser of a table of sockets needs only the byte order.
 const SYSTEM: ExplicitSystemInfo = ExplicitSystemInfo {
@@ -25,6 +26,18 @@ pub fn sockets(pid: Pid) -> Vec<Socket> {
         _ => None,
     });
     sockets.collect()
+}
+
+/// Whether its network has no socket with an address, and no process in sight holds a lock on a file. That says
+/// something of a server only in a private copy that has a network of its own.
+pub fn sees_no_address_or_lock(pid: Pid) -> bool {
+    /// A row of `net/unix` has one more for a name. The far end of a connection to a socket outside has one too.
+    const COLUMNS_WITHOUT_A_NAME: usize = 7;
+    let table = |name: &str| fs::read_to_string(format!("/proc/{pid}/net/{name}"));
+    let is_unnamed = |row: &str| row.split_whitespace().count() <= COLUMNS_WITHOUT_A_NAME;
+    table("unix").is_ok_and(|unix| unix.lines().skip(1).all(is_unnamed))
+        && ["tcp", "tcp6", "udp", "udp6"].into_iter().flat_map(table).all(|rows| rows.lines().count() <= 1)
+        && fs::read("/proc/locks").is_ok_and(|locks| locks.is_empty())
 }
 
 #[cfg(all(test, target_os = "linux"))]

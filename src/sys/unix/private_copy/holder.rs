@@ -22,7 +22,7 @@ use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, fork};
 use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fs};
 
@@ -73,6 +73,13 @@ impl PrivateCopy {
 
     pub fn id(&self) -> CopyId {
         self.id
+    }
+
+    /// The real place at which the copy keeps what is written to a path.
+    pub fn layer_of(&self, path: &Path) -> Option<PathBuf> {
+        let places =
+            self.layers.overlays().filter_map(|(top, overlay)| Some(overlay.upper.join(path.strip_prefix(top).ok()?)));
+        places.last()
     }
 
     /// Whether a process in an offline copy has tried to reach something outside it.
