@@ -1,6 +1,6 @@
 //! The order of a campaign's work: discovery, then each round of the plan and the triage of what it found.
 
-use super::executor::{Executor, Forking, Processes};
+use super::executor::{Executor, Processes, WarmStarts};
 use super::isolation::Isolation;
 use super::plan::{self, Plan, Purpose};
 use super::request::{Server, Settings, Setup, User, Work};
@@ -65,7 +65,7 @@ pub async fn run_on(
     user: &dyn User,
     stop: impl Future<Output = ()>,
 ) -> Outcome {
-    let (began, executor, mut campaign) = (Instant::now(), Forking::new(plain), Campaign::new(setup, user));
+    let (began, executor, mut campaign) = (Instant::now(), WarmStarts::new(plain), Campaign::new(setup, user));
     let ending = tokio::select! {
         ending = conduct(&mut campaign, &executor, layouts) => Some(ending),
         () = stop => None,
@@ -76,7 +76,7 @@ pub async fn run_on(
 
 async fn conduct(
     campaign: &mut Campaign<'_>,
-    executor: &Forking<'_>,
+    executor: &WarmStarts<'_>,
     layouts: Result<Vec<Layout>, String>,
 ) -> Result<(), Unjudged> {
     campaign.stage("control run");

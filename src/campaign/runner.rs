@@ -1,7 +1,7 @@
 //! The gate that every trial, control run and probe passes. It applies the isolation, keeps trials within what the machine and the
 //! server allow at once, and logs why each one ran.
 
-use super::executor::{Forking, Start, Watch};
+use super::executor::{Start, WarmStarts, Watch};
 use super::interference;
 use super::isolation::{self, Isolation};
 use super::request::Setup;
@@ -41,7 +41,7 @@ impl Permit<'_> {
 
 pub struct Runner<'a> {
     pub setup: &'a Setup<'a>,
-    pub executor: &'a Forking<'a>,
+    pub executor: &'a WarmStarts<'a>,
     pub isolation: Isolation,
     width: usize,
     /// How many such servers the machine has room for, whether or not they can run side by side.
@@ -56,7 +56,7 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     /// A runner of one trial at a time.
-    pub fn new(setup: &'a Setup<'a>, executor: &'a Forking<'a>, isolation: Isolation) -> Self {
+    pub fn new(setup: &'a Setup<'a>, executor: &'a WarmStarts<'a>, isolation: Isolation) -> Self {
         let (places, company, gentle_starts) = (Semaphore::new(1), RwLock::new(()), 0.into());
         Self {
             setup,

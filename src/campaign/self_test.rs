@@ -1,6 +1,6 @@
 //! A check of halfclose itself, before each run.
 
-use super::executor::{Forking, Processes, Start};
+use super::executor::{Processes, Start, WarmStarts};
 use super::isolation::Isolation;
 use super::request::{Server, Settings, Setup, Work};
 use super::runner::{Company, Runner};
@@ -27,7 +27,7 @@ pub async fn self_test() -> Result<(), String> {
     };
     let (workers, work) = (Workers::default(), Work::Check { cases: Vec::new(), runs: 0 });
     let (setup, processes) = (Setup::new(&server, &settings, &work), Processes::new(&workers));
-    let executor = Forking::new(&processes);
+    let executor = WarmStarts::new(&processes);
     let runner = Runner::new(&setup, &executor, Isolation::InPlace);
     let subject =
         Subject { catalog: RequestCatalog::opening(server.protocol), grace: settings.grace, ..Subject::default() };

@@ -1,7 +1,7 @@
 //! Turns a finished or interrupted campaign into its report.
 
 use super::cause::{Cause, TriageState};
-use super::executor::Forking;
+use super::executor::WarmStarts;
 use super::profile::Control;
 use super::repro::save::{self, Folder};
 use super::repro::{again, script, timeline};
@@ -20,7 +20,7 @@ const GUARD_NOTE: &str = "If you cannot change this server, `halfclose guard -- 
 /// `ending` is `None` if the campaign was interrupted.
 pub fn report(
     mut campaign: Campaign,
-    executor: &Forking,
+    executor: &WarmStarts,
     ending: Option<Result<(), Unjudged>>,
     took: Duration,
 ) -> ServerReport {

@@ -13,7 +13,7 @@
 
 use super::control::{self, Patience};
 use super::dialects::{self, Discovery, Reach};
-use crate::campaign::executor::Forking;
+use crate::campaign::executor::WarmStarts;
 use crate::campaign::interference::{self, CopyError};
 use crate::campaign::isolation::{self, Isolation};
 use crate::campaign::request::{Setup, User};
@@ -64,7 +64,7 @@ struct Attempt<'a> {
 /// `layouts` are those to try, or what rules out a private copy.
 pub async fn isolate<'a>(
     setup: &'a Setup<'a>,
-    executor: &'a Forking<'a>,
+    executor: &'a WarmStarts<'a>,
     layouts: Result<Vec<Layout>, String>,
     user: &dyn User,
 ) -> (Runner<'a>, Discovery) {
@@ -103,7 +103,7 @@ pub async fn isolate<'a>(
 /// Fails with what rules out a private copy. Whatever reached past the copy goes into `notes`.
 async fn in_a_copy<'a>(
     setup: &'a Setup<'a>,
-    executor: &'a Forking<'a>,
+    executor: &'a WarmStarts<'a>,
     layouts: Result<Vec<Layout>, String>,
     notes: &mut Vec<String>,
 ) -> Result<Attempt<'a>, String> {
@@ -158,7 +158,7 @@ async fn in_a_copy<'a>(
 /// Makes the control runs offline, in the first layout that the machine can mount.
 async fn rehearse<'a>(
     setup: &'a Setup<'a>,
-    executor: &'a Forking<'a>,
+    executor: &'a WarmStarts<'a>,
     layouts: Vec<Layout>,
 ) -> Result<Attempt<'a>, String> {
     let mut obstacle = "there is no temporary folder to keep one in".to_owned();
@@ -175,7 +175,7 @@ async fn rehearse<'a>(
     Err(obstacle)
 }
 
-fn runner_in<'a>(setup: &'a Setup, executor: &'a Forking, layout: &Layout, outside: &Outside) -> Runner<'a> {
+fn runner_in<'a>(setup: &'a Setup, executor: &'a WarmStarts, layout: &Layout, outside: &Outside) -> Runner<'a> {
     Runner::new(setup, executor, Isolation::Private { layout: layout.clone(), usual_errors: outside.errors.clone() })
 }
 
@@ -206,7 +206,7 @@ impl Behaviour {
 }
 
 impl Outside {
-    async fn of_a_session(setup: &Setup<'_>, executor: &Forking<'_>, reason: &str) -> Self {
+    async fn of_a_session(setup: &Setup<'_>, executor: &WarmStarts<'_>, reason: &str) -> Self {
         let Some(spec) = isolation::gentle(&bare_session(setup)) else { return Self::default() };
         tracing::info!("cold start, on the real files: the one ordinary session, because {reason}");
         match executor.run_the_session(&spec).await {
@@ -238,7 +238,7 @@ impl Outside {
 }
 
 impl<'a> Attempt<'a> {
-    async fn new(setup: &'a Setup<'a>, executor: &'a Forking<'a>, layout: Layout, outside: &Outside) -> Self {
+    async fn new(setup: &'a Setup<'a>, executor: &'a WarmStarts<'a>, layout: Layout, outside: &Outside) -> Self {
         tracing::debug!("a private copy of {:?} and {:?}", layout.folders, layout.optional_folders);
         let runner = runner_in(setup, executor, &layout, outside);
         let discovery = dialects::discover(&runner).await;

@@ -33,7 +33,7 @@ impl Start {
     }
 }
 
-pub struct Forking<'a> {
+pub struct WarmStarts<'a> {
     pub plain: &'a dyn Executor,
     direct: RefCell<Option<Direct>>,
     fork_server: RefCell<Option<Address>>,
@@ -45,7 +45,7 @@ pub struct Forking<'a> {
     starts: Cell<Starts>,
 }
 
-impl<'a> Forking<'a> {
+impl<'a> WarmStarts<'a> {
     pub fn new(plain: &'a dyn Executor) -> Self {
         let (direct, fork_server, compile_cache, preparing, has_prepared, why_cold, starts) = Default::default();
         Self { plain, direct, fork_server, compile_cache, preparing, has_prepared, why_cold, starts }
@@ -121,7 +121,9 @@ impl<'a> Forking<'a> {
     }
 
     pub async fn run(&self, spec: &Spec, layout: Option<&Layout>, start: Start, watch: Watch<'_>) -> History {
-        let cached = |spec: Spec| match self.compile_cache.get().filter(|_| start == Start::Warm) {
+        // The changes to files were numbered in a run without the cache.
+        let may_use_the_cache = start == Start::Warm && spec.scenario.held_stage().is_none();
+        let cached = |spec: Spec| match self.compile_cache.get().filter(|_| may_use_the_cache) {
             Some(folder) => with_a_compile_cache(spec, folder),
             None => spec,
         };
@@ -153,6 +155,9 @@ impl<'a> Forking<'a> {
     async fn run_and_count(&self, spec: &Spec, is_direct: bool, layout: Option<&Layout>, watch: Watch<'_>) -> History {
         let is_warm = is_direct || spec.fork_server.is_some();
         let mut history = History { is_warm, is_direct, ..self.plain.run(spec, layout, watch).await };
+        if let Some(cache) = self.compile_cache.get() {
+            history.copy.changes.retain(|change| !change.path().starts_with(cache));
+        }
         let lives = history.lives().count();
         let cold_restart =
             !is_direct && history.restart.is_some() && spec.restart.as_ref().is_some_and(|it| it.fork_server.is_none());
