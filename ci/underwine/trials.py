@@ -131,7 +131,8 @@ def commands(desk: Desk) -> bool:
     guarded = desk.report("check", "--call", "slow", "--", desk.itself, "guard", *specimen)
     results.append(agrees("the correct specimen behind the guard", failing(guarded), ["pass"]))
     for quirks, expected in (([], ["pass"]), (["never-kills"], ["close:escalates"])):
-        client = desk.report("client", "--in-place", "--only", "*/close", "--", desk.itself, "specimen-client", "{server}", *quirks)
+        command = [desk.itself, "specimen-client", "{server}", *quirks]
+        client = desk.report("client", "--in-place", "--only", "*/close", "--", *command)
         results.append(agrees(f"client {quirks}", failing(client), expected))
     return all(results)
 

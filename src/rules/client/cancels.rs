@@ -98,7 +98,8 @@ fn uncancelled(evidence: &Evidence) -> Option<Option<Violation>> {
         match (next_request(history), copy.stopped.is_some() || evidence.status().is_some()) {
             (Some(_), true) if evidence.protocol == Protocol::Mcp => (Level::Should, "goes on", went_on),
             (Some(_), true) => (Level::Advice, "goes on", went_on),
-            (None, true) => (
+            // A copy that was killed may not have read a cancellation that was on its way.
+            (None, true) if history.time_when(copy.who, |action| *action == Action::SawEof).is_some() => (
                 Level::Advice,
                 "closes",
                 format!("The client gave up on {method} after {waited} and closed the server, but never cancelled it."),

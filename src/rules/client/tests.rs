@@ -241,6 +241,7 @@ fn only_a_client_that_has_finished_with_a_request_has_failed_to_cancel_it() {
     assert_eq!(cancels(&[again.clone(), (40_000, OVERDUE)]).unwrap(), ["advice stays open"]);
     assert_eq!(cancels(&[again, (3010, OK)]).unwrap(), ["should goes on"]);
     assert_eq!(cancels(&[(3000, did(SERVER, SawEof)), (3010, OK)]).unwrap(), ["advice closes"]);
+    assert_eq!(cancels(&[(3000, gone(SERVER)), (3010, OK)]), None);
 }
 
 #[test]
