@@ -23,6 +23,8 @@ const SAMPLE_PERIOD: Duration = Duration::from_millis(15);
 /// Dozens of cells may sit out their deadline together.
 const SLEEPY_SAMPLE_PERIOD: Duration = Duration::from_millis(100);
 const IDLE_AFTER: Duration = Duration::from_millis(30);
+/// A host that redraws or polls never sleeps for long, and must not hold a CPU slot for its whole deadline.
+const POLLING_AFTER: Duration = Duration::from_secs(1);
 const MOST_EVENTS: usize = 5000;
 /// The deadline starts anew with each server that the client starts, uses or stops. A host may open sessions without end,
 /// so that holds only for so many copies, and for so many deadlines in all.
@@ -191,7 +193,9 @@ impl<'a, 'os> ClientTrial<'a, 'os> {
         if self.tree.since_the_last_sample() >= period {
             self.tree.sample(false);
         }
-        if self.is_under_way() && self.tree.clock.quiet >= IDLE_AFTER {
+        let clock = &self.tree.clock;
+        let only_polls = clock.charged >= self.anchor + POLLING_AFTER && !clock.is_spinning();
+        if self.is_under_way() && (clock.quiet >= IDLE_AFTER || only_polls) {
             self.lifeline.tell_once(Notice::Idle);
         }
         self.catch_up()
