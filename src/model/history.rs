@@ -271,7 +271,7 @@ pub struct Survey {
     pub held_up: bool,
     /// Whether one of its processes listens on a port. Only control runs look.
     pub listens: bool,
-    /// Whether its namespaces hold no socket with an address, and no lock on a file. Only control runs look.
+    /// Whether its namespaces hold no socket with an address, and no exclusive lock. Only control runs look.
     pub is_self_contained: bool,
     pub footprint: Footprint,
 }

@@ -28,8 +28,8 @@ pub fn sockets(pid: Pid) -> Vec<Socket> {
     sockets.collect()
 }
 
-/// Whether its network has no socket with an address, and no process in sight holds a lock on a file. That says
-/// something of a server only in a private copy that has a network of its own.
+/// Whether its network has no socket with an address, and no process in sight holds an exclusive lock on a
+/// file. That says something of a server only in a private copy that has a network of its own.
 pub fn sees_no_address_or_lock(pid: Pid) -> bool {
     /// A row of `net/unix` has one more for a name. The far end of a connection to a socket outside has one too.
     const COLUMNS_WITHOUT_A_NAME: usize = 7;
@@ -37,7 +37,7 @@ pub fn sees_no_address_or_lock(pid: Pid) -> bool {
     let is_unnamed = |row: &str| row.split_whitespace().count() <= COLUMNS_WITHOUT_A_NAME;
     table("unix").is_ok_and(|unix| unix.lines().skip(1).all(is_unnamed))
         && ["tcp", "tcp6", "udp", "udp6"].into_iter().flat_map(table).all(|rows| rows.lines().count() <= 1)
-        && fs::read("/proc/locks").is_ok_and(|locks| locks.is_empty())
+        && fs::read_to_string("/proc/locks").is_ok_and(|locks| !locks.contains(" WRITE "))
 }
 
 #[cfg(all(test, target_os = "linux"))]
