@@ -93,7 +93,7 @@ pub struct Flags {
     /// How many trials may use a CPU at once; 1 runs one server at a time [default: the cores]
     #[arg(long, short, value_name = "N", help_heading = "Judging")]
     jobs: Option<NonZeroUsize>,
-    /// Start a Python server anew for each trial, and never fork it from a process that has done its imports
+    /// Start the server as a host would in every trial: through its launcher, never forked, and with no compile cache
     #[arg(long, help_heading = "Judging")]
     pub cold: bool,
 

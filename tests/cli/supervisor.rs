@@ -40,6 +40,7 @@ fn a_panic_in_a_worker_is_reported_while_the_lifeline_is_open() {
     let time = json!({ "secs": 1, "nanos": 0 });
     let job = json!({ "Client": {
         "launch": { "command": [], "env": [], "unset": [] },
+        "protocol": "mcp",
         "cell": { "shape": "direct", "server": "polite", "ending": "close" },
         "grace": time, "deadline": time, "startup_timeout": time,
         "redactor": { "secrets": [] },
