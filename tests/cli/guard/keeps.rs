@@ -115,7 +115,8 @@ fn a_detached_process_is_ended_only_if_the_server_alone_can_drive_it() {
 fn a_detached_process_that_reads_a_stdin_that_it_was_lent_is_not_taken_for_the_server() {
     let desk = Desk::on_the_full_back_end();
     // As with ssh's master, the client only waits while the daemon does the talking.
-    let daemon = format!("sed -u 's/.*/{REPLY}/' /dev/fd/3; exec tail -f /dev/null --pid=$1");
+    // `tail` would exit by itself once nobody reads its stdout, so it holds that under another number.
+    let daemon = format!("sed -u 's/.*/{REPLY}/' /dev/fd/3; exec tail -f /dev/null --pid=$1 4>&1 >/dev/null");
     desk.write("daemon.sh", daemon);
     let client = format!("exec 3<&0; setsid sh daemon.sh {} & exec sleep 90", std::process::id());
     let mut session = Session::start(&desk, &format!("exec halfclose guard --grace 100ms sh -c '{client}'"));
