@@ -1,8 +1,9 @@
-//! Spares later trials the wait for a hang that is established.
+//! Spares generated runs the wait for a hang that is established.
 //!
 //! A hang is *known* for a set of faults once two trials with just those have sat out their whole grace, and none has
-//! exited. A later trial with the same faults then waits only briefly for a server that owes no answer. That can add a
-//! sighting to the known hang, but never a finding: a trial that shows anything else runs again with the whole grace.
+//! exited. A later generated run with the same faults then waits only briefly for a server that owes no answer. If it
+//! shows anything else, it runs again with the whole grace. A case always gets the whole grace, because a short wait
+//! would hide a late crash, and would record the hang for a case that does not have it.
 
 use super::subject::{Run, Subject};
 use super::trial::{Reason, Trial};
@@ -36,7 +37,7 @@ impl Record {
 }
 
 impl KnownHangs {
-    /// Takes note of a trial that had the whole grace.
+    /// Takes note of a trial that had the whole grace, or exited within less.
     pub fn learn(&self, trial: &Trial, Run { history, judgement }: &Run) {
         if !only_awaits_the_exit(trial) || history.abandoned().is_some() {
             return;
@@ -55,7 +56,7 @@ impl KnownHangs {
     /// The trial's subject with a short wait for its exit, if the trial is expected to show a known hang.
     pub fn impatient_subject(&self, trial: &Trial) -> Option<Subject> {
         let is_known = |record: &Record| record.hangs >= WHOLE_WAITS && !record.has_exited;
-        let is_one_of_many = matches!(trial.reason, Reason::Case | Reason::Generated) && only_awaits_the_exit(trial);
+        let is_one_of_many = matches!(trial.reason, Reason::Generated) && only_awaits_the_exit(trial);
         (is_one_of_many && self.0.borrow().get(&trial.scenario.faults()).is_some_and(is_known)).then(|| {
             let mut subject = Subject::clone(&trial.subject);
             subject.baseline.is_known_to_hang = true;

@@ -15,7 +15,7 @@ use super::state::Campaign;
 use super::subject::Run;
 use super::trial::Trial;
 use super::unjudged;
-use crate::model::{Abandoned, History, SkippedCase, Unjudged};
+use crate::model::{Abandoned, EventKind, History, SkippedCase, Unjudged};
 use crate::rules::RESTARTS;
 use futures_util::StreamExt;
 use futures_util::stream::{self, LocalBoxStream};
@@ -29,6 +29,8 @@ use tokio::sync::Mutex;
 const MOST_UNJUDGED_IN_A_ROW: usize = 3;
 /// After a failure, a search goes on for this part of its time, since more sightings give a simpler example to shrink.
 const SEARCH_AFTER_A_FAILURE: u32 = 10;
+/// How many late exits of a round are tried again alone. On a busy machine every exit is late.
+const MOST_LATE_EXITS: usize = 6;
 
 /// What became of a planned trial.
 enum Outcome {
@@ -45,6 +47,7 @@ struct Shared<'a> {
     starts: StartCheck,
     histories: Rc<Histories>,
     hangs: Rc<KnownHangs>,
+    late_exits: Cell<usize>,
     /// The time after which no more trials start.
     until: Cell<Option<Instant>>,
     /// Held while a trial waits for its permit. With only one in that line, a rerun does not wait for the whole round.
@@ -75,6 +78,7 @@ impl<'a> Round<'a> {
             starts: StartCheck::default(),
             histories: campaign.histories.clone(),
             hangs: campaign.hangs.clone(),
+            late_exits: Cell::new(0),
             until: Cell::new(campaign.deadline),
             line: Mutex::default(),
         });
@@ -103,7 +107,12 @@ impl<'a> Round<'a> {
     pub async fn finish(self, campaign: &mut Campaign<'_>) -> Result<bool, Unjudged> {
         let (shared, mut attempts) = (self.shared, stream::iter(self.ended).chain(self.running));
         let runner = shared.runner;
-        let is_alone = shared.width() == 1 || runner.is_sealed();
+        let enter = |campaign: &mut Campaign, Attempt { trial, run, .. }: Attempt| {
+            let mut doubted = run.judgement.violations.iter().filter(|it| it.needs_confirming);
+            let is_alone =
+                shared.width() == 1 || (runner.is_sealed() && doubted.all(|it| runner.is_sealed_for(it.rule)));
+            campaign.enter(&trial, run, is_alone)
+        };
         let mut unjudged_in_a_row = 0;
         while let Some(outcome) = attempts.next().await {
             let attempt = match outcome {
@@ -123,7 +132,7 @@ impl<'a> Round<'a> {
             }
             unjudged_in_a_row = if run.history.abandoned().is_some() { unjudged_in_a_row + 1 } else { 0 };
             let is_answer = unjudged_in_a_row > 0 || run.judgement.violations.iter().any(|it| campaign.would_count(it));
-            shared.starts.admit(attempt).into_iter().for_each(|it| campaign.enter(&it.trial, it.run, is_alone));
+            shared.starts.admit(attempt).into_iter().for_each(|it| enter(campaign, it));
             match campaign.setup.work {
                 _ if unjudged_in_a_row == MOST_UNJUDGED_IN_A_ROW => break,
                 Work::Fuzz { time: Some(time), .. } if is_answer && campaign.has_a_new_failure() => {
@@ -137,7 +146,7 @@ impl<'a> Round<'a> {
         }
         drop(attempts);
         match shared.starts.finish(runner, shared.purpose.may_strand()).await {
-            Ok(held_back) => held_back.into_iter().for_each(|it| campaign.enter(&it.trial, it.run, is_alone)),
+            Ok(held_back) => held_back.into_iter().for_each(|it| enter(campaign, it)),
             Err(failed) => return Err(stop_for_good(campaign, &failed)),
         }
         if unjudged_in_a_row == MOST_UNJUDGED_IN_A_ROW {
@@ -186,6 +195,20 @@ impl Shared<'_> {
         Some(Outcome::Ran(Box::new(Attempt { trial, run, began, ended: starts.tick() })))
     }
 
+    /// Servers that poll keep each other waiting for a CPU. That wait is not charged, while their own timers run on.
+    fn may_have_been_excused_by_others(&self, trial: &Trial, history: &History) -> bool {
+        let exit = history.events.iter().position(|event| matches!(event.kind, EventKind::Exited { .. }));
+        let took = exit.and_then(|exit| {
+            let fault = history.events[..exit].iter().rfind(|event| event.kind.fault().is_some())?;
+            Some(history.events[exit].at.saturating_sub(fault.at))
+        });
+        let is_doubtful = trial.subject.baseline.never_rests
+            && self.width() > 1
+            && history.overdue().is_none()
+            && took.is_some_and(|took| took > self.runner.setup.settings.grace);
+        is_doubtful && self.late_exits.replace(self.late_exits.get() + 1) < MOST_LATE_EXITS
+    }
+
     /// Also returns the tick at which the trial began.
     async fn run(&self, trial: &Trial) -> Option<(usize, Run)> {
         let (runner, company) = (self.runner, self.purpose.company());
@@ -198,12 +221,19 @@ impl Shared<'_> {
         let mut run =
             runner.run(permit, impatient.as_ref().unwrap_or(&trial.subject), &trial.scenario, start, trial).await;
         match impatient {
-            None => self.hangs.learn(trial, &run),
+            None => {}
             Some(_) if self.hangs.explain(trial, &run) => run.history.was_cut_short = run.history.overdue().is_some(),
             Some(_) => {
                 let why = format!("{trial} again, with the whole grace");
                 run = runner.run(runner.permit(company).await, &trial.subject, &trial.scenario, start, &why).await;
             }
+        }
+        if self.may_have_been_excused_by_others(trial, &run.history) {
+            let why = format!("{trial} again, alone, because its exit was late on the wall clock");
+            run = runner.run(runner.permit(Company::Alone).await, &trial.subject, &trial.scenario, start, &why).await;
+        }
+        if !run.history.was_cut_short {
+            self.hangs.learn(trial, &run);
         }
         Some((began, run))
     }

@@ -7,8 +7,8 @@ use super::isolation::{self, Isolation};
 use super::request::Setup;
 use super::subject::{Run, Subject};
 use crate::driver::{Notice, Spec};
-use crate::model::{Abandoned, History, Scenario};
-use crate::rules::{self, Judgement};
+use crate::model::{Abandoned, History, RuleId, Scenario};
+use crate::rules::{self, Judgement, Topic};
 use std::cell::Cell;
 use std::fmt::Display;
 use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, Semaphore, SemaphorePermit};
@@ -84,6 +84,12 @@ impl<'a> Runner<'a> {
     /// Deadlines use charged time, so such a trial is as good as one that runs alone.
     pub fn is_sealed(&self) -> bool {
         self.is_sealed && self.width > 1
+    }
+
+    /// The same for what breaks this rule. A server may bind a port later than its control run looked, and then a second
+    /// copy exits or crashes. So only a process that stays is sure to be no other trial's doing.
+    pub fn is_sealed_for(&self, rule: RuleId) -> bool {
+        self.is_sealed() && rules::topic(rule) == Topic::Lingering
     }
 
     pub fn seal(&mut self) {

@@ -129,7 +129,9 @@ impl Run {
     /// Returns the timeline of a replay on one server.
     async fn check_each(&mut self, works: &[Work], stop: Stop) -> Vec<Moment> {
         let targets = Vec::from_iter(&self.targets);
-        let batch = Batch::of(&targets, stop);
+        // A search's time is for each server, and must not pass while it waits for the others.
+        let is_timed = works.iter().any(|work| matches!(work, Work::Fuzz { time: Some(_), .. }));
+        let batch = Batch::of(&targets, if is_timed { 1 } else { targets.len() }, stop);
         let outcomes = batch.each(async |place| batch.campaign(targets[place], &works[place]).await).await;
         let mut timeline = Vec::new();
         for (target, outcome) in targets.iter().zip(outcomes) {
@@ -153,8 +155,9 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn of(targets: &[&Target], stop: Stop) -> Self {
-        let scheduler = Scheduler::new(targets.first().map_or(1, |target| target.settings.jobs), targets.len());
+    /// At most `at_once` of them are under way together.
+    pub fn of(targets: &[&Target], at_once: usize, stop: Stop) -> Self {
+        let scheduler = Scheduler::new(targets.first().map_or(1, |target| target.settings.jobs), at_once);
         Self { names: targets.iter().map(|target| name(target)).collect(), scheduler, stop }
     }
 

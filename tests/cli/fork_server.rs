@@ -144,6 +144,15 @@ fn a_wrapper_behind_the_launcher_is_never_skipped() {
 }
 
 #[test]
+fn a_sandbox_that_has_replaced_itself_with_the_launcher_is_never_skipped() {
+    let desk = with_uv(desk(), "");
+    desk.write("box/uv", "#!/bin/sh\nexec setpriv --no-new-privs ./uv \"$@\"\n");
+    desk.sh("chmod +x box/uv").success();
+    let server = check(&desk, "", "", "box/uv run venv/bin/python server.py");
+    assert!(server["starts"]["warm"].is_null() && !ids(&server).is_empty(), "{server:#}");
+}
+
+#[test]
 fn a_server_that_needs_what_its_launcher_prepares_starts_cold() {
     let desk = with_uv(desk(), "DEFECTS=; touch prepared;");
     desk.write("server.py", format!("open('prepared').close()\n{SERVER}"));

@@ -110,6 +110,8 @@ async fn in_a_copy<'a>(
     let rehearsal = rehearse(setup, executor, layouts?).await?;
     let online = Layout { is_offline: false, ..rehearsal.layout.clone() };
     let (mut outside, was_sealed) = (Outside::default(), rehearsal.is_self_contained());
+    // Such as a UDP port or an abstract socket, with which a server keeps a second copy from starting.
+    let holds_an_address = rehearsal.surveys().any(|survey| !survey.is_self_contained);
     // What follows runs with a network, where another server's trials may hold the same port.
     if rehearsal.has_to_be_repeated() || rehearsal.is_in_trouble() || !online.sockets.is_empty() {
         setup.seat.take_the_turn().await;
@@ -149,7 +151,8 @@ async fn in_a_copy<'a>(
     let has_outside_help = !setup.server.allow_process.is_empty() || Container::is_run_by(&setup.server.command);
     best.discovery.reach = match () {
         () if has_outside_help || best.surveys().next().is_none() || best.surveys().any(|it| it.listens) => Reach::Open,
-        () if was_sealed && best.layout.sockets.is_empty() => Reach::Sealed,
+        () if holds_an_address || !best.layout.sockets.is_empty() => Reach::Open,
+        () if was_sealed => Reach::Sealed,
         () => Reach::Outgoing,
     };
     best.difference.take().map_or(Ok(best), Err)

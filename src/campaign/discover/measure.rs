@@ -45,6 +45,9 @@ pub async fn profile(runner: &mut Runner<'_>, mut controls: Vec<Control>, reach:
     }
 
     let is_exclusive = may_overlap && !overlaps;
+    if is_exclusive {
+        seat.take_the_turn().await;
+    }
     let shares_state = layout.is_none() && (!has_own_files || is_exclusive);
     let mut notes = Vec::from_iter(is_exclusive.then(|| why_one_at_a_time(&runner.isolation, has_own_files)));
     // The command could not tell one trial's state from another's.

@@ -25,9 +25,11 @@ pub async fn warm_up(runner: &Runner<'_>, control: &Control) -> Option<History> 
         return None;
     }
     let greeting = probes::greeting(setup, &control.subject);
-    let direct = control.direct.clone().map(|launch| Direct { launch, outlives_eof: baseline.exit.is_none() });
+    // A launcher may protect the real files in a way that does not show, so it is left out only in a private copy.
+    let direct = control.direct.clone().filter(|_| runner.isolation.layout().is_some());
+    let direct = direct.map(|launch| Direct { launch, outlives_eof: baseline.exit.is_none() });
     let bare = direct.as_ref().map_or_else(|| greeting.clone(), |direct| direct.apply_to(&greeting));
-    let has_a_wrapper = direct.is_none() && !baseline.launchers.is_empty();
+    let has_a_wrapper = direct.is_none() && (control.direct.is_some() || !baseline.launchers.is_empty());
     let try_it = async {
         let learning = if is_python { open_a_fork_server(runner, bare.clone(), has_a_wrapper).await } else { None };
         let Some(direct) = direct else { return learning };

@@ -42,19 +42,25 @@ fn a_sealed_hang_has_to_show_twice_but_not_alone() {
 const AT_EOF: [&str; 6] = ["eof-idle", "eof-idle-socket", "eof-burst", "full-capabilities", "idle-second", "as-go-sdk"];
 
 #[test]
-fn a_hang_is_sat_out_twice_and_by_each_host_and_still_counts_in_the_other_trials() {
+fn each_case_sits_out_a_hang() {
     let fake = Fake::new(|_| Behaviour::Hangs);
     let report = check(&fake, 1, &AT_EOF);
     assert_eq!((failing(&report), report.findings[0].hits), (vec!["eof:exit-on-eof"], AT_EOF.len()));
-    assert_eq!(fake.short_waits.get(), AT_EOF.len() - 3);
+    assert_eq!(fake.short_waits.get(), 0);
 }
 
 #[test]
-fn no_wait_is_cut_short_once_a_trial_with_those_faults_has_exited() {
-    let starts = Cell::new(0);
+fn generated_runs_wait_briefly_unless_a_trial_with_those_faults_has_exited() {
+    let short_waits = |exiting_start| {
+        let starts = Cell::new(0);
+        let fake = Fake::new(move |it| {
+            let exits = starts.replace(starts.get() + 1) == exiting_start || it.faults != [Fault::Eof].into();
+            if exits { Behaviour::Exits } else { Behaviour::Hangs }
+        });
+        let work = Work::Check { cases: built_in(&AT_EOF[..5]), runs: 100 };
+        run_with(&fake, 1, &work, Server::default(), Ok(vec![Layout::default()]), &());
+        fake.short_waits.get()
+    };
     // The first two starts are the control runs.
-    let fake =
-        Fake::new(move |_| if starts.replace(starts.get() + 1) == 2 { Behaviour::Exits } else { Behaviour::Hangs });
-    let report = check(&fake, 1, &AT_EOF[..5]);
-    assert_eq!((report.findings[0].hits, fake.short_waits.get()), (4, 0));
+    assert_eq!([usize::MAX, 2].map(|start| short_waits(start) > 0), [true, false]);
 }

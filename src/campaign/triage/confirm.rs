@@ -1,5 +1,5 @@
 //! Tries a cause again with no other trial running, because another copy of the server could have caused it.
-//! Sealed trials cannot meet, so among those it only has to show again.
+//! Sealed trials cannot meet, so among those a hang only has to show again.
 
 use super::attribute::attribute;
 use crate::campaign::cause::{Cause, Example, TriageState};
@@ -17,7 +17,8 @@ pub async fn confirm(runner: &Runner<'_>, cause: &mut Cause) {
         Vec::from_iter(cause.trials.values().filter(|it| it.revision == revision && it.scenario != *example));
     others.sort_by_cached_key(|trial| trial.scenario.faults().len());
     let attempts = Vec::from_iter([None].into_iter().chain(others.into_iter().take(MOST_OTHERS).cloned().map(Some)));
-    let (mut tries, company) = (0, if runner.is_sealed() { Company::Any } else { Company::Alone });
+    let (mut tries, company) =
+        (0, if runner.is_sealed_for(cause.violation().rule) { Company::Any } else { Company::Alone });
     for other in &attempts {
         let scenario = other.as_ref().map_or(&cause.example.scenario, |trial| &trial.scenario);
         let rerun = Rerun { scenario, company, ..Rerun::of(&cause.example, "to confirm") };

@@ -65,7 +65,7 @@ fn announcement(servers: &[InstalledServer]) -> String {
 }
 
 async fn check_each(servers: &[InstalledServer], guard: &Guard, stop: Stop) -> Vec<Checked> {
-    let batch = Batch::of(&Vec::from_iter(servers.iter().map(|server| &server.target)), stop);
+    let batch = Batch::of(&Vec::from_iter(servers.iter().map(|server| &server.target)), servers.len(), stop);
     let check = async |place: usize| {
         let server = &servers[place];
         let uses =

@@ -424,7 +424,8 @@ impl<'a, 'os, S: System> Session<'a, 'os, S> {
         // Only a stop of our own making is free.
         self.tree.sample_with(!self.tree.is_frozen(), self.files.held_thread());
         // A CPU slot that is held for longer than a whole start takes is better spent on the next trial.
-        if self.quiet() > IDLE_AFTER.min(self.spec.baseline.startup) || self.has_polled_for(IN_PLACE_OF_REST) {
+        let only_polls = self.has_polled_for(IN_PLACE_OF_REST) && !self.tree.clock.is_spinning();
+        if self.quiet() > IDLE_AFTER.min(self.spec.baseline.startup) || only_polls {
             self.tell_once(Notice::Idle);
         }
         if let Some(eof) = self.stdin_closed_at.filter(|_| self.spec.signals_after.is_some()) {

@@ -23,8 +23,10 @@ pub fn program(pid: Pid, started_in: &Path) -> Option<Program> {
 }
 
 /// The folder is that of `folder_of`. `None` if a part is not UTF-8, or if the process has written a title over its
-/// arguments, which then no longer name its program.
+/// arguments, which then no longer name its program. Also `None` if something has confined the process, because
+/// starting it anew from its arguments would leave that out.
 pub fn invocation(pid: Pid, folder_of: Pid) -> Option<Invocation> {
+    (confinement(&pid.to_string()) == confinement("self")).then_some(())?;
     let folder = fs::read_link(format!("/proc/{folder_of}/cwd")).ok()?;
     let Program { executable, invoked_as, .. } = program(pid, &folder)?;
     same_file::is_same_file(invoked_as?, executable).ok().filter(|is_same| *is_same)?;
@@ -32,6 +34,18 @@ pub fn invocation(pid: Pid, folder_of: Pid) -> Option<Invocation> {
     let pair = |word: &String| word.split_once('=').map(|(name, value)| (name.into(), value.into()));
     let variables = words(listing::environment(pid))?.iter().map(pair).collect::<Option<_>>()?;
     Some(Invocation { command: words(listing::arguments(pid))?, variables, folder })
+}
+
+/// What a sandbox changes about a process, and what stays after the sandbox has replaced itself with that process.
+fn confinement(process: &str) -> impl PartialEq + use<> {
+    const FIELDS: [&str; 6] = ["Uid:", "Gid:", "Groups:", "CapBnd:", "NoNewPrivs:", "Seccomp"];
+    let links = ["ns/mnt", "ns/net", "ns/pid", "ns/user", "ns/ipc", "ns/uts", "root"];
+    let text = |name: &str| fs::read_to_string(format!("/proc/{process}/{name}")).unwrap_or_default();
+    let is_a_limit = |line: &&str| FIELDS.iter().any(|field| line.starts_with(field));
+    (
+        links.map(|name| fs::read_link(format!("/proc/{process}/{name}")).ok()),
+        [text("status").lines().filter(is_a_limit).join("\n"), text("attr/current"), text("cgroup")],
+    )
 }
 
 fn files_in_use(pid: Pid) -> Vec<PathBuf> {
