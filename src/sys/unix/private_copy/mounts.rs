@@ -10,7 +10,6 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 const NONE: Option<&str> = None;
@@ -59,7 +58,11 @@ struct Sources {
 
 impl Sources {
     fn open(target: &Path, kind: &Mount) -> io::Result<Self> {
-        let open = |path: &Path| File::options().read(true).custom_flags(libc::O_PATH).open(path);
+        // With musl, `custom_flags` drops O_PATH. Opening a named pipe would then block, and opening a socket would fail.
+        let open = |path: &Path| {
+            let flags = nix::fcntl::OFlag::O_PATH | nix::fcntl::OFlag::O_CLOEXEC;
+            nix::fcntl::open(path, flags, nix::sys::stat::Mode::empty()).map(File::from).map_err(io::Error::from)
+        };
         let layers = match kind {
             Mount::Overlay(Overlay { lower, upper, work, .. }) => Some([open(lower)?, open(upper)?, open(work)?]),
             Mount::Real => None,
