@@ -7,6 +7,7 @@
 import contextlib
 import ctypes
 import fnmatch
+import itertools
 import json
 import os
 import random
@@ -298,6 +299,14 @@ def await_answers(server: Server) -> None:
 
 def pause(server: Server, seconds: float) -> None:
     pump(server, seconds, lambda: has_exited(server))
+
+
+SHARES_OF_A_PAUSE = itertools.cycle((1, 1 / 2, 1 / 8))
+
+
+def pause_in_the_call(server: Server, seconds: float) -> None:
+    """The call's time may have been measured on a busier machine, so later tries pause for less."""
+    pause(server, seconds * next(SHARES_OF_A_PAUSE))
 
 
 def hold_before(server: Server, operation: str, name: str, time: int) -> None:

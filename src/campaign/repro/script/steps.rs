@@ -400,7 +400,8 @@ impl<'a> Writer<'a> {
                 last_kind.map(|kind| baseline.service_time(kind)).unwrap_or_default() * percent.into() / 100
             }
         };
-        self.line(format!("pause(server, {})", seconds(length)));
+        let function = if matches!(pause, Pause::PercentOfService(..100)) { "pause_in_the_call" } else { "pause" };
+        self.line(format!("{function}(server, {})", seconds(length)));
     }
 
     fn signal(&mut self, signal: SignalName, to_the_group: bool) {
